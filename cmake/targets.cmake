@@ -1,0 +1,51 @@
+# How Berth's libraries, programs and tests are declared.
+
+add_library(berth_options INTERFACE)
+target_include_directories(berth_options INTERFACE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
+target_compile_definitions(berth_options INTERFACE _GLIBCXX_ASSERTIONS)
+# Designated initialisers leave out fields on purpose.
+target_compile_options(berth_options INTERFACE
+  -Wall -Wextra -Wpedantic -Wconversion -Wno-sign-conversion -Wshadow=local -Wno-missing-field-initializers -Werror)
+
+set(berth_common_headers
+  <algorithm> <chrono> <coroutine> <deque> <expected> <format> <functional> <map> <memory> <optional> <ranges> <set>
+  <string> <unordered_map> <variant> <vector> <boost/json.hpp>)
+
+# A target that only holds a precompiled header. Parsing these headers otherwise costs 3 s a file.
+function(berth_precompiled name)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cpp CONTENT "")
+  add_library(${name} OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
+  target_link_libraries(${name} PRIVATE berth_options Boost::json)
+  target_precompile_headers(${name} PRIVATE ${berth_common_headers} ${ARGN})
+endfunction()
+berth_precompiled(berth_headers)
+
+# berth_library(NAME DEPENDENCY...) builds the sources of the current folder.
+function(berth_library name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC berth_options ${ARGN})
+  target_precompile_headers(${name} REUSE_FROM berth_headers)
+endfunction()
+
+# berth_program(NAME DEPENDENCY...) does the same for a program.
+add_custom_target(programs)
+function(berth_program name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE berth_options ${ARGN})
+  target_precompile_headers(${name} REUSE_FROM berth_headers)
+  add_dependencies(programs ${name})
+endfunction()
+
+# berth_tests(NAME LABEL DEPENDENCY...) does the same for tests, which compile unoptimised to save time.
+function(berth_tests name label)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${name} ${sources})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  target_link_libraries(${name} PRIVATE berth_options GTest::gmock_main ${ARGN})
+  target_compile_options(${name} PRIVATE -O0)
+  target_precompile_headers(${name} REUSE_FROM berth_test_headers)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+    PROPERTIES LABELS ${label} TIMEOUT 400)
+endfunction()

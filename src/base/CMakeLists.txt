@@ -1,0 +1,2 @@
+berth_library(berth_base Boost::json OpenSSL::Crypto yaml-cpp::yaml-cpp)
+set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS BERTH_VERSION="${PROJECT_VERSION}")

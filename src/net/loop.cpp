@@ -1,0 +1,137 @@
+#include "net/loop.hpp"
+
+#include <csignal>
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <boost/asio/steady_timer.hpp>
+
+namespace berth::net {
+namespace {
+
+namespace asio = boost::asio;
+
+Task<> then_flag(Task<> task, bool* done, Signal* signal) {
+  co_await task;
+  *done = true;
+  signal->notify();
+}
+
+}  // namespace
+
+asio::io_context& io() {
+  static asio::io_context context(1);
+  return context;
+}
+
+Time now() {
+  static const Time wall_start = wall_time();
+  static const auto steady_start = std::chrono::steady_clock::now();
+  return wall_start + std::chrono::floor<Duration>(std::chrono::steady_clock::now() - steady_start);
+}
+
+Time wall_time() {
+  return std::chrono::floor<Duration>(std::chrono::system_clock::now());
+}
+
+void run_until_done(Task<> task) {
+  std::signal(SIGPIPE, SIG_IGN);
+  const auto keep_running = asio::make_work_guard(io());
+  io().restart();
+  Scope scope;
+  scope.spawn(std::move(task));
+  while (!scope.empty()) io().run_one();
+}
+
+struct Timer::State {
+  asio::steady_timer timer{io()};
+  std::function<void()> call;
+  Time due;
+  /// Tells a completion that was already queued from the current one.
+  std::uint64_t setting = 0;
+};
+
+Timer::Timer() = default;
+Timer::~Timer() {
+  cancel();
+}
+
+void Timer::after(Duration delay, std::function<void()> call) {
+  cancel();
+  if (!state_) state_ = std::make_shared<State>();
+  state_->call = std::move(call);
+  state_->due = now() + delay;
+  auto fire = [state = state_, setting = state_->setting] {
+    if (state->setting == setting) std::exchange(state->call, nullptr)();
+  };
+  if (delay <= 0s) {
+    asio::post(io(), std::move(fire));
+    return;
+  }
+  state_->timer.expires_after(delay);
+  state_->timer.async_wait([fire = std::move(fire)](boost::system::error_code) { fire(); });
+}
+
+void Timer::cancel() {
+  if (!state_) return;
+  ++state_->setting;
+  state_->call = nullptr;
+  state_->timer.cancel();
+}
+
+std::optional<Time> Timer::due() const {
+  return state_ && state_->call ? std::optional(state_->due) : std::nullopt;
+}
+
+Signal::Wait::~Wait() {
+  if (entry_) signal_->waits_.erase(*entry_);
+}
+
+void Signal::Wait::await_suspend(std::coroutine_handle<> waiter) {
+  waiter_ = waiter;
+  if (signal_ != nullptr) entry_ = signal_->waits_.insert(signal_->waits_.end(), this);
+  if (timeout_) resume_after(*timeout_);
+}
+
+void Signal::Wait::resume_after(Duration delay) {
+  timer_.after(delay, [this] {
+    if (entry_) signal_->waits_.erase(*std::exchange(entry_, std::nullopt));
+    waiter_.resume();
+  });
+}
+
+Signal::~Signal() {
+  for (Wait* wait : waits_) wait->entry_.reset();
+}
+
+void Signal::notify() {
+  while (!waits_.empty()) notify_one();
+}
+
+void Signal::notify_one() {
+  if (waits_.empty()) return;
+  Wait* wait = waits_.front();
+  waits_.pop_front();
+  wait->entry_.reset();
+  wait->notified_ = true;
+  wait->resume_after(0s);
+}
+
+Task<bool> within(Duration limit, Task<> task) {
+  bool done = false;
+  Signal finished;
+  Scope scope;
+  scope.spawn(then_flag(std::move(task), &done, &finished));
+  if (!done) co_await finished.wait(limit);
+  co_return done;
+}
+
+Task<> termination_signal() {
+  const auto arrived = std::make_shared<Signal>();
+  asio::signal_set signals(io(), SIGINT, SIGTERM);
+  signals.async_wait([arrived](boost::system::error_code, int) { arrived->notify(); });
+  co_await arrived->wait();
+}
+
+}  // namespace berth::net

@@ -1,0 +1,182 @@
+#include "net/transfer.hpp"
+
+#include <cstdlib>
+
+#include "base/text.hpp"
+#include "net/files.hpp"
+
+namespace berth::net {
+namespace {
+
+constexpr long connect_timeout_ms = 10'000;
+constexpr long keepalive_seconds = 15;
+
+/// The machine's own roots. libcurl's built-in path points into the environment that it was built in.
+const std::string& system_roots_file() {
+  static const std::string path = []() -> std::string {
+    if (const char* chosen = std::getenv("SSL_CERT_FILE")) return chosen;
+    for (const char* file : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                             "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+      if (read_file(file)) return file;
+    }
+    return {};
+  }();
+  return path;
+}
+
+void set_blob(CURL* handle, CURLoption option, std::string pem) {
+  curl_blob blob{.data = pem.data(), .len = pem.size(), .flags = CURL_BLOB_COPY};
+  curl_easy_setopt(handle, option, &blob);
+}
+
+}  // namespace
+
+Transfer::Transfer(Request request) : request_(std::move(request)) {}
+
+Transfer::~Transfer() {
+  if (multi_ != nullptr) curl_multi_remove_handle(multi_, handle_);
+  curl_easy_cleanup(handle_);
+  curl_slist_free_all(headers_);
+  curl_slist_free_all(connect_to_);
+}
+
+Transfer& Transfer::of(CURL* handle) {
+  Transfer* transfer = nullptr;
+  curl_easy_getinfo(handle, CURLINFO_PRIVATE, &transfer);
+  return *transfer;
+}
+
+Task<Reply> Transfer::perform(CURLM* multi) {
+  if (const auto configured = configure(); !configured) {
+    co_return std::unexpected(TransportError{TransportError::Kind::invalid, configured.error()});
+  }
+  if (const CURLMcode code = curl_multi_add_handle(multi, handle_); code != CURLM_OK) {
+    co_return std::unexpected(TransportError{TransportError::Kind::network, curl_multi_strerror(code)});
+  }
+  multi_ = multi;
+  while (!code_) co_await finished_.wait();
+  if (*code_ != CURLE_OK && !stopped_) co_return std::unexpected(error());
+  co_return std::move(response_);
+}
+
+void Transfer::finish(CURLcode code) {
+  code_ = code;
+  finished_.notify();
+}
+
+Result<> Transfer::configure() {
+  auto url = parse_url(request_.url);
+  if (!url) return fail(url.error());
+  for (const auto& [name, value] : request_.headers) {
+    if (value.find_first_of(std::string_view("\r\n\0", 3)) != std::string::npos) {
+      return fail(formatted("the {} header would hold a line break", name));
+    }
+    headers_ = curl_slist_append(headers_, formatted("{}: {}", name, value).c_str());
+  }
+  headers_ = curl_slist_append(headers_, "Expect:");
+
+  if (!system_roots_file().empty()) curl_easy_setopt(handle_, CURLOPT_CAINFO, system_roots_file().c_str());
+  if (request_.transport) configure_transport(*request_.transport, *url);
+  curl_easy_setopt(handle_, CURLOPT_URL, to_text(*url).c_str());
+  curl_easy_setopt(handle_, CURLOPT_HTTPHEADER, headers_);
+  if (request_.method != "GET") curl_easy_setopt(handle_, CURLOPT_CUSTOMREQUEST, request_.method.c_str());
+  if (!request_.body.empty() || (request_.method != "GET" && request_.method != "DELETE")) {
+    curl_easy_setopt(handle_, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request_.body.size()));
+    curl_easy_setopt(handle_, CURLOPT_POSTFIELDS, request_.body.c_str());
+  }
+  curl_easy_setopt(handle_, CURLOPT_TIMEOUT_MS, static_cast<long>(request_.timeout.count()));
+  curl_easy_setopt(handle_, CURLOPT_CONNECTTIMEOUT_MS, connect_timeout_ms);
+  curl_easy_setopt(handle_, CURLOPT_TCP_KEEPALIVE, 1L);
+  curl_easy_setopt(handle_, CURLOPT_TCP_KEEPIDLE, keepalive_seconds);
+  curl_easy_setopt(handle_, CURLOPT_TCP_KEEPINTVL, keepalive_seconds);
+  // A burst should share one HTTP/2 connection, not open one for each request. Plain HTTP is never multiplexed.
+  curl_easy_setopt(handle_, CURLOPT_PIPEWAIT, url->scheme == "https" ? 1L : 0L);
+  curl_easy_setopt(handle_, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+  curl_easy_setopt(handle_, CURLOPT_NOSIGNAL, 1L);
+  curl_easy_setopt(handle_, CURLOPT_ERRORBUFFER, message_.data());
+  curl_easy_setopt(handle_, CURLOPT_PRIVATE, this);
+  curl_easy_setopt(handle_, CURLOPT_HEADERFUNCTION, &on_header);
+  curl_easy_setopt(handle_, CURLOPT_HEADERDATA, this);
+  curl_easy_setopt(handle_, CURLOPT_WRITEFUNCTION, &on_body);
+  curl_easy_setopt(handle_, CURLOPT_WRITEDATA, this);
+  return {};
+}
+
+void Transfer::configure_transport(const Transport& transport, Url& url) {
+  if (!transport.ca.empty()) {
+    // A blob stands in for CAINFO, so roots that are to stay go into it.
+    static const std::string system_roots = read_file(system_roots_file()).value_or("");
+    set_blob(handle_, CURLOPT_CAINFO_BLOB,
+             transport.keep_system_roots ? transport.ca + "\n" + system_roots : transport.ca);
+    curl_easy_setopt(handle_, CURLOPT_CAINFO, nullptr);
+    curl_easy_setopt(handle_, CURLOPT_CAPATH, nullptr);
+  }
+  if (transport.skip_verification) {
+    curl_easy_setopt(handle_, CURLOPT_SSL_VERIFYPEER, 0L);
+    curl_easy_setopt(handle_, CURLOPT_SSL_VERIFYHOST, 0L);
+  }
+  if (!transport.client_certificate.empty()) {
+    set_blob(handle_, CURLOPT_SSLCERT_BLOB, transport.client_certificate);
+    set_blob(handle_, CURLOPT_SSLKEY_BLOB, transport.client_key);
+  }
+  if (transport.proxy) {
+    curl_easy_setopt(handle_, CURLOPT_PROXY, transport.proxy->c_str());
+    curl_easy_setopt(handle_, CURLOPT_NOPROXY, transport.no_proxy.c_str());
+  }
+  if (!transport.server_name.empty() && url.scheme == "https") {
+    // libcurl verifies the URL's host, so name that host and connect to the real one.
+    const bool has_port = url.authority.contains(':') && !url.authority.ends_with(']');
+    connect_to_ = curl_slist_append(nullptr, formatted("::{}{}", url.authority, has_port ? "" : ":443").c_str());
+    curl_easy_setopt(handle_, CURLOPT_CONNECT_TO, connect_to_);
+    url.authority = transport.server_name + (has_port ? url.authority.substr(url.authority.rfind(':')) : "");
+  }
+}
+
+std::size_t Transfer::on_header(char* data, std::size_t size, std::size_t count, void* self) {
+  auto& transfer = *static_cast<Transfer*>(self);
+  const std::string_view line = trim({data, size * count});
+  if (const auto colon = line.find(':'); colon != std::string_view::npos) {
+    transfer.response_.headers[lowercase(line.substr(0, colon))] = trim(line.substr(colon + 1));
+  } else if (line.empty()) {
+    long status = 0;
+    curl_easy_getinfo(transfer.handle_, CURLINFO_RESPONSE_CODE, &status);
+    transfer.response_.status = static_cast<int>(status);
+    if (transfer.streaming()) transfer.stopped_ = !transfer.request_.on_data({});
+  }
+  return transfer.stopped_ ? CURL_WRITEFUNC_ERROR : size * count;
+}
+
+std::size_t Transfer::on_body(char* data, std::size_t size, std::size_t count, void* self) {
+  auto& transfer = *static_cast<Transfer*>(self);
+  const std::string_view piece(data, size * count);
+  if (transfer.streaming()) {
+    transfer.stopped_ = !transfer.request_.on_data(piece);
+  } else if (transfer.response_.body.size() + piece.size() > transfer.request_.max_body) {
+    transfer.too_large_ = true;
+  } else {
+    transfer.response_.body += piece;
+  }
+  return transfer.stopped_ || transfer.too_large_ ? CURL_WRITEFUNC_ERROR : piece.size();
+}
+
+TransportError Transfer::error() const {
+  using enum TransportError::Kind;
+  if (too_large_) return {too_large, formatted("the reply is larger than {} bytes", request_.max_body)};
+  std::string message = printable(message_[0] != '\0' ? message_.data() : curl_easy_strerror(*code_));
+  switch (*code_) {
+    case CURLE_OPERATION_TIMEDOUT:
+      return {timeout, std::move(message)};
+    case CURLE_PEER_FAILED_VERIFICATION:
+    case CURLE_SSL_CERTPROBLEM:
+    case CURLE_SSL_CACERT_BADFILE:
+      return {certificate, std::move(message)};
+    case CURLE_COULDNT_RESOLVE_PROXY:
+    case CURLE_URL_MALFORMAT:
+      // libcurl may quote the address here, with its password.
+      return {network, curl_easy_strerror(*code_)};
+    default:
+      return {network, std::move(message)};
+  }
+}
+
+}  // namespace berth::net

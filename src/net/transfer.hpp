@@ -1,0 +1,49 @@
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include <curl/curl.h>
+
+#include "net/client.hpp"
+#include "net/loop.hpp"
+
+namespace berth::net {
+
+/// One request as libcurl sees it. Private to the client.
+class Transfer {
+ public:
+  explicit Transfer(Request request);
+  Transfer(const Transfer&) = delete;
+  Transfer& operator=(const Transfer&) = delete;
+  ~Transfer();
+
+  static Transfer& of(CURL* handle);
+
+  /// Hands the request to libcurl and waits for its end.
+  Task<Reply> perform(CURLM* multi);
+  void finish(CURLcode code);
+
+ private:
+  static std::size_t on_header(char* data, std::size_t size, std::size_t count, void* self);
+  static std::size_t on_body(char* data, std::size_t size, std::size_t count, void* self);
+
+  Result<> configure();
+  void configure_transport(const Transport& transport, Url& url);
+  [[nodiscard]] bool streaming() const { return request_.on_data && response_.ok(); }
+  [[nodiscard]] TransportError error() const;
+
+  Request request_;
+  Response response_;
+  CURL* handle_ = curl_easy_init();
+  CURLM* multi_ = nullptr;
+  curl_slist* headers_ = nullptr;
+  curl_slist* connect_to_ = nullptr;
+  std::array<char, CURL_ERROR_SIZE> message_{};
+  std::optional<CURLcode> code_;
+  bool stopped_ = false;
+  bool too_large_ = false;
+  Signal finished_;
+};
+
+}  // namespace berth::net
