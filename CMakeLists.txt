@@ -22,6 +22,7 @@ find_package(yaml-cpp CONFIG REQUIRED)
 include(cmake/targets.cmake)
 
 add_subdirectory(src)
+add_subdirectory(sandbox)
 
 include(CTest)
 if(BUILD_TESTING)

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <list>
+
+#include "sandbox/cli/system.hpp"
+#include "sandbox/node/api.hpp"
+
+namespace berth::sandbox {
+
+/// Real etcd, API server, scheduler and controller manager, with their files in one folder.
+class ControlPlane {
+ public:
+  ControlPlane(std::string dir, net::HttpClient* client);
+
+  /// Starts etcd and the API server, and returns at once.
+  Result<> launch();
+  /// Starts the rest when it can, and ends when pods can be created.
+  net::Task<> finish_starting();
+  Result<> check_alive();
+
+  /// The sandbox's own access, which the audit log leaves out.
+  [[nodiscard]] const Api& api() const { return api_; }
+
+ private:
+  [[nodiscard]] std::string file(std::string_view name) const;
+  Result<> write_files();
+  void start(std::vector<std::string> words);
+  net::Task<> await_success(std::string path);
+
+  std::string dir_;
+  ReservedPort etcd_port_;
+  ReservedPort etcd_peer_port_;
+  ReservedPort api_port_;
+  Api api_;
+  std::list<Child> children_;
+};
+
+}  // namespace berth::sandbox

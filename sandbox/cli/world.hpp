@@ -1,0 +1,24 @@
+#pragma once
+
+#include "sandbox/node/cluster.hpp"
+#include "sandbox/web/demand.hpp"
+#include "sandbox/web/proxy.hpp"
+
+namespace berth::sandbox {
+
+inline constexpr std::string_view default_scope = "acme";
+
+/// What the control API acts on.
+struct World {
+  GitHub* github = nullptr;
+  Cluster* cluster = nullptr;
+  const Webhooks* webhooks = nullptr;
+  const Feed* feed = nullptr;
+  const Proxy* proxy = nullptr;
+  std::function<void()> shut_down;
+};
+
+/// The control API, which docs/sandbox.md describes.
+net::Task<net::Response> handle_control(const World* world, net::ServerRequest request);
+
+}  // namespace berth::sandbox

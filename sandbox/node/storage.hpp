@@ -1,0 +1,27 @@
+#pragma once
+
+#include <set>
+
+#include "sandbox/node/api.hpp"
+
+namespace berth::sandbox {
+
+/// Provisions node-local volumes for the default StorageClass, and deletes them when their claims go.
+class Provisioner {
+ public:
+  explicit Provisioner(const Api* api);
+
+  /// Creates the class.
+  [[nodiscard]] net::Task<ApiReply> install() const;
+
+ private:
+  void on_claim(JsonView claim, bool gone);
+  net::Task<> write(std::string method, std::string path, Json body);
+
+  const Api* api_;
+  std::set<std::string> volumes_;
+  net::Scope writes_;
+  Mirror claims_;
+};
+
+}  // namespace berth::sandbox

@@ -1,0 +1,83 @@
+// The REST endpoints that turn a personal token or an App's key into an admin token.
+
+#include "base/text.hpp"
+#include "sandbox/web/endpoints.hpp"
+
+namespace berth::sandbox {
+namespace {
+
+/// What lies between the two, if the text starts and ends with them.
+std::optional<std::string_view> between(std::string_view text, std::string_view start, std::string_view end) {
+  if (text.size() <= start.size() + end.size() || !text.starts_with(start) || !text.ends_with(end)) return std::nullopt;
+  return text.substr(start.size(), text.size() - start.size() - end.size());
+}
+
+/// The scope that "orgs/O", "repos/O/R" or "enterprises/E" names.
+std::optional<std::string> scope_of_resource(std::string_view resource) {
+  const std::vector<std::string> parts = split(resource, '/');
+  if (parts.size() == 2 && parts[0] == "orgs") return scope_of(parts[1]);
+  if (parts.size() == 2 && parts[0] == "enterprises") return scope_of(resource);
+  if (parts.size() == 3 && parts[0] == "repos" && lowercase(parts[1]) != "enterprises") {
+    return scope_of(parts[1] + "/" + parts[2]);
+  }
+  return std::nullopt;
+}
+
+Answer created_token(const Call& call, const Grant& grant, std::string_view content_type) {
+  if (auto typed = call.require_content_type(content_type); !typed) return std::unexpected(typed.error());
+  if (!call.request.body.empty()) return call.breach("this request takes no body");
+  net::Response response = call.reply(
+      JsonObject{{"token", call.github->credentials.issue(grant)}, {"expires_at", format_time(grant.expires_at)}});
+  response.status = 201;
+  return response;
+}
+
+Answer installation_token(const Call& call, std::string_view installation) {
+  if (const auto valid = call.github->credentials.check_app_jwt(call.token("Bearer"), net::now()); !valid) {
+    return refuse(401, "", valid.error());
+  }
+  if (parse_integer(installation) != Credentials::installation_id) return refuse(404, "", "Not Found");
+  const Time expiry = net::now() + call.github->broker.settings().installation_token_lifetime;
+  return created_token(call, {.kind = TokenKind::installation, .expires_at = expiry}, "application/vnd.github+json");
+}
+
+Answer registration_token(const Call& call, const std::string& scope) {
+  const auto grant = call.authenticate("Bearer", {TokenKind::personal, TokenKind::installation});
+  if (!grant) return std::unexpected(grant.error());
+  const Time expiry = net::now() + call.github->broker.settings().registration_token_lifetime;
+  return created_token(call, {.kind = TokenKind::registration, .expires_at = expiry, .scope = scope},
+                       "application/vnd.github.v3+json");
+}
+
+Answer admin_token(const Call& call) {
+  const auto grant = call.authenticate("RemoteAuth", {TokenKind::registration});
+  if (!grant) return std::unexpected(grant.error());
+  if (auto typed = call.require_content_type("application/json"); !typed) return std::unexpected(typed.error());
+  const Json body = parse_json(call.request.body).value_or(Json());
+  if (JsonView(body)["runner_event"].view() != "register") return call.breach("runner_event must be \"register\"");
+  const auto url = net::parse_url(JsonView(body)["url"].view());
+  if (!url || scope_of(url->path) != grant->scope) {
+    return call.breach("url must be the config URL that the registration token is for");
+  }
+  const Time expiry = net::now() + call.github->broker.settings().admin_token_lifetime;
+  const std::string token =
+      call.github->credentials.issue({.kind = TokenKind::admin, .expires_at = expiry, .scope = grant->scope});
+  return call.reply(JsonObject{{"url", call.service_url(grant->scope)}, {"token", token}});
+}
+
+}  // namespace
+
+Answer answer_rest(const Call& call) {
+  const std::string_view path = std::string_view(call.request.path).substr(rest_prefix.size());
+  if (call.request.method != "POST") return call.breach("no such endpoint", 404);
+  if (path == "actions/runner-registration") return admin_token(call);
+  if (const auto installation = between(path, "app/installations/", "/access_tokens")) {
+    return installation_token(call, *installation);
+  }
+  if (const auto scope = between(path, "", "/actions/runners/registration-token").and_then(scope_of_resource)) {
+    return registration_token(call, *scope);
+  }
+  return call.breach("no such endpoint", 404);
+}
+
+}  // namespace berth::sandbox
