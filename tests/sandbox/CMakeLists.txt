@@ -1,0 +1,1 @@
+berth_tests(sandbox_tests unit berth_sandbox_node)
