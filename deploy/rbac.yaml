@@ -1,0 +1,32 @@
+# What `berth run` needs. The end-to-end tests run it with these rights and no others.
+# With --namespaces, bind berth-pools in each of them; berth-nodes is always bound cluster-wide.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-nodes
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-pools
+rules:
+  # Patching a pool sets its finalizer.
+  - {apiGroups: [berth.dev], resources: [runnerpools], verbs: [get, list, watch, patch]}
+  - {apiGroups: [berth.dev], resources: [runnerpools/status], verbs: [patch]}
+  # Other people's pods are watched for the room that they take.
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete, deletecollection]}
+  # To nominate a pinned pod, which keeps other placeholders out of its room.
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  # Credentials are watched by name, and each runner gets a Secret.
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, delete, deletecollection]}
+  - {apiGroups: [""], resources: [configmaps, resourcequotas], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  - {apiGroups: [""], resources: [serviceaccounts], verbs: [list, watch, create, patch, delete]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [create, patch]}
+  # The rest is for the Kubernetes container modes: Berth can grant the hooks only what it has itself.
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [create, patch]}
+  - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
+  - {apiGroups: [""], resources: [pods/log], verbs: [get, list, watch]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get, list, create, delete, deletecollection]}

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "control/feed.hpp"
+#include "control/inputs.hpp"
+#include "control/metrics.hpp"
+#include "control/webhook.hpp"
+
+namespace berth::control {
+
+/// The sources of demand that pools share.
+class DemandSources {
+ public:
+  JobWebhook webhook;
+  /// Whether anything listens for its deliveries.
+  bool webhook_served = false;
+
+  /// One Feed for each URL and token, for as long as a pool holds it.
+  std::shared_ptr<Feed> feed(const std::string& url, const std::string& token);
+
+ private:
+  net::HttpClient http_;
+  std::map<std::pair<std::string, std::string>, std::weak_ptr<Feed>> feeds_;
+};
+
+/// One pool's view of its sources.
+class PoolDemand {
+ public:
+  PoolDemand(DemandSources* sources, model::Key pool, PoolMetrics* metrics, std::function<void()> on_change);
+  PoolDemand(const PoolDemand&) = delete;
+  PoolDemand& operator=(const PoolDemand&) = delete;
+  ~PoolDemand();
+
+  void configure(std::shared_ptr<const model::PoolSpec> spec, const Inputs& inputs);
+  void note_started_job() { ++feed_state_.started_since; }
+
+  /// `has_free_offer`: GitHub could assign the pool a job now, and has not.
+  plan::Demand read(int spare, bool has_free_offer, Time now);
+  [[nodiscard]] std::optional<Problem> problem() const { return feed_problem_ ? feed_problem_ : webhook_problem_; }
+
+ private:
+  void configure_feed(const Inputs& inputs);
+  void configure_webhook(const Inputs& inputs);
+  void take_reading(const Result<plan::FeedReading>& reading, Duration took);
+
+  DemandSources* sources_;
+  model::Key pool_;
+  PoolMetrics* metrics_;
+  std::function<void()> on_change_;
+  std::shared_ptr<const model::PoolSpec> spec_;
+  std::shared_ptr<Feed> feed_;
+  plan::FeedState feed_state_;
+  std::optional<Problem> feed_problem_;
+  std::optional<Problem> webhook_problem_;
+  std::optional<Time> offer_free_since_;
+  net::Timer doubt_;
+};
+
+}  // namespace berth::control

@@ -1,0 +1,246 @@
+#include "control/executor.hpp"
+
+#include "base/encoding.hpp"
+#include "base/text.hpp"
+#include "manifest/objects.hpp"
+#include "net/log.hpp"
+#include "net/retry.hpp"
+
+namespace berth::control {
+namespace {
+
+using plan::Outcome;
+using Kind = Outcome::Kind;
+
+/// How long a pod whose room has been freed keeps trying to be created.
+constexpr Duration create_patience = 10s;
+
+/// For writes that name a UID: a conflict means that the pod meant is gone.
+Outcome outcome_of(const kube::Answer& answer) {
+  if (answer) return {};
+  const kube::Error& error = answer.error();
+  const bool replaced = (error.conflict() || error.status == 422) && lowercase(error.message).contains("uid");
+  if (error.not_found() || replaced) return {Kind::absent};
+  if (error.over_quota()) return {Kind::over_quota, error.message};
+  return {error.refusal() ? Kind::refused : Kind::failed, error.message};
+}
+
+/// For creations, "not found" is about the namespace.
+Outcome outcome_of_creation(const kube::Answer& answer) {
+  const Outcome outcome = outcome_of(answer);
+  return outcome.kind == Kind::absent ? Outcome{Kind::refused, answer.error().message} : outcome;
+}
+
+void log_failure(std::string_view what, const model::Key& pod, const Outcome& outcome) {
+  if (!outcome.ok() && outcome.kind != Kind::busy)
+    log::warning(what, {{"pod", pod.text()}, {"error", outcome.message}});
+}
+
+}  // namespace
+
+std::string Equipment::revision_of(const manifest::Blueprint& blueprint) const {
+  return formatted("{}-{}", blueprint.revision, scale_set.id);
+}
+
+void Executor::start(std::vector<plan::Action> actions) {
+  for (plan::Action& action : actions) running_.spawn(run(std::move(action)));
+}
+
+net::Task<> Executor::run(plan::Action action) {
+  co_await std::visit([this](auto& chosen) { return perform(std::move(chosen)); }, action);
+  wiring_.on_outcome(wiring_.pool);
+}
+
+const model::Pod* Executor::known_pod(const plan::PodRef& ref) const {
+  const auto& pods = book().state().pods;
+  const auto found = pods.find(ref.key.name);
+  return found == pods.end() ? nullptr : &found->second.pod;
+}
+
+/// Tries them all, and returns the last failure.
+net::Task<Outcome> Executor::remove(std::vector<plan::Removal> removals) {
+  Outcome overall;
+  for (const plan::Removal& removal : removals) {
+    const bool is_placeholder = removal.why != plan::Why::orphan;
+    log::debug("deleting a pod", {{"pod", removal.pod.key.text()}, {"reason", to_text(removal.why)}});
+    const Outcome outcome = outcome_of(
+        co_await wiring_.client->remove(kube::pods.object(removal.pod.key), {removal.pod.uid, is_placeholder}));
+    wiring_.metrics->count_deletion(removal.why, outcome.ok());
+    if (outcome.ok()) continue;
+    log_failure("cannot delete a pod", removal.pod.key, outcome);
+    const model::Key pool{removal.pod.key.space, removal.pod.pool};
+    wiring_.fleet->book(pool).removal_failed(removal.pod, net::now());
+    wiring_.on_outcome(pool);
+    overall = outcome;
+  }
+  co_return overall;
+}
+
+net::Task<kube::Answer> Executor::create_pod(Json pod, bool has_room) {
+  const model::Key key{wiring_.pool.space, JsonView(pod)["metadata"]["name"].string()};
+  const Time deadline = net::now() + create_patience;
+  net::Backoff backoff(25ms, 500ms);
+  for (bool may_exist = false;; may_exist = true) {
+    kube::Answer answer = co_await wiring_.client->create(kube::pods.collection(key.space), pod);
+    if (!answer && answer.error().reason == "AlreadyExists") {
+      co_return may_exist ? co_await wiring_.client->get(kube::pods.object(key)) : answer;
+    }
+    // The quota of a pod that was just deleted comes back a moment later.
+    const bool passing = !answer && (!answer.error().refusal() || (has_room && answer.error().over_quota()));
+    if (!passing || net::now() >= deadline) co_return answer;
+    co_await net::sleep(backoff.next());
+  }
+}
+
+net::Task<> Executor::perform(plan::Launch action) {
+  const Equipment& equipment = *wiring_.equipment;
+  const auto blueprint = equipment.blueprints.at(action.pods.front().shape);
+  Outcome outcome = co_await remove(action.first_remove);
+  for (const plan::NewPod& pod : action.pods) {
+    std::string uid;
+    if (outcome.ok()) {
+      log::debug("creating a pod", {{"pod", wiring_.pool.space + "/" + pod.name}, {"node", pod.node}});
+      const bool has_room = pod.hold != 0 || !action.first_remove.empty();
+      const auto answer = co_await create_pod(
+          manifest::make_pod(*blueprint, equipment.owner, pod, equipment.revision_of(*blueprint)), has_room);
+      outcome = outcome_of_creation(answer);
+      if (answer) uid = JsonView(*answer)["metadata"]["uid"].string();
+      if (is_placeholder(pod.role)) wiring_.metrics->count_creation(outcome.ok());
+      log_failure("cannot create a pod", {wiring_.pool.space, pod.name}, outcome);
+    }
+    book().created(pod, uid, outcome, net::now());
+  }
+  book().launched(action, outcome.ok());
+}
+
+net::Task<> Executor::perform(plan::Release action) {
+  co_await remove(std::vector(1, std::move(action.removal)));
+}
+
+net::Task<> Executor::perform(plan::MakeWay action) {
+  Outcome nominated;
+  if (!action.nominate_to.empty()) {
+    nominated = outcome_of(co_await wiring_.client->merge_patch(kube::pods.object(action.pod.key) + "/status",
+                                                                manifest::nomination_patch(action)));
+    log_failure("cannot nominate a pod", action.pod.key, nominated);
+  }
+  co_await remove(action.intruders);
+  book().finished(action, nominated, net::now());
+}
+
+net::Task<Outcome> Executor::give_jit_config(plan::Register action) {
+  Equipment& equipment = *wiring_.equipment;
+  const model::Key& runner = action.runner.key;
+  if (action.check_first) {
+    const Outcome found = outcome_of(co_await wiring_.client->get(kube::secrets.object(runner)));
+    if (found.kind != Kind::absent) co_return found;
+  }
+  if (!equipment.github || equipment.scale_set.id == 0)
+    co_return Outcome{Kind::failed, "the pool is not connected to GitHub"};
+
+  const model::Pod* pod = known_pod(action.runner);
+  const auto blueprint = equipment.blueprints.find(pod != nullptr ? pod->shape : "");
+  const std::string work_folder = blueprint != equipment.blueprints.end() ? blueprint->second->work_folder : "";
+  const std::int64_t scale_set = equipment.scale_set.id;
+  const auto config = co_await equipment.github->register_runner(scale_set, runner.name, work_folder);
+  if (!config) co_return Outcome{Kind::failed, config.error().message};
+  runner_ids_[runner.name] = config->runner_id;
+
+  StringMap data = equipment.proxy_variables;
+  data.insert({{"jitToken", config->encoded},
+               {"runnerName", runner.name},
+               {"runnerId", std::to_string(config->runner_id)},
+               {"scaleSetId", std::to_string(scale_set)}});
+  Outcome stored = outcome_of_creation(co_await wiring_.client->create(kube::secrets.collection(runner.space),
+                                                                       manifest::runner_secret(action.runner, data)));
+  // An admission policy may quote the object that it refuses.
+  if (stored.message.contains(to_base64(config->encoded).substr(0, 24)) ||
+      stored.message.contains(config->encoded.substr(0, 24))) {
+    stored.message = "the API server refused the runner's Secret";
+  }
+  co_return stored;
+}
+
+net::Task<> Executor::perform(plan::Register action) {
+  const Outcome outcome = co_await give_jit_config(action);
+  log_failure("cannot register a runner", action.runner.key, outcome);
+  book().finished(action, outcome, net::now());
+}
+
+net::Task<Outcome> Executor::deregister(std::string runner) {
+  Equipment& equipment = *wiring_.equipment;
+  if (!equipment.github) co_return Outcome{Kind::failed, "the pool has no credentials"};
+  const auto id = runner_ids_.find(runner);
+  const auto removed = co_await equipment.github->remove_runner(equipment.scale_set.id, runner,
+                                                                id != runner_ids_.end() ? id->second : 0);
+  equipment.github_refuses = !removed && removed.error().kind == github::Error::Kind::unauthorized;
+  if (removed) co_return Outcome{*removed ? Kind::done : Kind::absent};
+  co_return Outcome{removed.error().kind == github::Error::Kind::job_still_running ? Kind::busy : Kind::failed,
+                    removed.error().message};
+}
+
+/// The finalizer goes last, so that a crash at any point leaves the pod as a record of what is still to do.
+net::Task<Outcome> Executor::delete_runner(plan::Retire action) {
+  kube::Client& client = *wiring_.client;
+  const model::Key& runner = action.runner.key;
+  const model::Pod* pod = known_pod(action.runner);
+  if (pod == nullptr) co_return Outcome();
+  const bool needs_delete = !pod->terminating || action.force;
+
+  // The hooks clean up after themselves, but only when the job ends in good order.
+  if (action.verdict == plan::Retire::Verdict::lost && book().state().settings.spec->has_workflow_pods()) {
+    const std::string selector =
+        "?labelSelector=" + percent_encode(formatted("{}={}", model::label::runner_pod, runner.name));
+    for (const kube::Resource resource : {kube::jobs, kube::secrets, kube::pods}) {
+      const Outcome swept = outcome_of(co_await client.remove(resource.collection(runner.space) + selector, {}));
+      log_failure("cannot delete what a runner's hooks left", runner, swept);
+    }
+  }
+  if (needs_delete) {
+    Outcome deleted = outcome_of(co_await client.remove(kube::pods.object(runner), {action.runner.uid, action.force}));
+    if (deleted.kind != Kind::done) co_return deleted;
+  }
+  co_return outcome_of(
+      co_await client.strategic_patch(kube::pods.object(runner), manifest::finalizer_removal(action.runner)));
+}
+
+net::Task<> Executor::perform(plan::Retire action) {
+  log::debug("retiring a runner", {{"pod", action.runner.key.text()}, {"cause", action.cause}});
+  Outcome outcome{Kind::absent};
+  if (!action.skip_github) outcome = co_await deregister(action.runner.key.name);
+  if (outcome.ok()) {
+    runner_ids_.erase(action.runner.key.name);
+    if (Outcome deleted = co_await delete_runner(action); !deleted.ok()) outcome = std::move(deleted);
+  }
+  log_failure("cannot retire a runner", action.runner.key, outcome);
+  book().finished(action, outcome, net::now());
+}
+
+net::Task<> Executor::perform(plan::Mark action) {
+  const Outcome outcome =
+      outcome_of(co_await wiring_.client->merge_patch(kube::pods.object(action.pod.key), manifest::mark_patch(action)));
+  log_failure("cannot mark a pod", action.pod.key, outcome);
+  book().finished(action, outcome, net::now());
+}
+
+net::Task<> Executor::perform(plan::Steer action) {
+  const std::string path = kube::pods.object(action.pod.key);
+  // The patch extends lists that the cache does not keep.
+  kube::Answer answer = co_await wiring_.client->get(path);
+  co_await remove(action.first_remove);
+  if (answer && JsonView(*answer)["spec"]["schedulingGates"].find("name", model::slot_gate)) {
+    log::debug("steering a pod", {{"pod", action.pod.key.text()}, {"node", action.node}});
+    answer = co_await wiring_.client->merge_patch(path, manifest::steer_patch(action, *answer));
+  }
+  const Outcome outcome = outcome_of(answer);
+  log_failure("cannot steer a pod to its room", action.pod.key, outcome);
+  book().finished(action, outcome, net::now());
+}
+
+net::Task<> Executor::perform(plan::Acquire action) {
+  const auto won = co_await wiring_.listener->acquire(action.requests);
+  if (!won) log::warning("cannot acquire jobs", {{"pool", wiring_.pool.text()}, {"error", won.error().message}});
+  book().acquired(action, won ? std::optional(*won) : std::nullopt, net::now());
+}
+
+}  // namespace berth::control

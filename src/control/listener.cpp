@@ -1,0 +1,231 @@
+#include "control/listener.hpp"
+
+#include <algorithm>
+
+#include "net/retry.hpp"
+
+namespace berth::control {
+namespace {
+
+using github::Answer;
+using Kind = github::Error::Kind;
+using End = plan::Polls::End;
+
+/// A poll that GitHub has held this long was accepted.
+constexpr Duration acceptance_time = 1s;
+
+Problem describe(const github::Error& error) {
+  switch (error.kind) {
+    case Kind::unauthorized:
+      return {"CredentialsRejected", error.message};
+    case Kind::rate_limited:
+      return {"RateLimited", error.message};
+    case Kind::session_conflict:
+      return {"SessionConflict",
+              "another listener has a session on this scale set; waiting for it to end. " + error.message};
+    case Kind::unavailable:
+      return {"GitHubUnavailable", error.message};
+    default:
+      return {"GitHubError", error.message};
+  }
+}
+
+bool is_gone(const github::Error& error) {
+  return error.kind == Kind::session_lost || error.kind == Kind::not_found || error.kind == Kind::scale_set_not_found;
+}
+
+}  // namespace
+
+void Listener::aim(github::Service service, ScaleSetWish wish) {
+  if (service_ && service_->access() == service.access() && wish_ == wish) return;
+  service_ = std::move(service);
+  wish_ = std::move(wish);
+  ++aims_;
+  stirred_.notify();
+  aimed_.notify();
+  if (running_.empty()) running_.spawn(run());
+}
+
+void Listener::set_offer(plan::Offer offer) {
+  if (std::exchange(offer_, offer).total != offer.total) stirred_.notify();
+}
+
+void Listener::set_problem(std::optional<Problem> problem) {
+  if (problem && (!problem_ || problem_->reason != problem->reason))
+    wiring_.keeping.events->warning(problem->reason, problem->message);
+  if (!problem && !problem_) return;
+  problem_ = std::move(problem);
+  wiring_.on_change();
+}
+
+void Listener::lose_session() {
+  session_.reset();
+  advertised_ = 0;
+  wiring_.book->lose_session();
+  wiring_.on_change();
+}
+
+net::Task<> Listener::run() {
+  co_await net::sleep(0s);
+  net::Backoff backoff(250ms, 15s);
+  while (true) {
+    const Answer<> step = co_await advance();
+    if (step) {
+      backoff.reset();
+      continue;
+    }
+    set_problem(describe(step.error()));
+    if (checked_aim_ == aims_) co_await aimed_.wait(std::max(backoff.next(), step.error().retry_after));
+  }
+}
+
+net::Task<Answer<>> Listener::advance() {
+  if (!verified_ || checked_aim_ != aims_) {
+    checked_aim_ = aims_;
+    const std::int64_t known_id = record().id;
+    const Answer<> ensured = co_await ensure_scale_set(*service_, wish_, wiring_.keeping);
+    verified_ = ensured.has_value();
+    if (record().id != known_id) lose_session();
+    if (!ensured) {
+      // The queue token may still work, and GitHub should hear that nothing is on offer.
+      set_problem(describe(ensured.error()));
+      if (session_) co_await listen();
+      co_return ensured;
+    }
+  }
+  if (!session_) {
+    const Answer<> opened = co_await open_session();
+    if (!opened && is_gone(opened.error())) verified_ = false;
+    if (!opened) co_return opened;
+  }
+  co_return co_await listen();
+}
+
+net::Task<Answer<>> Listener::open_session() {
+  Answer<github::Session> session = std::unexpected(github::Error{.kind = Kind::session_lost});
+  if (!record().session.empty()) session = co_await service_->refresh_session(record().id, record().session);
+  if (!session && (is_gone(session.error()) || session.error().kind == Kind::other)) {
+    record().session.clear();
+    session = co_await service_->open_session(record().id, wiring_.owner);
+  }
+  if (!session) co_return std::unexpected(session.error());
+
+  // A session that is not on record would lock the next process out until it lapses.
+  if (std::exchange(record().session, session->id) != session->id) co_await wiring_.keeping.save();
+  session_ = std::move(*session);
+  last_message_ = 0;
+  set_problem(std::nullopt);
+  wiring_.on_news({.statistics = session_->statistics});
+  if (session_->statistics.available_jobs > 0) co_await recall_available_jobs();
+  co_return Answer<>();
+}
+
+/// Jobs that an earlier process heard of and had no room for are not announced again.
+net::Task<> Listener::recall_available_jobs() {
+  const auto requests = co_await service_->acquirable_jobs(record().id);
+  model::JobNews news;
+  for (const std::int64_t request : requests.value_or(std::vector<std::int64_t>())) {
+    news.events.push_back({.kind = model::JobEvent::Kind::available, .request_id = request});
+  }
+  wiring_.on_news(news);
+}
+
+net::Task<Answer<>> Listener::refresh_session() {
+  auto session = co_await service_->refresh_session(record().id, record().session);
+  if (!session) co_return std::unexpected(session.error());
+  session_ = std::move(*session);
+  co_return Answer<>();
+}
+
+net::Task<> Listener::receive(std::optional<Polled>* result) {
+  *result = co_await service_->poll(record().id, *session_, last_message_, advertised_);
+  stirred_.notify();
+}
+
+net::Task<std::optional<Listener::Polled>> Listener::poll() {
+  plan::Polls& polls = wiring_.book->polls();
+  const Time opened = net::now();
+  polls.open(offer(), opened);
+  if (std::exchange(advertised_, offer().total) != offer().total) wiring_.on_change();
+
+  std::optional<Polled> result;
+  net::Scope request;
+  request.spawn(receive(&result));
+  while (!result) {
+    std::optional<Duration> wait;
+    if (checked_aim_ != aims_ || (wiring_.restart_polls && offer().total != advertised_)) {
+      wait = restarted_at_ + restart_spacing - net::now();
+      if (*wait <= 0s) break;
+    }
+    if (problem_ && verified_) {
+      if (net::now() - opened >= acceptance_time) set_problem(std::nullopt);
+      wait = std::min(wait.value_or(acceptance_time), acceptance_time);
+    }
+    co_await stirred_.wait(wait);
+  }
+  if (!result) restarted_at_ = net::now();
+  polls.end(!result || !*result ? End::abandoned : (**result ? End::message : End::expired), net::now());
+  wiring_.on_change();
+  co_return result;
+}
+
+net::Task<Answer<>> Listener::listen() {
+  const Time started = net::now();
+  const auto polled = co_await poll();
+  if (!polled) co_return Answer<>();
+  if (!*polled) co_return co_await recover(polled->error());
+  token_just_refreshed_ = false;
+  if (verified_) set_problem(std::nullopt);
+
+  const std::optional<github::Message>& message = **polled;
+  if (!message) {
+    co_await check_statistics();
+    co_await net::sleep(started + acceptance_time - net::now());  // a server that answers at once must not be hammered
+    co_return Answer<>();
+  }
+  wiring_.on_news(message->news);
+  const Answer<> acknowledged = co_await service_->acknowledge(record().id, *session_, message->id);
+  if (!acknowledged) co_return co_await recover(acknowledged.error());
+  last_message_ = message->id;
+  co_return Answer<>();
+}
+
+net::Task<Answer<>> Listener::recover(github::Error error) {
+  if (error.status == 401 && !std::exchange(token_just_refreshed_, true)) {
+    const Answer<> refreshed = co_await refresh_session();
+    if (refreshed) co_return refreshed;
+    error = refreshed.error();
+  }
+  if (error.kind == Kind::unavailable || error.kind == Kind::rate_limited) co_return std::unexpected(error);
+  token_just_refreshed_ = false;
+  verified_ = false;
+  lose_session();
+  co_return std::unexpected(error);
+}
+
+/// Statistics come only with messages, so wrong ones would stand for ever in a quiet queue.
+net::Task<> Listener::check_statistics() {
+  const auto& known = wiring_.book->state().statistics;
+  if (!known || known->assigned_jobs == 0) co_return;
+  const auto set = co_await service_->get_scale_set(record().id);
+  if (set && !*set) verified_ = false;
+  if (set && *set && (*set)->statistics) wiring_.on_news({.statistics = (*set)->statistics});
+}
+
+net::Task<Answer<int>> Listener::acquire(std::vector<std::int64_t> requests) {
+  if (!session_) co_return std::unexpected(github::Error{.message = "no session"});
+  Answer<int> won = co_await service_->acquire(record().id, *session_, requests);
+  if (won || won.error().status != 401 || !session_) co_return won;
+  if (const Answer<> refreshed = co_await refresh_session(); !refreshed) co_return std::unexpected(refreshed.error());
+  co_return co_await service_->acquire(record().id, *session_, std::move(requests));
+}
+
+net::Task<> Listener::close() {
+  running_.cancel();
+  wiring_.book->polls().end(End::abandoned, net::now());
+  lose_session();
+  if (!service_ || record().session.empty()) co_return;
+  if (co_await service_->close_session(record().id, record().session)) record().session.clear();
+}
+
+}  // namespace berth::control

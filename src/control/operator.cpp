@@ -1,0 +1,200 @@
+#include "control/operator.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "base/version.hpp"
+#include "manifest/templates.hpp"
+#include "net/crypto.hpp"
+#include "net/log.hpp"
+
+namespace berth::control {
+namespace {
+
+/// Well within a pod's default grace period.
+constexpr Duration stop_patience = 10s;
+
+net::Task<> stop_one(Pool* pool, net::Signal* stopped) {
+  co_await pool->stop();
+  stopped->notify();
+}
+
+}  // namespace
+
+Operator::Operator(Options options, kube::Config config)
+    : options_(std::move(options)),
+      client_(std::move(config)),
+      fleet_(net::random_number()),
+      references_(&client_,
+                  [this](const std::string& space) {
+                    for (const auto& [key, pool] : pools_) {
+                      if (key.space == space) pool->reread_inputs();
+                    }
+                  }),
+      orphans_(&client_, &fleet_),
+      services_{.options = &options_,
+                .client = &client_,
+                .fleet = &fleet_,
+                .references = &references_,
+                .accounts = &accounts_,
+                .demand = &demand_,
+                .metrics = &metrics_,
+                .view = [this] { return view(); },
+                .wake = [this](const std::optional<model::Key>& pool) { wake(pool); }} {}
+
+net::Task<Result<>> Operator::run() {
+  if (auto served = serve(); !served) co_return served;
+  log::info("starting", {{"version", version()},
+                         {"server", client_.server()},
+                         {"namespaces", options_.namespaces.empty() ? "all" : join(options_.namespaces, ",")}});
+  watch(
+      kube::nodes, "", "", [this](JsonView object, bool) { fleet_.observe(model::decode_node(object), net::now()); },
+      [this](const model::Key& key) { fleet_.forget_node(key.name, net::now()); });
+  if (options_.namespaces.empty()) watch_namespace("");
+  for (const std::string& space : options_.namespaces) watch_namespace(space);
+
+  co_await net::termination_signal();
+  log::info("stopping");
+  // No pool may go while it is being stopped.
+  watches_.clear();
+  servers_.clear();
+  if (!co_await net::within(stop_patience, stop_pools()))
+    log::warning("stopped with work under way; the next process takes it over");
+  co_return Result<>();
+}
+
+net::Task<> Operator::stop_pools() {
+  net::Signal stopped;
+  net::Scope stopping;
+  for (const auto& [key, pool] : pools_) stopping.spawn(stop_one(pool.get(), &stopped));
+  while (!stopping.empty()) co_await stopped.wait();
+}
+
+void Operator::watch(kube::Resource resource, const std::string& space, std::string label_selector,
+                     std::function<void(JsonView, bool)> on_object, std::function<void(const model::Key&)> on_removal) {
+  const auto then_wake = [this](auto handler) {
+    return [this, handler = std::move(handler)](const auto&... arguments) {
+      handler(arguments...);
+      wake(std::nullopt);
+    };
+  };
+  watches_.push_back(
+      std::make_unique<kube::Watch>(&client_, kube::WatchOptions{.resource = resource,
+                                                                 .space = space,
+                                                                 .label_selector = std::move(label_selector),
+                                                                 .stale_after = options_.stale_after,
+                                                                 .on_object = then_wake(std::move(on_object)),
+                                                                 .on_removal = then_wake(std::move(on_removal)),
+                                                                 .on_health = [this] { note_health(); }}));
+}
+
+void Operator::watch_namespace(const std::string& space) {
+  watch(
+      kube::runner_pools, space, "", [this](JsonView object, bool) { observe_pool(object); },
+      [this](const model::Key& key) { forget_pool(key); });
+  watch(
+      kube::pods, space, "",
+      [this](JsonView object, bool listed) { fleet_.observe(model::decode_pod(object), listed, net::now()); },
+      [this](const model::Key& key) { fleet_.forget_pod(key, net::now()); });
+  watch(
+      kube::resource_quotas, space, "", [this](JsonView object, bool) { fleet_.observe(model::decode_quota(object)); },
+      [this](const model::Key& key) { fleet_.forget_quota(key); });
+  watch(
+      kube::service_accounts, space, std::string(model::label::pool),
+      [this](JsonView object, bool) { observe_account(object); },
+      [this](const model::Key& key) { forget_account(key); });
+}
+
+View Operator::view() const {
+  View view{.consistent = true};
+  for (const auto& watch : watches_) {
+    view.consistent &= watch->consistent();
+    if (watch->fresh() || (view.stale && watch->problem().empty())) continue;
+    view.stale = "the view of the cluster is stale: " +
+                 (watch->problem().empty() ? "the API server has not been heard from" : watch->problem());
+  }
+  return view;
+}
+
+void Operator::note_health() {
+  const View now = view();
+  const bool trusted = now.consistent && !now.stale;
+  if (trusted != trusted_)
+    trusted ? log::info("the view of the cluster is fresh")
+            : log::warning(now.stale.value_or("listing the cluster again"));
+  trusted_ = trusted;
+  metrics_.set_view_fresh(trusted);
+  for (const auto& [key, pool] : pools_) pool->wake();
+  wake(std::nullopt);
+}
+
+void Operator::observe_pool(JsonView object) {
+  const model::Key key = kube::key_of(object);
+  if (const auto old = pools_.find(key); old != pools_.end() && old->second->uid() != object["metadata"]["uid"].view())
+    forget_pool(key);
+  auto& pool = pools_[key];
+  const std::string claim = pool ? pool->claim() : "";
+  if (pool) {
+    pool->update(object);
+  } else {
+    pool = std::make_unique<Pool>(&services_, object);
+  }
+  if (pool->claim() != claim) settle_claims();
+}
+
+void Operator::forget_pool(const model::Key& key) {
+  pools_.erase(key);
+  fleet_.close_book(key, net::now());
+  settle_claims();
+  wake(key);
+}
+
+void Operator::settle_claims() {
+  std::map<std::string, std::tuple<bool, Time, model::Key>> senior;
+  for (const auto& [key, pool] : pools_) {
+    const auto entry = senior.try_emplace(pool->claim(), pool->seniority()).first;
+    entry->second = std::min(entry->second, pool->seniority());
+  }
+  for (const auto& [key, pool] : pools_) {
+    const model::Key& holder = std::get<model::Key>(senior.at(pool->claim()));
+    pool->set_rival(holder == key ? std::nullopt : std::optional(holder));
+  }
+}
+
+void Operator::observe_account(JsonView object) {
+  const model::Key account = kube::key_of(object);
+  const model::Key pool{account.space, object["metadata"]["labels"][model::label::pool].string()};
+  if (account.name != manifest::account_name(pool.name)) return;
+  pool_accounts_[pool] = object["metadata"]["uid"].string();
+  wake(pool);
+}
+
+void Operator::forget_account(const model::Key& key) {
+  const auto found = std::ranges::find(pool_accounts_, key, [](const auto& entry) {
+    return model::Key{entry.first.space, manifest::account_name(entry.first.name)};
+  });
+  if (found == pool_accounts_.end()) return;
+  if (const auto pool = pools_.find(found->first); pool != pools_.end()) pool->second->prepare_again();
+  pool_accounts_.erase(found);
+}
+
+void Operator::wake(const std::optional<model::Key>& pool) {
+  std::set<model::Key> changed = fleet_.take_changed();
+  if (pool) changed.insert(*pool);
+  for (const model::Key& key : changed) {
+    const auto found = pools_.find(key);
+    if (found == pools_.end()) to_sweep_.insert(key);
+    if (found != pools_.end() && found->second) found->second->wake();
+  }
+  if (to_sweep_.empty() || !trusted_ || sweep_.due()) return;
+  // A moment later, in case the pool's own watch is only behind.
+  sweep_.after(2s, [this] {
+    if (!trusted_) return;
+    for (const model::Key& key : std::exchange(to_sweep_, {})) {
+      const auto account = pool_accounts_.find(key);
+      if (!pools_.contains(key)) orphans_.sweep(key, account != pool_accounts_.end() ? account->second : "");
+    }
+  });
+}
+
+}  // namespace berth::control

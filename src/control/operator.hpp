@@ -1,0 +1,56 @@
+#pragma once
+
+#include "control/orphans.hpp"
+#include "control/pool.hpp"
+
+namespace berth::control {
+
+/// One watch cache, one fleet, and a Pool for each RunnerPool.
+class Operator {
+ public:
+  Operator(Options options, kube::Config config);
+
+  /// Runs until SIGINT or SIGTERM. It fails only if it cannot start.
+  net::Task<Result<>> run();
+
+ private:
+  Result<> serve();
+  Result<bool> listen(std::string_view purpose, const Endpoint& endpoint, std::size_t max_body, net::Handler handler);
+  net::Task<net::Response> answer_probe(net::ServerRequest request);
+  net::Task<net::Response> answer_scrape(net::ServerRequest request);
+  net::Task<net::Response> answer_delivery(net::ServerRequest request);
+
+  void watch(kube::Resource resource, const std::string& space, std::string label_selector,
+             std::function<void(JsonView, bool)> on_object, std::function<void(const model::Key&)> on_removal);
+  void watch_namespace(const std::string& space);
+  [[nodiscard]] View view() const;
+  void note_health();
+
+  void observe_pool(JsonView object);
+  void forget_pool(const model::Key& key);
+  void observe_account(JsonView object);
+  void forget_account(const model::Key& key);
+  void settle_claims();
+  void wake(const std::optional<model::Key>& pool);
+  net::Task<> stop_pools();
+
+  Options options_;
+  kube::Client client_;
+  plan::Fleet fleet_;
+  Metrics metrics_;
+  References references_;
+  Accounts accounts_;
+  DemandSources demand_;
+  Orphans orphans_;
+  Services services_;
+  /// The UID of each pool's service account.
+  std::map<model::Key, std::string> pool_accounts_;
+  std::map<model::Key, std::unique_ptr<Pool>> pools_;
+  std::set<model::Key> to_sweep_;
+  bool trusted_ = false;
+  net::Timer sweep_;
+  std::vector<std::unique_ptr<kube::Watch>> watches_;
+  std::vector<std::unique_ptr<net::HttpServer>> servers_;
+};
+
+}  // namespace berth::control

@@ -1,0 +1,279 @@
+#include "control/pool.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "kube/watch.hpp"
+#include "net/log.hpp"
+#include "net/retry.hpp"
+#include "plan/limits.hpp"
+
+namespace berth::control {
+namespace {
+
+std::optional<Problem> describe(const std::vector<model::FieldError>& errors) {
+  if (errors.empty()) return std::nullopt;
+  std::vector<std::string> lines;
+  lines.reserve(errors.size());
+  for (const model::FieldError& error : errors) lines.push_back(error.path + ": " + error.detail);
+  return Problem{"InvalidSpec", join(lines, "; ")};
+}
+
+std::string group_identity(std::string_view group) {
+  return group.empty() ? "default" : lowercase(group);
+}
+
+}  // namespace
+
+Pool::Pool(const Services* services, JsonView object)
+    : services_(services),
+      key_(kube::key_of(object)),
+      uid_(object["metadata"]["uid"].string()),
+      created_(parse_time(object["metadata"]["creationTimestamp"].view()).value_or(Time())),
+      book_(services->fleet->book(key_)),
+      equipment_{.scale_set = read_scale_set_record(object["status"])},
+      metrics_(services->metrics, key_, model::decode_pool_spec(object).spec.github.scope),
+      events_(services->client, key_, uid_),
+      inputs_(services->references),
+      demand_(services->demand, key_, &metrics_, [this] { wake(); }),
+      status_(services->client, key_, uid_, object["status"].json(),
+              [this](JsonView previous) { return make_status(report(), previous, net::wall_time()); }),
+      listener_(
+          {.book = &book_,
+           .keeping = {.record = &equipment_.scale_set, .events = &events_, .save = [this] { return status_.flush(); }},
+           .owner = services->options->identity,
+           .restart_polls = services->options->restart_polls,
+           .on_news = [this](const model::JobNews& news) { hear(news); },
+           .on_change = [this] { wake(); }}),
+      executor_({.pool = key_,
+                 .client = services->client,
+                 .fleet = services->fleet,
+                 .equipment = &equipment_,
+                 .listener = &listener_,
+                 .metrics = &metrics_,
+                 .on_outcome = services->wake}) {
+  // A session on record was not closed, so its last poll may still be open.
+  if (!equipment_.scale_set.session.empty())
+    book_.polls().inherit(static_cast<int>(object["status"]["offered"].integer()), net::now());
+  update(object);
+}
+
+void Pool::update(JsonView object) {
+  const JsonView metadata = object["metadata"];
+  has_finalizer_ = std::ranges::contains(metadata["finalizers"].strings(), model::pool_finalizer);
+  if (metadata["generation"].integer() == generation_) return;
+  generation_ = metadata["generation"].integer();
+  deleting_ = static_cast<bool>(metadata["deletionTimestamp"]);
+  labels_ = metadata["labels"].string_map();
+  model::DecodedSpec decoded = model::decode_pool_spec(object);
+  spec_ = std::make_shared<const model::PoolSpec>(std::move(decoded.spec));
+  invalid_ = describe(decoded.errors);
+  reread_inputs();
+  prepare_again();
+}
+
+void Pool::wake() {
+  if (!soon_.due()) soon_.after(0s, [this] { pass(); });
+}
+
+void Pool::reread_inputs() {
+  inputs_changed_ = true;
+  wake();
+}
+
+void Pool::prepare_again() {
+  if (winding_up_ || stopping_) return;
+  preparing_.cancel();
+  preparing_.spawn(prepare());
+}
+
+std::string Pool::claim() const {
+  const model::GitHubSpec& github = spec_->github;
+  return formatted("{}\n{}\n{}", github.scope.identity(), group_identity(github.runner_group),
+                   lowercase(github.scale_set_name));
+}
+
+std::tuple<bool, Time, model::Key> Pool::seniority() const {
+  const ScaleSetRecord& record = equipment_.scale_set;
+  const bool holds_it = lowercase(record.name) == lowercase(spec_->github.scale_set_name) &&
+                        (record.id == 0 || group_identity(record.group) == group_identity(spec_->github.runner_group));
+  return {!holds_it, created_, key_};
+}
+
+void Pool::set_rival(std::optional<model::Key> rival) {
+  if (rival == rival_) return;
+  rival_ = std::move(rival);
+  if (rival_)
+    events_.warning("Conflict",
+                    formatted("Pool {} already has scale set {}", rival_->text(), spec_->github.scale_set_name));
+  reread_inputs();
+}
+
+net::Task<> Pool::prepare() {
+  const auto judge = [this](std::optional<Problem> rejection) {
+    if (rejection && (!rejection_ || rejection_->message != rejection->message))
+      events_.warning(rejection->reason, rejection->message);
+    rejection_ = std::move(rejection);
+    judged_spec_ = spec_;
+    judged_generation_ = generation_;
+    reread_inputs();
+  };
+  net::Backoff backoff(250ms, 15s);
+  // Nothing is made before the finalizer is there to see it cleaned up.
+  while (!has_finalizer_ && !deleting_) {
+    const auto added = co_await set_pool_finalizer(services_->client, key_, uid_, true);
+    if (added) break;
+    log::warning("cannot add the finalizer", {{"pool", key_.text()}, {"error", added.error()}});
+    co_await net::sleep(backoff.next());
+  }
+  if (invalid_) {
+    judge(invalid_);
+    co_return;
+  }
+  while (true) {
+    const auto prepared =
+        co_await prepare_pool(services_->client, spec_, {.key = key_, .uid = uid_, .labels = labels_});
+    if (prepared) {
+      shape_ = prepared->blueprint->shape.id;
+      equipment_.owner = prepared->owner;
+      equipment_.blueprints[shape_] = prepared->blueprint;
+      priority_problem_ = prepared->priority_problem;
+      judge(std::nullopt);
+      if (!prepared->provisional) co_return;
+    } else if (prepared.error().refused) {
+      judge(prepared.error().problem);
+    } else {
+      log::warning("cannot prepare the pool", {{"pool", key_.text()}, {"error", prepared.error().problem.message}});
+    }
+    co_await net::sleep(prepared ? net::jittered(2min) : backoff.next());
+  }
+}
+
+void Pool::apply_inputs() {
+  const auto inputs = inputs_.read(*judged_spec_, key_.space);
+  if (!inputs) return;
+  inputs_changed_ = false;
+  inputs_read_ = true;
+  demand_.configure(judged_spec_, *inputs);
+  if (!inputs->access) {
+    const Problem& problem = inputs->access.error();
+    if (!access_problem_ || access_problem_->message != problem.message)
+      events_.warning(problem.reason, problem.message);
+    access_problem_ = problem;
+    return;
+  }
+  access_problem_.reset();
+  equipment_.github = services_->accounts->service_for(*inputs->access);
+  equipment_.proxy_variables = inputs->proxy_variables;
+
+  // A pool that is being deleted or has been refused makes no scale set, but still sees its jobs out.
+  const bool may_connect = equipment_.scale_set.id != 0 || (!deleting_ && !invalid_);
+  const model::GitHubSpec& github = judged_spec_->github;
+  if (may_connect && !rival_ && !winding_up_ && judged_generation_ == generation_) {
+    listener_.aim(*equipment_.github, {github.scale_set_name, github.runner_group, judged_spec_->job_labels()});
+  }
+}
+
+plan::Settings Pool::settings() {
+  std::set<std::string_view> in_use{shape_};
+  if (equipment_.blueprints.size() > 1) {
+    for (const auto& [name, tracked] : book_.state().pods) in_use.insert(tracked.pod.shape);
+    for (const auto& [runner, vacancy] : book_.state().vacancies) in_use.insert(vacancy.shape);
+    std::erase_if(equipment_.blueprints, [&](const auto& entry) { return !in_use.contains(entry.first); });
+  }
+  plan::Settings settings{.spec = judged_spec_,
+                          .closed = deleting_ || rejection_ || rival_ || access_problem_,
+                          .without_github = is_without_github()};
+  for (const auto& [id, blueprint] : equipment_.blueprints) settings.shapes.emplace(id, blueprint->shape);
+  if (!shape_.empty()) {
+    settings.shape = shape_;
+    settings.revision = equipment_.revision_of(*equipment_.blueprints.at(shape_));
+  }
+  return settings;
+}
+
+void Pool::pass() {
+  passed_.notify();
+  if (!judged_spec_ || stopping_) return;
+  // Until every pool has been listed, this one's rival may be unknown.
+  const View view = services_->view();
+  if (inputs_changed_ && view.consistent) apply_inputs();
+  if (!inputs_read_) return;
+  decide();
+  if (deleting_ && !winding_up_ && view.consistent && !view.stale && has_finished_its_jobs()) {
+    winding_up_ = true;
+    preparing_.cancel();
+    ending_.spawn(wind_up());
+  }
+}
+
+void Pool::decide() {
+  const View view = services_->view();
+  if (stopping_ || (!view.consistent && !view.stale)) return;
+  const auto started = std::chrono::steady_clock::now();
+  const Time now = net::now();
+  const Time wall_time = net::wall_time();
+
+  book_.configure(settings());
+  const auto& statistics = book_.state().statistics;
+  const bool has_free_offer = statistics && listener_.advertised() > statistics->assigned_jobs;
+  book_.set_demand(demand_.read(plan::limits_at(book_.state().settings, wall_time).spare, has_free_offer, now));
+  plan_ = services_->fleet->plan(key_, view.stale.has_value(), now, wall_time);
+  view.stale ? metrics_.count_skipped_decision()
+             : metrics_.count_decision(std::chrono::steady_clock::now() - started, wall_time);
+
+  listener_.set_offer(plan_.offer);
+  executor_.start(std::exchange(plan_.actions, {}));
+  for (const plan::Notice& notice : book_.take_notices()) {
+    events_.warning(notice.reason, notice.message);
+    metrics_.count_warning(notice.reason);
+  }
+  plan_.wake_at ? deadline_.after(*plan_.wake_at - now, [this] { wake(); }) : deadline_.cancel();
+  status_.touch();
+  services_->wake(std::nullopt);
+}
+
+void Pool::hear(const model::JobNews& news) {
+  book_.hear(news, net::now(), net::wall_time());
+  for (const model::JobEvent& event : news.events) {
+    metrics_.count_job(event);
+    if (event.kind == model::JobEvent::Kind::started) demand_.note_started_job();
+  }
+  // The next poll must carry the offer that follows from this news.
+  decide();
+}
+
+Report Pool::report() const {
+  return {.generation = judged_generation_,
+          .state = &book_.state(),
+          .plan = &plan_,
+          .scale_set = equipment_.scale_set,
+          .advertised = listener_.advertised(),
+          .deleting = deleting_,
+          .stale = services_->view().stale,
+          .rejection = rejection_,
+          .priority_problem = priority_problem_,
+          .connected = listener_.connected(),
+          .connection_problem = access_problem_ ? access_problem_ : listener_.problem(),
+          .rival = rival_,
+          .demand_problem = demand_.problem()};
+}
+
+void Pool::measure() {
+  if (!book_.state().settings.spec) return;
+  metrics_.set_gauges({.state = &book_.state(),
+                       .counts = plan_.counts,
+                       .advertised = listener_.advertised(),
+                       .connected = listener_.connected()});
+}
+
+net::Task<> Pool::stop() {
+  stopping_ = true;
+  preparing_.cancel();
+  ending_.cancel();
+  co_await listener_.close();
+  while (!executor_.idle()) co_await passed_.wait();
+  if (book_.state().settings.spec) co_await status_.flush();
+}
+
+}  // namespace berth::control

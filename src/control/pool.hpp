@@ -1,0 +1,115 @@
+#pragma once
+
+#include "control/demand.hpp"
+#include "control/executor.hpp"
+#include "control/options.hpp"
+#include "control/setup.hpp"
+#include "control/status.hpp"
+#include "control/status_writer.hpp"
+
+namespace berth::control {
+
+/// How far the cache can be trusted.
+struct View {
+  /// No list is half applied.
+  bool consistent = false;
+  /// Why it is stale, if it is.
+  std::optional<std::string> stale;
+};
+
+/// What all pools share.
+struct Services {
+  const Options* options = nullptr;
+  kube::Client* client = nullptr;
+  plan::Fleet* fleet = nullptr;
+  References* references = nullptr;
+  Accounts* accounts = nullptr;
+  DemandSources* demand = nullptr;
+  Metrics* metrics = nullptr;
+  std::function<View()> view;
+  /// Wakes this pool, if one is named, and all that the fleet has marked as changed.
+  std::function<void(const std::optional<model::Key>&)> wake;
+};
+
+/// Runs one RunnerPool: gathers what its decisions need, has them carried out, and reports.
+class Pool {
+ public:
+  Pool(const Services* services, JsonView object);
+
+  void update(JsonView object);
+  /// Schedules a pass. Any number of calls before it runs make one pass.
+  void wake();
+  void reread_inputs();
+  /// Applies the pool's own objects again, because one of them has gone.
+  void prepare_again();
+
+  /// Equal for pools that name the same scale set.
+  [[nodiscard]] std::string claim() const;
+  /// Of such pools the least has it: one that holds it already, else the oldest.
+  [[nodiscard]] std::tuple<bool, Time, model::Key> seniority() const;
+  void set_rival(std::optional<model::Key> rival);
+
+  [[nodiscard]] const std::string& uid() const { return uid_; }
+  /// Brings the pool's gauges up to date, for a scrape.
+  void measure();
+  /// Finishes the writes under way and closes the session. Pods stay, for the next process.
+  net::Task<> stop();
+
+ private:
+  void pass();
+  void apply_inputs();
+  void decide();
+  void hear(const model::JobNews& news);
+  [[nodiscard]] plan::Settings settings();
+  [[nodiscard]] Report report() const;
+  [[nodiscard]] bool is_without_github() const;
+  [[nodiscard]] bool has_finished_its_jobs() const;
+
+  net::Task<> prepare();
+  net::Task<> wind_up();
+  net::Task<bool> delete_scale_set();
+
+  const Services* services_;
+  model::Key key_;
+  std::string uid_;
+  Time created_;
+  StringMap labels_;
+  std::int64_t generation_ = 0;
+  bool deleting_ = false;
+  bool has_finalizer_ = false;
+  std::shared_ptr<const model::PoolSpec> spec_;
+  std::optional<Problem> invalid_;
+  std::optional<model::Key> rival_;
+
+  /// The spec that decisions are made on: the latest one that the API server has judged.
+  std::shared_ptr<const model::PoolSpec> judged_spec_;
+  std::int64_t judged_generation_ = 0;
+  std::optional<Problem> rejection_;
+  std::optional<std::string> priority_problem_;
+  /// Of the latest template that was accepted, which still serves jobs that are taken.
+  std::string shape_;
+
+  bool inputs_changed_ = true;
+  bool inputs_read_ = false;
+  std::optional<Problem> access_problem_;
+  bool winding_up_ = false;
+  bool stopping_ = false;
+
+  plan::Book& book_;
+  plan::Plan plan_;
+  Equipment equipment_;
+  PoolMetrics metrics_;
+  Events events_;
+  InputReader inputs_;
+  PoolDemand demand_;
+  StatusWriter status_;
+  Listener listener_;
+  Executor executor_;
+  net::Signal passed_;
+  net::Timer soon_;
+  net::Timer deadline_;
+  net::Scope preparing_;
+  net::Scope ending_;
+};
+
+}  // namespace berth::control

@@ -1,0 +1,118 @@
+#include "control/setup.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "manifest/objects.hpp"
+#include "manifest/templates.hpp"
+
+namespace berth::control {
+namespace {
+
+using model::Role;
+
+std::unexpected<SetupError> setup_error(std::string reason, std::string_view what, const kube::Error& error) {
+  const std::string_view hint =
+      error.message.contains("no PriorityClass with name berth-") ? "; run `berth install`" : "";
+  return std::unexpected(
+      SetupError{{std::move(reason), formatted("{}: {}{}", what, error.message, hint)}, error.refusal()});
+}
+
+net::Task<std::expected<std::string, SetupError>> apply_account(kube::Client* client,
+                                                                std::shared_ptr<const model::PoolSpec> spec,
+                                                                manifest::Owner owner) {
+  const model::Key key{owner.key.space, manifest::account_name(owner.key.name)};
+  const auto account = co_await client->apply(kube::service_accounts.object(key), manifest::service_account(owner));
+  if (!account) co_return setup_error("SetupFailed", "cannot apply the service account", account.error());
+  owner.account_uid = JsonView(*account)["metadata"]["uid"].string();
+
+  std::vector<std::pair<kube::Resource, Json>> objects;
+  objects.emplace_back(kube::disruption_budgets, manifest::disruption_budget(owner));
+  // As in ARC, whoever brings an account of their own brings its rights too.
+  if (spec->has_workflow_pods() && !JsonView(spec->runner_template)["spec"]["serviceAccountName"]) {
+    objects.emplace_back(kube::roles, manifest::hook_role(owner, spec->container_mode));
+    objects.emplace_back(kube::role_bindings, manifest::hook_role_binding(owner));
+  }
+  for (auto& [resource, object] : objects) {
+    const auto applied = co_await client->apply(resource.object(key), std::move(object));
+    if (!applied) co_return setup_error("SetupFailed", formatted("cannot apply {}", resource.plural), applied.error());
+  }
+  co_return owner.account_uid;
+}
+
+/// The admitted spec, or null if only a quota stood in the way. Quota is the last thing checked.
+net::Task<std::expected<Json, SetupError>> dry_run(kube::Client* client, const Preparation* preparation, Role role) {
+  const std::string name = formatted("{}-dry-run", manifest::account_name(preparation->owner.key.name));
+  const Json pod =
+      manifest::make_pod(*preparation->blueprint, preparation->owner, {.name = name, .role = role}, "dry-run");
+  const auto answer = co_await client->create(
+      kube::pods.collection(preparation->owner.key.space) + "?dryRun=All&fieldValidation=Strict", pod);
+  if (answer) co_return JsonView(*answer)["spec"].json();
+  if (answer.error().over_quota()) co_return Json();
+  co_return setup_error(is_placeholder(role) ? "PlaceholderRejected" : "TemplateRejected",
+                        formatted("the API server rejects the {} pod", to_text(role)), answer.error());
+}
+
+std::optional<std::string> check_priorities(std::string_view side, JsonView real, JsonView placeholder) {
+  if (!real || !placeholder) return std::nullopt;
+  const std::int64_t own = real["priority"].integer();
+  const std::int64_t held = placeholder["priority"].integer();
+  if (own <= held) {
+    return formatted(
+        "the {} pod's priority ({}) is not above its placeholder's ({}), so other placeholders can take its room", side,
+        own, held);
+  }
+  if (real["preemptionPolicy"].view() == "Never")
+    return formatted("the {} pod's priority class never preempts, so hand-overs can be slow", side);
+  if (placeholder["preemptionPolicy"].view() != "Never") {
+    return formatted("the {} placeholder's priority class preempts other pods; give it preemptionPolicy: Never", side);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+net::Task<std::expected<Preparation, SetupError>> prepare_pool(kube::Client* client,
+                                                               std::shared_ptr<const model::PoolSpec> spec,
+                                                               manifest::Owner owner) {
+  const auto account = co_await apply_account(client, spec, owner);
+  if (!account) co_return std::unexpected(account.error());
+  owner.account_uid = *account;
+
+  Preparation preparation{.owner = owner};
+  std::map<Role, Json> admitted;
+  for (const Role role : {Role::runner, Role::workflow, Role::runner_placeholder, Role::workflow_placeholder}) {
+    if (!spec->has_workflow_pods() && (role == Role::workflow || role == Role::workflow_placeholder)) continue;
+    // The real pods come first, so that the placeholders that are tried have their admitted amounts.
+    preparation.blueprint = std::make_shared<const manifest::Blueprint>(
+        manifest::draw_blueprint(*spec, owner, {admitted[Role::runner], admitted[Role::workflow]}));
+    auto pod = co_await dry_run(client, &preparation, role);
+    if (!pod) co_return std::unexpected(pod.error());
+    preparation.provisional |= pod->is_null();
+    admitted[role] = std::move(*pod);
+  }
+  preparation.priority_problem =
+      check_priorities("runner", admitted[Role::runner], admitted[Role::runner_placeholder]).or_else([&] {
+        return check_priorities("workflow", admitted[Role::workflow], admitted[Role::workflow_placeholder]);
+      });
+  co_return preparation;
+}
+
+net::Task<Result<>> set_pool_finalizer(kube::Client* client, model::Key pool, std::string uid, bool present) {
+  const std::string path = kube::runner_pools.object(pool);
+  kube::Answer answer = co_await client->get(path);
+  if (answer) {
+    const JsonView metadata = JsonView(*answer)["metadata"];
+    std::vector<std::string> finalizers = metadata["finalizers"].strings();
+    const bool has = std::erase(finalizers, model::pool_finalizer) > 0;
+    if (metadata["uid"].view() != uid || has == present) co_return Result<>();
+    if (present) finalizers.emplace_back(model::pool_finalizer);
+    const Json patch = JsonObject{
+        {"metadata", {{"resourceVersion", metadata["resourceVersion"].view()}, {"finalizers", to_json(finalizers)}}}};
+    answer = co_await client->merge_patch(path, patch);
+  }
+  if (!answer && !answer.error().not_found()) co_return fail(answer.error().message);
+  co_return Result<>();
+}
+
+}  // namespace berth::control

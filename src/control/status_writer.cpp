@@ -1,0 +1,59 @@
+#include "control/status_writer.hpp"
+
+#include "net/log.hpp"
+#include "net/retry.hpp"
+
+namespace berth::control {
+namespace {
+
+constexpr Duration spacing = 1s;
+
+}  // namespace
+
+StatusWriter::StatusWriter(kube::Client* client, model::Key pool, std::string uid, Json stored, Source source)
+    : client_(client),
+      pool_(std::move(pool)),
+      uid_(std::move(uid)),
+      written_(std::move(stored)),
+      source_(std::move(source)) {}
+
+void StatusWriter::touch() {
+  ++touches_;
+  if (writing_.empty()) writing_.spawn(run());
+}
+
+net::Task<> StatusWriter::flush() {
+  touch();
+  const std::uint64_t wanted = urgent_touches_ = touches_;
+  hurried_.notify();
+  while (stored_touches_ < wanted) co_await stored_.wait();
+}
+
+net::Task<> StatusWriter::run() {
+  net::Backoff backoff(200ms, 10s);
+  // Most changes come in flurries, and some undo themselves.
+  Duration pause = 100ms;
+  while (stored_touches_ < touches_) {
+    co_await hurried_.wait(urgent_touches_ > stored_touches_ ? Duration(0) : pause);
+    const std::uint64_t reflected = touches_;
+    Json status = source_(written_);
+    if (status != written_) {
+      const Json patch{{"metadata", JsonObject{{"uid", uid_}}}, {"status", status}};
+      const auto answer = co_await client_->merge_patch(kube::runner_pools.object(pool_) + "/status", patch);
+      if (!answer && !answer.error().not_found()) {
+        log::warning("cannot write the status", {{"pool", pool_.text()}, {"error", answer.error().message}});
+        co_await net::sleep(backoff.next());
+        continue;
+      }
+      written_ = std::move(status);
+      backoff.reset();
+      // One more round, so that the next write keeps its distance.
+      ++touches_;
+    }
+    pause = spacing;
+    stored_touches_ = reflected;
+    stored_.notify();
+  }
+}
+
+}  // namespace berth::control

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "kube/client.hpp"
+
+namespace berth::control {
+
+/// Writes a pool's status when it differs from the last one written, at most once a second.
+class StatusWriter {
+ public:
+  /// Makes the status from the previous one.
+  using Source = std::function<Json(JsonView previous)>;
+
+  StatusWriter(kube::Client* client, model::Key pool, std::string uid, Json stored, Source source);
+
+  /// The status may have changed.
+  void touch();
+  /// Writes now, and ends when the present state is stored.
+  net::Task<> flush();
+
+ private:
+  net::Task<> run();
+
+  kube::Client* client_;
+  model::Key pool_;
+  std::string uid_;
+  Json written_;
+  Source source_;
+  /// Counts touches, and those that the stored status reflects.
+  std::uint64_t touches_ = 0;
+  std::uint64_t stored_touches_ = 0;
+  std::uint64_t urgent_touches_ = 0;
+  net::Signal hurried_;
+  net::Signal stored_;
+  net::Scope writing_;
+};
+
+}  // namespace berth::control

@@ -1,0 +1,170 @@
+#include "github/account.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/text.hpp"
+#include "base/version.hpp"
+#include "net/retry.hpp"
+
+namespace berth::github {
+namespace {
+
+using Kind = Error::Kind;
+
+constexpr Duration renewal_margin = 60s;
+/// Also the token's life as Berth sees it when the clocks are so far apart that it looks expired on arrival.
+constexpr Duration least_token_life = 10s;
+constexpr Duration refusal_memory = 2s;
+constexpr Duration longest_wait = 30s;
+
+std::string user_agent(std::int64_t scale_set) {
+  return to_text({{"system", "berth"},
+                  {"version", std::string(version())},
+                  {"commit_sha", ""},
+                  {"scale_set_id", scale_set},
+                  {"subsystem", "operator"},
+                  {"build_version", std::string(version())},
+                  {"build_commit_sha", ""},
+                  {"kind", "scaleset"}});
+}
+
+}  // namespace
+
+Account::Account(net::HttpClient* http, Access access)
+    : http_(http), access_(std::move(access)), transport_(std::make_shared<const net::Transport>(access_.transport)) {}
+
+net::Task<Answer<Reply>> Account::attempt(Call call) {
+  net::Request request{.method = call.method,
+                       .url = call.target,
+                       .headers = call.headers,
+                       .body = call.body.is_null() ? "" : to_text(call.body),
+                       .transport = transport_,
+                       .timeout = call.timeout};
+  request.headers["authorization"] = call.scheme + " " + call.token;
+  request.headers["user-agent"] = user_agent(call.scale_set);
+  request.headers.try_emplace("content-type", "application/json");
+
+  const net::Reply reply = co_await http_->send(std::move(request));
+  if (!reply) {
+    using enum net::TransportError::Kind;
+    const bool passing = reply.error().kind == network || reply.error().kind == timeout;
+    co_return std::unexpected(
+        Error{.kind = passing ? Kind::unavailable : Kind::other, .message = call.doing + ": " + reply.error().message});
+  }
+  if (!reply->ok()) co_return std::unexpected(decode_error(call.doing, *reply, call.token, net::wall_time()));
+  const bool empty = trim(without_byte_order_mark(reply->body)).empty();
+  if (empty || reply->status == 202) co_return Reply{.status = reply->status};
+  auto body = parse_json(reply->body);
+  if (!body) co_return malformed("reply while " + call.doing);
+  co_return Reply{.status = reply->status, .body = std::move(*body)};
+}
+
+net::Task<Answer<Reply>> Account::send(Call call) {
+  net::Backoff backoff(1s, longest_wait);
+  for (int retries = call.retries;; --retries) {
+    if (const auto limit = rate_limits_.find(call.doing); limit != rate_limits_.end()) {
+      Error error = limit->second.first;
+      error.retry_after = limit->second.second - net::now();
+      if (error.retry_after > longest_wait) co_return std::unexpected(error);
+      if (error.retry_after > 0s) co_await net::sleep(error.retry_after);
+    }
+    Answer<Reply> reply = co_await attempt(call);
+    if (reply) co_return reply;
+
+    const Error& error = reply.error();
+    if (error.kind == Kind::rate_limited) rate_limits_[call.doing] = {error, net::now() + error.retry_after};
+    const bool worth_retrying = error.kind == Kind::unavailable || error.kind == Kind::rate_limited ||
+                                (error.kind == Kind::unauthorized && call.retry_refusals);
+    if (!worth_retrying || retries <= 0 || error.retry_after > longest_wait) co_return reply;
+    co_await net::sleep(error.retry_after > 0s ? error.retry_after : backoff.next());
+  }
+}
+
+net::Task<Answer<std::string>> Account::fetch_token(Call call) {
+  const std::string doing = call.doing;
+  const auto reply = co_await send(std::move(call));
+  if (!reply) co_return std::unexpected(reply.error());
+  std::string token = JsonView(reply->body).any_case("token").string();
+  if (token.empty()) co_return malformed("reply while " + doing);
+  co_return token;
+}
+
+net::Task<Answer<Account::Admin>> Account::sign_in() {
+  const std::string rest = rest_base(access_.scope, std::getenv("GITHUB_ACTIONS_FORCE_GHES") != nullptr);
+  Answer<std::string> token = access_.credentials.token;
+  if (token->empty()) {
+    const auto jwt = app_jwt(access_.credentials, net::wall_time());
+    if (!jwt) co_return std::unexpected(Error{.kind = Kind::unauthorized, .message = jwt.error()});
+    token = co_await fetch_token(
+        {.doing = "getting the App's installation token",
+         .method = "POST",
+         .target = formatted("{}/app/installations/{}/access_tokens", rest, access_.credentials.installation_id),
+         .token = *jwt,
+         .headers = {{"content-type", "application/vnd.github+json"}}});
+  }
+  if (token) {
+    token = co_await fetch_token({.doing = "getting a registration token",
+                                  .method = "POST",
+                                  .target = rest + registration_token_path(access_.scope),
+                                  .token = *token,
+                                  .headers = {{"content-type", "application/vnd.github.v3+json"}}});
+  }
+  if (!token) {
+    // GitHub answers 404 for what the credentials may not see. Callers must not take it for their own object's absence.
+    if (token.error().kind == Kind::not_found) token.error().kind = Kind::unauthorized;
+    co_return std::unexpected(token.error());
+  }
+
+  auto reply = co_await send({.doing = "signing in to the Actions service",
+                              .method = "POST",
+                              .target = rest + "/actions/runner-registration",
+                              .body = {{"url", access_.scope.url()}, {"runner_event", "register"}},
+                              .token = *token,
+                              .scheme = "RemoteAuth",
+                              .retry_refusals = true});
+  if (!reply && reply.error().kind == Kind::not_found) reply.error().kind = Kind::other;
+  if (!reply) co_return std::unexpected(reply.error());
+  auto base = net::parse_url(JsonView(reply->body).any_case("url").view());
+  const std::string admin_token = JsonView(reply->body).any_case("token").string();
+  if (!base || admin_token.empty()) co_return malformed("reply while signing in to the Actions service");
+  while (base->path.ends_with('/')) base->path.pop_back();
+  const Duration life = expiry_of(admin_token).value_or(net::wall_time() + 10min) - net::wall_time() - renewal_margin;
+  co_return Admin{.base = *base, .token = admin_token, .renew_at = net::now() + std::max(life, least_token_life)};
+}
+
+net::Task<Answer<Account::Admin>> Account::admin() {
+  const auto turn = co_await signing_in_.acquire();
+  if (admin_ && net::now() < admin_->renew_at) co_return *admin_;
+  if (refusal_ && net::now() < refusal_->second) co_return std::unexpected(refusal_->first);
+  Answer<Admin> fresh = co_await sign_in();
+  if (fresh) {
+    admin_ = *fresh;
+  } else {
+    refusal_ = {fresh.error(), net::now() + refusal_memory};
+  }
+  co_return fresh;
+}
+
+net::Task<Answer<Reply>> Account::service(Call call) {
+  const auto permit = co_await slots_.acquire();
+  for (bool renewed = false;; renewed = true) {
+    const auto current = co_await admin();
+    if (!current) co_return std::unexpected(current.error());
+    net::Url url = current->base;
+    const auto question = call.target.find('?');
+    url.path += call.target.substr(0, question);
+    if (question != std::string::npos) url.query += (url.query.empty() ? "" : "&") + call.target.substr(question + 1);
+    net::set_parameter(url, "api-version", "6.0-preview");
+
+    Call addressed = call;
+    addressed.target = net::to_text(url);
+    if (call.token.empty()) addressed.token = current->token;
+    Answer<Reply> reply = co_await send(std::move(addressed));
+    // Tokens have been seen to expire early.
+    if (reply || reply.error().status != 401 || !call.token.empty() || renewed) co_return reply;
+    if (admin_ && admin_->token == current->token) admin_.reset();
+  }
+}
+
+}  // namespace berth::github

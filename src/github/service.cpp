@@ -1,0 +1,209 @@
+#include "github/service.hpp"
+
+#include "base/encoding.hpp"
+#include "base/text.hpp"
+
+namespace berth::github {
+namespace {
+
+using Kind = Error::Kind;
+
+constexpr std::string_view scale_sets = "/_apis/runtime/runnerscalesets";
+constexpr std::string_view agents = "/_apis/distributedtask/pools/0/agents";
+/// GitHub ends a poll after about 50 s, so a longer one is on a dead connection.
+constexpr Duration poll_timeout = 90s;
+
+bool is_absent(const Error& error) {
+  return error.kind == Kind::not_found || error.kind == Kind::scale_set_not_found ||
+         error.kind == Kind::runner_not_found;
+}
+
+/// For a deletion, absence is success.
+Answer<> deleted(const Answer<Reply>& reply) {
+  if (reply || is_absent(reply.error()) || reply.error().kind == Kind::session_lost) return {};
+  return std::unexpected(reply.error());
+}
+
+/// An empty or cut-off reply must not read as a list with nothing in it.
+Answer<JsonArray> items_of(const Answer<Reply>& reply) {
+  if (!reply) return std::unexpected(reply.error());
+  const JsonView list(reply->body);
+  if (!list.any_case("count") && !list.any_case("value")) return malformed("list");
+  return list.any_case("value").array();
+}
+
+std::string session_path(std::int64_t set, std::string_view session) {
+  return formatted("{}/{}/sessions/{}", scale_sets, set, percent_encode(session));
+}
+
+}  // namespace
+
+net::Task<Answer<std::int64_t>> Service::find_group(this Service self, std::string name) {
+  const auto groups = items_of(
+      co_await self.account_->service({.doing = "looking up the runner group",
+                                       .target = "/_apis/runtime/runnergroups/?groupName=" + percent_encode(name)}));
+  if (!groups) co_return std::unexpected(groups.error());
+  if (groups->empty()) {
+    co_return std::unexpected(
+        Error{.kind = Kind::not_found, .message = formatted("there is no runner group named \"{}\"", printable(name))});
+  }
+  co_return JsonView(groups->front()).any_case("id").integer();
+}
+
+net::Task<Answer<std::optional<ScaleSet>>> Service::find_scale_set(this Service self, std::int64_t group,
+                                                                   std::string name) {
+  const auto sets = items_of(co_await self.account_->service(
+      {.doing = "looking up the scale set",
+       .target = formatted("{}?runnerGroupId={}&name={}", scale_sets, group, percent_encode(name))}));
+  if (!sets) co_return std::unexpected(sets.error());
+  if (sets->empty()) co_return std::nullopt;
+  co_return decode_scale_set(sets->front());
+}
+
+net::Task<Answer<std::optional<ScaleSet>>> Service::get_scale_set(this Service self, std::int64_t id) {
+  const auto reply = co_await self.account_->service(
+      {.doing = "reading the scale set", .target = formatted("{}/{}", scale_sets, id), .scale_set = id});
+  if (reply) co_return decode_scale_set(reply->body);
+  if (is_absent(reply.error())) co_return std::nullopt;
+  co_return std::unexpected(reply.error());
+}
+
+net::Task<Answer<ScaleSet>> Service::save_scale_set(this Service self, ScaleSet set) {
+  const bool is_new = set.id == 0;
+  const auto reply = co_await self.account_->service(
+      {.doing = is_new ? "creating the scale set" : "updating the scale set",
+       .method = is_new ? "POST" : "PATCH",
+       .target = is_new ? std::string(scale_sets) : formatted("{}/{}", scale_sets, set.id),
+       .body = encode_scale_set(set),
+       .scale_set = set.id});
+  co_return reply.and_then([](const Reply& answer) { return decode_scale_set(answer.body); });
+}
+
+net::Task<Answer<>> Service::delete_scale_set(this Service self, std::int64_t id) {
+  co_return deleted(co_await self.account_->service({.doing = "deleting the scale set",
+                                                     .method = "DELETE",
+                                                     .target = formatted("{}/{}", scale_sets, id),
+                                                     .scale_set = id}));
+}
+
+net::Task<Answer<Session>> Service::open_session(this Service self, std::int64_t set, std::string owner) {
+  const auto reply = co_await self.account_->service({.doing = "opening a session",
+                                                      .method = "POST",
+                                                      .target = formatted("{}/{}/sessions", scale_sets, set),
+                                                      .body = JsonObject{{"ownerName", owner}},
+                                                      .scale_set = set});
+  co_return reply.and_then([](const Reply& answer) { return decode_session(answer.body); });
+}
+
+net::Task<Answer<Session>> Service::refresh_session(this Service self, std::int64_t set, std::string session) {
+  const auto reply = co_await self.account_->service(
+      {.doing = "refreshing the session", .method = "PATCH", .target = session_path(set, session), .scale_set = set});
+  co_return reply.and_then([](const Reply& answer) { return decode_session(answer.body); });
+}
+
+net::Task<Answer<>> Service::close_session(this Service self, std::int64_t set, std::string session) {
+  co_return deleted(co_await self.account_->service({.doing = "closing the session",
+                                                     .method = "DELETE",
+                                                     .target = session_path(set, session),
+                                                     .scale_set = set,
+                                                     .retries = 1}));
+}
+
+net::Task<Answer<std::optional<Message>>> Service::poll(this Service self, std::int64_t set, Session session,
+                                                        std::int64_t last_message, int capacity) {
+  net::Url url = *net::parse_url(session.queue_url);
+  if (last_message > 0) net::set_parameter(url, "lastMessageId", std::to_string(last_message));
+  const auto reply = co_await self.account_->send({.doing = "polling for jobs",
+                                                   .target = net::to_text(url),
+                                                   .token = session.queue_token,
+                                                   .headers = {{"accept", "application/json; api-version=6.0-preview"},
+                                                               {"X-ScaleSetMaxCapacity", std::to_string(capacity)}},
+                                                   .scale_set = set,
+                                                   .timeout = poll_timeout,
+                                                   .retries = 0});
+  if (!reply) co_return std::unexpected(reply.error());
+  if (reply->status == 202) co_return std::nullopt;
+  co_return decode_message(reply->body);
+}
+
+net::Task<Answer<>> Service::acknowledge(this Service self, std::int64_t set, Session session, std::int64_t message) {
+  net::Url url = *net::parse_url(session.queue_url);
+  url.path += formatted("/{}", message);
+  const auto reply = co_await self.account_->send({.doing = "acknowledging a message",
+                                                   .method = "DELETE",
+                                                   .target = net::to_text(url),
+                                                   .token = session.queue_token,
+                                                   .scale_set = set,
+                                                   .retries = 1});
+  co_return deleted(reply);
+}
+
+net::Task<Answer<int>> Service::acquire(this Service self, std::int64_t set, Session session,
+                                        std::vector<std::int64_t> requests) {
+  // Not retried here: the room may have gone meanwhile.
+  const auto reply = co_await self.account_->service({.doing = "acquiring jobs",
+                                                      .method = "POST",
+                                                      .target = formatted("{}/{}/acquirejobs", scale_sets, set),
+                                                      .body = JsonArray(requests.begin(), requests.end()),
+                                                      .token = session.queue_token,
+                                                      .scale_set = set,
+                                                      .retries = 0});
+  // Where GitHub assigns jobs directly, this endpoint does not exist.
+  if (!reply && reply.error().kind == Kind::not_found) co_return 0;
+  co_return items_of(reply).transform(
+      [&](const JsonArray& won) { return static_cast<int>(std::min(won.size(), requests.size())); });
+}
+
+net::Task<Answer<std::vector<std::int64_t>>> Service::acquirable_jobs(this Service self, std::int64_t set) {
+  const auto reply = co_await self.account_->service({.doing = "listing available jobs",
+                                                      .target = formatted("{}/{}/acquirablejobs", scale_sets, set),
+                                                      .scale_set = set,
+                                                      .retries = 0});
+  if (!reply) co_return std::unexpected(reply.error());
+  std::vector<std::int64_t> requests;
+  for (const JsonView job : JsonView(reply->body).any_case("value").array())
+    requests.push_back(job.any_case("runnerRequestId").integer());
+  co_return requests;
+}
+
+net::Task<Answer<JitConfig>> Service::register_runner(this Service self, std::int64_t set, std::string name,
+                                                      std::string work_folder) {
+  const Call call{.doing = "registering a runner",
+                  .method = "POST",
+                  .target = formatted("{}/{}/generatejitconfig", scale_sets, set),
+                  .body = {{"name", name}, {"workFolder", work_folder}},
+                  .scale_set = set};
+  auto reply = co_await self.account_->service(call);
+  if (!reply && reply.error().kind == Kind::runner_exists) {
+    if (const auto removed = co_await self.remove_runner(set, name, 0); !removed)
+      co_return std::unexpected(removed.error());
+    reply = co_await self.account_->service(call);
+  }
+  if (!reply) co_return std::unexpected(reply.error());
+  const JsonView answer(reply->body);
+  JitConfig config{answer.any_case("runner").any_case("id").integer(), answer.any_case("encodedJITConfig").string()};
+  if (config.encoded.empty()) co_return malformed("JIT config");
+  co_return config;
+}
+
+net::Task<Answer<bool>> Service::remove_runner(this Service self, std::int64_t set, std::string name, std::int64_t id) {
+  if (id == 0) {
+    const auto found =
+        items_of(co_await self.account_->service({.doing = "looking up a runner",
+                                                  .target = formatted("{}?agentName={}", agents, percent_encode(name)),
+                                                  .scale_set = set}));
+    if (!found) co_return std::unexpected(found.error());
+    if (found->empty()) co_return false;
+    // A namesake in another set is somebody else's.
+    const JsonView runner(found->front());
+    if (runner.any_case("runnerScaleSetId").integer(set) != set) co_return false;
+    id = runner.any_case("id").integer();
+  }
+  const auto reply = co_await self.account_->service(
+      {.doing = "removing a runner", .method = "DELETE", .target = formatted("{}/{}", agents, id), .scale_set = set});
+  // Only GitHub's own word says that the runner is gone: a proxy's 404 must not lead to deleting a busy one.
+  if (!reply && reply.error().kind != Kind::runner_not_found) co_return std::unexpected(reply.error());
+  co_return reply.has_value();
+}
+
+}  // namespace berth::github

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "model/names.hpp"
+
+namespace berth::kube {
+
+/// A kind of object, as the API's paths spell it.
+struct Resource {
+  std::string_view group_path;
+  std::string_view plural;
+
+  /// An empty namespace is the whole cluster.
+  [[nodiscard]] std::string collection(std::string_view space) const;
+  [[nodiscard]] std::string object(const model::Key& key) const;
+};
+
+inline constexpr Resource config_maps{"/api/v1", "configmaps"};
+inline constexpr Resource events{"/api/v1", "events"};
+inline constexpr Resource nodes{"/api/v1", "nodes"};
+inline constexpr Resource pods{"/api/v1", "pods"};
+inline constexpr Resource resource_quotas{"/api/v1", "resourcequotas"};
+inline constexpr Resource secrets{"/api/v1", "secrets"};
+inline constexpr Resource service_accounts{"/api/v1", "serviceaccounts"};
+inline constexpr Resource custom_resource_definitions{"/apis/apiextensions.k8s.io/v1", "customresourcedefinitions"};
+inline constexpr Resource runner_pools{"/apis/berth.dev/v1alpha1", "runnerpools"};
+inline constexpr Resource jobs{"/apis/batch/v1", "jobs"};
+inline constexpr Resource disruption_budgets{"/apis/policy/v1", "poddisruptionbudgets"};
+inline constexpr Resource role_bindings{"/apis/rbac.authorization.k8s.io/v1", "rolebindings"};
+inline constexpr Resource roles{"/apis/rbac.authorization.k8s.io/v1", "roles"};
+inline constexpr Resource priority_classes{"/apis/scheduling.k8s.io/v1", "priorityclasses"};
+
+}  // namespace berth::kube

@@ -1,0 +1,193 @@
+#include "manifest/blueprint.hpp"
+
+#include <algorithm>
+
+#include "base/encoding.hpp"
+#include "base/text.hpp"
+#include "base/version.hpp"
+#include "manifest/container_modes.hpp"
+#include "manifest/placeholder.hpp"
+#include "manifest/pod_edit.hpp"
+#include "manifest/templates.hpp"
+
+namespace berth::manifest {
+namespace {
+
+using model::Role;
+using Layout = model::SlotShape::Layout;
+
+std::string fingerprint(const Json& value) {
+  return to_hex(sha256(to_canonical_text(value)).substr(0, 5));
+}
+
+/// With these, Helm, Argo CD or Flux would take a runner for a stray object of their own.
+bool is_tracking_label(std::string_view key) {
+  const std::string_view domain = key.substr(0, key.find('/'));
+  return key == "app.kubernetes.io/instance" || key == "app.kubernetes.io/managed-by" || domain.ends_with("helm.sh") ||
+         domain.ends_with("argoproj.io") || domain.ends_with("fluxcd.io") || domain.starts_with("applyset.");
+}
+
+std::string as_label_value(std::string_view text) {
+  std::string value(text.substr(0, 63));
+  std::ranges::replace_if(value, [](char c) { return percent_encode({&c, 1}).size() > 1 || c == '~'; }, '-');
+  return std::string(trim(value, "-_."));
+}
+
+/// ARC's labels, so that network policies and dashboards written for it keep working.
+void add_runner_labels(JsonObject& labels, const model::PoolSpec& spec, const Owner& owner) {
+  for (const auto& [key, value] : owner.labels) {
+    if (!is_tracking_label(key)) labels.emplace(key, value);
+  }
+  const model::GitHubScope& scope = spec.github.scope;
+  const StringMap standard{{"actions-ephemeral-runner", "True"},
+                           {"app.kubernetes.io/component", "runner"},
+                           {"app.kubernetes.io/part-of", "gha-runner-scale-set"},
+                           {"app.kubernetes.io/version", std::string(version())},
+                           {"actions.github.com/scale-set-name", spec.github.scale_set_name},
+                           {"actions.github.com/scale-set-namespace", owner.key.space},
+                           {"actions.github.com/enterprise", scope.enterprise},
+                           {"actions.github.com/organization", scope.organization},
+                           {"actions.github.com/repository", scope.repository}};
+  for (const auto& [key, value] : standard) {
+    if (!value.empty()) labels[key] = as_label_value(value);
+  }
+}
+
+std::vector<std::string> proxy_variables(const std::optional<model::ProxySpec>& proxy) {
+  std::vector<std::string> names;
+  if (proxy && !proxy->http.url.empty()) names.emplace_back("http_proxy");
+  if (proxy && !proxy->https.url.empty()) names.emplace_back("https_proxy");
+  if (proxy && !proxy->no_proxy.empty()) names.emplace_back("no_proxy");
+  return names;
+}
+
+/// Placement comes from the template, and amounts from the dry run where there was one.
+model::PodShape shape_of(JsonView pod, JsonView amounts) {
+  model::PodShape shape = model::decode_shape(pod["spec"]);
+  shape.requests = model::effective_requests(amounts);
+  shape.limits = model::effective_limits(amounts);
+  // A runtime class adds a selector and tolerations.
+  const model::PodShape admitted = model::decode_shape(amounts);
+  shape.node_selector = admitted.node_selector;
+  shape.tolerations = admitted.tolerations;
+  return shape;
+}
+
+/// Fills in the shape and the placeholders. Returns what the shape's ID is made from.
+Json draw_placeholders(Blueprint& blueprint, const model::PoolSpec& spec, const Admitted& admitted) {
+  const model::ReserveSpec& reserve = spec.reserve;
+  const JsonView runner(blueprint.runner);
+  const JsonView workflow(blueprint.workflow_sample);
+  const JsonView runner_amounts = admitted.runner.is_null() ? runner["spec"] : JsonView(admitted.runner);
+  const JsonView workflow_amounts = admitted.workflow.is_null() ? workflow["spec"] : JsonView(admitted.workflow);
+  model::SlotShape& shape = blueprint.shape;
+
+  shape.runner = shape_of(runner, runner_amounts);
+  // Images are pulled ahead on the node where the job's containers will run.
+  blueprint.runner_placeholder =
+      placeholder_template(runner, room_of(runner_amounts), reserve, reserve.priority_class, !spec.has_workflow_pods());
+  if (spec.has_workflow_pods()) {
+    shape.layout = spec.container_mode == model::ContainerMode::kubernetes ? Layout::one_node : Layout::two_nodes;
+    shape.workflow_pods = reserve.container_steps ? 2 : 1;
+    shape.workflow = shape_of(workflow, workflow_amounts);
+    blueprint.workflow_placeholder =
+        placeholder_template(workflow, room_of(workflow_amounts), reserve, reserve.workflow_priority_class, true);
+  }
+  if (shape.layout == Layout::one_node) {
+    // The scout has the workflow's runtime class, so it gets that overhead once by itself.
+    const Room one = room_of(workflow_amounts);
+    const Json total{
+        {"containers", JsonArray(1, JsonObject{{"resources",
+                                                {{"requests", (one.requests + shape.runner.requests +
+                                                               shape.workflow.requests.times(shape.workflow_pods - 1))
+                                                                  .to_json()},
+                                                 {"limits", (one.limits + shape.runner.limits +
+                                                             shape.workflow.limits.times(shape.workflow_pods - 1))
+                                                                .to_json()}}}})}};
+    const Json placement = placed_like_both(workflow, runner);
+    blueprint.scout = placeholder_template(placement, room_of(total), reserve, reserve.workflow_priority_class, false);
+  }
+  return {blueprint.runner_placeholder, blueprint.workflow_placeholder, blueprint.scout, shape.workflow_pods,
+          reserve.pending_timeout.count()};
+}
+
+Json from_secret(std::string_view variable_name, std::string_view secret, std::string_view key) {
+  return {{"name", variable_name}, {"valueFrom", JsonObject{{"secretKeyRef", {{"name", secret}, {"key", key}}}}}};
+}
+
+void add_runner_contract(JsonObject& pod, const Blueprint& blueprint, std::string_view name) {
+  object_at(pod, "metadata")["finalizers"] = JsonArray(1, Json(model::runner_finalizer));
+  JsonArray& env =
+      array_at(*find_named(array_at(object_at(pod, "spec"), "containers"), model::runner_container), "env");
+  set_named(env, from_secret("ACTIONS_RUNNER_INPUT_JITCONFIG", name, "jitToken"));
+  set_named(env, variable("GITHUB_ACTIONS_RUNNER_EXTRA_USER_AGENT", formatted("berth/{}", version())));
+  set_named(env, variable("ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE", "1"));
+  for (const std::string& proxy : blueprint.proxy_variables) add_unless_named(env, from_secret(proxy, name, proxy));
+}
+
+const Json& template_for(const Blueprint& blueprint, const plan::NewPod& pod) {
+  if (pod.scout) return blueprint.scout;
+  if (pod.role == Role::runner) return blueprint.runner;
+  if (pod.role == Role::runner_placeholder) return blueprint.runner_placeholder;
+  return pod.role == Role::workflow_placeholder ? blueprint.workflow_placeholder : blueprint.workflow_sample;
+}
+
+}  // namespace
+
+Blueprint draw_blueprint(const model::PoolSpec& spec, const Owner& owner, const Admitted& admitted) {
+  Blueprint blueprint{.proxy_variables = proxy_variables(spec.github.proxy),
+                      .runner = runner_template(spec, owner.key.name)};
+  if (spec.has_workflow_pods()) blueprint.workflow_sample = sample_workflow_pod(workflow_template(spec), spec);
+  blueprint.work_folder =
+      JsonView(blueprint.runner)["spec"]["containers"].find("name", model::runner_container)["workingDir"].string();
+
+  blueprint.shape.id = fingerprint(draw_placeholders(blueprint, spec, {}));
+  draw_placeholders(blueprint, spec, admitted);
+
+  JsonObject& metadata = object_at(blueprint.runner.as_object(), "metadata");
+  if (spec.has_workflow_pods()) {
+    object_at(metadata, "annotations")[hook_template_annotation] =
+        to_text(hook_template(workflow_template(spec), owner.key.name, blueprint.shape.id));
+  }
+  const model::ProxySpec proxy = spec.github.proxy.value_or(model::ProxySpec());
+  blueprint.revision = fingerprint({blueprint.runner, proxy.http.url, proxy.https.url, to_json(proxy.no_proxy)});
+  add_runner_labels(object_at(metadata, "labels"), spec, owner);
+  return blueprint;
+}
+
+Json make_pod(const Blueprint& blueprint, const Owner& owner, const plan::NewPod& pod, std::string_view revision) {
+  JsonObject object = template_for(blueprint, pod).as_object();
+  object["apiVersion"] = "v1";
+  object["kind"] = "Pod";
+  if (pod.role == Role::runner) add_runner_contract(object, blueprint, pod.name);
+
+  JsonObject& metadata = object_at(object, "metadata");
+  metadata["name"] = pod.name;
+  metadata["ownerReferences"] = {{{"apiVersion", model::api_version},
+                                  {"kind", "RunnerPool"},
+                                  {"name", owner.key.name},
+                                  {"uid", owner.uid},
+                                  {"controller", true}},
+                                 {{"apiVersion", "v1"},
+                                  {"kind", "ServiceAccount"},
+                                  {"name", account_name(owner.key.name)},
+                                  {"uid", owner.account_uid}}};
+  set_protection(metadata, pod.protection, false);
+  if (!pod.runner.empty()) object_at(metadata, "annotations")[model::annotation::claimed_by] = pod.runner;
+  JsonObject& labels = object_at(metadata, "labels");
+  labels[model::label::pool] = owner.key.name;
+  labels[model::label::role] = to_text(pod.role);
+  labels[model::label::shape] = blueprint.shape.id;
+  if (pod.role == Role::runner) labels[model::label::revision] = revision;
+  if (pod.scout) labels[model::label::scout] = "true";
+
+  JsonObject& spec = object_at(object, "spec");
+  if (!pod.node.empty()) spec["affinity"] = pinned(spec["affinity"], pod.node);
+  if (!pod.node.empty() && !pod.runner.empty()) tolerate_cordon(spec);
+  if (pod.lifetime > 0s) spec["activeDeadlineSeconds"] = std::chrono::ceil<std::chrono::seconds>(pod.lifetime).count();
+  // The namespace's default account may not exist yet.
+  if (is_placeholder(pod.role)) spec["serviceAccountName"] = account_name(owner.key.name);
+  return object;
+}
+
+}  // namespace berth::manifest

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "model/pool_spec.hpp"
+
+namespace berth::manifest {
+
+/// The runner's annotation that holds its hook template; a downward API volume makes a file of it.
+inline constexpr std::string_view hook_template_annotation = "berth.dev/hook-template";
+
+/// Adds to a runner's pod spec what its container mode needs. The user's variables, mounts and volumes win.
+void apply_container_mode(JsonObject& spec, model::ContainerMode mode);
+
+/// The rules of the Role that the container hooks need.
+JsonArray hook_rules(model::ContainerMode mode);
+
+}  // namespace berth::manifest

@@ -1,0 +1,114 @@
+#include "manifest/objects.hpp"
+
+#include <algorithm>
+
+#include "base/encoding.hpp"
+#include "manifest/container_modes.hpp"
+#include "manifest/pod_edit.hpp"
+#include "manifest/templates.hpp"
+
+namespace berth::manifest {
+namespace {
+
+constexpr std::string_view rbac_group = "rbac.authorization.k8s.io";
+
+JsonObject reference_to(std::string_view kind, std::string_view name, std::string_view uid) {
+  return {{"apiVersion", "v1"}, {"kind", kind}, {"name", name}, {"uid", uid}};
+}
+
+/// Everything but the account itself belongs to the account, and so outlasts the pool's last runner.
+JsonObject account_object(const Owner& owner, std::string_view api_version, std::string_view kind) {
+  const std::string name = account_name(owner.key.name);
+  JsonObject metadata{{"name", name}, {"labels", JsonObject{{model::label::pool, owner.key.name}}}};
+  if (kind != "ServiceAccount")
+    metadata["ownerReferences"] = JsonArray(1, reference_to("ServiceAccount", name, owner.account_uid));
+  return {{"apiVersion", api_version}, {"kind", kind}, {"metadata", std::move(metadata)}};
+}
+
+}  // namespace
+
+Json service_account(const Owner& owner) {
+  return account_object(owner, "v1", "ServiceAccount");
+}
+
+Json hook_role(const Owner& owner, model::ContainerMode mode) {
+  JsonObject role = account_object(owner, "rbac.authorization.k8s.io/v1", "Role");
+  role["rules"] = hook_rules(mode);
+  return role;
+}
+
+Json hook_role_binding(const Owner& owner) {
+  const std::string name = account_name(owner.key.name);
+  JsonObject binding = account_object(owner, "rbac.authorization.k8s.io/v1", "RoleBinding");
+  binding["roleRef"] = {{"apiGroup", rbac_group}, {"kind", "Role"}, {"name", name}};
+  binding["subjects"] =
+      JsonArray(1, JsonObject{{"kind", "ServiceAccount"}, {"name", name}, {"namespace", owner.key.space}});
+  return binding;
+}
+
+Json disruption_budget(const Owner& owner) {
+  JsonObject budget = account_object(owner, "policy/v1", "PodDisruptionBudget");
+  const JsonObject labels{{model::label::pool, owner.key.name}, {model::label::budgeted, "true"}};
+  budget["spec"] = {{"minAvailable", 1'000'000}, {"selector", JsonObject{{"matchLabels", labels}}}};
+  return budget;
+}
+
+Json runner_secret(const plan::PodRef& runner, const StringMap& data) {
+  JsonObject encoded;
+  for (const auto& [key, value] : data) encoded[key] = to_base64(value);
+  const JsonObject labels{{model::label::pool, runner.pool}, {model::label::role, to_text(model::Role::runner)}};
+  const JsonArray owners(1, reference_to("Pod", runner.key.name, runner.uid));
+  return {{"apiVersion", "v1"},
+          {"kind", "Secret"},
+          {"metadata", {{"name", runner.key.name}, {"labels", labels}, {"ownerReferences", owners}}},
+          // A kubelet need not watch an immutable Secret.
+          {"immutable", true},
+          {"data", std::move(encoded)}};
+}
+
+Json mark_patch(const plan::Mark& mark) {
+  JsonObject metadata{{"uid", mark.pod.uid}};
+  set_protection(metadata, mark.protection, true);
+  JsonObject& annotations = object_at(metadata, "annotations");
+  annotations[model::annotation::job] = mark.job.empty() ? Json() : Json(mark.job);
+  annotations[model::annotation::claimed_by] = mark.runner.empty() ? Json() : Json(mark.runner);
+  return JsonObject{{"metadata", std::move(metadata)}};
+}
+
+Json nomination_patch(const plan::MakeWay& action) {
+  return {{"metadata", JsonObject{{"uid", action.pod.uid}}},
+          {"status", JsonObject{{"nominatedNodeName", action.nominate_to}}}};
+}
+
+Json steer_patch(const plan::Steer& steer, JsonView pod) {
+  JsonObject metadata{
+      {"uid", steer.pod.uid},
+      {"labels", {{model::label::role, to_text(steer.role)}, {model::label::runner_pod, steer.runner.key.name}}}};
+  // kubectl drain refuses to touch a pod that has no controller. A step Job's pod has one already.
+  JsonArray owners = pod["metadata"]["ownerReferences"].array();
+  if (std::ranges::none_of(owners, [](const Json& owner) { return JsonView(owner)["controller"].boolean(); })) {
+    JsonObject runner = reference_to("Pod", steer.runner.key.name, steer.runner.uid);
+    runner["controller"] = true;
+    owners.push_back(std::move(runner));
+    metadata["ownerReferences"] = std::move(owners);
+  }
+
+  JsonArray gates;
+  for (const Json& gate : pod["spec"]["schedulingGates"].array()) {
+    if (JsonView(gate)["name"].view() != model::slot_gate) gates.push_back(gate);
+  }
+  JsonObject spec{{"schedulingGates", std::move(gates)}};
+  if (!steer.node.empty()) {
+    spec["affinity"] = pinned(pod["spec"]["affinity"], steer.node);
+    spec["tolerations"] = pod["spec"]["tolerations"].array();
+    tolerate_cordon(spec);
+  }
+  return {{"metadata", std::move(metadata)}, {"spec", std::move(spec)}};
+}
+
+Json finalizer_removal(const plan::PodRef& runner) {
+  const JsonArray finalizers(1, Json(model::runner_finalizer));
+  return JsonObject{{"metadata", {{"uid", runner.uid}, {"$deleteFromPrimitiveList/finalizers", finalizers}}}};
+}
+
+}  // namespace berth::manifest

@@ -1,0 +1,152 @@
+#include "manifest/placeholder.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.hpp"
+#include "manifest/pod_edit.hpp"
+#include "model/shape.hpp"
+
+namespace berth::manifest {
+namespace {
+
+using model::Resources;
+
+/// The labels that the pod's own spread constraints and pod affinity look at.
+void collect_selected_keys(const Json& value, std::set<std::string>& keys) {
+  const JsonView view(value);
+  for (const auto& label : view["labelSelector"]["matchLabels"].object()) keys.emplace(label.key());
+  for (const JsonView expression : view["labelSelector"]["matchExpressions"].array())
+    keys.insert(expression["key"].string());
+  keys.insert_range(view["matchLabelKeys"].strings());
+  for (const Json& element : view.array()) collect_selected_keys(element, keys);
+  for (const auto& member : view.object()) collect_selected_keys(member.value(), keys);
+}
+
+Json idle_container(std::string_view name, std::string_view image, const Room& room) {
+  const Json security = literal(
+      R"({"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}})");
+  return {{"name", name},
+          {"image", image},
+          {"resources", {{"requests", room.requests.to_json()}, {"limits", room.limits.to_json()}}},
+          {"securityContext", security}};
+}
+
+/// The kubelet pulls a container's image before it finds out whether the command exists, and the pod counts as Running
+/// only after that. So a slot is secured once its images are there.
+Json pulling_container(std::size_t index, std::string_view image, const Room& main) {
+  Room nothing{.requests = {{"cpu", 0}, {"memory", 0}}};
+  for (const std::string_view name : {"cpu", "memory"}) {
+    if (main.limits.has(name)) nothing.limits.set(name, 0);
+  }
+  Json container = idle_container(formatted("prepull-{}", index), image, nothing);
+  container.as_object()["command"] = JsonArray(1, "true");
+  return container;
+}
+
+JsonArray concatenated(JsonView first, JsonView second) {
+  JsonArray both = first.array();
+  both.insert(both.end(), second.array().begin(), second.array().end());
+  return both;
+}
+
+/// The pod's required terms, each with its node selector folded in.
+JsonArray terms_with_selector(JsonView spec) {
+  JsonArray terms = model::required_terms(spec).array();
+  if (terms.empty()) terms.emplace_back(JsonObject());
+  for (Json& term : terms) {
+    if (!term.is_object()) continue;
+    for (const auto& [key, value] : spec["nodeSelector"].string_map()) {
+      array_at(term.get_object(), "matchExpressions")
+          .push_back({{"key", key}, {"operator", "In"}, {"values", JsonArray(1, Json(value))}});
+    }
+  }
+  return terms;
+}
+
+/// Those of `narrow` that tolerate nothing that `wide` does not.
+JsonArray tolerations_within(JsonView narrow, JsonView wide) {
+  JsonArray kept;
+  for (const Json& candidate : narrow.array()) {
+    const model::Toleration inner = model::decode_toleration(candidate);
+    const bool covered = std::ranges::any_of(wide.array(), [&](const Json& other) {
+      const model::Toleration outer = model::decode_toleration(other);
+      return (outer.any_value || !inner.any_value) && tolerates(outer, {inner.key, inner.value, inner.effect});
+    });
+    if (covered) kept.push_back(candidate);
+  }
+  return kept;
+}
+
+}  // namespace
+
+Room room_of(JsonView pod_spec) {
+  JsonObject bare = pod_spec.object();
+  bare.erase("overhead");
+  const Json spec = std::move(bare);
+  Room room{model::effective_requests(spec), model::effective_limits(spec)};
+  for (const auto& [name, amount] : room.requests) {
+    // Only these three may be overcommitted. A limit that some containers lack can sum to less than the requests.
+    const bool elastic = name == "cpu" || name == "memory" || name == "ephemeral-storage";
+    if (!elastic || room.limits.has(name))
+      room.limits.set(name, elastic ? std::max(amount, room.limits[name]) : amount);
+  }
+  return room;
+}
+
+JsonObject placeholder_template(JsonView real, const Room& room, const model::ReserveSpec& reserve,
+                                std::string_view priority_class, bool prepull) {
+  JsonObject spec = literal(R"({"restartPolicy": "Never", "terminationGracePeriodSeconds": 0,
+    "automountServiceAccountToken": false, "enableServiceLinks": false,
+    "securityContext": {"runAsNonRoot": true, "runAsUser": 65535, "seccompProfile": {"type": "RuntimeDefault"}}})")
+                        .as_object();
+  spec["priorityClassName"] = priority_class;
+  for (const std::string_view key : {"nodeSelector", "affinity", "tolerations", "topologySpreadConstraints",
+                                     "schedulerName", "runtimeClassName", "imagePullSecrets"}) {
+    if (const JsonView value = real["spec"][key]) spec[key] = value.json();
+  }
+  // Other labels stay off, or Services and network policies would take placeholders for runners.
+  std::set<std::string> selected;
+  collect_selected_keys(spec, selected);
+  StringMap labels = real["metadata"]["labels"].string_map();
+  std::erase_if(labels, [&](const auto& label) { return !selected.contains(label.first); });
+
+  JsonArray containers(1, idle_container("placeholder", reserve.image, room));
+  for (std::size_t index = 0; prepull && index < reserve.prepull.size(); ++index) {
+    containers.push_back(pulling_container(index, reserve.prepull[index], room));
+  }
+  spec["containers"] = std::move(containers);
+  return {{"metadata", JsonObject{{"labels", to_json(labels)}}}, {"spec", std::move(spec)}};
+}
+
+JsonObject placed_like_both(JsonView first, JsonView second) {
+  JsonObject both = first.object();
+  JsonObject& spec = object_at(both, "spec");
+  const JsonView mine = first["spec"];
+  const JsonView theirs = second["spec"];
+
+  JsonArray terms;
+  for (const Json& left : terms_with_selector(mine)) {
+    for (const Json& right : terms_with_selector(theirs)) {
+      JsonObject term;
+      for (const std::string_view key : {"matchExpressions", "matchFields"}) {
+        if (JsonArray all = concatenated(JsonView(left)[key], JsonView(right)[key]); !all.empty())
+          term[key] = std::move(all);
+      }
+      if (!term.empty()) terms.push_back(std::move(term));
+    }
+  }
+  spec.erase("nodeSelector");
+  if (!terms.empty()) {
+    object_at(object_at(spec, "affinity"), "nodeAffinity")["requiredDuringSchedulingIgnoredDuringExecution"] =
+        JsonObject{{"nodeSelectorTerms", terms}};
+  }
+  JsonArray tolerations = tolerations_within(mine["tolerations"], theirs["tolerations"]);
+  for (const Json& toleration : tolerations_within(theirs["tolerations"], mine["tolerations"])) {
+    if (!std::ranges::contains(tolerations, toleration)) tolerations.push_back(toleration);
+  }
+  spec["tolerations"] = std::move(tolerations);
+  return both;
+}
+
+}  // namespace berth::manifest

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <compare>
+#include <string>
+#include <string_view>
+
+// Names that Berth stores in the cluster. Later releases must go on reading them.
+namespace berth::model {
+
+inline constexpr std::string_view api_version = "berth.dev/v1alpha1";
+
+namespace label {
+inline constexpr std::string_view pool = "berth.dev/pool";
+inline constexpr std::string_view role = "berth.dev/role";
+/// Changes when a pool's placeholders would.
+inline constexpr std::string_view shape = "berth.dev/shape";
+/// Changes when a pool's runners would.
+inline constexpr std::string_view revision = "berth.dev/revision";
+/// On a placeholder that looks for a node with room for all of a job's pods.
+inline constexpr std::string_view scout = "berth.dev/scout";
+/// What the pool's disruption budget selects.
+inline constexpr std::string_view budgeted = "berth.dev/protected";
+/// The container hooks put this on what they create.
+inline constexpr std::string_view runner_pod = "runner-pod";
+}  // namespace label
+
+namespace annotation {
+inline constexpr std::string_view job = "berth.dev/job";
+inline constexpr std::string_view claimed_by = "berth.dev/claimed-by";
+inline constexpr std::string_view safe_to_evict = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+inline constexpr std::string_view do_not_disrupt = "karpenter.sh/do-not-disrupt";
+}  // namespace annotation
+
+inline constexpr std::string_view pool_finalizer = "berth.dev/cleanup";
+inline constexpr std::string_view runner_finalizer = "berth.dev/registration";
+inline constexpr std::string_view slot_gate = "berth.dev/slot";
+inline constexpr std::string_view placeholder_class = "berth-placeholder";
+inline constexpr std::string_view runner_container = "runner";
+inline constexpr std::string_view job_container = "job";
+
+/// A namespaced object's identity; `space` is its namespace.
+struct Key {
+  std::string space;
+  std::string name;
+
+  auto operator<=>(const Key&) const = default;
+  [[nodiscard]] std::string text() const { return space.empty() ? name : space + "/" + name; }
+};
+
+}  // namespace berth::model

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "model/resources.hpp"
+
+namespace berth::model {
+
+inline constexpr std::string_view cordon_taint = "node.kubernetes.io/unschedulable";
+
+struct Taint {
+  std::string key;
+  std::string value;
+  std::string effect;
+
+  bool operator==(const Taint&) const = default;
+};
+
+struct Node {
+  std::string name;
+  StringMap labels;
+  std::vector<Taint> taints;
+  Resources allocatable;
+  bool ready = true;
+  /// Marked unschedulable, or being deleted.
+  bool cordoned = false;
+
+  bool operator==(const Node&) const = default;
+};
+
+using Nodes = std::map<std::string, Node, std::less<>>;
+
+Node decode_node(JsonView object);
+
+/// Whether a drain or a node autoscaler is emptying the node.
+bool is_draining(const Node& node);
+
+}  // namespace berth::model

@@ -1,0 +1,140 @@
+#include "model/pod.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "model/shape.hpp"
+
+namespace berth::model {
+namespace {
+
+constexpr std::string_view workflow_suffix = "-workflow";
+
+Role decode_role(JsonView labels, std::string_view name) {
+  if (labels[label::pool].view().empty()) return Role::foreign;
+  for (const Role role :
+       {Role::runner, Role::workflow, Role::step, Role::runner_placeholder, Role::workflow_placeholder}) {
+    if (labels[label::role].view() != to_text(role)) continue;
+    // The hooks give step pods the workflow pod's labels.
+    return role == Role::workflow && !name.ends_with(workflow_suffix) ? Role::step : role;
+  }
+  return Role::foreign;
+}
+
+Phase decode_phase(std::string_view phase) {
+  if (phase == "Running") return Phase::running;
+  if (phase == "Succeeded") return Phase::succeeded;
+  return phase == "Failed" ? Phase::failed : Phase::pending;
+}
+
+std::string decode_runner(const Pod& pod, JsonView metadata) {
+  if (is_placeholder(pod.role)) return metadata["annotations"][annotation::claimed_by].string();
+  if (pod.role == Role::runner) return {};
+  // A step Job's pod lacks the label. Runners' names are short enough to come through whole in its own.
+  const std::string_view name = pod.key.name;
+  return metadata["labels"][label::runner_pod].string(
+      name.substr(0, name.rfind(pod.role == Role::step ? "-step-" : workflow_suffix)));
+}
+
+Protection decode_protection(JsonView metadata) {
+  if (metadata["labels"][label::budgeted].view() != "true") return Protection::none;
+  return metadata["annotations"][annotation::safe_to_evict].view() == "false" ? Protection::full : Protection::budget;
+}
+
+/// Berth's pin is the last field requirement of every term.
+std::string decode_pin(JsonView spec) {
+  const JsonArray& terms = required_terms(spec).array();
+  if (terms.empty()) return {};
+  const JsonArray& fields = JsonView(terms.front())["matchFields"].array();
+  if (fields.empty() || JsonView(fields.back())["operator"].view() != "In") return {};
+  const auto values = JsonView(fields.back())["values"].strings();
+  return values.size() == 1 ? values.front() : std::string();
+}
+
+std::string with_message(JsonView state) {
+  const std::string_view message = state["message"].view();
+  return printable(state["reason"].string() + (message.empty() ? "" : ": ") + std::string(message), 300);
+}
+
+std::string decode_trouble(JsonView status) {
+  if (status["reason"]) return with_message(status);
+  const JsonView disruption = status["conditions"].find("type", "DisruptionTarget");
+  if (disruption["status"].view() == "True") return with_message(disruption);
+  for (const std::string_view list : {"initContainerStatuses", "containerStatuses"}) {
+    for (const JsonView container : status[list].array()) {
+      const JsonView ended = container["state"]["terminated"];
+      const JsonView waiting = container["state"]["waiting"];
+      if (ended["exitCode"].integer() != 0) {
+        return formatted("container {} exited with code {} ({})", container["name"].view(), ended["exitCode"].integer(),
+                         printable(ended["reason"].string("Error"), 60));
+      }
+      if (waiting["message"]) return with_message(waiting);
+    }
+  }
+  return {};
+}
+
+void decode_status(JsonView status, Pod& pod) {
+  pod.started = parse_time(status["startTime"].view());
+  pod.nominated_to = status["nominatedNodeName"].string();
+  const JsonView scheduled = status["conditions"].find("type", "PodScheduled");
+  if (pod.node.empty() && scheduled["reason"].view() == "Unschedulable") {
+    pod.unschedulable = printable(scheduled["message"].string("unschedulable"), 600);
+  }
+  const JsonView state = status["containerStatuses"].find("name", runner_container)["state"];
+  pod.container_started = state["running"] || state["terminated"];
+  if (state["terminated"]) pod.exit_code = static_cast<int>(state["terminated"]["exitCode"].integer());
+  pod.trouble = decode_trouble(status);
+}
+
+}  // namespace
+
+std::string_view to_text(Role role) {
+  switch (role) {
+    case Role::runner:
+      return "runner";
+    case Role::workflow:
+      return "workflow";
+    case Role::step:
+      return "step";
+    case Role::runner_placeholder:
+      return "runner-placeholder";
+    case Role::workflow_placeholder:
+      return "workflow-placeholder";
+    case Role::foreign:
+      break;
+  }
+  return "foreign";
+}
+
+Pod decode_pod(JsonView object) {
+  const JsonView metadata = object["metadata"];
+  const JsonView labels = metadata["labels"];
+  const JsonView spec = object["spec"];
+  Pod pod{.key = {metadata["namespace"].string(), metadata["name"].string()},
+          .uid = metadata["uid"].string(),
+          .role = decode_role(labels, metadata["name"].view()),
+          .requests = effective_requests(spec),
+          .node = spec["nodeName"].string(),
+          .phase = decode_phase(object["status"]["phase"].view())};
+  if (pod.role == Role::foreign) return pod;
+
+  pod.pool = labels[label::pool].string();
+  pod.shape = labels[label::shape].string();
+  pod.revision = labels[label::revision].string();
+  pod.runner = decode_runner(pod, metadata);
+  pod.job = metadata["annotations"][annotation::job].string();
+  pod.scout = static_cast<bool>(labels[label::scout]);
+  pod.protection = decode_protection(metadata);
+  pod.limits = effective_limits(spec);
+  pod.pinned_to = decode_pin(spec);
+  pod.gated = static_cast<bool>(spec["schedulingGates"].find("name", slot_gate));
+  pod.terminating = static_cast<bool>(metadata["deletionTimestamp"]);
+  pod.has_finalizer = std::ranges::contains(metadata["finalizers"].strings(), runner_finalizer);
+  pod.created = parse_time(metadata["creationTimestamp"].view()).value_or(Time());
+  pod.lifetime = std::chrono::seconds(spec["activeDeadlineSeconds"].integer());
+  decode_status(object["status"], pod);
+  return pod;
+}
+
+}  // namespace berth::model

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/time.hpp"
+#include "model/names.hpp"
+#include "model/resources.hpp"
+
+namespace berth::model {
+
+enum class Role { foreign, runner, workflow, step, runner_placeholder, workflow_placeholder };
+enum class Phase { pending, running, succeeded, failed };
+
+std::string_view to_text(Role role);
+inline bool is_placeholder(Role role) {
+  return role == Role::runner_placeholder || role == Role::workflow_placeholder;
+}
+
+/// How a pod stands against drains and node autoscalers.
+enum class Protection {
+  none,
+  /// Eviction is refused, but an autoscaler may choose its node.
+  budget,
+  full,
+};
+
+/// The fields of a pod that Berth reads.
+struct Pod {
+  Key key;
+  std::string uid;
+  Role role = Role::foreign;
+  std::string pool;
+  std::string shape;
+  std::string revision;
+  /// The runner that a workflow pod, a step pod or a claimed placeholder belongs to.
+  std::string runner;
+  /// What a runner is running, in words.
+  std::string job;
+  bool scout = false;
+  Protection protection = Protection::none;
+
+  Resources requests;
+  Resources limits;
+  std::string node;
+  std::string pinned_to;
+  std::string nominated_to;
+  bool gated = false;
+  /// The scheduler's message, while it finds no node.
+  std::string unschedulable;
+
+  Phase phase = Phase::pending;
+  bool terminating = false;
+  bool has_finalizer = false;
+  Time created;
+  std::optional<Time> started;
+  /// Its active deadline; zero for none.
+  Duration lifetime{};
+  /// Of the runner container.
+  bool container_started = false;
+  std::optional<int> exit_code;
+  /// Why it has ended or cannot start, in the words of the kubelet or of whoever evicted it.
+  std::string trouble;
+
+  [[nodiscard]] bool finished() const { return phase == Phase::succeeded || phase == Phase::failed; }
+  [[nodiscard]] bool occupies_node() const { return !node.empty() && !finished(); }
+  bool operator==(const Pod&) const = default;
+};
+
+/// Of a pod that is not Berth's, only what says how much room it takes is kept.
+Pod decode_pod(JsonView object);
+
+}  // namespace berth::model

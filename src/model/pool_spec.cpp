@@ -1,0 +1,160 @@
+#include "model/pool_spec.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "model/field_reader.hpp"
+
+namespace berth::model {
+namespace {
+
+Result<ContainerMode> parse_container_mode(std::string_view text) {
+  if (text == "none") return ContainerMode::none;
+  if (text == "dind") return ContainerMode::dind;
+  if (text == "kubernetes") return ContainerMode::kubernetes;
+  if (text == "kubernetes-novolume") return ContainerMode::kubernetes_novolume;
+  return fail("must be none, dind, kubernetes or kubernetes-novolume");
+}
+
+Result<DeletionPolicy> parse_deletion_policy(std::string_view text) {
+  if (text == "Delete") return DeletionPolicy::remove;
+  if (text == "Retain") return DeletionPolicy::retain;
+  return fail("must be Delete or Retain");
+}
+
+void read_proxy_server(const FieldReader& field, ProxyServer& server) {
+  if (field) field["url"].required().read(server.url);
+  field["secretName"].read(server.secret_name);
+}
+
+void read_github(const FieldReader& field, GitHubSpec& github) {
+  field["url"].required().parse(github.scope, parse_github_scope);
+  field["secretName"].required().read(github.secret_name);
+  field["scaleSetName"].read(github.scale_set_name);
+  field["runnerGroup"].read(github.runner_group);
+  field["labels"].read(github.labels);
+  field["deletionPolicy"].parse(github.deletion_policy, parse_deletion_policy);
+  if (const FieldReader proxy = field["proxy"]) {
+    github.proxy.emplace();
+    read_proxy_server(proxy["http"], github.proxy->http);
+    read_proxy_server(proxy["https"], github.proxy->https);
+    proxy["noProxy"].read(github.proxy->no_proxy);
+  }
+  if (const FieldReader bundle = field["caBundle"]) {
+    github.ca_bundle.emplace();
+    bundle["configMapName"].required().read(github.ca_bundle->config_map_name);
+    bundle["key"].read(github.ca_bundle->key);
+    bundle["runnerMountPath"].read(github.ca_bundle->runner_mount_path);
+  }
+}
+
+void read_schedule(const FieldReader& field, std::vector<Schedule>& schedules) {
+  Schedule schedule;
+  if (field["days"].items().empty()) schedule.days.set();
+  for (const FieldReader& day : field["days"].items()) {
+    std::size_t position = 0;
+    day.parse(position, parse_weekday);
+    schedule.days.set(position);
+  }
+  field["start"].required().parse(schedule.start, parse_clock_time);
+  field["end"].required().parse(schedule.end, parse_clock_time);
+  field["timeZone"].required().parse(schedule.zone, find_time_zone);
+  field["spare"].read(schedule.spare);
+  field["minRunners"].read(schedule.min_runners);
+  if (!schedule.spare && !schedule.min_runners) field.refuse("must set spare, minRunners or both");
+  if (schedule.zone != nullptr) schedules.push_back(schedule);
+}
+
+void read_reserve(const FieldReader& field, ReserveSpec& reserve) {
+  field["spare"].read(reserve.spare);
+  field["max"].read(reserve.max);
+  field["floor"].read(reserve.floor);
+  field["maxProbe"].read(reserve.max_probe);
+  field["maxPerSecond"].read(reserve.max_per_second, 1);
+  field["pendingTimeout"].read(reserve.pending_timeout, 1s, true);
+  field["shrinkDelay"].read(reserve.shrink_delay, 1s, true);
+  field["reclaimAfter"].read(reserve.reclaim_after, 1s, true);
+  for (const FieldReader& schedule : field["schedules"].items()) read_schedule(schedule, reserve.schedules);
+  field["image"].read(reserve.image);
+  field["prepull"].read(reserve.prepull);
+  field["containerSteps"].read(reserve.container_steps);
+  field["priorityClassName"].read(reserve.priority_class);
+  field["workflowPriorityClassName"].read(reserve.workflow_priority_class);
+}
+
+void read_demand(const FieldReader& field, DemandSpec& demand) {
+  if (const FieldReader feed = field["feed"]; !feed["url"].value().view().empty()) {
+    demand.feed.emplace();
+    feed["url"].read(demand.feed->url);
+    feed["secretName"].read(demand.feed->secret_name);
+    feed["interval"].read(demand.feed->interval, 1s, false);
+    feed["failureMultiplier"].read(demand.feed->failure_multiplier);
+    feed["failureBase"].read(demand.feed->failure_base);
+  }
+  if (const FieldReader webhook = field["webhook"]) webhook["secretName"].required().read(demand.webhook_secret_name);
+  const FieldReader shard = field["shard"];
+  shard["index"].read(demand.shard.index);
+  shard["count"].read(demand.shard.count, 1);
+  shard["ageThreshold"].read(demand.shard.age_threshold, 1min, true);
+  shard["freshMultiplier"].read(demand.shard.fresh_multiplier);
+  shard["agedMultiplier"].read(demand.shard.aged_multiplier);
+  if (demand.shard.index >= demand.shard.count) shard["index"].refuse("must be less than count");
+}
+
+void read_lifecycle(const FieldReader& field, LifecycleSpec& lifecycle) {
+  field["startTimeout"].read(lifecycle.start_timeout, 1s, false);
+  field["registerTimeout"].read(lifecycle.register_timeout, 1s, false);
+  field["lingerTimeout"].read(lifecycle.linger_timeout, 1s, false);
+  field["evictIdleRunners"].read(lifecycle.evict_idle_runners);
+}
+
+Json read_template(const FieldReader& field, std::string_view container) {
+  const FieldReader spec = field["spec"];
+  if (spec["containers"] && !spec["containers"].value().find("name", container)) {
+    spec["containers"].refuse(formatted("must have a container named {}", container));
+  }
+  if (!spec["nodeName"].value().view().empty()) spec["nodeName"].refuse("would bypass the scheduler; use nodeSelector");
+  if (spec["restartPolicy"].value().string("Never") != "Never") {
+    spec["restartPolicy"].refuse("must be Never: a pod serves one job");
+  }
+  return field.value().json();
+}
+
+}  // namespace
+
+std::vector<std::string> PoolSpec::job_labels() const {
+  std::vector<std::string> all{github.scale_set_name};
+  for (const std::string& label : github.labels) {
+    if (!std::ranges::contains(all, lowercase(label), lowercase)) all.push_back(label);
+  }
+  return all;
+}
+
+DecodedSpec decode_pool_spec(JsonView pool) {
+  DecodedSpec decoded;
+  PoolSpec& spec = decoded.spec;
+  const FieldReader field(pool["spec"], "spec", &decoded.errors);
+
+  spec.github.scale_set_name = pool["metadata"]["name"].string();
+  read_github(field["github"], spec.github);
+  spec.runner_template = read_template(field["template"], runner_container);
+  field["containerMode"].parse(spec.container_mode, parse_container_mode);
+  spec.workflow_template = read_template(field["workflowTemplate"], job_container);
+  field["minRunners"].read(spec.min_runners);
+  field["maxRunners"].read(spec.max_runners);
+  field["paused"].read(spec.paused);
+  read_reserve(field["reserve"], spec.reserve);
+  read_demand(field["demand"], spec.demand);
+  read_lifecycle(field["lifecycle"], spec.lifecycle);
+
+  if (spec.max_runners > 0 && spec.min_runners > spec.max_runners)
+    field["minRunners"].refuse("must not exceed maxRunners");
+  if (!spec.has_workflow_pods()) {
+    constexpr std::string_view needs_mode = "needs containerMode kubernetes or kubernetes-novolume";
+    if (field["workflowTemplate"]["spec"]) field["workflowTemplate"].refuse(std::string(needs_mode));
+    if (spec.reserve.container_steps) field["reserve"]["containerSteps"].refuse(std::string(needs_mode));
+  }
+  return decoded;
+}
+
+}  // namespace berth::model

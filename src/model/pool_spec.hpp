@@ -1,0 +1,136 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.hpp"
+#include "model/github_scope.hpp"
+#include "model/names.hpp"
+#include "model/schedule.hpp"
+
+// A RunnerPool's spec. The CRD describes each field; a test holds its defaults and these together.
+namespace berth::model {
+
+enum class ContainerMode { none, dind, kubernetes, kubernetes_novolume };
+enum class DeletionPolicy { by_origin, remove, retain };
+
+struct ProxyServer {
+  std::string url;
+  std::string secret_name;
+
+  bool operator==(const ProxyServer&) const = default;
+};
+
+struct ProxySpec {
+  ProxyServer http;
+  ProxyServer https;
+  std::vector<std::string> no_proxy;
+
+  bool operator==(const ProxySpec&) const = default;
+};
+
+struct CaBundle {
+  std::string config_map_name;
+  std::string key = "ca.crt";
+  std::string runner_mount_path;
+};
+
+struct GitHubSpec {
+  GitHubScope scope;
+  std::string secret_name;
+  std::string scale_set_name;
+  /// Empty for the default group.
+  std::string runner_group;
+  std::vector<std::string> labels;
+  std::optional<ProxySpec> proxy;
+  std::optional<CaBundle> ca_bundle;
+  DeletionPolicy deletion_policy = DeletionPolicy::by_origin;
+};
+
+struct ReserveSpec {
+  int spare = 1;
+  std::optional<int> max;
+  int floor = 0;
+  int max_probe = 64;
+  int max_per_second = 100;
+  /// Zero for never.
+  Duration pending_timeout = 5min;
+  Duration shrink_delay = 30s;
+  /// Zero for never.
+  Duration reclaim_after = 10s;
+  std::vector<Schedule> schedules;
+  std::string image = "registry.k8s.io/pause:3.10";
+  std::vector<std::string> prepull;
+  bool container_steps = false;
+  std::string priority_class{placeholder_class};
+  std::string workflow_priority_class{placeholder_class};
+};
+
+struct FeedSpec {
+  std::string url;
+  std::string secret_name;
+  Duration interval = 15s;
+  double failure_multiplier = 3;
+  int failure_base = 0;
+};
+
+struct ShardSpec {
+  int index = 0;
+  int count = 1;
+  /// Zero: no job counts as aged.
+  Duration age_threshold = 15min;
+  double fresh_multiplier = 1;
+  double aged_multiplier = 1;
+};
+
+struct DemandSpec {
+  std::optional<FeedSpec> feed;
+  /// Empty without a webhook.
+  std::string webhook_secret_name;
+  ShardSpec shard;
+
+  [[nodiscard]] bool has_source() const { return feed || !webhook_secret_name.empty(); }
+};
+
+struct LifecycleSpec {
+  Duration start_timeout = 10min;
+  Duration register_timeout = 3min;
+  Duration linger_timeout = 30s;
+  bool evict_idle_runners = false;
+};
+
+struct PoolSpec {
+  GitHubSpec github;
+  Json runner_template;
+  ContainerMode container_mode = ContainerMode::none;
+  Json workflow_template;
+  int min_runners = 0;
+  std::optional<int> max_runners;
+  bool paused = false;
+  ReserveSpec reserve;
+  DemandSpec demand;
+  LifecycleSpec lifecycle;
+
+  [[nodiscard]] bool has_workflow_pods() const {
+    return container_mode == ContainerMode::kubernetes || container_mode == ContainerMode::kubernetes_novolume;
+  }
+  /// Every label that jobs may ask for: the scale set's name, then the others.
+  [[nodiscard]] std::vector<std::string> job_labels() const;
+};
+
+struct FieldError {
+  std::string path;
+  std::string detail;
+};
+
+struct DecodedSpec {
+  /// A field with an error keeps its default.
+  PoolSpec spec;
+  std::vector<FieldError> errors;
+};
+
+/// Reads the spec of a RunnerPool object and lists every mistake in it.
+DecodedSpec decode_pool_spec(JsonView pool);
+
+}  // namespace berth::model

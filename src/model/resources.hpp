@@ -1,0 +1,59 @@
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/json.hpp"
+#include "model/quantity.hpp"
+
+namespace berth::model {
+
+/// Amounts by resource name. A missing one is zero, and sums saturate.
+class Resources {
+ public:
+  using Entry = std::pair<std::string, Milli>;
+
+  Resources() = default;
+  Resources(std::initializer_list<Entry> entries);
+
+  /// Leaves out what is no quantity; the API server has refused those already.
+  static Resources from_json(JsonView list);
+  [[nodiscard]] JsonObject to_json() const;
+
+  Milli operator[](std::string_view name) const;
+  [[nodiscard]] bool has(std::string_view name) const;
+  void set(std::string_view name, Milli amount);
+
+  Resources& operator+=(const Resources& other);
+  Resources& operator-=(const Resources& other);
+  friend Resources operator+(Resources left, const Resources& right) { return left += right; }
+  friend Resources operator-(Resources left, const Resources& right) { return left -= right; }
+  [[nodiscard]] Resources times(int count) const;
+  /// The larger of each.
+  void raise_to(const Resources& other);
+
+  [[nodiscard]] bool fits_in(const Resources& room) const { return lacking_in(room).empty(); }
+  /// The names of which `room` has too little.
+  [[nodiscard]] std::vector<std::string> lacking_in(const Resources& room) const;
+  [[nodiscard]] bool is_zero() const { return fits_in({}); }
+
+  [[nodiscard]] auto begin() const { return entries_.begin(); }
+  [[nodiscard]] auto end() const { return entries_.end(); }
+  bool operator==(const Resources&) const = default;
+
+ private:
+  /// Sorted by name.
+  std::vector<Entry> entries_;
+};
+
+/// What the scheduler charges for a pod spec: the larger of its running containers (sidecars included) and its
+/// hungriest init step, or the pod-level figure where there is one, plus overhead. A limit without a request stands for
+/// the request, as it will once the API server has defaulted it.
+Resources effective_requests(JsonView pod_spec);
+
+/// The same sum over limits, as a quota charges it.
+Resources effective_limits(JsonView pod_spec);
+
+}  // namespace berth::model

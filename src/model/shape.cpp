@@ -1,0 +1,94 @@
+#include "model/shape.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace berth::model {
+namespace {
+
+std::vector<Requirement> decode_requirements(JsonView list) {
+  std::vector<Requirement> requirements;
+  for (const JsonView item : list.array()) {
+    requirements.push_back({item["key"].string(), item["operator"].string(), item["values"].strings()});
+  }
+  return requirements;
+}
+
+bool holds(const Requirement& requirement, const std::string* value) {
+  const std::string_view comparison = requirement.comparison;
+  if (comparison == "Exists") return value != nullptr;
+  if (comparison == "DoesNotExist") return value == nullptr;
+  const bool listed = value != nullptr && std::ranges::contains(requirement.values, *value);
+  if (comparison == "In") return listed;
+  if (comparison == "NotIn") return !listed;
+  if (value == nullptr || requirement.values.size() != 1) return false;
+  const auto actual = parse_integer(*value);
+  const auto bound = parse_integer(requirement.values[0]);
+  return actual && bound && ((comparison == "Gt" && *actual > *bound) || (comparison == "Lt" && *actual < *bound));
+}
+
+const std::string* label_of(const Node& node, std::string_view key) {
+  const auto found = node.labels.find(key);
+  return found == node.labels.end() ? nullptr : &found->second;
+}
+
+bool holds(const NodeTerm& term, const Node& node) {
+  if (term.labels.empty() && term.fields.empty()) return false;
+  return std::ranges::all_of(term.labels, [&](const Requirement& r) { return holds(r, label_of(node, r.key)); }) &&
+         std::ranges::all_of(term.fields, [&](const Requirement& r) { return holds(r, &node.name); });
+}
+
+}  // namespace
+
+JsonView required_terms(JsonView pod_spec) {
+  return pod_spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"];
+}
+
+Toleration decode_toleration(JsonView toleration) {
+  return {.key = toleration["key"].string(),
+          .any_value = toleration["operator"].view() == "Exists",
+          .value = toleration["value"].string(),
+          .effect = toleration["effect"].string()};
+}
+
+PodShape decode_shape(JsonView pod_spec) {
+  PodShape shape{.requests = effective_requests(pod_spec),
+                 .limits = effective_limits(pod_spec),
+                 .node_selector = pod_spec["nodeSelector"].string_map()};
+  for (const JsonView term : required_terms(pod_spec).array()) {
+    shape.terms.push_back({decode_requirements(term["matchExpressions"]), decode_requirements(term["matchFields"])});
+  }
+  for (const JsonView toleration : pod_spec["tolerations"].array()) {
+    shape.tolerations.push_back(decode_toleration(toleration));
+  }
+  for (const JsonView volume : pod_spec["volumes"].array()) {
+    shape.provisions_volume |= volume["ephemeral"] || volume["persistentVolumeClaim"];
+  }
+  return shape;
+}
+
+bool tolerates(const Toleration& toleration, const Taint& taint) {
+  return (toleration.effect.empty() || toleration.effect == taint.effect) &&
+         (toleration.key.empty() || toleration.key == taint.key) &&
+         (toleration.any_value || toleration.value == taint.value);
+}
+
+bool suits(const Node& node, const PodShape& shape) {
+  const auto has_label = [&](const auto& wanted) {
+    const std::string* value = label_of(node, wanted.first);
+    return value != nullptr && *value == wanted.second;
+  };
+  const auto is_harmless = [&](const Taint& taint) {
+    return taint.effect == "PreferNoSchedule" ||
+           std::ranges::any_of(shape.tolerations, [&](const Toleration& t) { return tolerates(t, taint); });
+  };
+  return std::ranges::all_of(shape.node_selector, has_label) && std::ranges::all_of(node.taints, is_harmless) &&
+         (shape.terms.empty() || std::ranges::any_of(shape.terms, [&](const NodeTerm& t) { return holds(t, node); }));
+}
+
+bool is_open_to(const Node& node, const PodShape& shape) {
+  return node.ready && !is_draining(node) && suits(node, shape);
+}
+
+}  // namespace berth::model

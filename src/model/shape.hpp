@@ -1,0 +1,67 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/node.hpp"
+
+namespace berth::model {
+
+struct Toleration {
+  std::string key;
+  bool any_value = false;
+  std::string value;
+  std::string effect;
+};
+
+struct Requirement {
+  std::string key;
+  std::string comparison;
+  std::vector<std::string> values;
+};
+
+/// Holds when all its requirements do. An empty term holds for no node.
+struct NodeTerm {
+  std::vector<Requirement> labels;
+  std::vector<Requirement> fields;
+};
+
+/// How much room a pod takes, and on which nodes it may.
+struct PodShape {
+  Resources requests;
+  Resources limits;
+  StringMap node_selector;
+  /// Required node affinity: any one term is enough.
+  std::vector<NodeTerm> terms;
+  std::vector<Toleration> tolerations;
+  /// The scheduler waits for a volume before it binds such a pod.
+  bool provisions_volume = false;
+};
+
+PodShape decode_shape(JsonView pod_spec);
+Toleration decode_toleration(JsonView toleration);
+
+/// The terms of a pod spec's required node affinity.
+JsonView required_terms(JsonView pod_spec);
+
+bool tolerates(const Toleration& toleration, const Taint& taint);
+
+/// Whether the node has the labels that the pod asks for, and no taint that keeps it off.
+bool suits(const Node& node, const PodShape& shape);
+
+/// As suits(), on a node that is Ready and not being drained.
+bool is_open_to(const Node& node, const PodShape& shape);
+
+/// The pods of one job.
+struct SlotShape {
+  enum class Layout { one_pod, two_nodes, one_node };
+
+  std::string id;
+  Layout layout = Layout::one_pod;
+  PodShape runner;
+  PodShape workflow;
+  /// Pods of the workflow's shape that one job holds room for: none, the workflow pod, or that and a step pod.
+  int workflow_pods = 0;
+};
+
+}  // namespace berth::model

@@ -1,0 +1,144 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "model/pod.hpp"
+#include "plan/holds.hpp"
+
+namespace berth::plan {
+
+/// One pod, not merely its name.
+struct PodRef {
+  model::Key key;
+  std::string uid;
+  std::string pool;
+};
+
+/// Why a placeholder goes. The words are metric labels.
+enum class Why { claimed, renewed, excess, timeout, terminal, broken, outdated, unusable, gave_way, reclaimed, orphan };
+std::string_view to_text(Why why);
+
+struct Removal {
+  PodRef pod;
+  Why why = Why::excess;
+};
+
+struct NewPod {
+  std::string name;
+  model::Role role = model::Role::runner_placeholder;
+  std::string shape;
+  /// The node to pin it to, if any.
+  std::string node;
+  /// The runner that has claimed this placeholder.
+  std::string runner;
+  model::Protection protection = model::Protection::none;
+  Duration lifetime{};
+  bool scout = false;
+  /// It takes over room that is already on offer or claimed, so it counts before it runs.
+  bool inherits = false;
+  /// It marks the node that is being cleared for its pool.
+  bool beacon = false;
+  /// The hold of the vacancy that it fills.
+  HoldId hold = 0;
+};
+
+/// Deletes placeholders, then creates pods: a hand-over, a renewal or a new reservation.
+struct Launch {
+  std::vector<Removal> first_remove;
+  std::vector<NewPod> pods;
+};
+
+/// Deletes a placeholder, or a hook pod whose runner has gone.
+struct Release {
+  Removal removal;
+};
+
+/// Has the scheduler keep other placeholders out of a pinned pod's room, then deletes those that got in.
+struct MakeWay {
+  PodRef pod;
+  /// Empty if it is nominated already.
+  std::string nominate_to;
+  std::vector<Removal> intruders;
+};
+
+/// Gets a runner its JIT config.
+struct Register {
+  PodRef runner;
+  /// An earlier attempt may have succeeded.
+  bool check_first = false;
+};
+
+/// Deregisters a runner and, unless GitHub calls it busy, deletes it.
+struct Retire {
+  enum class Verdict {
+    routine,
+    /// Worth a warning.
+    lost,
+    /// Counts towards backing off.
+    failed_to_start,
+    /// A clean exit with no job known: a failure to start if GitHub still had the runner.
+    suspect,
+  };
+
+  PodRef runner;
+  Verdict verdict = Verdict::routine;
+  /// An Event's reason, and its words.
+  std::string reason;
+  std::string cause;
+  std::string job;
+  Time launched_at;
+  bool loss_reported = false;
+  bool skip_github = false;
+  /// Its node cannot confirm that it has stopped.
+  bool force = false;
+};
+
+/// Records a job or a claim on a pod, and sets its protection.
+struct Mark {
+  PodRef pod;
+  model::Protection protection = model::Protection::none;
+  std::string job;
+  std::string runner;
+};
+
+/// Frees a gated hook pod's room, then pins and ungates the pod.
+struct Steer {
+  PodRef pod;
+  model::Role role = model::Role::workflow;
+  PodRef runner;
+  /// Empty: anywhere.
+  std::string node;
+  std::vector<Removal> first_remove;
+};
+
+/// Takes jobs that GitHub has made available.
+struct Acquire {
+  std::vector<std::int64_t> requests;
+};
+
+using Action = std::variant<Launch, Release, MakeWay, Register, Retire, Mark, Steer, Acquire>;
+
+/// How a write went.
+struct Outcome {
+  enum class Kind {
+    done,
+    /// There was no such thing, which for a removal is as good as done.
+    absent,
+    /// GitHub says that the runner has a job.
+    busy,
+    over_quota,
+    /// The server said no, and will again.
+    refused,
+    /// It may work next time, and may even have worked.
+    failed,
+  };
+
+  Kind kind = Kind::done;
+  std::string message;
+
+  [[nodiscard]] bool ok() const { return kind == Kind::done || kind == Kind::absent; }
+};
+
+}  // namespace berth::plan

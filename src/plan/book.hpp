@@ -1,0 +1,82 @@
+#pragma once
+
+#include "plan/decide.hpp"
+
+namespace berth::plan {
+
+/// Something that happened to a pool which its owner should hear of.
+struct Notice {
+  std::string reason;
+  std::string message;
+};
+
+/// Keeps one pool's state up to date from what is observed, what is decided and how that went. It does no I/O.
+class Book {
+ public:
+  Book(model::Key key, const model::Nodes* nodes, Holds* holds);
+  Book(const Book&) = delete;
+  Book& operator=(const Book&) = delete;
+  ~Book();
+
+  [[nodiscard]] const PoolState& state() const { return state_; }
+  void configure(Settings settings);
+  void set_demand(Demand demand) { state_.demand = demand; }
+  std::vector<Notice> take_notices() { return std::exchange(notices_, {}); }
+
+  // book_pods.cpp: the cluster.
+  /// `adopted`: it existed before this process saw it.
+  void observe(model::Pod pod, bool adopted, Time now);
+  void forget(std::string_view name, Time now);
+  /// True if the pool has a pod there.
+  bool node_changed(std::string_view node, Time now);
+
+  // book_jobs.cpp: GitHub.
+  Polls& polls() { return state_.polls; }
+  /// Hearing the same news twice changes nothing.
+  void hear(const model::JobNews& news, Time now, Time wall_time);
+  void lose_session();
+  /// `won` is unset if the call failed.
+  void acquired(const Acquire& action, std::optional<int> won, Time now);
+
+  // book_writes.cpp: Berth's own writes.
+  /// Records the plan's memory, and its actions as under way. Removals go through mark_leaving().
+  void commit(const Plan& plan, Time now);
+  void mark_leaving(std::string_view name);
+  void removal_failed(const PodRef& pod, Time now);
+  void created(const NewPod& pod, const std::string& uid, const Outcome& outcome, Time now);
+  void launched(const Launch& launch, bool succeeded);
+  void finished(const MakeWay& action, const Outcome& outcome, Time now);
+  void finished(const Register& action, const Outcome& outcome, Time now);
+  void finished(const Retire& action, const Outcome& outcome, Time now);
+  void finished(const Mark& action, const Outcome& outcome, Time now);
+  void finished(const Steer& action, const Outcome& outcome, Time now);
+  /// Drops records of pods that were created and that the cache never showed. Returns when to look again.
+  std::optional<Time> expire(Time now);
+
+ private:
+  Tracked* find(std::string_view name);
+  Tracked* find(const PodRef& ref);
+
+  void note_progress(Tracked& tracked, bool adopted, Time now);
+  void note_binding(Tracked& tracked);
+  void note_end(Tracked& tracked, const model::Pod& before, bool was_serving, Time now);
+  void note_lost_placeholder(const Tracked& tracked, Time now);
+  void open_vacancy(const std::string& runner, const Tracked& ended, model::Role role, Time now);
+  bool fill_vacancy_with(const Tracked& placeholder);
+  void drop_vacancy(std::string_view runner);
+  void note_node(Tracked& tracked, Time now) const;
+  void close_hold(Tracked& tracked);
+
+  void begin(const NewPod& pod, Time now);
+  Tracked* begin_write(const PodRef& ref);
+  Tracked* end_write(const PodRef& ref, const Outcome& outcome, Time now);
+  void note_failed_start(Time runner_since, std::string reason, std::string message, Time now);
+  void note_failed_reservation(std::string reason, std::string message, Time now);
+
+  PoolState state_;
+  const model::Nodes* nodes_;
+  Holds* holds_;
+  std::vector<Notice> notices_;
+};
+
+}  // namespace berth::plan

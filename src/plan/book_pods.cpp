@@ -1,0 +1,223 @@
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "plan/book.hpp"
+
+namespace berth::plan {
+namespace {
+
+using model::Role;
+
+/// How long to allow for a job of a runner that exited cleanly before GitHub said that it had one.
+constexpr Duration report_patience = 5s;
+
+/// Room that was taken from a pod, or that its node never gave it, is not there for a successor.
+bool left_by_itself(const model::Pod& pod) {
+  return pod.trouble.empty() || pod.trouble.starts_with("container ");
+}
+
+}  // namespace
+
+Book::Book(model::Key key, const model::Nodes* nodes, Holds* holds)
+    : state_{.key = std::move(key)}, nodes_(nodes), holds_(holds) {}
+
+Book::~Book() {
+  for (auto& [name, tracked] : state_.pods) close_hold(tracked);
+  while (!state_.vacancies.empty()) drop_vacancy(state_.vacancies.begin()->first);
+}
+
+void Book::configure(Settings settings) {
+  const Settings& old = state_.settings;
+  if (old.spec && old.spec != settings.spec) {
+    // A person asked for the change, so it waits for no shrink delay and no back-off.
+    state_.memory.peak = 0;
+    state_.memory.probe = {};
+    state_.reservations = {};
+  }
+  if (old.revision != settings.revision) state_.starts = {};
+  state_.settings = std::move(settings);
+}
+
+Tracked* Book::find(std::string_view name) {
+  const auto found = state_.pods.find(name);
+  return found == state_.pods.end() ? nullptr : &found->second;
+}
+
+Tracked* Book::find(const PodRef& ref) {
+  Tracked* tracked = find(ref.key.name);
+  return tracked != nullptr && tracked->pod.uid == ref.uid ? tracked : nullptr;
+}
+
+void Book::observe(model::Pod pod, bool adopted, Time now) {
+  if (const Tracked* old = find(pod.key.name); old != nullptr && !old->pod.uid.empty() && old->pod.uid != pod.uid) {
+    forget(pod.key.name, now);
+  }
+  const auto [entry, is_new] = state_.pods.try_emplace(pod.key.name);
+  Tracked& tracked = entry->second;
+  if (is_new) {
+    tracked.since = adopted ? std::min(pod.created, now) : now;
+    tracked.may_be_registered = true;
+    tracked.job = pod.job;
+    tracked.inherits = adopted && is_placeholder(pod.role) && !pod.pinned_to.empty() && !pod.runner.empty();
+  }
+  const bool was_serving = is_new || tracked.serving();
+  const model::Pod before = std::exchange(tracked.pod, std::move(pod));
+  tracked.seen = true;
+  if (tracked.mark) {
+    tracked.pod.protection = tracked.mark->protection;
+    (tracked.pod.role == Role::runner ? tracked.pod.job : tracked.pod.runner) =
+        tracked.mark->job + tracked.mark->runner;
+  }
+
+  note_progress(tracked, adopted, now);
+  if (!tracked.pod.node.empty() && before.node.empty()) {
+    if (!adopted) note_binding(tracked);
+    note_node(tracked, now);
+  }
+  const bool heading_for_room = tracked.pod.node.empty() && tracked.alive() && !tracked.beacon;
+  if (!heading_for_room) {
+    close_hold(tracked);
+  } else if (is_new && !tracked.pod.pinned_to.empty() && !tracked.pod.gated) {
+    tracked.hold = holds_->open(tracked.pod.pinned_to, tracked.pod.requests);
+  }
+  note_end(tracked, before, was_serving, now);
+}
+
+void Book::note_progress(Tracked& tracked, bool adopted, Time now) {
+  const model::Pod& pod = tracked.pod;
+  tracked.unschedulable_since =
+      pod.unschedulable.empty() ? std::optional<Time>() : tracked.unschedulable_since.value_or(now);
+  if (!pod.node.empty() && !tracked.bound_at)
+    tracked.bound_at = adopted ? std::min(pod.started.value_or(now), now) : now;
+  if (pod.started && !tracked.started_at) {
+    // The deadline runs from this stamp, which is cut to whole seconds and comes from the node's clock.
+    tracked.started_at =
+        adopted ? std::min(*pod.started, now) : std::clamp(*pod.started, tracked.bound_at.value_or(now) - 1s, now);
+  }
+  const bool running = pod.role == Role::runner ? pod.container_started : pod.phase == model::Phase::running;
+  if (running && !tracked.running_at) {
+    tracked.running_at = now;
+    if (is_placeholder(pod.role) && tracked.since >= state_.reservations.at) state_.reservations = {};
+  }
+  tracked.registered |= pod.container_started;
+}
+
+void Book::note_binding(Tracked& tracked) {
+  tracked.beacon = false;
+  const bool wandered_in = is_placeholder(tracked.pod.role) && tracked.hold == 0 && tracked.pod.pinned_to.empty();
+  if (wandered_in && !tracked.leaving && !fill_vacancy_with(tracked)) holds_->note_arrival(tracked.pod);
+}
+
+/// The pool's own placeholder is as good a successor as any.
+bool Book::fill_vacancy_with(const Tracked& placeholder) {
+  for (auto& [runner, vacancy] : state_.vacancies) {
+    if (vacancy.parts.size() != 1 || placeholder.pod.scout || vacancy.shape != placeholder.pod.shape) continue;
+    const Vacancy::Part& part = vacancy.parts.front();
+    if (part.role != Role::runner || part.node != placeholder.pod.node ||
+        placeholder.pod.role != Role::runner_placeholder)
+      continue;
+    drop_vacancy(runner);
+    return true;
+  }
+  return false;
+}
+
+void Book::note_end(Tracked& tracked, const model::Pod& before, bool was_serving, Time now) {
+  const model::Pod& pod = tracked.pod;
+  if (pod.role == Role::runner && was_serving && !tracked.alive() && !tracked.leaving) {
+    if (!tracked.job.empty()) {
+      state_.unreported[tracked.name()] = {.started = true, .until = Time::max()};
+    } else if (pod.exit_code == 0 && !tracked.retiring && !before.uid.empty()) {
+      state_.unreported[tracked.name()] = {.until = now + report_patience};
+    }
+  }
+  if (!before.occupies_node() || pod.occupies_node()) return;
+
+  if (is_placeholder(pod.role)) {
+    if (!tracked.leaving) note_lost_placeholder(tracked, now);
+    holds_->note_departure(pod.key, pod.node);
+    return;
+  }
+  Tracked* runner = pod.role == Role::runner ? &tracked : find(pod.runner);
+  if (runner != nullptr && pod.role == Role::workflow) runner->workflow_done = true;
+  const auto shape = state_.settings.shapes.find(runner != nullptr ? runner->pod.shape : pod.shape);
+  if (shape == state_.settings.shapes.end() || !left_by_itself(pod)) return;
+  if (pod.role != Role::step || shape->second.workflow_pods > 1) {
+    open_vacancy(pod.role == Role::runner ? tracked.name() : pod.runner, tracked, pod.role, now);
+  }
+}
+
+void Book::note_lost_placeholder(const Tracked& tracked, Time now) {
+  const model::Pod& pod = tracked.pod;
+  if (!tracked.running_at) {
+    if (pod.phase == model::Phase::failed && !pod.terminating) {
+      note_failed_reservation("PlaceholderRejected",
+                              formatted("node {} did not run a placeholder: {}", pod.node, pod.trouble), now);
+    }
+    return;
+  }
+  if (holds_->is_intruder(pod.key, pod.node)) return;
+  if (!pod.runner.empty()) {
+    notices_.push_back(
+        {"RoomLost", formatted("The workflow room of runner {} on node {} was lost{}{}; reserving it again", pod.runner,
+                               pod.node, pod.trouble.empty() ? "" : " to ", pod.trouble)});
+  } else if (pod.trouble.starts_with("Preemption")) {
+    notices_.push_back(
+        {"RoomLost",
+         formatted("A pod of higher priority took a reserved slot on node {}; reserving it again", pod.node)});
+  }
+  // Preemption may have chosen this placeholder over an intruder, which then sits in its room.
+  if (pod.role != Role::runner_placeholder || !pod.trouble.starts_with("Preemption")) return;
+  open_vacancy(tracked.name(), tracked, Role::runner, now);
+  if (!holds_->share_intruders(state_.vacancies.at(tracked.name()).parts.front().hold)) drop_vacancy(tracked.name());
+}
+
+void Book::open_vacancy(const std::string& runner, const Tracked& ended, Role role, Time now) {
+  Vacancy& vacancy = state_.vacancies[runner];
+  vacancy.shape = ended.pod.shape;
+  vacancy.since = now;
+  vacancy.parts.push_back({role, ended.pod.node, holds_->open(ended.pod.node, ended.pod.requests)});
+}
+
+void Book::drop_vacancy(std::string_view runner) {
+  const auto found = state_.vacancies.find(runner);
+  if (found == state_.vacancies.end()) return;
+  for (const Vacancy::Part& part : found->second.parts) holds_->close(part.hold);
+  state_.vacancies.erase(found);
+}
+
+void Book::close_hold(Tracked& tracked) {
+  holds_->close(std::exchange(tracked.hold, 0));
+}
+
+void Book::forget(std::string_view name, Time now) {
+  Tracked* tracked = find(name);
+  if (tracked == nullptr) return;
+  const bool was_serving = tracked->serving();
+  const model::Pod before = tracked->pod;
+  tracked->pod.phase = before.finished() ? before.phase : model::Phase::succeeded;
+  note_end(*tracked, before, was_serving, now);
+  close_hold(*tracked);
+  if (const auto job = state_.unreported.find(name); job != state_.unreported.end()) {
+    job->second.until = std::min(job->second.until, now + report_patience);
+  }
+  state_.pods.erase(before.key.name);
+}
+
+void Book::note_node(Tracked& tracked, Time now) const {
+  const auto node = nodes_->find(tracked.pod.node);
+  const bool lost = node == nodes_->end() || !node->second.ready;
+  tracked.node_lost_at = lost ? tracked.node_lost_at.value_or(now) : std::optional<Time>();
+}
+
+bool Book::node_changed(std::string_view node, Time now) {
+  bool affected = !state_.vacancies.empty();
+  for (auto& [name, tracked] : state_.pods) {
+    if (tracked.place() != node) continue;
+    if (!tracked.pod.node.empty()) note_node(tracked, now);
+    affected = true;
+  }
+  return affected;
+}
+
+}  // namespace berth::plan

@@ -1,0 +1,77 @@
+#include "plan/clearing.hpp"
+
+#include <algorithm>
+
+#include "plan/draft.hpp"
+
+namespace berth::plan {
+namespace {
+
+using model::Resources;
+
+/// What Berth's pods take on one node.
+struct Use {
+  /// Other pools' unclaimed slots, other pools' jobs, and the hungry pool's own pods.
+  Resources idle;
+  Resources working;
+  Resources own;
+  int jobs = 0;
+};
+
+std::map<std::string_view, Use> use_by_node(const PoolState& hungry, std::span<const PoolState* const> pools) {
+  std::map<std::string_view, Use> uses;
+  for (const PoolState* pool : pools) {
+    for (const auto& [name, tracked] : pool->pods) {
+      if (!tracked.pod.occupies_node()) continue;
+      Use& use = uses[tracked.pod.node];
+      const bool idle = is_placeholder(tracked.pod.role) && tracked.pod.runner.empty();
+      (pool == &hungry ? use.own : (idle ? use.idle : use.working)) += footprint(tracked.pod.requests);
+      use.jobs += pool != &hungry && !idle ? 1 : 0;
+    }
+  }
+  return uses;
+}
+
+}  // namespace
+
+Resources footprint(const Resources& requests) {
+  return requests + Resources{{"pods", model::one_unit}};
+}
+
+std::optional<Clearing> choose_clearing(const PoolState& hungry, std::span<const PoolState* const> pools,
+                                        const model::Nodes& nodes, const ForeignUse& foreign,
+                                        const std::set<std::string>& taken_nodes, std::string_view current_node) {
+  const model::SlotShape& shape = hungry.settings.shapes.at(hungry.settings.shape);
+  const model::PodShape& side = side_of(shape, hungry.memory.hunger->role);
+  const bool whole_job = shape.layout == model::SlotShape::Layout::one_node;
+  const Resources need = whole_job
+                             ? footprint(shape.runner.requests) + footprint(side.requests).times(shape.workflow_pods)
+                             : footprint(side.requests);
+  auto uses = use_by_node(hungry, pools);
+
+  std::optional<Clearing> best;
+  std::pair<int, bool> best_cost;
+  for (const auto& [name, node] : nodes) {
+    if (taken_nodes.contains(name) || !is_open_to(node, side) || (whole_job && !is_open_to(node, shape.runner)))
+      continue;
+    const Use& use = uses[name];
+    Resources room = node.allocatable - use.own;
+    if (const auto others = foreign.find(name); others != foreign.end()) room -= others->second;
+    auto lacking = need.lacking_in(room - use.working - use.idle);
+    // Where it fits already and is still Pending, something else keeps it off, and clearing would not help.
+    if (!need.fits_in(room) || lacking.empty()) continue;
+
+    const bool drain = !need.fits_in(room - use.working);
+    const std::pair cost(drain ? use.jobs : 0, name != current_node);
+    if (best && cost >= best_cost) continue;
+    best_cost = cost;
+    best = {.pool = hungry.key,
+            .node = name,
+            .waiting_since = hungry.memory.hunger->since,
+            .lacking = std::move(lacking),
+            .drain = drain};
+  }
+  return best;
+}
+
+}  // namespace berth::plan

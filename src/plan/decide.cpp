@@ -1,0 +1,81 @@
+#include "plan/decide.hpp"
+
+#include <algorithm>
+
+#include "plan/steps.hpp"
+
+namespace berth::plan {
+namespace {
+
+Offer make_offer(const Draft& draft, const Crew& crew, const Target& target, const Stock& stock) {
+  const int slots = std::min(count_of(stock.slots) + stock.refilled, target.keep);
+  // Room that is about to be free counts only for a job that is already waiting for it.
+  const int inherited =
+      std::clamp(crew.jobs_without_runner() - slots, 0, crew.spent + stock.vacancies - stock.settling);
+  const int room = holders(crew) - target.withheld + slots + inherited + stock.settling;
+  if (draft.plan.failing || draft.plan.registration_stalled) return {};
+  const int floor = target.withheld > 0 ? 0 : draft.limits.floor;
+  const int total = std::min(draft.limits.ceiling, room + floor);
+  return {.total = total, .backed = std::min(total, room)};
+}
+
+/// In the flow in which GitHub asks first, the pool takes only what its offer covers.
+void acquire_jobs(Draft& draft) {
+  const PoolState& state = draft.state;
+  if (!state.statistics || state.acquiring > 0 || !draft.reached(state.acquire_retry_at)) return;
+  const int count = std::min(count_of(state.available), draft.plan.offer.total - state.statistics->assigned_jobs);
+  if (count > 0) draft.plan.actions.emplace_back(Acquire{{state.available.begin(), state.available.begin() + count}});
+}
+
+void count_slots(Draft& draft, const Crew& crew, const Target& target, const Stock& stock) {
+  Counts& counts = draft.plan.counts;
+  counts.wanted = target.wanted();
+  counts.reserved = count_of(stock.slots);
+  counts.pending = count_of(stock.partial);
+  counts.starting_runners += crew.launched;
+  counts.desired_runners = crew.desired;
+  counts.without_room = std::max(0, crew.jobs - holders(crew) - count_of(stock.slots) - count_of(stock.outgoing) -
+                                        stock.refilled - stock.vacancies - crew.spent);
+  counts.spare = draft.limits.spare;
+  counts.min_runners = draft.limits.min_runners;
+}
+
+}  // namespace
+
+int holders(const Crew& crew) {
+  return static_cast<int>(std::ranges::count_if(crew.runners, &Runner::has_room)) + crew.launched;
+}
+
+int committed_room(const Draft& draft, const Crew& crew) {
+  return std::max(crew.jobs, draft.state.polls.exposure(draft.now));
+}
+
+Plan decide(const PoolState& state, const Surroundings& world, Time now) {
+  // On a stale view any action might be wrong, and no room is certain.
+  if (world.stale) return {.memory = state.memory};
+
+  Draft draft(state, world, now);
+  Crew crew = tend_runners(draft);
+  Inventory inventory = take_inventory(draft);
+  tend_workflows(draft, crew, inventory);
+  Stock stock = form_slots(draft, inventory);
+  hand_over(draft, crew, stock);
+  const Target target = set_target(draft, crew, stock);
+  balance_stock(draft, crew, target, stock, inventory);
+  tend_hunger(draft, crew, stock, inventory);
+  make_way(draft);
+
+  draft.plan.offer = make_offer(draft, crew, target, stock);
+  acquire_jobs(draft);
+  count_slots(draft, crew, target, stock);
+
+  const bool holds_back_room =
+      stock.vacancies > 0 || !stock.outgoing.empty() || !stock.partial.empty() || count_of(stock.slots) > target.keep;
+  if (const auto lapse = state.polls.next_lapse(now); lapse && holds_back_room) draft.reached(*lapse);
+  if (!draft.spec.reserve.schedules.empty()) {
+    draft.reached(now + (std::chrono::floor<std::chrono::minutes>(world.wall_time) + 1min - world.wall_time));
+  }
+  return std::move(draft.plan);
+}
+
+}  // namespace berth::plan

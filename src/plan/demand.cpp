@@ -1,0 +1,74 @@
+#include <algorithm>
+
+#include "plan/steps.hpp"
+
+namespace berth::plan {
+namespace {
+
+/// Jobs that are known to wait and that the pool has not taken. Sources overlap, so the largest counts.
+int queued_jobs(const Draft& draft, const Crew& crew) {
+  const PoolState& state = draft.state;
+  // A source counts a job as queued until it starts.
+  const int reported = state.demand.queued - crew.waiting;
+  return std::max({reported, count_of(state.available), state.statistics ? state.statistics->available_jobs : 0});
+}
+
+int probe_window(Draft& draft, const Crew& crew, const Stock& stock) {
+  Probe& probe = draft.plan.memory.probe;
+  if (draft.spec.demand.has_source()) probe = {};
+  const bool unused = draft.state.polls.last_total() > crew.jobs && (!stock.slots.empty() || draft.limits.floor > 0);
+  probe = probe.decayed(unused || draft.limits.ceiling == 0, draft.limits.spare, draft.now);
+  if (unused && probe.window > 0) draft.reached(probe.unused_since + Probe::half_life);
+  return probe.window;
+}
+
+/// Idle spare pauses for as long as the pool that it gave way to goes on waiting.
+bool is_yielding(Draft& draft) {
+  auto& other = draft.plan.memory.yielded_to;
+  if (other && !std::ranges::contains(draft.world.clearings, *other, &Clearing::pool)) other.reset();
+  if (other && !draft.plan.room_wait) {
+    draft.plan.room_wait = {"Yielding",
+                            "spare slots are paused for pool " + other->text() + ", whose jobs have waited longer"};
+  }
+  return other.has_value();
+}
+
+int delayed_peak(Draft& draft, int ahead, const Stock& stock) {
+  Memory& memory = draft.plan.memory;
+  // What a new process finds warm is as good as recently wanted.
+  const int peak = std::max(ahead, memory.peak.value_or(count_of(stock.slots)));
+  memory.peak = draft.has_lasted(memory.below_peak_since, ahead < peak, draft.spec.reserve.shrink_delay) ? ahead : peak;
+  if (memory.peak == ahead) memory.below_peak_since.reset();
+  return *memory.peak;
+}
+
+}  // namespace
+
+Target set_target(Draft& draft, const Crew& crew, const Stock& stock) {
+  Target target;
+  for (const Runner& runner : crew.runners) {
+    const Clearing* clearing = draft.obstructed_by(*runner.tracked);
+    bool in_the_way = clearing != nullptr && clearing->drain;
+    if (const Tracked* workflow = draft.pod(runner.tracked->name() + "-workflow"); workflow != nullptr && !in_the_way) {
+      clearing = draft.obstructed_by(*workflow);
+      in_the_way = clearing != nullptr && clearing->drain;
+    }
+    target.withheld += in_the_way && runner.has_room ? 1 : 0;
+  }
+  const int coming = crew.spent + stock.vacancies - stock.settling;
+  target.owed = std::max(0, crew.missing() - coming);
+
+  const int queued = queued_jobs(draft, crew);
+  const int usual =
+      std::max({draft.limits.spare + queued, draft.state.demand.fallback, probe_window(draft, crew, stock)});
+  const int headroom = draft.limits.ceiling - std::max(crew.desired, count_of(crew.runners) + crew.launched);
+  const int cap = std::max(0, std::min(headroom, draft.spec.reserve.max.value_or(headroom)));
+  const bool yielding = is_yielding(draft);
+  target.ahead = std::min(cap, usual + target.withheld - (yielding ? draft.limits.spare : 0));
+  // Slots on other nodes are in nobody's way, so a yielding pool keeps those that it has.
+  target.keep = target.owed + std::min(cap, delayed_peak(draft, std::min(cap, usual + target.withheld), stock));
+  draft.plan.counts.queued = queued;
+  return target;
+}
+
+}  // namespace berth::plan

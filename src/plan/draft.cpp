@@ -1,0 +1,144 @@
+#include "plan/draft.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace berth::plan {
+namespace {
+
+using model::Role;
+
+/// With the longest suffix, a runner's name then comes through whole in the names of its step pods.
+constexpr std::size_t max_name_prefix = 36;
+
+/// SplitMix64's finaliser: neighbouring inputs give unrelated outputs.
+std::uint64_t scramble(std::uint64_t value) {
+  value = (value ^ (value >> 30U)) * 0xBF58476D1CE4E5B9U;
+  value = (value ^ (value >> 27U)) * 0x94D049BB133111EBU;
+  return value ^ (value >> 31U);
+}
+
+std::string pod_name(std::string_view pool, Role role, std::uint64_t draw) {
+  constexpr std::string_view letters = "bcdfghjklmnpqrstvwxz2456789";
+  const std::string_view kind = role == Role::runner ? "runner" : (role == Role::runner_placeholder ? "slot" : "wslot");
+  std::string name = formatted("{}-{}-", trim(pool.substr(0, max_name_prefix), "-."), kind);
+  for (int position = 0; position < 5; ++position, draw /= letters.size()) name += letters[draw % letters.size()];
+  return name;
+}
+
+/// Between 1.5 and 2 times the time-out, in whole seconds, so that placeholders made together are renewed apart.
+Duration placeholder_lifetime(Duration pending_timeout, std::uint64_t draw) {
+  using std::chrono::seconds;
+  const seconds least = std::chrono::ceil<seconds>(pending_timeout * 3 / 2);
+  const seconds most = std::max(least, std::chrono::floor<seconds>(pending_timeout * 2));
+  return least + seconds(draw % static_cast<std::uint64_t>((most - least).count() + 1));
+}
+
+}  // namespace
+
+const model::PodShape& side_of(const model::SlotShape& shape, Role role) {
+  return role == Role::runner || role == Role::runner_placeholder ? shape.runner : shape.workflow;
+}
+
+Draft::Draft(const PoolState& pool, const Surroundings& surroundings, Time time)
+    : state(pool),
+      world(surroundings),
+      now(time),
+      spec(*pool.settings.spec),
+      limits(limits_at(pool.settings, surroundings.wall_time)),
+      shape(known_shape(pool.settings.shape)),
+      plan{.memory = pool.memory},
+      quotas(surroundings.quotas),
+      runner_launches(pool.runner_window.free()),
+      placeholder_launches(pool.placeholder_window.free()) {}
+
+bool Draft::reached(Time time) {
+  if (time <= now) return true;
+  if (time != Time::max()) plan.wake_at = std::min(plan.wake_at.value_or(time), time);
+  return false;
+}
+
+bool Draft::has_lasted(std::optional<Time>& since, bool holds, Duration patience) {
+  since = holds ? since.value_or(now) : std::optional<Time>();
+  return since && reached(*since + patience);
+}
+
+bool Draft::can_write(const Tracked& tracked) {
+  return !tracked.writing && !tracked.leaving && !tracked.pod.uid.empty() && !has_action(tracked) &&
+         reached(tracked.retry_at);
+}
+
+void Draft::act(const Tracked& tracked, Action action) {
+  acted_on_.insert(tracked.pod.key);
+  plan.actions.push_back(std::move(action));
+}
+
+Removal Draft::remove(const Tracked& tracked, Why why) {
+  acted_on_.insert(tracked.pod.key);
+  return {tracked.ref(), why};
+}
+
+bool Draft::release(const Tracked& tracked, Why why) {
+  if (!can_write(tracked)) return false;
+  plan.actions.emplace_back(Release{remove(tracked, why)});
+  return true;
+}
+
+std::vector<Removal> Draft::intruders_of(HoldId hold) {
+  std::vector<Removal> removals;
+  for (const Holds::Intruder& intruder : world.holds->to_give_way(hold, acted_on_)) {
+    acted_on_.insert(intruder.key);
+    removals.push_back({{intruder.key, intruder.uid, intruder.pool}, Why::gave_way});
+  }
+  return removals;
+}
+
+NewPod Draft::new_pod(Role role, const std::string& shape_id) {
+  NewPod pod{.role = role, .shape = shape_id};
+  std::uint64_t draw = 0;
+  do {
+    draw = scramble(world.name_seed + scramble(++plan.memory.names_used));
+    pod.name = pod_name(state.key.name, role, draw);
+  } while (state.pods.contains(pod.name) || !acted_on_.insert({state.key.space, pod.name}).second);
+  if (is_placeholder(role)) pod.lifetime = placeholder_lifetime(spec.reserve.pending_timeout, draw >> 32U);
+  return pod;
+}
+
+const model::Node* Draft::node(std::string_view name) const {
+  const auto found = world.nodes->find(name);
+  return found == world.nodes->end() ? nullptr : &found->second;
+}
+
+const Tracked* Draft::pod(std::string_view name) const {
+  const auto found = state.pods.find(name);
+  return found == state.pods.end() ? nullptr : &found->second;
+}
+
+const model::SlotShape* Draft::known_shape(std::string_view id) const {
+  const auto found = state.settings.shapes.find(id);
+  return found == state.settings.shapes.end() ? nullptr : &found->second;
+}
+
+const model::SlotShape* Draft::shape_of(const Tracked& tracked) const {
+  const model::SlotShape* own = known_shape(tracked.pod.shape);
+  return own != nullptr ? own : shape;
+}
+
+bool Draft::is_open(std::string_view node_name, const model::SlotShape* slot, Role role) const {
+  const model::Node* found = node(node_name);
+  return found != nullptr && slot != nullptr && model::is_open_to(*found, side_of(*slot, role));
+}
+
+const Clearing* Draft::obstructed_by(const Tracked& tracked) const {
+  for (const Clearing& clearing : world.clearings) {
+    const auto uses = [&](const std::string& name) { return name == "pods" || tracked.pod.requests[name] > 0; };
+    if (clearing.pool != state.key && clearing.node == tracked.pod.node &&
+        std::ranges::any_of(clearing.lacking, uses)) {
+      return &clearing;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace berth::plan

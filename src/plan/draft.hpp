@@ -1,0 +1,69 @@
+#pragma once
+
+#include <set>
+
+#include "plan/decide.hpp"
+#include "plan/limits.hpp"
+
+namespace berth::plan {
+
+/// A plan being written. Its steps share it, so that no pod gets two actions. Private to decide().
+class Draft {
+ public:
+  Draft(const PoolState& pool, const Surroundings& surroundings, Time time);
+
+  const PoolState& state;
+  const Surroundings& world;
+  const Time now;
+  const model::PoolSpec& spec;
+  const Limits limits;
+  /// Null while the pool has no accepted template.
+  const model::SlotShape* const shape;
+  Plan plan;
+  std::vector<QuotaRoom> quotas;
+  /// How many more launches slow start allows.
+  int runner_launches;
+  int placeholder_launches;
+
+  /// Whether the time has come. If not, the pool is woken when it has.
+  bool reached(Time time);
+  /// Keeps a clock running while a condition holds, and tells when it has run for `patience`.
+  bool has_lasted(std::optional<Time>& since, bool holds, Duration patience);
+
+  bool can_write(const Tracked& tracked);
+  [[nodiscard]] bool has_action(const Tracked& tracked) const { return acted_on_.contains(tracked.pod.key); }
+  void act(const Tracked& tracked, Action action);
+  /// For an action that deletes the pod first.
+  Removal remove(const Tracked& tracked, Why why);
+  /// False if it has to wait for another write.
+  bool release(const Tracked& tracked, Why why);
+  /// The placeholders to delete so that the hold's room is free again.
+  std::vector<Removal> intruders_of(HoldId hold);
+
+  NewPod new_pod(model::Role role, const std::string& shape_id);
+
+  [[nodiscard]] const model::Node* node(std::string_view name) const;
+  [[nodiscard]] const Tracked* pod(std::string_view name) const;
+  [[nodiscard]] const model::SlotShape* known_shape(std::string_view id) const;
+  /// The pod's own shape if that is still known, else the current one.
+  [[nodiscard]] const model::SlotShape* shape_of(const Tracked& tracked) const;
+  /// Whether a new pod of this role could be bound to the node.
+  [[nodiscard]] bool is_open(std::string_view node_name, const model::SlotShape* slot, model::Role role) const;
+  /// The other pool's clearing that this pod stands in the way of, if any.
+  [[nodiscard]] const Clearing* obstructed_by(const Tracked& tracked) const;
+
+ private:
+  std::set<model::Key> acted_on_;
+};
+
+/// The side of a slot that a pod of this role belongs to.
+const model::PodShape& side_of(const model::SlotShape& shape, model::Role role);
+
+/// A pinned pod that the scheduler has turned down for this long will not get its room.
+inline constexpr Duration bind_patience = 5s;
+
+inline int count_of(const auto& range) {
+  return static_cast<int>(range.size());
+}
+
+}  // namespace berth::plan

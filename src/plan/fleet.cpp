@@ -1,0 +1,188 @@
+#include "plan/fleet.hpp"
+
+#include <algorithm>
+#include <functional>
+
+namespace berth::plan {
+
+Book& Fleet::book(const model::Key& pool) {
+  return books_.try_emplace(pool, pool, &nodes_, &holds_).first->second;
+}
+
+void Fleet::close_book(const model::Key& pool, Time now) {
+  const auto found = books_.find(pool);
+  if (found == books_.end()) return;
+  if (reviews_.erase(pool) > 0) {
+    for (const auto& [key, other] : books_) changed_.insert(key);
+  }
+  // A pool of the same name may come later: it inherits the pods, and nothing else.
+  std::vector<model::Pod> pods;
+  for (const auto& [name, tracked] : found->second.state().pods) {
+    if (tracked.seen) pods.push_back(tracked.pod);
+  }
+  books_.erase(found);
+  for (model::Pod& pod : pods) book(pool).observe(std::move(pod), true, now);
+}
+
+void Fleet::observe(model::Pod pod, bool adopted, Time now) {
+  const std::string id = pod.key.text();
+  const auto old = pods_.find(id);
+  if (pod.role == model::Role::foreign) {
+    Entry entry{.node = pod.occupies_node() ? pod.node : "", .use = footprint(pod.requests)};
+    if (old != pods_.end() && old->second.pool.empty() && old->second.node == entry.node &&
+        old->second.use == entry.use)
+      return;
+    forget_pod(pod.key, now);
+    if (entry.node.empty()) return;
+    foreign_[entry.node] += entry.use;
+    pods_.emplace(id, std::move(entry));
+    return;
+  }
+  if (old != pods_.end() && old->second.pool != pod.pool) forget_pod(pod.key, now);
+  pods_.try_emplace(id, Entry{.pool = pod.pool});
+  const model::Key pool{pod.key.space, pod.pool};
+  book(pool).observe(std::move(pod), adopted, now);
+  changed_.insert(pool);
+}
+
+void Fleet::forget_pod(const model::Key& key, Time now) {
+  const auto found = pods_.find(key.text());
+  if (found == pods_.end()) return;
+  const Entry& entry = found->second;
+  if (entry.pool.empty()) {
+    if ((foreign_[entry.node] -= entry.use).is_zero()) foreign_.erase(entry.node);
+  } else {
+    const model::Key pool{key.space, entry.pool};
+    book(pool).forget(key.name, now);
+    changed_.insert(pool);
+  }
+  pods_.erase(found);
+}
+
+void Fleet::observe(model::Node node, Time now) {
+  const std::string name = node.name;
+  model::Node& known = nodes_[name];
+  if (known == node) return;  // most updates are heartbeats
+  known = std::move(node);
+  node_changed(name, now);
+}
+
+void Fleet::forget_node(const std::string& name, Time now) {
+  if (nodes_.erase(name) > 0) node_changed(name, now);
+}
+
+void Fleet::node_changed(const std::string& name, Time now) {
+  for (auto& [pool, pool_book] : books_) {
+    if (pool_book.node_changed(name, now)) changed_.insert(pool);
+  }
+}
+
+void Fleet::observe(model::Quota quota) {
+  const model::Key key = quota.key;
+  quotas_[key] = std::move(quota);
+  quota_changed(key.space);
+}
+
+void Fleet::forget_quota(const model::Key& key) {
+  quotas_.erase(key);
+  quota_changed(key.space);
+}
+
+void Fleet::quota_changed(const std::string& space) {
+  for (const PoolState* state : states_in(space)) changed_.insert(state->key);
+}
+
+std::vector<const PoolState*> Fleet::states_in(std::optional<std::string_view> space) const {
+  std::vector<const PoolState*> states;
+  for (const auto& [pool, pool_book] : books_) {
+    if (!space || pool.space == *space) states.push_back(&pool_book.state());
+  }
+  return states;
+}
+
+std::vector<QuotaRoom> Fleet::quotas_of(const std::string& space) const {
+  std::vector<QuotaRoom> rooms;
+  for (auto entry = quotas_.lower_bound({space, ""}); entry != quotas_.end() && entry->first.space == space; ++entry) {
+    rooms.push_back(quota_room(entry->second, states_in(space)));
+  }
+  return rooms;
+}
+
+void Fleet::review_clearing(const PoolState& state, Time now) {
+  const auto& hunger = state.memory.hunger;
+  const bool due = hunger && state.settings.shapes.contains(state.settings.shape) &&
+                   now >= hunger->since + state.settings.spec->reserve.reclaim_after;
+  const auto found = reviews_.find(state.key);
+  if (found == reviews_.end() ? !due : due && now < found->second.at + clearing_review) return;
+
+  const std::optional<Clearing> before = found == reviews_.end() ? std::nullopt : found->second.clearing;
+  std::optional<Clearing> after;
+  if (due) {
+    std::set<std::string> taken;
+    for (const Clearing& other : clearings_for(state)) {
+      if (other.pool != state.key) taken.insert(other.node);
+    }
+    after = choose_clearing(state, states_in(std::nullopt), nodes_, foreign_, taken, before ? before->node : "");
+    reviews_[state.key] = {after, now};
+  } else {
+    reviews_.erase(found);
+  }
+  if (after == before) return;
+  for (const auto& [pool, other] : books_) changed_.insert(pool);
+}
+
+std::vector<Clearing> Fleet::clearings_for(const PoolState& state) const {
+  const auto& hunger = state.memory.hunger;
+  std::vector<Clearing> clearings;
+  for (const auto& [pool, review] : reviews_) {
+    if (!review.clearing) continue;
+    if (!hunger || pool == state.key ||
+        std::tie(review.clearing->waiting_since, pool) < std::tie(hunger->since, state.key)) {
+      clearings.push_back(*review.clearing);
+    }
+  }
+  return clearings;
+}
+
+Plan Fleet::plan(const model::Key& pool, bool stale, Time now, Time wall_time) {
+  Book& pool_book = book(pool);
+  const auto expiry = stale ? std::nullopt : pool_book.expire(now);
+  const PoolState& state = pool_book.state();
+  review_clearing(state, now);
+  const Surroundings world{.nodes = &nodes_,
+                           .holds = &holds_,
+                           .quotas = quotas_of(pool.space),
+                           .clearings = clearings_for(state),
+                           .stale = stale,
+                           .wall_time = wall_time,
+                           .name_seed = name_seed_ + std::hash<std::string>()(pool.text())};
+  Plan plan = decide(state, world, now);
+  if (expiry) plan.wake_at = std::min(plan.wake_at.value_or(*expiry), *expiry);
+
+  record_removals(plan);
+  pool_book.commit(plan, now);
+  if (!state.memory.hunger) review_clearing(state, now);
+  // A vacancy counts against the quota, so its end may let another pool reserve.
+  if (!plan.dropped_vacancies.empty() && !world.quotas.empty()) quota_changed(pool.space);
+  return plan;
+}
+
+void Fleet::record_removals(const Plan& plan) {
+  const auto record = [&](const Removal& removal) {
+    const model::Key pool{removal.pod.key.space, removal.pod.pool};
+    book(pool).mark_leaving(removal.pod.key.name);
+    if (removal.why == Why::gave_way) changed_.insert(pool);
+  };
+  const Overloaded visit{[&](const Launch& launch) { std::ranges::for_each(launch.first_remove, record); },
+                         [&](const Steer& steer) { std::ranges::for_each(steer.first_remove, record); },
+                         [&](const MakeWay& action) { std::ranges::for_each(action.intruders, record); },
+                         [&](const Release& release) { record(release.removal); }, [](const auto&) {}};
+  for (const Action& action : plan.actions) std::visit(visit, action);
+}
+
+std::set<model::Key> Fleet::take_changed() {
+  changed_.merge(holds_.take_unblocked());
+  return std::exchange(changed_, {});
+}
+
+}  // namespace berth::plan

@@ -1,0 +1,148 @@
+#include <algorithm>
+
+#include "plan/steps.hpp"
+
+namespace berth::plan {
+namespace {
+
+using model::Protection;
+using model::Role;
+
+/// GitHub reports a job's end within moments of its runner's, and may refill it in the same message.
+constexpr Duration report_delay = 1s;
+
+using VacancyEntry = std::pair<const std::string, Vacancy>;
+
+bool may_launch(Draft& draft, const Crew& crew) {
+  const PoolState& state = draft.state;
+  if (!state.statistics || draft.runner_launches <= 0 || !draft.reached(state.starts.retry_at)) return false;
+  const bool has_trial_runner = crew.launched > 0 || !std::ranges::all_of(crew.runners, &Runner::busy);
+  return !draft.plan.failing || !has_trial_runner;
+}
+
+NewPod new_runner(Draft& draft, Crew& crew, std::string_view shape, const std::string& node) {
+  NewPod runner = draft.new_pod(Role::runner, std::string(shape));
+  runner.node = node;
+  // Born protected: a job may reach it before any later write could.
+  const Protection when_idle = draft.spec.lifecycle.evict_idle_runners ? Protection::none : Protection::budget;
+  runner.protection = crew.waiting > 0 ? Protection::full : when_idle;
+  ++crew.launched;
+  --draft.runner_launches;
+  return runner;
+}
+
+/// Launches up to `count` runners into the slots that are ready, and takes those out of the list.
+void launch_into(Draft& draft, Crew& crew, std::vector<Slot>& slots, int count) {
+  std::erase_if(slots, [&](const Slot& slot) {
+    if (count <= 0 || !may_launch(draft, crew)) return false;
+    const bool ready = std::ranges::all_of(slot.parts, [&](const Placeholder& part) {
+      return part.standing != Standing::inheriting && draft.can_write(*part.tracked);
+    });
+    if (!ready) return false;
+    const Tracked& placeholder = *slot.parts.front().tracked;
+    const NewPod runner = new_runner(draft, crew, slot.shape(), placeholder.pod.node);
+    draft.plan.actions.emplace_back(
+        Launch{.first_remove = {draft.remove(placeholder, Why::claimed)}, .pods = {runner}});
+    const Protection protection = runner.protection == Protection::full ? Protection::full : Protection::none;
+    for (std::size_t part = 1; part < slot.parts.size(); ++part) {
+      const Tracked& claim = *slot.parts[part].tracked;
+      draft.act(claim, Mark{.pod = claim.ref(), .protection = protection, .runner = runner.name});
+    }
+    --count;
+    return true;
+  });
+}
+
+/// The vacancies that a successor could use, newest first. Those of jobs that still run are left alone.
+std::vector<const VacancyEntry*> usable_vacancies(Draft& draft) {
+  std::vector<const VacancyEntry*> usable;
+  for (const VacancyEntry& entry : draft.state.vacancies) {
+    const auto& [runner_name, vacancy] = entry;
+    const Tracked* runner = draft.pod(runner_name);
+    if (runner != nullptr && runner->pod.occupies_node()) continue;
+    const model::SlotShape* shape = draft.known_shape(vacancy.shape);
+    const bool good = std::ranges::contains(vacancy.parts, Role::runner, &Vacancy::Part::role) &&
+                      std::ranges::all_of(vacancy.parts,
+                                          [&](const auto& part) { return draft.is_open(part.node, shape, part.role); });
+    if (good) {
+      usable.push_back(&entry);
+    } else {
+      draft.plan.dropped_vacancies.push_back(runner_name);
+    }
+  }
+  std::ranges::stable_sort(usable, std::greater(), [](const VacancyEntry* entry) { return entry->second.since; });
+  return usable;
+}
+
+bool is_being_cleared(const Draft& draft, const Vacancy& vacancy) {
+  return std::ranges::any_of(draft.world.clearings, [&](const Clearing& clearing) {
+    return clearing.pool != draft.state.key &&
+           std::ranges::contains(vacancy.parts, clearing.node, &Vacancy::Part::node);
+  });
+}
+
+/// A one-pod job goes straight into a vacancy. With `undisputed_only`, only where nobody else has a use for the room.
+void launch_into_vacancies(Draft& draft, Crew& crew, std::vector<const VacancyEntry*>& vacancies, int count,
+                           bool undisputed_only) {
+  std::erase_if(vacancies, [&](const VacancyEntry* entry) {
+    const Vacancy& vacancy = entry->second;
+    const Vacancy::Part& part = vacancy.parts.front();
+    if (count <= 0 || draft.known_shape(vacancy.shape)->workflow_pods > 0 || !may_launch(draft, crew)) return false;
+    const bool disputed = vacancy.shape != draft.state.settings.shape || is_being_cleared(draft, vacancy) ||
+                          !draft.world.holds->to_give_way(part.hold, {}).empty();
+    if (undisputed_only && disputed) return false;
+    NewPod runner = new_runner(draft, crew, vacancy.shape, part.node);
+    runner.hold = part.hold;
+    draft.plan.actions.emplace_back(Launch{.first_remove = draft.intruders_of(part.hold), .pods = {runner}});
+    --count;
+    return true;
+  });
+}
+
+/// Turns a vacancy into a slot, for a job that cannot go into it directly.
+void refill(Draft& draft, const Vacancy& vacancy) {
+  Launch launch;
+  for (const Vacancy::Part& part : vacancy.parts) {
+    NewPod successor =
+        draft.new_pod(part.role == Role::runner ? Role::runner_placeholder : Role::workflow_placeholder, vacancy.shape);
+    successor.node = part.node;
+    successor.inherits = true;
+    successor.hold = part.hold;
+    launch.pods.push_back(std::move(successor));
+    launch.first_remove.append_range(draft.intruders_of(part.hold));
+  }
+  draft.plan.actions.emplace_back(std::move(launch));
+}
+
+}  // namespace
+
+void hand_over(Draft& draft, Crew& crew, Stock& stock) {
+  auto vacancies = usable_vacancies(draft);
+  launch_into_vacancies(draft, crew, vacancies, crew.missing(), true);
+  launch_into(draft, crew, stock.slots, crew.missing());
+  // What is on its way out serves only jobs that were taken while it was on offer.
+  launch_into(draft, crew, stock.outgoing, crew.jobs_without_runner() - count_of(stock.slots));
+  const int slots = count_of(stock.slots) + count_of(stock.outgoing);
+  launch_into_vacancies(draft, crew, vacancies, crew.jobs_without_runner() - slots, false);
+
+  int for_jobs = crew.jobs_without_runner() - slots;
+  int for_offer = committed_room(draft, crew) - holders(crew) - slots;
+  for (const VacancyEntry* entry : vacancies) {
+    const auto& [runner, vacancy] = *entry;
+    const bool only_slow_start = draft.runner_launches <= 0 && draft.known_shape(vacancy.shape)->workflow_pods == 0;
+    const bool settling = draft.state.unreported.contains(runner) && !draft.reached(vacancy.since + report_delay);
+    if (for_jobs > 0 && !only_slow_start) {
+      refill(draft, vacancy);
+      ++stock.refilled;
+    } else if (for_offer > 0 || settling) {
+      ++stock.vacancies;
+      stock.settling += settling && for_jobs <= 0 && !is_being_cleared(draft, vacancy) ? 1 : 0;
+    } else {
+      draft.plan.dropped_vacancies.push_back(runner);
+    }
+    --for_jobs;
+    --for_offer;
+  }
+}
+
+}  // namespace berth::plan

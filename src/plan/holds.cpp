@@ -1,0 +1,73 @@
+#include "plan/holds.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+namespace berth::plan {
+
+HoldId Holds::open(const std::string& node, const model::Resources& room) {
+  holds_.emplace(++last_id_, Hold{.node = node, .room = room});
+  by_node_.emplace(node, last_id_);
+  return last_id_;
+}
+
+void Holds::close(HoldId id) {
+  const auto found = holds_.find(id);
+  if (found == holds_.end()) return;
+  for (const Intruder& intruder : found->second.intruders) unblocked_.insert({intruder.key.space, intruder.pool});
+  by_node_.erase({found->second.node, id});
+  holds_.erase(found);
+}
+
+std::vector<HoldId> Holds::on(const std::string& node) const {
+  std::vector<HoldId> ids;
+  if (by_node_.empty()) return ids;
+  for (auto entry = by_node_.lower_bound({node, 0}); entry != by_node_.end() && entry->first == node; ++entry) {
+    ids.push_back(entry->second);
+  }
+  return ids;
+}
+
+void Holds::note_arrival(const model::Pod& placeholder) {
+  for (const HoldId id : on(placeholder.node)) {
+    holds_.at(id).intruders.push_back({placeholder.key, placeholder.pool, placeholder.uid, placeholder.requests});
+  }
+}
+
+void Holds::note_departure(const model::Key& placeholder, const std::string& node) {
+  for (const HoldId id : on(node)) {
+    std::erase_if(holds_.at(id).intruders, [&](const Intruder& intruder) { return intruder.key == placeholder; });
+  }
+}
+
+bool Holds::share_intruders(HoldId id) {
+  Hold& hold = holds_.at(id);
+  for (const HoldId other : on(hold.node)) {
+    if (other == id) continue;
+    for (const Intruder& intruder : holds_.at(other).intruders) {
+      if (!std::ranges::contains(hold.intruders, intruder.key, &Intruder::key)) hold.intruders.push_back(intruder);
+    }
+  }
+  return !hold.intruders.empty();
+}
+
+bool Holds::is_intruder(const model::Key& placeholder, const std::string& node) const {
+  return std::ranges::any_of(
+      on(node), [&](HoldId id) { return std::ranges::contains(holds_.at(id).intruders, placeholder, &Intruder::key); });
+}
+
+std::vector<Holds::Intruder> Holds::to_give_way(HoldId id, const std::set<model::Key>& spoken_for) const {
+  std::vector<Intruder> chosen;
+  const auto found = holds_.find(id);
+  if (found == holds_.end()) return chosen;
+  model::Resources freed;
+  for (const Intruder& intruder : found->second.intruders | std::views::reverse) {
+    if (spoken_for.contains(intruder.key)) continue;
+    chosen.push_back(intruder);
+    freed += intruder.room;
+    if (found->second.room.fits_in(freed)) break;
+  }
+  return chosen;
+}
+
+}  // namespace berth::plan

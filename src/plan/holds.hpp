@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "model/pod.hpp"
+
+namespace berth::plan {
+
+/// Zero is no hold.
+using HoldId = std::uint64_t;
+
+/// Room that is promised to a pod which is not on its node yet. The scheduler sees it as free and may put a Pending
+/// placeholder there. Such an intruder is not offered while the hold lasts, and gives way when the room is needed.
+class Holds {
+ public:
+  HoldId open(const std::string& node, const model::Resources& room);
+  void close(HoldId id);
+
+  /// A placeholder that was not pinned has been bound.
+  void note_arrival(const model::Pod& placeholder);
+  void note_departure(const model::Key& placeholder, const std::string& node);
+  /// Makes the intruders of the node's other holds count against this one too. False if there are none.
+  bool share_intruders(HoldId id);
+
+  [[nodiscard]] bool is_intruder(const model::Key& placeholder, const std::string& node) const;
+
+  struct Intruder {
+    model::Key key;
+    std::string pool;
+    std::string uid;
+    model::Resources room;
+  };
+  /// The fewest of the latest intruders that free the hold's room, leaving out those in `spoken_for`.
+  [[nodiscard]] std::vector<Intruder> to_give_way(HoldId id, const std::set<model::Key>& spoken_for) const;
+
+  /// The pools whose placeholders a closed hold has stopped blocking, since the last call.
+  std::set<model::Key> take_unblocked() { return std::exchange(unblocked_, {}); }
+  [[nodiscard]] bool empty() const { return holds_.empty(); }
+
+ private:
+  struct Hold {
+    std::string node;
+    model::Resources room;
+    std::vector<Intruder> intruders;
+  };
+
+  [[nodiscard]] std::vector<HoldId> on(const std::string& node) const;
+
+  std::map<HoldId, Hold> holds_;
+  std::set<std::pair<std::string, HoldId>> by_node_;
+  std::set<model::Key> unblocked_;
+  HoldId last_id_ = 0;
+};
+
+}  // namespace berth::plan

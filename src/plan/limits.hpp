@@ -1,0 +1,17 @@
+#pragma once
+
+#include "plan/state.hpp"
+
+namespace berth::plan {
+
+/// A pool's limits at this moment, after pausing and schedules.
+struct Limits {
+  int ceiling = 0;
+  int spare = 0;
+  int min_runners = 0;
+  int floor = 0;
+};
+
+Limits limits_at(const Settings& settings, Time wall_time);
+
+}  // namespace berth::plan

@@ -1,0 +1,100 @@
+#include <algorithm>
+
+#include "plan/steps.hpp"
+
+namespace berth::plan {
+namespace {
+
+using model::Role;
+
+/// Nodes and pods come through different watches, so a fresh binding may be newer than what is known of its node.
+constexpr Duration node_cache_lag = 2s;
+/// How long a successor counts as its predecessor's room without running.
+constexpr Duration inheritance = 30s;
+
+bool covers(const model::SlotShape& old, const model::SlotShape& current) {
+  return old.layout == current.layout && old.workflow_pods == current.workflow_pods &&
+         current.runner.requests.fits_in(old.runner.requests) &&
+         current.workflow.requests.fits_in(old.workflow.requests);
+}
+
+/// A placeholder of an earlier template serves the current one if the new pod would fit in its room.
+std::string_view shape_served(const Draft& draft, const Tracked& placeholder) {
+  const model::Pod& pod = placeholder.pod;
+  if (draft.shape == nullptr || pod.shape == draft.shape->id || pod.scout) return pod.shape;
+  const model::SlotShape* old = draft.known_shape(pod.shape);
+  const bool has_side = pod.role == Role::runner_placeholder || draft.shape->workflow_pods > 0;
+  const bool adequate = has_side && (old == nullptr || covers(*old, *draft.shape)) &&
+                        side_of(*draft.shape, pod.role).requests.fits_in(pod.requests) &&
+                        draft.is_open(pod.node, draft.shape, pod.role);
+  return adequate ? draft.shape->id : pod.shape;
+}
+
+/// A drain waits for a job, so claimed room on a draining node is still good.
+bool is_usable(const Draft& draft, const Tracked& placeholder, bool claimed) {
+  if (!claimed) return draft.is_open(placeholder.place(), draft.shape_of(placeholder), placeholder.pod.role);
+  const model::Node* node = draft.node(placeholder.place());
+  return node != nullptr && node->ready;
+}
+
+std::optional<Why> reason_to_drop(Draft& draft, const Tracked& placeholder, bool claimed, bool usable) {
+  if (placeholder.ended()) return Why::terminal;
+  if (placeholder.beacon) return std::nullopt;
+  if (!placeholder.place().empty() && !usable &&
+      draft.reached(placeholder.bound_at.value_or(placeholder.since) + node_cache_lag)) {
+    return Why::unusable;
+  }
+  const bool pinned = !placeholder.pod.pinned_to.empty();
+  if (pinned && !claimed && placeholder.unschedulable_since &&
+      draft.reached(*placeholder.unschedulable_since + bind_patience)) {
+    return Why::broken;
+  }
+  const Duration timeout = draft.spec.reserve.pending_timeout;
+  if (!placeholder.running_at && timeout > 0s && draft.reached(placeholder.since + timeout)) return Why::timeout;
+  return std::nullopt;
+}
+
+Standing grade(Draft& draft, const Tracked& placeholder, bool claimed, bool usable) {
+  const model::Pod& pod = placeholder.pod;
+  if (usable && pod.phase == model::Phase::running && !pod.scout &&
+      !draft.world.holds->is_intruder(pod.key, pod.node)) {
+    return !claimed && draft.obstructed_by(placeholder) != nullptr ? Standing::yielding : Standing::secured;
+  }
+  if (usable && placeholder.inherits && !placeholder.running_at && !draft.reached(placeholder.since + inheritance)) {
+    const bool turned_down =
+        placeholder.unschedulable_since && draft.reached(*placeholder.unschedulable_since + bind_patience);
+    if (!turned_down) return Standing::inheriting;
+  }
+  return pod.node.empty() ? Standing::unbound : Standing::bound;
+}
+
+}  // namespace
+
+Inventory take_inventory(Draft& draft) {
+  Inventory inventory;
+  for (const auto& [name, tracked] : draft.state.pods) {
+    if (!is_placeholder(tracked.pod.role) || tracked.leaving || tracked.pod.terminating) continue;
+    const Tracked* claimant = draft.pod(tracked.pod.runner);
+    const bool claimed = claimant != nullptr && claimant->serving();
+    const bool usable = is_usable(draft, tracked, claimed);
+
+    if (const auto why = reason_to_drop(draft, tracked, claimed, usable)) {
+      draft.release(tracked, *why);
+      if (why == Why::broken) inventory.given_up.insert(tracked.place());
+    } else if (tracked.beacon) {
+      inventory.beacon = &tracked;
+    } else {
+      const Placeholder graded{&tracked, grade(draft, tracked, claimed, usable), shape_served(draft, tracked)};
+      if (claimed) {
+        inventory.claimed.emplace(tracked.pod.runner, graded);
+      } else {
+        inventory.unclaimed.push_back(graded);
+      }
+    }
+  }
+  std::ranges::stable_sort(inventory.unclaimed, {},
+                           [](const Placeholder& p) { return std::pair(p.standing, p.tracked->since); });
+  return inventory;
+}
+
+}  // namespace berth::plan

@@ -1,0 +1,52 @@
+#include "plan/polls.hpp"
+
+#include <algorithm>
+
+namespace berth::plan {
+
+void Polls::open(Offer offer, Time now) {
+  std::erase_if(polls_, [&](const Poll& poll) { return lapses_at(poll) <= now; });
+  polls_.push_back({.backed = offer.backed, .opened = now});
+  if (offer.total > last_total_) raised_at_ = now;
+  last_total_ = offer.total;
+}
+
+void Polls::end(End how, Time now) {
+  if (polls_.empty() || polls_.back().ended) return;
+  Poll& poll = polls_.back();
+  poll.ended = now;
+  poll.abandoned = how == End::abandoned;
+  if (how == End::expired) {
+    longest_ = std::max(longest_, now - poll.opened);
+    ++expiries_;
+  }
+}
+
+void Polls::inherit(int backed, Time now) {
+  polls_.insert(polls_.begin(), {.backed = backed, .opened = now, .ended = now, .abandoned = true});
+}
+
+Time Polls::lapses_at(const Poll& poll) const {
+  if (!poll.ended) return Time::max();
+  const Duration lifetime = expiries_ >= 2 ? longest_ + longest_ / 10 : std::max(assumed_lifetime, longest_);
+  return (poll.abandoned ? std::max(*poll.ended, poll.opened + lifetime) : *poll.ended) + echo;
+}
+
+int Polls::exposure(Time now) const {
+  int most = 0;
+  for (const Poll& poll : polls_) {
+    if (lapses_at(poll) > now) most = std::max(most, poll.backed);
+  }
+  return most;
+}
+
+std::optional<Time> Polls::next_lapse(Time now) const {
+  const int most = exposure(now);
+  Time last = now;
+  for (const Poll& poll : polls_) {
+    if (poll.backed == most) last = std::max(last, lapses_at(poll));
+  }
+  return most > 0 && last != Time::max() ? std::optional(last) : std::nullopt;
+}
+
+}  // namespace berth::plan

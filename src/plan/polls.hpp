@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/time.hpp"
+
+namespace berth::plan {
+
+/// The capacity for GitHub: a total of jobs, taken or not.
+struct Offer {
+  int total = 0;
+  /// The part of it that stands on room. The rest is the floor.
+  int backed = 0;
+
+  bool operator==(const Offer&) const = default;
+};
+
+/// Remembers the offers that GitHub may still act on.
+class Polls {
+ public:
+  /// GitHub holds a poll for about 50 s.
+  static constexpr Duration assumed_lifetime = 55s;
+  /// A job assigned just as a poll ended arrives with the next one.
+  static constexpr Duration echo = 1s;
+
+  enum class End { message, expired, abandoned };
+
+  void open(Offer offer, Time now);
+  void end(End how, Time now);
+  /// Takes on a poll that an earlier process may have left open.
+  void inherit(int backed, Time now);
+  /// A closed session ends all its polls.
+  void clear() { polls_.clear(); }
+
+  /// The most room that any live offer stands on.
+  [[nodiscard]] int exposure(Time now) const;
+  /// When that may next fall.
+  [[nodiscard]] std::optional<Time> next_lapse(Time now) const;
+
+  [[nodiscard]] int last_total() const { return last_total_; }
+  [[nodiscard]] Time raised_at() const { return raised_at_; }
+
+ private:
+  struct Poll {
+    int backed = 0;
+    Time opened;
+    std::optional<Time> ended;
+    bool abandoned = false;
+  };
+
+  [[nodiscard]] Time lapses_at(const Poll& poll) const;
+
+  std::vector<Poll> polls_;
+  int last_total_ = 0;
+  Time raised_at_;
+  /// The longest that this server has held a poll, trusted from the second time on.
+  Duration longest_{};
+  int expiries_ = 0;
+};
+
+}  // namespace berth::plan

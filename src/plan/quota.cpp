@@ -1,0 +1,78 @@
+#include "plan/quota.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace berth::plan {
+namespace {
+
+using model::Resources;
+using model::Role;
+
+const model::SlotShape* shape_or_current(const Settings& settings, std::string_view id) {
+  auto found = settings.shapes.find(id);
+  if (found == settings.shapes.end()) found = settings.shapes.find(settings.shape);
+  return found == settings.shapes.end() ? nullptr : &found->second;
+}
+
+Resources commitment_of(const Tracked& tracked, const Settings& settings) {
+  const model::Pod& pod = tracked.pod;
+  const model::SlotShape* shape = shape_or_current(settings, pod.shape);
+  if (pod.scout && shape != nullptr) return quota_commitment(*shape, pod.role, true);
+  // A workflow pod keeps its placeholder's headroom, for its step pods.
+  const bool needs_headroom =
+      pod.role != Role::runner && pod.role != Role::runner_placeholder && !tracked.awaits_steering();
+  return model::quota_charge(pod.requests, pod.limits).times(needs_headroom ? 2 : 1);
+}
+
+}  // namespace
+
+Resources quota_commitment(const model::SlotShape& shape, Role role, bool scout) {
+  Resources runner = model::quota_charge(shape.runner.requests, shape.runner.limits);
+  const Resources workflow = model::quota_charge(shape.workflow.requests, shape.workflow.limits).times(2);
+  if (scout) return runner + workflow.times(shape.workflow_pods);
+  return role == Role::runner || role == Role::runner_placeholder ? runner : workflow;
+}
+
+QuotaRoom quota_room(const model::Quota& quota, std::span<const PoolState* const> pools) {
+  Resources charged;
+  Resources committed;
+  for (const PoolState* pool : pools) {
+    for (const auto& [name, tracked] : pool->pods) {
+      if (tracked.pod.finished()) continue;
+      if (tracked.seen) charged += model::quota_charge(tracked.pod.requests, tracked.pod.limits);
+      if (!tracked.leaving || !is_placeholder(tracked.pod.role)) committed += commitment_of(tracked, pool->settings);
+    }
+    for (const auto& [runner, vacancy] : pool->vacancies) {
+      const model::SlotShape* shape = shape_or_current(pool->settings, vacancy.shape);
+      if (shape == nullptr) continue;
+      for (const Vacancy::Part& part : vacancy.parts) committed += quota_commitment(*shape, part.role, false);
+    }
+  }
+  QuotaRoom room{.name = quota.key.name};
+  for (const auto& [name, hard] : quota.hard) {
+    const model::Milli others = std::max<model::Milli>(0, quota.used[name] - charged[name]);
+    room.left.set(name, hard - others - committed[name]);
+  }
+  return room;
+}
+
+std::optional<std::string> charge_quotas(std::vector<QuotaRoom>& quotas, const Resources& charge) {
+  for (const QuotaRoom& quota : quotas) {
+    for (const std::string& name : charge.lacking_in(quota.left)) {
+      if (!quota.left.has(name)) continue;
+      return formatted("ResourceQuota {} has {} of {} left, and the next placeholder needs {}", quota.name,
+                       model::format_quantity(std::max<model::Milli>(0, quota.left[name])), name,
+                       model::format_quantity(charge[name]));
+    }
+  }
+  for (QuotaRoom& quota : quotas) {
+    for (const auto& [name, amount] : charge) {
+      if (quota.left.has(name)) quota.left.set(name, quota.left[name] - amount);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace berth::plan

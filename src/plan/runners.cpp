@@ -1,0 +1,246 @@
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "plan/steps.hpp"
+
+namespace berth::plan {
+namespace {
+
+using model::Protection;
+using model::Role;
+using Verdict = Retire::Verdict;
+
+constexpr int outdated_exit_code = 7;
+/// A trial runner that stays up this long shows that runners start again.
+constexpr Duration trial_time = 10s;
+constexpr Duration node_patience = 1min;
+/// For a pinned pod that the scheduler has not got to, or whose volume it waits for.
+constexpr Duration scheduling_patience = 3min;
+/// GitHub's counts and the cluster disagree for moments; a surplus must outlast those.
+constexpr Duration surplus_patience = 2s;
+
+Retire retirement(const Tracked& runner, Verdict verdict, std::string reason, std::string cause) {
+  return {.runner = runner.ref(),
+          .verdict = verdict,
+          .reason = std::move(reason),
+          .cause = std::move(cause),
+          .job = runner.job,
+          .launched_at = runner.since,
+          .loss_reported = runner.loss_reported};
+}
+
+Retire after_its_end(const Tracked& runner) {
+  const model::Pod& pod = runner.pod;
+  if (pod.exit_code == outdated_exit_code && runner.job.empty()) {
+    return retirement(runner, Verdict::failed_to_start, "RunnerOutdated",
+                      "exited with code 7: GitHub no longer accepts this version of the runner");
+  }
+  const bool clean = pod.exit_code == 0 && !pod.terminating;
+  if (runner.job_done_at || (clean && !runner.job.empty()))
+    return retirement(runner, Verdict::routine, "Finished", "finished");
+  if (clean) return retirement(runner, Verdict::suspect, "RunnerFailed", "exited without running a job");
+  if (pod.terminating) {
+    return retirement(runner, Verdict::lost, "RunnerLost",
+                      pod.trouble.empty() ? "was deleted" : "was deleted: " + pod.trouble);
+  }
+  return retirement(runner, runner.job.empty() ? Verdict::failed_to_start : Verdict::lost, "RunnerFailed",
+                    pod.trouble.empty() ? "failed" : "failed: " + pod.trouble);
+}
+
+std::optional<Retire> while_unbound(Draft& draft, const Tracked& runner) {
+  const model::SlotShape* shape = draft.shape_of(runner);
+  const bool patient = !runner.pod.nominated_to.empty() || (shape != nullptr && shape->runner.provisions_volume);
+  const Duration patience = patient ? bind_patience * 6 : bind_patience;
+  const bool refused = runner.unschedulable_since && !runner.pod.unschedulable.contains("olume") &&
+                       draft.reached(*runner.unschedulable_since + patience);
+  const bool closed = runner.unschedulable_since && !draft.is_open(runner.place(), shape, Role::runner);
+  if (!refused && !closed && !draft.reached(runner.since + scheduling_patience)) return std::nullopt;
+  return retirement(runner, Verdict::lost, "RoomLost",
+                    formatted("did not get its room on node {}: {}", runner.place(),
+                              runner.pod.unschedulable.empty() ? "it was never scheduled" : runner.pod.unschedulable));
+}
+
+/// Why a runner has to go whatever the demand, if it has.
+std::optional<Retire> diagnose(Draft& draft, const Tracked& runner) {
+  const model::LifecycleSpec& limits = draft.spec.lifecycle;
+  if (runner.ended() || runner.pod.terminating) return after_its_end(runner);
+  if (runner.job_done_at) {
+    if (!draft.reached(*runner.job_done_at + limits.linger_timeout)) return std::nullopt;
+    return retirement(runner, Verdict::lost, "RunnerLingered",
+                      formatted("was still running {} after its job ended", format_duration(limits.linger_timeout)));
+  }
+  if (runner.node_lost_at &&
+      draft.reached(*runner.node_lost_at + (draft.node(runner.pod.node) != nullptr ? node_patience : bind_patience))) {
+    return retirement(runner, Verdict::lost, "RunnerLost", formatted("lost its node, {}", runner.pod.node));
+  }
+  if (!runner.job.empty()) return std::nullopt;
+  if (!runner.bound_at) return while_unbound(draft, runner);
+  if (!runner.running_at) {
+    if (!draft.reached(*runner.bound_at + limits.start_timeout)) return std::nullopt;
+    return retirement(runner, Verdict::failed_to_start, "RunnerFailed",
+                      formatted("did not start within {}{}{}", format_duration(limits.start_timeout),
+                                runner.pod.trouble.empty() ? "" : ": ", runner.pod.trouble));
+  }
+  const auto waiting_since = draft.state.jobs_waiting_since;
+  if (!waiting_since || !draft.reached(std::max(*waiting_since, *runner.running_at) + limits.register_timeout))
+    return std::nullopt;
+  return retirement(
+      runner, Verdict::failed_to_start, "RunnerFailed",
+      formatted("never registered: it took no job for {} while one waited", format_duration(limits.register_timeout)));
+}
+
+/// Without GitHub's word, a runner that has a job, or was started for one, is left to end by itself.
+bool may_be_working(Draft& draft, const Tracked& runner) {
+  if (!runner.serving() || !runner.running_at || runner.node_lost_at) return false;
+  return !runner.job.empty() || (runner.pod.protection == Protection::full &&
+                                 !draft.reached(*runner.running_at + draft.spec.lifecycle.register_timeout));
+}
+
+bool retire(Draft& draft, const Tracked& runner, Retire action) {
+  action.skip_github = draft.state.settings.without_github;
+  action.force = runner.node_lost_at.has_value();
+  if ((action.skip_github && may_be_working(draft, runner)) || !draft.can_write(runner)) return false;
+  draft.act(runner, std::move(action));
+  return true;
+}
+
+int count_jobs(Draft& draft, int busy) {
+  const PoolState& state = draft.state;
+  if (!state.statistics) return busy;
+  int started = 0;
+  int unknown = 0;
+  for (const auto& [runner, job] : state.unreported) {
+    if (!draft.reached(job.until)) ++(job.started ? started : unknown);
+  }
+  started = std::clamp(state.statistics->running_jobs - busy, 0, started);
+  const int jobs = std::max(0, state.statistics->assigned_jobs - started - unknown);
+  // What was taken is finished, even by a pool that has since been paused.
+  return draft.limits.ceiling == 0 ? jobs
+                                   : std::min(jobs, std::max(draft.limits.ceiling, state.polls.exposure(draft.now)));
+}
+
+void judge_starts(Draft& draft, const Crew& crew) {
+  const Setback& starts = draft.state.starts;
+  draft.plan.recovered =
+      starts.count > 0 && std::ranges::any_of(crew.runners, [&](const Runner& runner) {
+        const auto running_at = runner.tracked->running_at;
+        return runner.tracked->since >= starts.at && running_at && draft.reached(*running_at + trial_time);
+      });
+  draft.plan.failing = starts.count >= failures_to_stop_offering && !draft.plan.recovered;
+}
+
+/// Why a runner without a job should make room even though the pool wants idle runners.
+std::optional<Retire> misplaced(const Draft& draft, const Tracked& runner) {
+  const model::Node* node = draft.node(runner.pod.node);
+  if (runner.pod.revision != draft.state.settings.revision) {
+    return retirement(runner, Verdict::routine, "Outdated", "was idle on an earlier template");
+  }
+  if (node != nullptr && model::is_draining(*node))
+    return retirement(runner, Verdict::routine, "Drained", "was idle on a draining node");
+  if (const Clearing* clearing = draft.obstructed_by(runner); clearing != nullptr && clearing->drain) {
+    return retirement(runner, Verdict::routine, "Reclaimed",
+                      "was idle in room that " + clearing->pool.text() + " waits for");
+  }
+  return std::nullopt;
+}
+
+void retire_idle(Draft& draft, Crew& crew) {
+  std::vector<const Tracked*> jobless;
+  for (const Runner& runner : crew.runners) {
+    if (!runner.busy()) jobless.push_back(runner.tracked);
+  }
+  // Those furthest from taking a job go first.
+  std::ranges::stable_sort(
+      jobless, {}, [](const Tracked* runner) { return std::pair(runner->running_at.has_value(), runner->since); });
+
+  int dispensable = count_of(jobless) - crew.waiting;
+  int surplus = std::min(dispensable, count_of(crew.runners) - crew.desired);
+  for (const Tracked* runner : jobless) {
+    auto action = dispensable > 0 ? misplaced(draft, *runner) : std::nullopt;
+    if (!action || !retire(draft, *runner, std::move(*action))) continue;
+    --dispensable;
+    --surplus;
+  }
+  if (draft.has_lasted(draft.plan.memory.idle_surplus_since, surplus > 0, surplus_patience)) {
+    for (const Tracked* runner : jobless) {
+      if (surplus > 0 && retire(draft, *runner, retirement(*runner, Verdict::routine, "Surplus", "was not needed")))
+        --surplus;
+    }
+  }
+  std::erase_if(crew.runners, [&](const Runner& runner) { return draft.has_action(*runner.tracked); });
+}
+
+/// More runners have jobs than GitHub counts, so the end of one was missed. GitHub lets only that one go.
+void question_busy(Draft& draft, const Crew& crew, int busy) {
+  auto& since = draft.plan.memory.busy_surplus_since;
+  if (!draft.has_lasted(since, busy > crew.jobs && draft.state.statistics, draft.spec.lifecycle.linger_timeout)) return;
+  since = draft.now + 1min;
+  for (const Runner& runner : crew.runners) {
+    if (!runner.busy()) continue;
+    retire(draft, *runner.tracked,
+           retirement(*runner.tracked, Verdict::lost, "RunnerLingered", "was still running after its job ended"));
+  }
+}
+
+Protection protection_for(Draft& draft, const Tracked& runner, const Crew& crew) {
+  const bool evictable = draft.spec.lifecycle.evict_idle_runners;
+  if (!runner.job.empty() || (evictable && crew.waiting > 0)) return Protection::full;
+  const bool was_started_for_job = runner.pod.protection == Protection::full;
+  if (was_started_for_job &&
+      (crew.waiting > 0 || !draft.state.statistics || !draft.reached(runner.since + surplus_patience * 2))) {
+    return Protection::full;
+  }
+  return evictable ? Protection::none : Protection::budget;
+}
+
+void register_and_protect(Draft& draft, const Tracked& runner, const Crew& crew) {
+  if (!runner.registered) {
+    draft.plan.registration_stalled |= runner.failed_writes > 0;
+    if (!draft.state.settings.without_github && draft.can_write(runner)) {
+      draft.act(runner, Register{.runner = runner.ref(), .check_first = runner.may_be_registered});
+    }
+    return;
+  }
+  const Protection protection = protection_for(draft, runner, crew);
+  if ((protection != runner.pod.protection || runner.job != runner.pod.job) && draft.can_write(runner)) {
+    draft.act(runner, Mark{.pod = runner.ref(), .protection = protection, .job = runner.job});
+  }
+}
+
+}  // namespace
+
+Crew tend_runners(Draft& draft) {
+  Crew crew;
+  Counts& counts = draft.plan.counts;
+  for (const auto& [name, runner] : draft.state.pods) {
+    if (runner.pod.role != Role::runner) continue;
+    auto action = runner.leaving ? std::nullopt : diagnose(draft, runner);
+    const bool doomed = action.has_value() || (runner.retiring && runner.job.empty());
+    if (action && action->verdict != Verdict::routine && action->verdict != Verdict::suspect) ++counts.failed_runners;
+    if (action) retire(draft, runner, std::move(*action));
+    // A job on a lost node still counts at GitHub, and needs no second runner.
+    if (runner.serving() && (!doomed || !runner.job.empty())) {
+      crew.runners.push_back({.tracked = &runner, .has_room = !runner.node_lost_at});
+    } else if (runner.pod.occupies_node() && draft.is_open(runner.pod.node, draft.shape, Role::runner)) {
+      ++crew.spent;
+    }
+  }
+
+  const int busy = static_cast<int>(std::ranges::count_if(crew.runners, &Runner::busy));
+  crew.jobs = count_jobs(draft, busy);
+  crew.waiting = std::max(0, crew.jobs - busy);
+  crew.desired = std::max(crew.jobs, std::min(draft.limits.ceiling, crew.jobs + draft.limits.min_runners));
+  judge_starts(draft, crew);
+  if (draft.plan.failing && draft.limits.ceiling > busy) crew.desired = std::max(crew.desired, busy + 1);
+
+  if (draft.state.statistics || draft.state.settings.closed) retire_idle(draft, crew);
+  question_busy(draft, crew, busy);
+  for (const Runner& runner : crew.runners) {
+    register_and_protect(draft, *runner.tracked, crew);
+    ++(runner.busy() ? counts.busy_runners
+                     : (runner.tracked->running_at ? counts.idle_runners : counts.starting_runners));
+  }
+  return crew;
+}
+
+}  // namespace berth::plan

@@ -1,0 +1,192 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "model/jobs.hpp"
+#include "model/pool_spec.hpp"
+#include "model/shape.hpp"
+#include "plan/actions.hpp"
+#include "plan/polls.hpp"
+#include "plan/probe.hpp"
+
+// All that a decision about one pool may look at. None of it has to survive a restart.
+namespace berth::plan {
+
+/// A pod as the cache last showed it, overlaid with the writes that it has not shown yet.
+struct Tracked {
+  model::Pod pod;
+  /// False from the decision to create it until the cache shows it.
+  bool seen = true;
+  /// A write on it is under way, so no other is started.
+  bool writing = false;
+  /// Berth is deleting it, or has.
+  bool leaving = false;
+  /// After a failed write.
+  Time retry_at;
+  int failed_writes = 0;
+
+  /// On Berth's own clock, so that skew between machines does not matter.
+  Time since;
+  std::optional<Time> unschedulable_since;
+  std::optional<Time> bound_at;
+  std::optional<Time> started_at;
+  std::optional<Time> running_at;
+  std::optional<Time> node_lost_at;
+
+  /// While it is pinned and not bound.
+  HoldId hold = 0;
+  bool inherits = false;
+  bool beacon = false;
+  /// For a gated pod: where it is being sent.
+  std::optional<std::string> steered_to;
+  bool steered = false;
+  /// The last Mark, which stands whatever the cache says: Berth alone writes those fields.
+  std::optional<Mark> mark;
+
+  // Runners only.
+  bool registered = false;
+  bool may_be_registered = false;
+  /// GitHub is being asked to let it go, and may refuse.
+  bool retiring = false;
+  /// Its job in words, once it has one.
+  std::string job;
+  std::optional<Time> job_done_at;
+  /// Its workflow pod has come and gone.
+  bool workflow_done = false;
+  bool loss_reported = false;
+
+  [[nodiscard]] const std::string& name() const { return pod.key.name; }
+  /// Where it is, or is going.
+  [[nodiscard]] const std::string& place() const { return pod.node.empty() ? pod.pinned_to : pod.node; }
+  [[nodiscard]] PodRef ref() const { return {pod.key, pod.uid, pod.pool}; }
+  [[nodiscard]] bool ended() const { return pod.finished() || pod.exit_code.has_value(); }
+  [[nodiscard]] bool alive() const { return !leaving && !pod.terminating && !ended(); }
+  /// A runner that has a job, or could take one.
+  [[nodiscard]] bool serving() const { return pod.role == model::Role::runner && alive() && !job_done_at; }
+  [[nodiscard]] bool awaits_steering() const { return pod.gated && !steered_to; }
+};
+
+/// The room of a job's pods that have ended, held for a successor.
+struct Vacancy {
+  struct Part {
+    model::Role role = model::Role::runner;
+    std::string node;
+    HoldId hold = 0;
+  };
+
+  std::string shape;
+  std::vector<Part> parts;
+  Time since;
+};
+
+/// A job that GitHub may still count although its runner has ended. It needs no new runner.
+struct Unreported {
+  /// GitHub had said that it started, so it is among the running ones.
+  bool started = false;
+  Time until;
+};
+
+/// Slow start for creating pods: one write, then one more for each that succeeds. With 64 at most, a burst of 1,000
+/// takes 21 round trips instead of 16, and a server that refuses everything costs one call instead of 64.
+struct Window {
+  static constexpr int widest = 64;
+
+  int size = 1;
+  int in_flight = 0;
+
+  [[nodiscard]] int free() const { return size - in_flight; }
+};
+
+/// Something that keeps failing, and when to try it again.
+struct Setback {
+  int count = 0;
+  Time at;
+  Time retry_at;
+  std::string reason;
+  std::string message;
+};
+
+/// After this many failures in a row to start a runner, a pool takes no more jobs until a trial runner stays up.
+inline constexpr int failures_to_stop_offering = 3;
+
+/// What the operator has made of a pool's object.
+struct Settings {
+  std::shared_ptr<const model::PoolSpec> spec;
+  /// The shapes that pods can be built for, the current one among them once the template has been accepted.
+  std::map<std::string, model::SlotShape, std::less<>> shapes;
+  std::string shape;
+  std::string revision;
+  /// The pool is to take no more jobs: it is being deleted, or something is wrong with it.
+  bool closed = false;
+  /// It is being deleted, and GitHub cannot be asked any more.
+  bool without_github = false;
+};
+
+/// Jobs that a webhook or a feed reports as queued.
+struct Demand {
+  int queued = 0;
+  /// Slots to keep at least, while the feed fails.
+  int fallback = 0;
+
+  bool operator==(const Demand&) const = default;
+};
+
+/// A pool that has jobs waiting and cannot get room.
+struct Hunger {
+  Time since;
+  model::Role role = model::Role::runner_placeholder;
+
+  bool operator==(const Hunger&) const = default;
+};
+
+/// What one decision hands to the next.
+struct Memory {
+  Probe probe;
+  /// The most slots wanted lately, which stay warm for the shrink delay.
+  std::optional<int> peak;
+  std::optional<Time> below_peak_since;
+  /// The refill rate's token bucket, as the time at which it is full again.
+  std::chrono::sys_time<std::chrono::microseconds> refills_paid_at;
+  std::optional<Time> idle_surplus_since;
+  std::optional<Time> busy_surplus_since;
+  std::optional<Hunger> hunger;
+  /// The pool that this one has given up room for.
+  std::optional<model::Key> yielded_to;
+  std::uint64_t names_used = 0;
+};
+
+struct PoolState {
+  model::Key key;
+  Settings settings;
+  std::map<std::string, Tracked, std::less<>> pods;
+  /// By the name of the runner whose job it was.
+  std::map<std::string, Vacancy, std::less<>> vacancies;
+
+  /// Unset without a session.
+  std::optional<model::Statistics> statistics;
+  /// Since when some assigned job has always been without a runner.
+  std::optional<Time> jobs_waiting_since;
+  /// By the name of the runner that has ended.
+  std::map<std::string, Unreported, std::less<>> unreported;
+  /// Jobs that GitHub has made available, oldest first.
+  std::vector<std::int64_t> available;
+  int acquiring = 0;
+  Time acquire_retry_at;
+  Polls polls;
+  Demand demand;
+
+  Window runner_window;
+  Window placeholder_window;
+  Setback starts;
+  Setback reservations;
+  /// Why the last JIT config could not be had.
+  std::string registration_problem;
+  Memory memory;
+};
+
+}  // namespace berth::plan

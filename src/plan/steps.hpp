@@ -1,0 +1,139 @@
+#pragma once
+
+#include "plan/draft.hpp"
+
+// The steps of decide(), in order, and what each hands to the next.
+namespace berth::plan {
+
+/// A runner that has a job or could take one.
+struct Runner {
+  const Tracked* tracked = nullptr;
+  /// Each of its pods is bound, on its way to held room, or has a claimed placeholder.
+  bool has_room = false;
+
+  [[nodiscard]] bool busy() const { return !tracked->job.empty(); }
+};
+
+struct Crew {
+  std::vector<Runner> runners;
+  /// Jobs that GitHub has assigned and that still need or have a runner, and those of them that have not started.
+  int jobs = 0;
+  int waiting = 0;
+  int desired = 0;
+  /// Runners that have finished and will free their room in a moment.
+  int spent = 0;
+  /// Runners launched by this plan.
+  int launched = 0;
+
+  /// Runners that are desired and do not exist.
+  [[nodiscard]] int missing() const { return std::max(0, desired - count_of(runners) - launched); }
+  [[nodiscard]] int jobs_without_runner() const { return std::max(0, jobs - count_of(runners) - launched); }
+};
+
+/// runners.cpp: retires those that are finished, broken or not needed, and registers and protects the others.
+Crew tend_runners(Draft& draft);
+
+/// How far a placeholder has come, best first.
+enum class Standing {
+  secured,
+  /// Not running yet, in room that its predecessor held.
+  inheriting,
+  /// Secured, on a node that is being cleared for another pool.
+  yielding,
+  bound,
+  unbound,
+};
+
+struct Placeholder {
+  const Tracked* tracked = nullptr;
+  Standing standing = Standing::unbound;
+  /// The shape that it holds room for: the current one if it is large enough for that.
+  std::string_view shape;
+
+  [[nodiscard]] bool holds_room() const { return standing <= Standing::yielding; }
+};
+
+struct Inventory {
+  std::vector<Placeholder> unclaimed;
+  /// By the name of their runner.
+  std::multimap<std::string_view, Placeholder> claimed;
+  const Tracked* beacon = nullptr;
+  /// Nodes on which a slot could not be completed.
+  std::set<std::string_view> given_up;
+};
+
+/// placeholders.cpp: releases those that are of no more use, and grades the others.
+Inventory take_inventory(Draft& draft);
+
+/// workflows.cpp: claims workflow room for each runner, and steers hook pods into it.
+void tend_workflows(Draft& draft, Crew& crew, Inventory& inventory);
+
+/// Unclaimed placeholders that make up room for one job, or part of it.
+struct Slot {
+  std::vector<Placeholder> parts;
+  bool complete = false;
+  /// That of its worst part.
+  Standing standing = Standing::unbound;
+
+  [[nodiscard]] bool holds_room() const { return complete && standing <= Standing::yielding; }
+  [[nodiscard]] std::string_view shape() const { return parts.front().shape; }
+};
+
+struct Stock {
+  /// Of the current shape and holding room.
+  std::vector<Slot> slots;
+  /// Holding room, but outdated or yielding: no longer offered, and kept only for jobs that may still come.
+  std::vector<Slot> outgoing;
+  /// Not holding room yet, furthest on first.
+  std::vector<Slot> partial;
+  /// Slots that this plan is making in vacancies, and vacancies that it leaves held.
+  int refilled = 0;
+  int vacancies = 0;
+  /// Of those vacancies, the ones whose job GitHub is about to report as complete.
+  int settling = 0;
+};
+
+/// slots.cpp: pairs placeholders into slots.
+Stock form_slots(Draft& draft, Inventory& inventory);
+
+/// handover.cpp: launches runners into slots and vacancies, and decides which vacancies stay held.
+void hand_over(Draft& draft, Crew& crew, Stock& stock);
+
+/// How many unclaimed slots the pool should have.
+struct Target {
+  /// For jobs that are taken, and idle runners that are due. No cap or pause applies to these.
+  int owed = 0;
+  /// Ahead of that, within the caps.
+  int ahead = 0;
+  /// Secured slots up to this number stay warm, for the shrink delay.
+  int keep = 0;
+  /// Runners whose room is not offered again, because their node is being cleared.
+  int withheld = 0;
+
+  [[nodiscard]] int wanted() const { return owed + ahead; }
+};
+
+/// demand.cpp
+Target set_target(Draft& draft, const Crew& crew, const Stock& stock);
+
+/// stock.cpp: shrinks and refills the stock to the target.
+void balance_stock(Draft& draft, const Crew& crew, const Target& target, Stock& stock, const Inventory& inventory);
+
+/// upkeep.cpp: renews placeholders before they end, and clears the way for pinned pods that the scheduler turned down.
+void renew(Draft& draft, const Placeholder& placeholder);
+void make_way(Draft& draft);
+
+/// hunger.cpp: notes that jobs cannot get room, and marks the node that is being cleared for them.
+void tend_hunger(Draft& draft, const Crew& crew, const Stock& stock, const Inventory& inventory);
+
+/// Jobs and idle runners that hold room, counting those just launched.
+int holders(const Crew& crew);
+
+/// The room that the pool may not go below: what it has taken, and what a live offer stands on.
+int committed_room(const Draft& draft, const Crew& crew);
+
+/// Launches placeholders unless a quota, slow start or a back-off is in the way. The first such cause becomes the
+/// pool's wait.
+bool reserve(Draft& draft, NewPod pod);
+
+}  // namespace berth::plan

@@ -1,0 +1,52 @@
+#include <algorithm>
+
+#include "plan/steps.hpp"
+
+namespace berth::plan {
+namespace {
+
+/// How long a nominated pod is left to the scheduler's own preemption.
+constexpr Duration preemption_time = 1s;
+
+bool is_due(Draft& draft, const Tracked& placeholder) {
+  const Duration lifetime = placeholder.pod.lifetime;
+  if (lifetime == 0s || !placeholder.started_at) return false;
+  return draft.reached(*placeholder.started_at + lifetime - std::max<Duration>(lifetime / 4, 700ms));
+}
+
+}  // namespace
+
+void renew(Draft& draft, const Placeholder& placeholder) {
+  const Tracked& old = *placeholder.tracked;
+  if (!placeholder.holds_room() || !old.running_at || draft.known_shape(placeholder.shape) == nullptr) return;
+  const bool outdated = placeholder.shape != old.pod.shape;
+  if ((!outdated && !is_due(draft, old)) || draft.placeholder_launches <= 0 || !draft.can_write(old)) return;
+
+  NewPod successor = draft.new_pod(old.pod.role, std::string(placeholder.shape));
+  successor.node = old.pod.node;
+  successor.inherits = true;
+  if (const Tracked* claimant = draft.pod(old.pod.runner); claimant != nullptr && claimant->serving()) {
+    successor.runner = old.pod.runner;
+    successor.protection = old.pod.protection;
+  }
+  --draft.placeholder_launches;
+  draft.plan.actions.emplace_back(Launch{.first_remove = {draft.remove(old, outdated ? Why::outdated : Why::renewed)},
+                                         .pods = {std::move(successor)}});
+}
+
+void make_way(Draft& draft) {
+  for (const auto& [name, tracked] : draft.state.pods) {
+    if (tracked.hold == 0 || !tracked.unschedulable_since || !tracked.alive()) continue;
+    const bool nominated = !tracked.pod.nominated_to.empty();
+    if (nominated && !is_placeholder(tracked.pod.role) &&
+        !draft.reached(*tracked.unschedulable_since + preemption_time))
+      continue;
+    if (!draft.can_write(tracked)) continue;
+    MakeWay action{.pod = tracked.ref(),
+                   .nominate_to = nominated ? "" : tracked.place(),
+                   .intruders = draft.intruders_of(tracked.hold)};
+    if (!action.intruders.empty()) draft.act(tracked, std::move(action));
+  }
+}
+
+}  // namespace berth::plan

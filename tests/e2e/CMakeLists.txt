@@ -1,0 +1,2 @@
+berth_tests(e2e_tests e2e berth_kube)
+add_dependencies(e2e_tests programs)
