@@ -157,7 +157,8 @@ class Hooks {
   net::Task<Result<>> run_step(Duration duration) {
     const auto pod = co_await start_step();
     if (!pod) co_return fail(pod.error());
-    Result<> result = co_await await_running(*pod, context_.shares_volume ? default_start_timeout : start_timeout());
+    const Duration timeout = context_.shares_volume ? default_start_timeout : start_timeout();
+    Result<> result = co_await await_running(*pod, timeout);
     if (result) {
       result = co_await runner_->work(
           duration, [&] { return check_running(workflow_).and_then([&] { return check_running(*pod); }); });

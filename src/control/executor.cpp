@@ -83,7 +83,8 @@ net::Task<kube::Answer> Executor::create_pod(Json pod, bool has_room) {
   for (bool may_exist = false;; may_exist = true) {
     kube::Answer answer = co_await wiring_.client->create(kube::pods.collection(key.space), pod);
     if (!answer && answer.error().reason == "AlreadyExists") {
-      co_return may_exist ? co_await wiring_.client->get(kube::pods.object(key)) : answer;
+      if (may_exist) answer = co_await wiring_.client->get(kube::pods.object(key));
+      co_return answer;
     }
     // The quota of a pod that was just deleted comes back a moment later.
     const bool passing = !answer && (!answer.error().refusal() || (has_room && answer.error().over_quota()));
@@ -170,9 +171,8 @@ net::Task<> Executor::perform(plan::Register action) {
 net::Task<Outcome> Executor::deregister(std::string runner) {
   Equipment& equipment = *wiring_.equipment;
   if (!equipment.github) co_return Outcome{Kind::failed, "the pool has no credentials"};
-  const auto id = runner_ids_.find(runner);
-  const auto removed = co_await equipment.github->remove_runner(equipment.scale_set.id, runner,
-                                                                id != runner_ids_.end() ? id->second : 0);
+  const std::int64_t id = runner_ids_.contains(runner) ? runner_ids_.at(runner) : 0;
+  const auto removed = co_await equipment.github->remove_runner(equipment.scale_set.id, runner, id);
   equipment.github_refuses = !removed && removed.error().kind == github::Error::Kind::unauthorized;
   if (removed) co_return Outcome{*removed ? Kind::done : Kind::absent};
   co_return Outcome{removed.error().kind == github::Error::Kind::job_still_running ? Kind::busy : Kind::failed,

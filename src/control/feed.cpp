@@ -95,7 +95,8 @@ net::Task<> Feed::run() {
     Duration interval = 1h;
     for (const auto& [key, member] : members_) interval = std::min(interval, member.spec->demand.feed->interval);
     if (succeeded) backoff.reset();
-    if (!has_newcomer_) co_await joined_.wait(succeeded ? interval : std::min(interval, backoff.next()));
+    if (!succeeded) interval = std::min(interval, backoff.next());
+    if (!has_newcomer_) co_await joined_.wait(interval);
   }
 }
 

@@ -145,7 +145,8 @@ net::Task<> Pool::prepare() {
     } else {
       log::warning("cannot prepare the pool", {{"pool", key_.text()}, {"error", prepared.error().problem.message}});
     }
-    co_await net::sleep(prepared ? net::jittered(2min) : backoff.next());
+    const Duration pause = prepared ? net::jittered(2min) : backoff.next();
+    co_await net::sleep(pause);
   }
 }
 

@@ -67,7 +67,8 @@ net::Task<Answer<>> ensure_scale_set(github::Service service, ScaleSetWish wish,
   // Workflows may rely on an adopted set's labels, so they stay unless the pool lists its own.
   if (*found && !record.created && wish.labels.size() == 1 && (*found)->name == wish.name)
     wanted.labels = (*found)->labels;
-  const auto set = co_await (*found ? update(service, wanted, **found) : create(service, wanted, keeping));
+  auto change = *found ? update(service, wanted, **found) : create(service, wanted, keeping);
+  const auto set = co_await change;
   if (!set) co_return std::unexpected(set.error());
 
   if (!same_labels(set->labels, wanted.labels)) {

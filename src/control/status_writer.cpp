@@ -34,7 +34,8 @@ net::Task<> StatusWriter::run() {
   // Most changes come in flurries, and some undo themselves.
   Duration pause = 100ms;
   while (stored_touches_ < touches_) {
-    co_await hurried_.wait(urgent_touches_ > stored_touches_ ? Duration(0) : pause);
+    if (urgent_touches_ > stored_touches_) pause = 0s;
+    co_await hurried_.wait(pause);
     const std::uint64_t reflected = touches_;
     Json status = source_(written_);
     if (status != written_) {

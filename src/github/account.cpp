@@ -77,7 +77,8 @@ net::Task<Answer<Reply>> Account::send(Call call) {
     const bool worth_retrying = error.kind == Kind::unavailable || error.kind == Kind::rate_limited ||
                                 (error.kind == Kind::unauthorized && call.retry_refusals);
     if (!worth_retrying || retries <= 0 || error.retry_after > longest_wait) co_return reply;
-    co_await net::sleep(error.retry_after > 0s ? error.retry_after : backoff.next());
+    const Duration pause = error.retry_after > 0s ? error.retry_after : backoff.next();
+    co_await net::sleep(pause);
   }
 }
 

@@ -70,12 +70,12 @@ net::Task<Answer<std::optional<ScaleSet>>> Service::get_scale_set(this Service s
 
 net::Task<Answer<ScaleSet>> Service::save_scale_set(this Service self, ScaleSet set) {
   const bool is_new = set.id == 0;
-  const auto reply = co_await self.account_->service(
-      {.doing = is_new ? "creating the scale set" : "updating the scale set",
-       .method = is_new ? "POST" : "PATCH",
-       .target = is_new ? std::string(scale_sets) : formatted("{}/{}", scale_sets, set.id),
-       .body = encode_scale_set(set),
-       .scale_set = set.id});
+  const Call call{.doing = is_new ? "creating the scale set" : "updating the scale set",
+                  .method = is_new ? "POST" : "PATCH",
+                  .target = is_new ? std::string(scale_sets) : formatted("{}/{}", scale_sets, set.id),
+                  .body = encode_scale_set(set),
+                  .scale_set = set.id};
+  const auto reply = co_await self.account_->service(call);
   co_return reply.and_then([](const Reply& answer) { return decode_scale_set(answer.body); });
 }
 

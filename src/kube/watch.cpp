@@ -86,7 +86,8 @@ net::Task<> Watch::run() {
   while (true) {
     const Time started = net::now();
     const bool listing = version_.empty();
-    const Step step = co_await (listing ? list() : follow());
+    auto work = listing ? list() : follow();
+    const Step step = co_await work;
     if (!step && needs_new_list(step.error())) {
       version_.clear();
     } else if (!step) {

@@ -29,6 +29,8 @@ struct TaskResult<void> {
 /// waiting for is withdrawn at once. A cancelled request may still have reached its server.
 ///
 /// Asio's own awaitable would put Asio's headers in every file and cancels only later, while buffers must stay alive.
+///
+/// Keep `?:` out of a co_await expression: GCC 15 can evaluate arguments of the arm that is not taken.
 template <class T = void>
 class [[nodiscard]] Task {
  public:

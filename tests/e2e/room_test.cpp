@@ -187,7 +187,7 @@ TEST_F(Room, PlaceholdersTakeWhatAdmissionAddsAndPassRestrictedPodSecurity) {
 
   queue_jobs("linux", 1);
   EVENTUALLY(figure("jobs.running") == 1);
-  const model::Pod runner = model::decode_pod(pods("linux", "runner").at(0));
+  const model::Pod runner = decoded("linux", "runner").at(0);
   EXPECT_EQ(runner.node, "gpu");
   EXPECT_EQ(runner.requests["cpu"], 2250);
   EXPECT_TRUE(runner.requests.fits_in(model::decode_pod(placeholder).requests));

@@ -288,6 +288,12 @@ JsonArray World::pods(std::string_view pool, std::string_view role) {
   return list(kube::pods, formatted("berth.dev/pool={},berth.dev/role={}", pool, role));
 }
 
+std::vector<model::Pod> World::decoded(std::string_view pool, std::string_view role) {
+  std::vector<model::Pod> all;
+  for (const Json& object : pods(pool, role)) all.push_back(model::decode_pod(object));
+  return all;
+}
+
 Words World::names(const JsonArray& objects) {
   Words all;
   for (const Json& object : objects) all.push_back(at(object, "metadata.name").string());

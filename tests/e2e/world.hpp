@@ -10,6 +10,7 @@
 
 #include "base/text.hpp"
 #include "kube/watch.hpp"
+#include "model/pod.hpp"
 #include "net/process.hpp"
 
 /// Waits for a condition, and ends the test if it does not come.
@@ -77,6 +78,7 @@ class World : public testing::Test {
   Json get(kube::Resource resource, std::string_view name);
   JsonArray list(kube::Resource resource, std::string_view label_selector = "");
   JsonArray pods(std::string_view pool, std::string_view role);
+  std::vector<model::Pod> decoded(std::string_view pool, std::string_view role);
   Words names(const JsonArray& objects);
   std::int64_t status(std::string_view pool, std::string_view path);
   /// "False Reason: message", or nothing.
