@@ -15,9 +15,12 @@ dependencies:
   - cli11
   - spdlog
   - prometheus-cpp
+  - toml11=4
   - gtest
   - gmock
+  - benchmark
   - tzdata
   - kubernetes-server=1.34
   - kubernetes-client=1.34
   - etcd
+  - crane

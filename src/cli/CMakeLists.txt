@@ -1,7 +1,8 @@
 berth_program(berth berth_control CLI11::CLI11)
 
 # `berth install` carries its manifests with it.
-set(manifests ${PROJECT_SOURCE_DIR}/deploy/runnerpools.yaml ${PROJECT_SOURCE_DIR}/deploy/priority-classes.yaml)
+file(GLOB manifests CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/deploy/crds/*.yaml)
+list(APPEND manifests ${PROJECT_SOURCE_DIR}/deploy/priority-classes.yaml)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${manifests})
 set(embedded "")
 foreach(manifest ${manifests})

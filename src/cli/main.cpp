@@ -72,6 +72,17 @@ void add_run_flags(CLI::App& command, control::Options& options) {
                                         "Offer nothing after this long without word from the API server")
       ->type_name("DURATION")
       ->default_str(format_duration(options.stale_after));
+  const auto take_delay = [&options](const std::string& text) {
+    const auto duration = parse_duration(text);
+    if (!duration || *duration < 0s)
+      throw CLI::ValidationError("--new-pod-scale-up-delay", duration ? "must not be negative" : duration.error());
+    options.new_pod_scale_up_delay = *duration;
+  };
+  command
+      .add_option_function<std::string>("--new-pod-scale-up-delay", take_delay,
+                                        "How old an unschedulable pod must be before a NodeGroup grows for it")
+      ->type_name("DURATION")
+      ->default_str("0s");
 }
 
 int dispatch(int argc, char** argv) {

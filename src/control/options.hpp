@@ -22,6 +22,8 @@ struct Options {
   Endpoint job_webhook;
   bool restart_polls = true;
   Duration stale_after = 30s;
+  /// How old an unschedulable pod must be before a NodeGroup grows for it.
+  Duration new_pod_scale_up_delay{};
   /// How sessions name their owner.
   std::string identity;
 };

@@ -2,7 +2,6 @@
 #include <csignal>
 #include <set>
 
-#include "model/pod.hpp"
 #include "tests/e2e/world.hpp"
 
 namespace berth::e2e {
