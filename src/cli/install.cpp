@@ -3,7 +3,7 @@
 
 #include "base/text.hpp"
 #include "base/yaml.hpp"
-#include "cli/commands.hpp"
+#include "cli/flags.hpp"
 #include "kube/client.hpp"
 
 namespace berth::cli {
@@ -50,16 +50,33 @@ net::Task<Result<>> apply_all(kube::Client* client) {
   co_return Result<>();
 }
 
-}  // namespace
+struct Settings {
+  kube::ConfigChoice cluster;
+  bool print = false;
+};
 
-ExitCode install(const kube::Config& cluster) {
-  kube::Client client(cluster);
+ExitCode install(const Settings& settings) {
+  if (settings.print) {
+    for (const char* manifest : manifests) std::printf("---\n%s", manifest);
+    return success;
+  }
+  auto cluster = kube::load_config(settings.cluster);
+  if (!cluster) return complain(bad_usage, cluster.error());
+  kube::Client client(std::move(*cluster));
   const auto applied = net::run_until_done(apply_all(&client));
   return applied ? success : complain(failure, applied.error());
 }
 
-void print_manifests() {
-  for (const char* manifest : manifests) std::printf("---\n%s", manifest);
+}  // namespace
+
+Command install_command() {
+  const auto settings = std::make_shared<Settings>();
+  Command command{.name = "install", .summary = "Apply the CRDs and the priority classes", .action = [settings] {
+                    return install(*settings);
+                  }};
+  add_cluster_flags(command, &settings->cluster);
+  command.add(toggle_flag("--print", "Print them as YAML instead", &settings->print));
+  return command;
 }
 
 }  // namespace berth::cli

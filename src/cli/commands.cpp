@@ -1,0 +1,13 @@
+#include "cli/command.hpp"
+
+namespace berth::cli {
+
+// Each is defined in the file of its name.
+Command install_command();
+Command run_command();
+
+std::vector<Command> commands() {
+  return {install_command(), run_command()};
+}
+
+}  // namespace berth::cli
