@@ -54,6 +54,12 @@ spec:
                 - rule: "self.containerMode.startsWith('kubernetes') || !has(self.workflowTemplate) || !has(self.workflowTemplate.spec)"
                   fieldPath: .workflowTemplate
                   message: needs containerMode kubernetes or kubernetes-novolume
+                - rule: >-
+                    self.containerMode != 'kubernetes-novolume' || !has(self.workflowTemplate) ||
+                    !has(self.workflowTemplate.spec) || !has(self.workflowTemplate.spec.initContainers) ||
+                    self.workflowTemplate.spec.initContainers.exists(c, c.name == 'fs-init')
+                  fieldPath: .workflowTemplate.spec.initContainers
+                  message: replaces the hook's own list, so it must have the hook's container fs-init
                 - rule: "self.containerMode.startsWith('kubernetes') || !self.reserve.containerSteps"
                   fieldPath: .reserve.containerSteps
                   message: needs containerMode kubernetes or kubernetes-novolume
@@ -321,7 +327,7 @@ spec:
                             <<: *count
                             description: Replaces minRunners.
                     image:
-                      description: The placeholders' image. It must wait for ever with no command given, as user 65535.
+                      description: The placeholders' image. It must wait for ever with no command given, as a user other than root.
                       type: string
                       minLength: 1
                       maxLength: 512

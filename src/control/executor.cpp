@@ -31,6 +31,13 @@ Outcome outcome_of_creation(const kube::Answer& answer) {
   return outcome.kind == Kind::absent ? Outcome{Kind::refused, answer.error().message} : outcome;
 }
 
+/// A slot that goes as a whole is counted once, by its runner's half. A mishap to either half is a slot lost.
+bool counts_as_slot(const model::Pod* placeholder, plan::Why why) {
+  using enum plan::Why;
+  const bool mishap = why == timeout || why == terminal || why == broken || why == unusable || why == gave_way;
+  return mishap || placeholder == nullptr || placeholder->role == model::Role::runner_placeholder;
+}
+
 void log_failure(std::string_view what, const model::Key& pod, const Outcome& outcome) {
   if (!outcome.ok() && outcome.kind != Kind::busy)
     log::warning(what, {{"pod", pod.text()}, {"error", outcome.message}});
@@ -40,6 +47,10 @@ void log_failure(std::string_view what, const model::Key& pod, const Outcome& ou
 
 std::string Equipment::revision_of(const manifest::Blueprint& blueprint) const {
   return formatted("{}-{}", blueprint.revision, scale_set.id);
+}
+
+std::optional<std::int64_t> Equipment::scale_set_of(const model::Pod& runner) {
+  return parse_integer(runner.revision.substr(runner.revision.rfind('-') + 1));
 }
 
 void Executor::start(std::vector<plan::Action> actions) {
@@ -63,9 +74,10 @@ net::Task<Outcome> Executor::remove(std::vector<plan::Removal> removals) {
   for (const plan::Removal& removal : removals) {
     const bool is_placeholder = removal.why != plan::Why::orphan;
     log::debug("deleting a pod", {{"pod", removal.pod.key.text()}, {"reason", to_text(removal.why)}});
+    const bool counts = is_placeholder && counts_as_slot(known_pod(removal.pod), removal.why);
     const Outcome outcome = outcome_of(
         co_await wiring_.client->remove(kube::pods.object(removal.pod.key), {removal.pod.uid, is_placeholder}));
-    wiring_.metrics->count_deletion(removal.why, outcome.ok());
+    if (counts) wiring_.metrics->count_deletion(removal.why, outcome.ok());
     if (outcome.ok()) continue;
     log_failure("cannot delete a pod", removal.pod.key, outcome);
     const model::Key pool{removal.pod.key.space, removal.pod.pool};
@@ -106,7 +118,8 @@ net::Task<> Executor::perform(plan::Launch action) {
           manifest::make_pod(*blueprint, equipment.owner, pod, equipment.revision_of(*blueprint)), has_room);
       outcome = outcome_of_creation(answer);
       if (answer) uid = JsonView(*answer)["metadata"]["uid"].string();
-      if (is_placeholder(pod.role)) wiring_.metrics->count_creation(outcome.ok());
+      if (pod.role == model::Role::runner_placeholder || (is_placeholder(pod.role) && !outcome.ok()))
+        wiring_.metrics->count_creation(outcome.ok());
       log_failure("cannot create a pod", {wiring_.pool.space, pod.name}, outcome);
     }
     book().created(pod, uid, outcome, net::now());
@@ -172,7 +185,13 @@ net::Task<Outcome> Executor::deregister(std::string runner) {
   Equipment& equipment = *wiring_.equipment;
   if (!equipment.github) co_return Outcome{Kind::failed, "the pool has no credentials"};
   const std::int64_t id = runner_ids_.contains(runner) ? runner_ids_.at(runner) : 0;
-  const auto removed = co_await equipment.github->remove_runner(equipment.scale_set.id, runner, id);
+  const std::int64_t current_set = equipment.scale_set.id;
+  const model::Pod* pod = known_pod({.key = {wiring_.pool.space, runner}});
+  const std::int64_t own_set = pod != nullptr ? Equipment::scale_set_of(*pod).value_or(current_set) : current_set;
+  auto removed = co_await equipment.github->remove_runner(own_set, runner, id);
+  // The scale set may have been replaced between the pod's creation and its registration.
+  if (removed == false && id == 0 && own_set != current_set)
+    removed = co_await equipment.github->remove_runner(current_set, runner, id);
   equipment.github_refuses = !removed && removed.error().kind == github::Error::Kind::unauthorized;
   if (removed) co_return Outcome{*removed ? Kind::done : Kind::absent};
   co_return Outcome{removed.error().kind == github::Error::Kind::job_still_running ? Kind::busy : Kind::failed,
@@ -188,7 +207,9 @@ net::Task<Outcome> Executor::delete_runner(plan::Retire action) {
   const bool needs_delete = !pod->terminating || action.force;
 
   // The hooks clean up after themselves, but only when the job ends in good order.
-  if (action.verdict == plan::Retire::Verdict::lost && book().state().settings.spec->has_workflow_pods()) {
+  const bool cut_short = action.verdict == plan::Retire::Verdict::lost ||
+                         (!action.job.empty() && (pod->exit_code != 0 || pod->terminating));
+  if (cut_short && book().state().settings.spec->has_workflow_pods()) {
     const std::string selector =
         "?labelSelector=" + percent_encode(formatted("{}={}", model::label::runner_pod, runner.name));
     for (const kube::Resource resource : {kube::jobs, kube::secrets, kube::pods}) {

@@ -21,6 +21,7 @@ struct Equipment {
 
   /// Runners of a scale set that has been replaced are outdated too.
   [[nodiscard]] std::string revision_of(const manifest::Blueprint& blueprint) const;
+  static std::optional<std::int64_t> scale_set_of(const model::Pod& runner);
 };
 
 /// Carries out one pool's actions, side by side, and tells the books how each went.

@@ -205,8 +205,8 @@ net::Task<Answer<>> Listener::recover(github::Error error) {
 
 /// Statistics come only with messages, so wrong ones would stand for ever in a quiet queue.
 net::Task<> Listener::check_statistics() {
-  const auto& known = wiring_.book->state().statistics;
-  if (!known || known->assigned_jobs == 0) co_return;
+  const plan::PoolState& state = wiring_.book->state();
+  if (!state.statistics || (state.statistics->assigned_jobs == 0 && state.starts.count == 0)) co_return;
   const auto set = co_await service_->get_scale_set(record().id);
   if (set && !*set) verified_ = false;
   if (set && *set && (*set)->statistics) wiring_.on_news({.statistics = (*set)->statistics});

@@ -139,11 +139,15 @@ class PoolMetrics::Series {
 };
 
 PoolMetrics::PoolMetrics(Metrics* metrics, const model::Key& pool, const model::GitHubScope& scope)
-    : series_(std::make_unique<Series>(metrics->store_.get(), Labels{{"name", pool.name},
-                                                                     {"namespace", pool.space},
-                                                                     {"enterprise", scope.enterprise},
-                                                                     {"organization", scope.organization},
-                                                                     {"repository", scope.repository}})) {}
+    : series_(std::make_unique<Series>(
+          metrics->store_.get(), Labels{{"name", pool.name},
+                                        {"namespace", pool.space},
+                                        // ARC's dashboard selects by these two, which are its listener pods' labels.
+                                        {"actions_github_com_scale_set_name", pool.name},
+                                        {"actions_github_com_scale_set_namespace", pool.space},
+                                        {"enterprise", scope.enterprise},
+                                        {"organization", scope.organization},
+                                        {"repository", scope.repository}})) {}
 
 PoolMetrics::~PoolMetrics() = default;
 
@@ -198,8 +202,11 @@ void PoolMetrics::count_decision(std::chrono::duration<double> took, Time wall_t
       ->get<Histogram>({"gha_capacity_reconcile_duration_seconds", "Time to decide."}, {{"phase", "provisioner"}},
                        work_buckets)
       .Observe(took.count());
-  series_->set({"berth_last_decision_timestamp_seconds", "When the pool was last decided on."},
-               seconds_between({}, wall_time));
+  // One decision does the work of both of the fork's loops.
+  for (const char* phase : {"provisioner", "reporter"}) {
+    series_->set({"gha_capacity_reconcile_last_success_timestamp_seconds", "When the pool was last decided on."},
+                 seconds_between({}, wall_time), {{"phase", phase}});
+  }
 }
 
 void PoolMetrics::count_skipped_decision() {
@@ -226,11 +233,11 @@ void PoolMetrics::count_job(const model::JobEvent& event) {
 }
 
 void PoolMetrics::count_creation(bool succeeded) {
-  series_->count({"gha_capacity_pair_creates_total", "Placeholders created."}, {{"result", result_of(succeeded)}});
+  series_->count({"gha_capacity_pair_creates_total", "Slots created."}, {{"result", result_of(succeeded)}});
 }
 
 void PoolMetrics::count_deletion(plan::Why why, bool succeeded) {
-  series_->count({"gha_capacity_pair_deletes_total", "Placeholders deleted."},
+  series_->count({"gha_capacity_pair_deletes_total", "Slots deleted."},
                  {{"reason", std::string(to_text(why))}, {"result", result_of(succeeded)}});
 }
 

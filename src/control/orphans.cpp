@@ -7,13 +7,22 @@
 
 namespace berth::control {
 
+namespace {
+
+/// One that was started for a job may have taken it while no operator ran.
+bool may_have_job(const model::Pod& runner) {
+  return !runner.job.empty() || (runner.container_started && runner.protection == model::Protection::full);
+}
+
+}  // namespace
+
 void Orphans::sweep(const model::Key& pool, const std::string& account_uid) {
   const plan::PoolState& state = fleet_->book(pool).state();
   for (const auto& [name, tracked] : state.pods) {
     const model::Pod& pod = tracked.pod;
     // Hook pods go with their runner, which owns them.
     const bool goes = pod.role == model::Role::runner
-                          ? pod.has_finalizer && (!tracked.alive() || pod.job.empty())
+                          ? pod.has_finalizer && (!tracked.alive() || !may_have_job(pod))
                           : is_placeholder(pod.role) && !account_uid.empty() && !pod.terminating;
     if (goes && under_way_.insert(pod.uid).second)
       removing_.spawn(remove(kube::pods, pod.key, pod.uid, pod.has_finalizer));

@@ -11,6 +11,9 @@
 namespace berth::control {
 namespace {
 
+/// A failure that may pass, such as an admission webhook being down, shows in the status after this many tries.
+constexpr int attempts_to_report = 3;
+
 std::optional<Problem> describe(const std::vector<model::FieldError>& errors) {
   if (errors.empty()) return std::nullopt;
   std::vector<std::string> lines;
@@ -130,7 +133,7 @@ net::Task<> Pool::prepare() {
     judge(invalid_);
     co_return;
   }
-  while (true) {
+  for (int attempt = 1;; ++attempt) {
     const auto prepared =
         co_await prepare_pool(services_->client, spec_, {.key = key_, .uid = uid_, .labels = labels_});
     if (prepared) {
@@ -140,7 +143,7 @@ net::Task<> Pool::prepare() {
       priority_problem_ = prepared->priority_problem;
       judge(std::nullopt);
       if (!prepared->provisional) co_return;
-    } else if (prepared.error().refused) {
+    } else if (prepared.error().refused || (attempt >= attempts_to_report && judged_generation_ != generation_)) {
       judge(prepared.error().problem);
     } else {
       log::warning("cannot prepare the pool", {{"pool", key_.text()}, {"error", prepared.error().problem.message}});

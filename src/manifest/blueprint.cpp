@@ -141,17 +141,20 @@ Blueprint draw_blueprint(const model::PoolSpec& spec, const Owner& owner, const 
   blueprint.work_folder =
       JsonView(blueprint.runner)["spec"]["containers"].find("name", model::runner_container)["workingDir"].string();
 
+  // Labels that Berth adds do not make a runner outdated, but a placeholder needs those that its affinity selects.
+  const Json essentials = blueprint.runner;
+  JsonObject& metadata = object_at(blueprint.runner.as_object(), "metadata");
+  add_runner_labels(object_at(metadata, "labels"), spec, owner);
   blueprint.shape.id = fingerprint(draw_placeholders(blueprint, spec, {}));
   draw_placeholders(blueprint, spec, admitted);
 
-  JsonObject& metadata = object_at(blueprint.runner.as_object(), "metadata");
   if (spec.has_workflow_pods()) {
     object_at(metadata, "annotations")[hook_template_annotation] =
         to_text(hook_template(workflow_template(spec), owner.key.name, blueprint.shape.id));
   }
   const model::ProxySpec proxy = spec.github.proxy.value_or(model::ProxySpec());
-  blueprint.revision = fingerprint({blueprint.runner, proxy.http.url, proxy.https.url, to_json(proxy.no_proxy)});
-  add_runner_labels(object_at(metadata, "labels"), spec, owner);
+  blueprint.revision =
+      fingerprint({essentials, metadata["annotations"], proxy.http.url, proxy.https.url, to_json(proxy.no_proxy)});
   return blueprint;
 }
 

@@ -30,8 +30,14 @@ JsonObject merged_with_users(JsonObject generated, JsonObject& spec) {
     auto* users = std::ranges::find(list, name, [](const Json& item) { return JsonView(item)["name"].view(); });
     if (users == list.end()) continue;
     for (const auto& [key, value] : JsonView(*users).object()) {
-      if (key == "env" || key == "volumeMounts") {
+      if (key == "env") {
         for (const Json& item : JsonView(value).array()) set_named(array_at(generated, key), item);
+      } else if (key == "volumeMounts") {
+        JsonArray mounts = JsonView(value).array();
+        for (const Json& own : array_at(generated, key)) {
+          if (!JsonView(value).find("mountPath", JsonView(own)["mountPath"].view())) mounts.push_back(own);
+        }
+        generated[key] = std::move(mounts);
       } else {
         generated[key] = value;
       }
@@ -79,9 +85,11 @@ void add_hooks(JsonObject& spec, bool shares_volume) {
       {"path", "template.yaml"},
       {"fieldRef", JsonObject{{"fieldPath", formatted("metadata.annotations['{}']", hook_template_annotation)}}}};
   set_named(volumes, {{"name", "berth-hook-template"}, {"downwardAPI", JsonObject{{"items", JsonArray(1, file)}}}});
-  if (shares_volume) {
-    add_unless_named(volumes, literal(R"({"name": "work", "ephemeral": {"volumeClaimTemplate": {"spec": {
+  if (shares_volume && find_named(volumes, "work") == nullptr) {
+    volumes.push_back(literal(R"({"name": "work", "ephemeral": {"volumeClaimTemplate": {"spec": {
       "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "10Gi"}}}}}})"));
+    // A new volume belongs to root.
+    object_at(spec, "securityContext").emplace("fsGroup", runner_group);
   }
 
   JsonObject& runner = runner_of(spec);

@@ -7,6 +7,9 @@ namespace berth::manifest {
 /// The runner's annotation that holds its hook template; a downward API volume makes a file of it.
 inline constexpr std::string_view hook_template_annotation = "berth.dev/hook-template";
 
+/// The group of the official image's user.
+inline constexpr int runner_group = 1001;
+
 /// Adds to a runner's pod spec what its container mode needs. The user's variables, mounts and volumes win.
 void apply_container_mode(JsonObject& spec, model::ContainerMode mode);
 

@@ -41,6 +41,7 @@ Json pulling_container(std::size_t index, std::string_view image, const Room& ma
   }
   Json container = idle_container(formatted("prepull-{}", index), image, nothing);
   container.as_object()["command"] = JsonArray(1, "true");
+  object_at(container.as_object(), "securityContext")["runAsUser"] = 65535;
   return container;
 }
 
@@ -98,7 +99,7 @@ JsonObject placeholder_template(JsonView real, const Room& room, const model::Re
                                 std::string_view priority_class, bool prepull) {
   JsonObject spec = literal(R"({"restartPolicy": "Never", "terminationGracePeriodSeconds": 0,
     "automountServiceAccountToken": false, "enableServiceLinks": false,
-    "securityContext": {"runAsNonRoot": true, "runAsUser": 65535, "seccompProfile": {"type": "RuntimeDefault"}}})")
+    "securityContext": {"runAsNonRoot": true,  "seccompProfile": {"type": "RuntimeDefault"}}})")
                         .as_object();
   spec["priorityClassName"] = priority_class;
   for (const std::string_view key : {"nodeSelector", "affinity", "tolerations", "topologySpreadConstraints",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/names.hpp"
 #include "model/node.hpp"
 
 namespace berth::manifest {
@@ -60,8 +61,8 @@ void set_protection(JsonObject& metadata, model::Protection protection, bool is_
 }
 
 void tolerate_cordon(JsonObject& spec) {
-  array_at(spec, "tolerations")
-      .push_back({{"key", model::cordon_taint}, {"operator", "Exists"}, {"effect", "NoSchedule"}});
+  for (const std::string_view taint : model::drain_taints)
+    array_at(spec, "tolerations").push_back({{"key", taint}, {"operator", "Exists"}, {"effect", "NoSchedule"}});
 }
 
 }  // namespace berth::manifest

@@ -22,7 +22,7 @@ Json pinned(JsonView affinity, std::string_view node);
 /// Sets the label and annotations of a protection, removing others with nulls if it is for a merge patch.
 void set_protection(JsonObject& metadata, model::Protection protection, bool is_patch);
 
-/// Lets a pod of a running job onto a node that was cordoned after the job began.
+/// Lets a pod of a running job onto a node that a drain or an autoscaler closed after the job began.
 void tolerate_cordon(JsonObject& spec);
 
 }  // namespace berth::manifest

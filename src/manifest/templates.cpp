@@ -58,7 +58,12 @@ JsonObject runner_template(const model::PoolSpec& spec, std::string_view pool) {
 }
 
 JsonObject workflow_template(const model::PoolSpec& spec) {
-  return with_container(spec.workflow_template, model::job_container);
+  JsonObject pod = with_container(spec.workflow_template, model::job_container);
+  JsonObject& pod_spec = object_at(pod, "spec");
+  // The template's security context replaces the hook's own, which lets the job write its work folder.
+  if (spec.container_mode == model::ContainerMode::kubernetes_novolume && pod_spec.contains("securityContext"))
+    object_at(pod_spec, "securityContext").emplace("fsGroup", runner_group);
+  return pod;
 }
 
 Json hook_template(JsonObject workflow, std::string_view pool, std::string_view shape) {
@@ -71,6 +76,8 @@ Json hook_template(JsonObject workflow, std::string_view pool, std::string_view 
 
   JsonObject& spec = object_at(workflow, "spec");
   (*find_named(array_at(spec, "containers"), model::job_container))["name"] = "$job";
+  // This replaces the hook's affinity for a hostname label, which need not equal the node's name.
+  spec.emplace("affinity", JsonObject());
   add_unless_named(array_at(spec, "schedulingGates"), JsonObject{{"name", model::slot_gate}});
   return workflow;
 }
@@ -84,6 +91,10 @@ JsonObject sample_workflow_pod(JsonObject workflow, const model::PoolSpec& spec)
     item.get_object()["name"] = name;
     item.get_object().emplace("image", spec.reserve.image);
   }
+  // It has no requests, which a quota may refuse.
+  if (spec.container_mode == model::ContainerMode::kubernetes_novolume)
+    add_unless_named(array_at(pod_spec, "initContainers"),
+                     {{"name", model::hook_init_container}, {"image", spec.reserve.image}});
   for (const std::string_view volume : {"work", "externals", "github"}) {
     add_unless_named(array_at(pod_spec, "volumes"), {{"name", volume}, {"emptyDir", JsonObject()}});
   }

@@ -20,6 +20,8 @@ struct GitHubScope {
   [[nodiscard]] std::string identity() const;
   /// Whether a job of this repository could be given to runners of this scope.
   [[nodiscard]] bool covers(const GitHubScope& job) const;
+
+  bool operator==(const GitHubScope&) const = default;
 };
 
 Result<GitHubScope> parse_github_scope(std::string_view url);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <compare>
 #include <string>
 #include <string_view>
@@ -35,8 +36,14 @@ inline constexpr std::string_view pool_finalizer = "berth.dev/cleanup";
 inline constexpr std::string_view runner_finalizer = "berth.dev/registration";
 inline constexpr std::string_view slot_gate = "berth.dev/slot";
 inline constexpr std::string_view placeholder_class = "berth-placeholder";
+/// What kubectl, Cluster Autoscaler and Karpenter put on a node that they are emptying.
+inline constexpr std::array<std::string_view, 3> drain_taints{
+    "node.kubernetes.io/unschedulable", "ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"};
+
 inline constexpr std::string_view runner_container = "runner";
 inline constexpr std::string_view job_container = "job";
+/// The hook of kubernetes-novolume fills the job's volumes from it.
+inline constexpr std::string_view hook_init_container = "fs-init";
 
 /// A namespaced object's identity; `space` is its namespace.
 struct Key {

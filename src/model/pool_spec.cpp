@@ -149,6 +149,10 @@ DecodedSpec decode_pool_spec(JsonView pool) {
 
   if (spec.max_runners > 0 && spec.min_runners > spec.max_runners)
     field["minRunners"].refuse("must not exceed maxRunners");
+  const FieldReader init = field["workflowTemplate"]["spec"]["initContainers"];
+  if (spec.container_mode == ContainerMode::kubernetes_novolume && init &&
+      !init.value().find("name", hook_init_container))
+    init.refuse("replaces the hook's own list, so it must have the hook's container fs-init");
   if (!spec.has_workflow_pods()) {
     constexpr std::string_view needs_mode = "needs containerMode kubernetes or kubernetes-novolume";
     if (field["workflowTemplate"]["spec"]) field["workflowTemplate"].refuse(std::string(needs_mode));

@@ -34,6 +34,8 @@ struct CaBundle {
   std::string config_map_name;
   std::string key = "ca.crt";
   std::string runner_mount_path;
+
+  bool operator==(const CaBundle&) const = default;
 };
 
 struct GitHubSpec {
@@ -46,6 +48,8 @@ struct GitHubSpec {
   std::optional<ProxySpec> proxy;
   std::optional<CaBundle> ca_bundle;
   DeletionPolicy deletion_policy = DeletionPolicy::by_origin;
+
+  bool operator==(const GitHubSpec&) const = default;
 };
 
 struct ReserveSpec {
@@ -65,6 +69,8 @@ struct ReserveSpec {
   bool container_steps = false;
   std::string priority_class{placeholder_class};
   std::string workflow_priority_class{placeholder_class};
+
+  bool operator==(const ReserveSpec&) const = default;
 };
 
 struct FeedSpec {
@@ -73,6 +79,8 @@ struct FeedSpec {
   Duration interval = 15s;
   double failure_multiplier = 3;
   int failure_base = 0;
+
+  bool operator==(const FeedSpec&) const = default;
 };
 
 struct ShardSpec {
@@ -82,6 +90,8 @@ struct ShardSpec {
   Duration age_threshold = 15min;
   double fresh_multiplier = 1;
   double aged_multiplier = 1;
+
+  bool operator==(const ShardSpec&) const = default;
 };
 
 struct DemandSpec {
@@ -91,6 +101,7 @@ struct DemandSpec {
   ShardSpec shard;
 
   [[nodiscard]] bool has_source() const { return feed || !webhook_secret_name.empty(); }
+  bool operator==(const DemandSpec&) const = default;
 };
 
 struct LifecycleSpec {
@@ -98,6 +109,8 @@ struct LifecycleSpec {
   Duration register_timeout = 3min;
   Duration linger_timeout = 30s;
   bool evict_idle_runners = false;
+
+  bool operator==(const LifecycleSpec&) const = default;
 };
 
 struct PoolSpec {
@@ -117,6 +130,7 @@ struct PoolSpec {
   }
   /// Every label that jobs may ask for: the scale set's name, then the others.
   [[nodiscard]] std::vector<std::string> job_labels() const;
+  bool operator==(const PoolSpec&) const = default;
 };
 
 struct FieldError {

@@ -18,6 +18,8 @@ struct Schedule {
   const std::chrono::time_zone* zone = nullptr;
   std::optional<int> spare;
   std::optional<int> min_runners;
+
+  bool operator==(const Schedule&) const = default;
 };
 
 Result<const std::chrono::time_zone*> find_time_zone(std::string_view name);

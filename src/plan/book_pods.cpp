@@ -75,7 +75,9 @@ void Book::observe(model::Pod pod, bool adopted, Time now) {
     note_node(tracked, now);
   }
   const bool heading_for_room = tracked.pod.node.empty() && tracked.alive() && !tracked.beacon;
-  if (!heading_for_room) {
+  if (!tracked.pod.node.empty()) {
+    holds_->fulfil(std::exchange(tracked.hold, 0));
+  } else if (!heading_for_room) {
     close_hold(tracked);
   } else if (is_new && !tracked.pod.pinned_to.empty() && !tracked.pod.gated) {
     tracked.hold = holds_->open(tracked.pod.pinned_to, tracked.pod.requests);

@@ -5,6 +5,16 @@
 
 namespace berth::plan {
 
+namespace {
+
+void add_missing(std::vector<Holds::Intruder>& to, const std::vector<Holds::Intruder>& from) {
+  for (const Holds::Intruder& intruder : from) {
+    if (!std::ranges::contains(to, intruder.key, &Holds::Intruder::key)) to.push_back(intruder);
+  }
+}
+
+}  // namespace
+
 HoldId Holds::open(const std::string& node, const model::Resources& room) {
   holds_.emplace(++last_id_, Hold{.node = node, .room = room});
   by_node_.emplace(node, last_id_);
@@ -17,6 +27,13 @@ void Holds::close(HoldId id) {
   for (const Intruder& intruder : found->second.intruders) unblocked_.insert({intruder.key.space, intruder.pool});
   by_node_.erase({found->second.node, id});
   holds_.erase(found);
+}
+
+void Holds::fulfil(HoldId id) {
+  const auto found = holds_.find(id);
+  if (found == holds_.end()) return;
+  for (const HoldId other : on(found->second.node)) add_missing(holds_.at(other).intruders, found->second.intruders);
+  close(id);
 }
 
 std::vector<HoldId> Holds::on(const std::string& node) const {
@@ -42,12 +59,7 @@ void Holds::note_departure(const model::Key& placeholder, const std::string& nod
 
 bool Holds::share_intruders(HoldId id) {
   Hold& hold = holds_.at(id);
-  for (const HoldId other : on(hold.node)) {
-    if (other == id) continue;
-    for (const Intruder& intruder : holds_.at(other).intruders) {
-      if (!std::ranges::contains(hold.intruders, intruder.key, &Intruder::key)) hold.intruders.push_back(intruder);
-    }
-  }
+  for (const HoldId other : on(hold.node)) add_missing(hold.intruders, holds_.at(other).intruders);
   return !hold.intruders.empty();
 }
 

@@ -19,6 +19,9 @@ class Holds {
  public:
   HoldId open(const std::string& node, const model::Resources& room);
   void close(HoldId id);
+  /// Closes a hold whose pod is bound. With intruders still there it may have taken another hold's room, so they pass
+  /// to the node's other holds.
+  void fulfil(HoldId id);
 
   /// A placeholder that was not pinned has been bound.
   void note_arrival(const model::Pod& placeholder);

@@ -19,6 +19,13 @@ constexpr Duration scheduling_patience = 3min;
 /// GitHub's counts and the cluster disagree for moments; a surplus must outlast those.
 constexpr Duration surplus_patience = 2s;
 
+constexpr std::string_view never_registered = "RunnerNeverRegistered";
+
+/// Once runners have run without reaching GitHub, staying up proves nothing: GitHub has to count one as idle.
+bool awaits_registration(const PoolState& state) {
+  return state.starts.reason == never_registered && state.statistics && state.statistics->idle_runners == 0;
+}
+
 Retire retirement(const Tracked& runner, Verdict verdict, std::string reason, std::string cause) {
   return {.runner = runner.ref(),
           .verdict = verdict,
@@ -81,12 +88,12 @@ std::optional<Retire> diagnose(Draft& draft, const Tracked& runner) {
                       formatted("did not start within {}{}{}", format_duration(limits.start_timeout),
                                 runner.pod.trouble.empty() ? "" : ": ", runner.pod.trouble));
   }
-  const auto waiting_since = draft.state.jobs_waiting_since;
+  const auto waiting_since = awaits_registration(draft.state) ? runner.running_at : draft.state.jobs_waiting_since;
   if (!waiting_since || !draft.reached(std::max(*waiting_since, *runner.running_at) + limits.register_timeout))
     return std::nullopt;
   return retirement(
-      runner, Verdict::failed_to_start, "RunnerFailed",
-      formatted("never registered: it took no job for {} while one waited", format_duration(limits.register_timeout)));
+      runner, Verdict::failed_to_start, std::string(never_registered),
+      formatted("never registered: GitHub did not hear from it within {}", format_duration(limits.register_timeout)));
 }
 
 /// Without GitHub's word, a runner that has a job, or was started for one, is left to end by itself.
@@ -104,7 +111,7 @@ bool retire(Draft& draft, const Tracked& runner, Retire action) {
   return true;
 }
 
-int count_jobs(Draft& draft, int busy) {
+int count_jobs(Draft& draft, int runners, int busy) {
   const PoolState& state = draft.state;
   if (!state.statistics) return busy;
   int started = 0;
@@ -114,15 +121,17 @@ int count_jobs(Draft& draft, int busy) {
   }
   started = std::clamp(state.statistics->running_jobs - busy, 0, started);
   const int jobs = std::max(0, state.statistics->assigned_jobs - started - unknown);
-  // What was taken is finished, even by a pool that has since been paused.
-  return draft.limits.ceiling == 0 ? jobs
-                                   : std::min(jobs, std::max(draft.limits.ceiling, state.polls.exposure(draft.now)));
+  // What was taken is finished, even by a pool that has since been paused or made smaller.
+  return draft.limits.ceiling == 0
+             ? jobs
+             : std::min(jobs, std::max({draft.limits.ceiling, runners, state.polls.exposure(draft.now)}));
 }
 
 void judge_starts(Draft& draft, const Crew& crew) {
   const Setback& starts = draft.state.starts;
   draft.plan.recovered =
-      starts.count > 0 && std::ranges::any_of(crew.runners, [&](const Runner& runner) {
+      starts.count > 0 && !awaits_registration(draft.state) &&
+      std::ranges::any_of(crew.runners, [&](const Runner& runner) {
         const auto running_at = runner.tracked->running_at;
         return runner.tracked->since >= starts.at && running_at && draft.reached(*running_at + trial_time);
       });
@@ -227,7 +236,7 @@ Crew tend_runners(Draft& draft) {
   }
 
   const int busy = static_cast<int>(std::ranges::count_if(crew.runners, &Runner::busy));
-  crew.jobs = count_jobs(draft, busy);
+  crew.jobs = count_jobs(draft, count_of(crew.runners), busy);
   crew.waiting = std::max(0, crew.jobs - busy);
   crew.desired = std::max(crew.jobs, std::min(draft.limits.ceiling, crew.jobs + draft.limits.min_runners));
   judge_starts(draft, crew);

@@ -1,0 +1,1 @@
+berth_tests(decision_tests unit berth_control)

@@ -1,0 +1,316 @@
+// The offer, the stock of slots and the hand-over.
+#include "base/text.hpp"
+#include "tests/decisions/scene.hpp"
+
+namespace berth::decisions {
+namespace {
+
+using End = plan::Polls::End;
+
+TEST(Offer, IsHoldersPlusSecuredSlotsPlusTheFloorWithinTheCeiling) {
+  struct Case {
+    std::string_view name;
+    std::string_view spec;
+    int busy = 0;
+    int secured = 0;
+    int queued = 0;
+    int offer = 0;
+    int wanted = 0;
+  };
+  const std::vector<Case> cases{
+      {.name = "it starts at zero", .spec = "reserve: {spare: 5}", .wanted = 5},
+      {.name = "secured slots", .spec = "reserve: {spare: 5}", .secured = 3, .offer = 3, .wanted = 5},
+      {"jobs and slots", "reserve: {spare: 5}", 10, 12, 20, 22, 25},
+      {"reserve.max caps the stock", "reserve: {spare: 1, max: 30}", 100, 30, 795, 130, 30},
+      {"runners count against maxRunners", "{maxRunners: 8, reserve: {spare: 5}}", 6, 2, 20, 8, 2},
+      {"the floor", "reserve: {floor: 2}", 1, 1, 0, 4, 1},
+      {"the floor is within the ceiling", "{maxRunners: 2, reserve: {floor: 5}}", 1, 1, 0, 2, 1},
+      {"no spare means a floor of one", "reserve: {spare: 0}", 0, 0, 0, 1, 0},
+      {"maxRunners 0 drains", "{maxRunners: 0, reserve: {spare: 5, floor: 2}}", 4, 2, 9, 0, 0},
+      {"paused", "{paused: true, reserve: {spare: 0}}", 4, 2, 9, 0, 0}};
+  for (const Case& row : cases) {
+    Scene scene(row.spec);
+    for (int job = 0; job < row.busy; ++job)
+      scene.add({.name = formatted("r{}", job), .role = Role::runner, .serves = "job"});
+    scene.add_slots(row.secured);
+    scene.configure(row.spec);
+    scene.book().lose_session();
+    scene.hear(row.busy, row.busy);
+    scene.book().set_demand({.queued = row.queued});
+    EXPECT_THAT(scene.settle(), Not(Contains(StartsWith("retire")))) << row.name;
+    EXPECT_EQ(scene.last.offer.total, row.offer) << row.name;
+    EXPECT_EQ(scene.last.counts.wanted, row.wanted) << row.name;
+  }
+}
+
+TEST(Offer, LeavesOutRoomOnNodesThatCannotTakeTheRunner) {
+  const std::vector<std::pair<model::Node, int>> cases{
+      {{.name = "a", .cordoned = true}, 0},
+      {{.name = "a", .ready = false}, 0},
+      {{.name = "a", .taints = {{"new", "", "NoSchedule"}}}, 0},
+      {{.name = "a", .taints = {{"ToBeDeletedByClusterAutoscaler", "1", "NoSchedule"}}}, 0},
+      {{.name = "a", .taints = {{"ours", "", "NoExecute"}}}, 1},
+      {{.name = "a", .taints = {{"new", "", "PreferNoSchedule"}}}, 1}};
+  for (const auto& [node, offer] : cases) {
+    Scene scene("template: {spec: {tolerations: [{key: ours, operator: Exists}]}}");
+    scene.add_slots(1);
+    scene.add_node(node);
+    scene.settle();
+    EXPECT_EQ(scene.last.offer.total, offer);
+  }
+}
+
+TEST(Offer, LeavesOutUnknownNodesAndFallsToZeroOnAStaleView) {
+  Scene scene("reserve: {spare: 2, floor: 1}");
+  scene.add_slots(1);
+  scene.add({.name = "far", .node = "unknown"});
+  scene.settle();
+  EXPECT_EQ(scene.last.offer.total, 2);
+  scene.stale = true;
+  EXPECT_THAT(scene.after(1h), IsEmpty());
+  EXPECT_EQ(scene.last.offer.total, 0);
+}
+
+TEST(Stock, FinishedAndEvictedPlaceholdersAreReplacedAtOnce) {
+  Scene scene("reserve: {spare: 2}");
+  scene.add_slots(2);
+  scene.change("s1", [](model::Pod& pod) { pod.phase = Phase::failed; });
+  scene.remove("s2");
+  EXPECT_THAT(scene.settle(),
+              ElementsAre("delete s1 (terminal)", "create runner-placeholder", "create runner-placeholder"));
+  EXPECT_EQ(scene.last.offer.total, 0);
+}
+
+TEST(Stock, APlaceholderThatItsNodeRejectsIsTriedAgainAfterABackOff) {
+  Scene scene;
+  scene.add({.name = "s1", .phase = Phase::pending});
+  scene.change("s1", [](model::Pod& pod) {
+    pod.phase = Phase::failed;
+    pod.trouble = "TopologyAffinityError";
+  });
+  EXPECT_THAT(scene.settle(), ElementsAre("delete s1 (terminal)"));
+  EXPECT_THAT(scene.last.room_wait.value().message, HasSubstr("TopologyAffinityError"));
+  EXPECT_THAT(scene.after(500ms), ElementsAre("create runner-placeholder"));
+}
+
+TEST(Stock, APendingPlaceholderTimesOutUnlessTheTimeOutIsZero) {
+  for (const bool never : {false, true}) {
+    Scene scene(never ? "reserve: {pendingTimeout: '0'}" : "{}");
+    scene.add({.name = "p", .node = ""});
+    EXPECT_THAT(scene.after(5min - 1ms), IsEmpty());
+    const Words replaced{"delete p (timeout)", "create runner-placeholder"};
+    EXPECT_EQ(scene.after(1ms), never ? Words() : replaced);
+  }
+}
+
+TEST(Stock, EveryPlaceholderEndsByItselfAfterOneAndAHalfToTwoTimeOuts) {
+  Scene scene("reserve: {spare: 50}");
+  scene.settle();
+  std::set<Duration> lifetimes;
+  for (const auto& [name, tracked] : scene.book().state().pods) lifetimes.insert(tracked.pod.lifetime);
+  EXPECT_GT(lifetimes.size(), 20);
+  EXPECT_GE(*lifetimes.begin(), 450s);
+  EXPECT_LE(*lifetimes.rbegin(), 600s);
+}
+
+TEST(Stock, APlaceholderIsRenewedInItsOwnRoomAndTheOfferHasNoGap) {
+  Scene scene;
+  scene.add_slots(1);
+  scene.change("s1", [](model::Pod& pod) { pod.lifetime = 8min; });
+  EXPECT_THAT(scene.after(6min - 1s), IsEmpty());
+  EXPECT_EQ(scene.last.wake_at, scene.now + 1s);
+  scene.now += 1s;
+  const plan::Plan renewal = scene.fleet.plan({"ci", "linux"}, false, scene.now, scene.now);
+  const auto& launch = std::get<plan::Launch>(renewal.actions.at(0));
+  EXPECT_EQ(launch.first_remove.at(0).why, plan::Why::renewed);
+  EXPECT_EQ(launch.pods.at(0).node, "a");
+  EXPECT_THAT(scene.settle(), IsEmpty()) << "while the writes are under way";
+  EXPECT_EQ(scene.last.offer.total, 1);
+}
+
+TEST(Stock, ADipDropsPendingSlotsAtOnceAndWarmOnesAfterTheDelay) {
+  Scene scene;
+  scene.book().set_demand({.queued = 2});
+  scene.add_slots(2);
+  scene.add({.name = "p", .node = ""});
+  EXPECT_THAT(scene.settle(), IsEmpty());
+  scene.book().set_demand({});
+  EXPECT_THAT(scene.settle(), ElementsAre("delete p (excess)"));
+  EXPECT_THAT(scene.after(29s), IsEmpty());
+  EXPECT_THAT(scene.after(1s), ElementsAre("delete s2 (excess)"));
+}
+
+TEST(Stock, ANewProcessKeepsTheWarmRoomThatItFinds) {
+  Scene scene;
+  scene.add_slots(4);
+  EXPECT_THAT(scene.settle(), IsEmpty());
+  EXPECT_EQ(scene.last.offer.total, 4);
+}
+
+TEST(Stock, OfferedRoomGoesOnlyAfterItsPollHasEndedOrWouldHave) {
+  for (const auto& [end, wait] : {std::pair(End::message, 1s), std::pair(End::abandoned, 46s)}) {
+    Scene scene;
+    scene.add_slots(1);
+    scene.settle();
+    scene.book().polls().open(scene.last.offer, scene.now);
+    scene.configure("paused: true");
+    EXPECT_THAT(scene.after(10s), IsEmpty());
+    EXPECT_EQ(scene.last.offer.total, 0);
+    scene.book().polls().end(end, scene.now);
+    EXPECT_THAT(scene.after(wait - 1ms), IsEmpty());
+    EXPECT_THAT(scene.after(1ms), ElementsAre("delete s1 (excess)"));
+  }
+}
+
+TEST(Stock, TheRateOfNewSlotsIsLimitedApartFromTheirNumber) {
+  Scene scene("reserve: {maxPerSecond: 10}");
+  scene.book().set_demand({.queued = 795});
+  EXPECT_EQ(scene.settle().size(), 10);
+  EXPECT_EQ(scene.after(500ms).size(), 5);
+  EXPECT_EQ(scene.after(1h).size(), 15 + 10) << "15 have timed out, and a pause saves up one second's worth";
+}
+
+TEST(Stock, AQuotaLimitsTheStockBeforeTheApiServerHasTo) {
+  Scene scene("reserve: {spare: 5}");
+  scene.fleet.observe(
+      model::Quota{.key = {"ci", "q"}, .hard = {{"requests.cpu", 4000}}, .used = {{"requests.cpu", 1000}}});
+  scene.add_slots(1);
+  EXPECT_EQ(scene.settle().size(), 3);
+  EXPECT_EQ(scene.last.room_wait.value().reason, "QuotaExceeded");
+}
+
+TEST(HandOver, DeletesThePlaceholderThenCreatesThePodPinnedAndRefillsLast) {
+  Scene scene("reserve: {maxProbe: 0}");
+  scene.add_slots(1);
+  scene.hear(1, 0);
+  EXPECT_THAT(scene.settle(), ElementsAre("delete s1 (claimed)", "create runner on a", "create runner-placeholder"));
+  EXPECT_EQ(scene.last.offer.total, 1);
+}
+
+TEST(HandOver, AJobOnTheFloorGetsAPlaceholderAndWaitsForIt) {
+  Scene scene("reserve: {spare: 0, max: 0}");
+  scene.hear(1, 0);
+  EXPECT_THAT(scene.settle(), ElementsAre("create runner-placeholder"));
+  EXPECT_EQ(scene.last.counts.without_room, 1);
+  EXPECT_EQ(scene.last.offer.total, 1);
+}
+
+TEST(HandOver, AFinishedJobsRoomPassesToItsSuccessorAndAnIntruderGivesWay) {
+  Scene scene("maxRunners: 1");
+  scene.configure("{}", "rival");
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.add({.name = "other", .node = "", .pool = "rival"});
+  scene.hear(1, 1);
+  scene.settle();
+  scene.book().polls().open(scene.last.offer, scene.now);
+
+  scene.change("r1", [](model::Pod& pod) {
+    pod.phase = Phase::succeeded;
+    pod.exit_code = 0;
+  });
+  scene.change("other", [](model::Pod& pod) {
+    pod.node = "a";
+    pod.phase = Phase::running;
+  });
+  scene.settle("rival");
+  EXPECT_EQ(scene.last.offer.total, 0) << "the same room is on offer twice";
+  scene.hear(1, 0);
+  EXPECT_THAT(scene.settle(), ElementsAre("retire r1 (Finished)", "delete other (gave_way)", "create runner on a"));
+}
+
+TEST(HandOver, RoomIsNotCountedTwiceWhenARunnerBindsInAnotherJobsVacancy) {
+  Scene scene("reserve: {maxProbe: 0}");
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.add({.name = "p", .node = ""});
+  const plan::Launch launch{
+      .pods = {{.name = "r2", .role = Role::runner, .shape = scene.book().state().settings.shape, .node = "a"}}};
+  scene.book().commit({.actions = {launch}}, scene.now);
+  scene.hear(2, 1);
+
+  // The node holds two pods. The placeholder takes r2's room, and r2 the room that r1 leaves.
+  scene.add({.name = "p"});
+  scene.change("r1", [](model::Pod& pod) {
+    pod.phase = Phase::succeeded;
+    pod.exit_code = 0;
+  });
+  scene.add({.name = "r2", .role = Role::runner});
+  scene.settle();
+  EXPECT_EQ(scene.last.offer.total, 2);
+}
+
+TEST(HandOver, APinnedRunnerThatDoesNotBindIsMadeAgainOnAnotherSlot) {
+  Scene scene("maxRunners: 1");
+  scene.add_node({.name = "b"});
+  scene.add({.name = "r1", .role = Role::runner, .node = ""});
+  scene.change("r1", [](model::Pod& pod) { pod.pinned_to = "a"; });
+  scene.hear(1, 0);
+  EXPECT_THAT(scene.after(4s), IsEmpty());
+  scene.add({.name = "s1", .node = "b"});
+  EXPECT_THAT(scene.after(1s), ElementsAre("retire r1 (RoomLost)", "delete s1 (claimed)", "create runner on b"));
+}
+
+TEST(HandOver, OnlyAvailableJobsThatTheOfferCoversAreAcquired) {
+  Scene scene("maxRunners: 2");
+  scene.add_slots(2);
+  model::JobNews news;
+  for (int id = 1; id <= 5; ++id) news.events.push_back({.kind = model::JobEvent::Kind::available, .request_id = id});
+  scene.book().hear(news, scene.now, scene.now);
+  scene.book().hear(news, scene.now, scene.now);
+  EXPECT_THAT(scene.settle(), Contains(StartsWith("acquire")).Times(1));
+  EXPECT_EQ(scene.book().state().statistics.value().assigned_jobs, 2);
+  EXPECT_EQ(scene.last.counts.queued, 3);
+}
+
+TEST(Runners, AnIdleOneThatGitHubCallsBusyIsKept) {
+  Scene scene("reserve: {spare: 0}");
+  scene.add({.name = "r1", .role = Role::runner});
+  scene.runners_are_busy = true;
+  scene.settle();
+  EXPECT_THAT(scene.after(2s), ElementsAre("retire r1 (Surplus)"));
+  scene.hear(1, 1);
+  scene.configure("{paused: true, template: {metadata: {labels: {edited: 'yes'}}}}");
+  EXPECT_THAT(scene.after(24h), IsEmpty());
+  EXPECT_EQ(scene.last.counts.busy_runners, 1);
+}
+
+TEST(Runners, OneThatHangsBeforeItStartsIsGivenUp) {
+  Scene scene("maxRunners: 1");
+  scene.add({.name = "r1", .role = Role::runner, .phase = Phase::pending});
+  scene.change("r1", [](model::Pod& pod) { pod.trouble = "ImagePullBackOff"; });
+  scene.hear(1, 0);
+  EXPECT_THAT(scene.after(10min - 1s), IsEmpty());
+  EXPECT_THAT(scene.after(1s), Contains("retire r1 (RunnerFailed)"));
+  EXPECT_THAT(scene.book().take_notices().at(0).message, HasSubstr("did not start within 10m: ImagePullBackOff"));
+}
+
+TEST(Runners, ThoseThatNeverRegisterStopTheOfferUntilGitHubCountsOneAsIdle) {
+  Scene scene("maxRunners: 1");
+  scene.hear(1, 0);
+  for (int failure = 1; failure <= plan::failures_to_stop_offering; ++failure) {
+    scene.add({.name = formatted("s{}", failure)});
+    EXPECT_THAT(scene.after(10s), Contains("create runner on a"));
+    scene.after(1min);
+    EXPECT_THAT(scene.after(2min), Contains(HasSubstr("RunnerNeverRegistered")));
+  }
+  scene.hear(0, 0);
+  scene.add({.name = "trial"});
+  scene.after(10s);
+  scene.after(1min);
+  EXPECT_EQ(scene.last.offer.total, 0);
+  scene.book().hear({.statistics = model::Statistics{.idle_runners = 1}}, scene.now, scene.now);
+  scene.settle();
+  EXPECT_EQ(scene.last.offer.total, 1);
+}
+
+TEST(Runners, ALowerCeilingDropsNoJobThatWasTaken) {
+  Scene scene("maxRunners: 1");
+  for (const char* name : {"r1", "r2"}) scene.add({.name = name, .role = Role::runner, .serves = "job"});
+  scene.add({.name = "r3", .role = Role::runner, .phase = Phase::pending});
+  scene.hear(3, 2);
+  scene.settle();
+  EXPECT_THAT(scene.after(5min), IsEmpty());
+  EXPECT_EQ(scene.last.offer.total, 1);
+}
+
+}  // namespace
+}  // namespace berth::decisions

@@ -1,0 +1,161 @@
+#include "tests/decisions/scene.hpp"
+
+#include "base/text.hpp"
+#include "base/yaml.hpp"
+
+namespace berth::decisions {
+
+Json yaml(std::string_view text) {
+  return parse_yaml(text).value();
+}
+
+model::PoolSpec spec_of(std::string_view spec) {
+  Json pool = yaml("{metadata: {name: linux}}");
+  JsonObject& fields = (pool.as_object()["spec"] = yaml(spec)).as_object();
+  object_at(fields, "github").emplace("url", "https://github.test/acme");
+  object_at(fields, "github").emplace("secretName", "github");
+  model::DecodedSpec decoded = model::decode_pool_spec(pool);
+  for (const model::FieldError& error : decoded.errors) ADD_FAILURE() << error.path << ": " << error.detail;
+  return std::move(decoded.spec);
+}
+
+manifest::Blueprint blueprint_of(std::string_view spec) {
+  return manifest::draw_blueprint(spec_of(spec), {.key = {"ci", "linux"}}, {});
+}
+
+Scene::Scene(std::string_view spec) {
+  add_node({.name = "a"});
+  configure(spec);
+  hear(0, 0);
+}
+
+void Scene::configure(std::string_view spec, const std::string& pool) {
+  const manifest::Blueprint blueprint = blueprint_of(spec);
+  plan::Settings settings = book(pool).state().settings;
+  settings.spec = std::make_shared<const model::PoolSpec>(spec_of(spec));
+  settings.shapes[blueprint.shape.id] = blueprint.shape;
+  settings.shape = blueprint.shape.id;
+  settings.revision = blueprint.revision;
+  book(pool).configure(std::move(settings));
+}
+
+void Scene::add_node(model::Node node) {
+  const Json usual = yaml("{cpu: 8, memory: 64Gi, pods: 110}");
+  node.allocatable = model::Resources::from_json(usual);
+  fleet.observe(std::move(node), now);
+}
+
+void Scene::add(const PodSketch& sketch) {
+  const plan::Settings& settings = book(sketch.pool).state().settings;
+  const model::SlotShape& shape = settings.shapes.at(settings.shape);
+  const bool is_runner = sketch.role == Role::runner;
+  const bool started = !sketch.node.empty() && sketch.phase != Phase::pending;
+  model::Pod& pod = pods_[sketch.name] = {
+      .key = {"ci", sketch.name},
+      .uid = sketch.name,
+      .role = sketch.role,
+      .pool = sketch.pool,
+      .shape = shape.id,
+      .revision = settings.revision,
+      .runner = is_runner ? "" : sketch.serves,
+      .job = is_runner ? sketch.serves : "",
+      .protection = sketch.serves.empty() ? (is_runner ? model::Protection::budget : model::Protection::none)
+                                          : model::Protection::full,
+      .requests = (is_runner || sketch.role == Role::runner_placeholder ? shape.runner : shape.workflow).requests,
+      .node = sketch.node,
+      .unschedulable = sketch.node.empty() ? "0/1 nodes are available" : "",
+      .phase = started ? sketch.phase : Phase::pending,
+      .created = now,
+      .started = started ? std::optional(now) : std::nullopt,
+      .container_started = is_runner && started};
+  fleet.observe(pod, false, now);
+}
+
+void Scene::add_slots(int count) {
+  for (int slot = 1; slot <= count; ++slot) add({.name = formatted("s{}", slot)});
+}
+
+void Scene::change(const std::string& name, const std::function<void(model::Pod&)>& edit) {
+  edit(pods_.at(name));
+  fleet.observe(pods_.at(name), false, now);
+}
+
+void Scene::remove(const std::string& name) {
+  pods_.erase(name);
+  fleet.forget_pod({"ci", name}, now);
+}
+
+void Scene::hear(int assigned, int running, const std::string& pool) {
+  book(pool).hear({.statistics = model::Statistics{.assigned_jobs = assigned, .running_jobs = running}}, now, now);
+}
+
+void Scene::carry_out(const std::vector<plan::Removal>& removals, Words& done) {
+  for (const plan::Removal& removal : removals) {
+    done.push_back(formatted("delete {} ({})", removal.pod.key.name, to_text(removal.why)));
+    remove(removal.pod.key.name);
+  }
+}
+
+void Scene::carry_out(const plan::Action& action, const std::string& pool, Words& done) {
+  const auto on = [](const std::string& node) { return node.empty() ? "" : " on " + node; };
+  const auto launch = [&](const plan::Launch& it) {
+    carry_out(it.first_remove, done);
+    for (const plan::NewPod& made : it.pods) {
+      done.push_back(formatted("create {}{}", made.scout ? "scout" : to_text(made.role), on(made.node)));
+      book(pool).created(made, made.name, {}, now);
+      model::Pod& pod = pods_[made.name] = book(pool).state().pods.at(made.name).pod;
+      pod.lifetime = made.lifetime;
+      if (made.node.empty() || made.beacon) {
+        pod.unschedulable = "0/1 nodes are available";
+      } else {
+        pod.node = made.node;
+        pod.phase = Phase::running;
+        pod.started = now;
+        pod.container_started = made.role == Role::runner;
+      }
+      fleet.observe(pod, false, now);
+    }
+    book(pool).launched(it, true);
+  };
+  const auto retire = [&](const plan::Retire& it) {
+    done.push_back(formatted("retire {} ({})", it.runner.key.name, it.reason));
+    book(pool).finished(it, {runners_are_busy ? plan::Outcome::Kind::busy : plan::Outcome::Kind::done}, now);
+    if (!runners_are_busy) remove(it.runner.key.name);
+  };
+  const auto steer = [&](const plan::Steer& it) {
+    carry_out(it.first_remove, done);
+    done.push_back(formatted("ungate {}{}", it.pod.key.name, on(it.node)));
+    book(pool).finished(it, {}, now);
+  };
+  const auto acquire = [&](const plan::Acquire& it) {
+    done.push_back(formatted("acquire {}", it.requests.size()));
+    book(pool).acquired(it, static_cast<int>(it.requests.size()), now);
+  };
+  const auto make_way = [&](const plan::MakeWay& it) {
+    carry_out(it.intruders, done);
+    book(pool).finished(it, {}, now);
+  };
+  std::visit(Overloaded{launch, retire, steer, acquire, make_way,
+                        [&](const plan::Release& it) { carry_out(std::vector(1, it.removal), done); },
+                        [&](const plan::Register& it) { book(pool).finished(it, {}, now); },
+                        [&](const plan::Mark& it) { book(pool).finished(it, {}, now); }},
+             action);
+}
+
+Words Scene::settle(const std::string& pool) {
+  Words done;
+  for (int round = 0; round < 100; ++round) {
+    last = fleet.plan({"ci", pool}, stale, now, now);
+    if (last.actions.empty()) return done;
+    for (const plan::Action& action : last.actions) carry_out(action, pool, done);
+  }
+  ADD_FAILURE() << "the plans never end: " << join(done, ", ");
+  return done;
+}
+
+Words Scene::after(Duration delay, const std::string& pool) {
+  now += delay;
+  return settle(pool);
+}
+
+}  // namespace berth::decisions

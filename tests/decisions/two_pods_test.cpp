@@ -1,0 +1,124 @@
+// Slots of two pods, and pools that share too little room.
+#include "base/text.hpp"
+#include "tests/decisions/scene.hpp"
+
+namespace berth::decisions {
+namespace {
+
+constexpr std::string_view apart = "{containerMode: kubernetes-novolume, reserve: {spare: 3, maxProbe: 0}}";
+constexpr std::string_view together = "{containerMode: kubernetes, reserve: {spare: 1, maxProbe: 0}}";
+
+void add_gated(Scene& scene, const std::string& name, Role role) {
+  scene.add({.name = name, .role = role, .node = "", .serves = "r1"});
+  scene.change(name, [](model::Pod& pod) {
+    pod.gated = true;
+    pod.unschedulable.clear();
+  });
+}
+
+/// Runner r1 has a job, and has claimed w1 on node b.
+void take_a_job(Scene& scene) {
+  scene.add_node({.name = "b"});
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.add({.name = "w1", .role = Role::workflow_placeholder, .node = "b", .serves = "r1"});
+  scene.hear(1, 1);
+}
+
+TEST(TwoPods, TheOfferIsTheScarcerSide) {
+  for (const auto& [runners, workflows] : {std::pair(3, 0), std::pair(3, 2), std::pair(1, 3)}) {
+    Scene scene(apart);
+    scene.add_slots(runners);
+    for (int half = 0; half < workflows; ++half)
+      scene.add({.name = formatted("w{}", half), .role = Role::workflow_placeholder});
+    const Words done = scene.settle();
+    EXPECT_EQ(scene.last.offer.total, std::min(runners, workflows));
+    EXPECT_THAT(done, Contains("create runner-placeholder").Times(3 - runners));
+    EXPECT_THAT(done, Contains("create workflow-placeholder").Times(3 - workflows));
+    EXPECT_THAT(done, Not(Contains(StartsWith("delete")))) << "a half without its partner is stock, not waste";
+  }
+}
+
+TEST(TwoPods, ARunnerWithoutWorkflowRoomIsNotCountedAndAStepPodIsNoWorkflowPod) {
+  Scene scene(apart);
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.add({.name = "r1-step-1", .role = Role::step, .serves = "r1"});
+  scene.hear(1, 1);
+  scene.settle();
+  EXPECT_EQ(scene.last.offer.total, 0);
+  EXPECT_EQ(scene.last.counts.without_room, 1);
+}
+
+TEST(TwoPods, AClaimOutlastsAnyFallInDemandAndThenTakesItsPod) {
+  Scene scene("{containerMode: kubernetes-novolume, paused: true}");
+  take_a_job(scene);
+  EXPECT_THAT(scene.after(1h), IsEmpty());
+  add_gated(scene, "r1-workflow", Role::workflow);
+  EXPECT_THAT(scene.settle(), ElementsAre("delete w1 (claimed)", "ungate r1-workflow on b"));
+  add_gated(scene, "r1-step-1", Role::step);
+  EXPECT_THAT(scene.settle(), ElementsAre("ungate r1-step-1"));
+}
+
+TEST(TwoPods, AClaimThatIsLostIsReservedAgainAndReported) {
+  Scene scene("{containerMode: kubernetes-novolume, maxRunners: 1}");
+  take_a_job(scene);
+  scene.settle();
+  scene.remove("w1");
+  EXPECT_THAT(scene.settle(), ElementsAre("create workflow-placeholder"));
+  EXPECT_EQ(scene.book().take_notices().at(0).reason, "RoomLost");
+}
+
+TEST(TwoPods, AWorkflowPodDoesNotOutliveItsRunner) {
+  Scene scene("{containerMode: kubernetes-novolume, paused: true}");
+  scene.add({.name = "gone-workflow", .role = Role::workflow, .serves = "gone"});
+  EXPECT_THAT(scene.settle(), ElementsAre("delete gone-workflow (orphan)"));
+}
+
+TEST(TwoPods, OnOneNodeHalvesOnDifferentNodesMakeNoSlot) {
+  Scene scene("{containerMode: kubernetes, reserve: {spare: 2}}");
+  scene.add_node({.name = "b"});
+  scene.add_slots(1);
+  scene.add({.name = "w1", .role = Role::workflow_placeholder, .node = "b"});
+  EXPECT_EQ(scene.fleet.plan({"ci", "linux"}, false, scene.now, scene.now).offer.total, 0);
+}
+
+TEST(TwoPods, OnOneNodeAScoutFindsRoomForBothAndIsSplit) {
+  Scene scene(together);
+  EXPECT_THAT(scene.settle(), ElementsAre("create scout"));
+  const std::string scout = scene.book().state().pods.begin()->first;
+  scene.change(scout, [](model::Pod& pod) { pod.node = "a"; });
+  EXPECT_THAT(scene.settle(),
+              ElementsAre(StartsWith("delete"), "create runner-placeholder on a", "create workflow-placeholder on a"));
+  EXPECT_EQ(scene.last.offer.total, 1);
+}
+
+TEST(Sharing, IdleSpareGivesWayToTheLongestWaitingPoolAndPausesItsRefills) {
+  constexpr std::string_view whole_node =
+      "{reserve: {spare: 0, maxProbe: 0}, template: {spec: {containers: [{name: runner, resources: {requests: {cpu: "
+      "8}}}]}}}";
+  Scene scene("reserve: {spare: 2}");
+  scene.add_slots(2);
+  for (const char* pool : {"second", "first"}) {
+    scene.configure(whole_node, pool);
+    scene.hear(1, 0, pool);
+    scene.after(1s, pool);
+  }
+  EXPECT_THAT(scene.after(8s), IsEmpty());
+
+  EXPECT_THAT(scene.after(2s, "second"), ElementsAre("create runner-placeholder on a"));
+  EXPECT_THAT(scene.settle("first"), IsEmpty());
+  EXPECT_THAT(scene.settle(), UnorderedElementsAre("delete s1 (reclaimed)", "delete s2 (reclaimed)"));
+  EXPECT_THAT(scene.last.room_wait.value().message, HasSubstr("paused for pool ci/second"));
+}
+
+TEST(Sharing, NothingGivesWayToAPodThatNoNodeCouldHold) {
+  Scene scene("reserve: {spare: 2}");
+  scene.add_slots(2);
+  scene.configure("template: {spec: {containers: [{name: runner, resources: {requests: {cpu: 9}}}]}}", "huge");
+  scene.hear(1, 0, "huge");
+  scene.settle("huge");
+  scene.after(1min, "huge");
+  EXPECT_THAT(scene.settle(), IsEmpty());
+}
+
+}  // namespace
+}  // namespace berth::decisions

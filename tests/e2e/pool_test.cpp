@@ -1,0 +1,165 @@
+// A pool as an object: what is refused, what becomes a condition, and how it ends.
+#include "model/pool_spec.hpp"
+#include "tests/e2e/world.hpp"
+
+namespace berth::e2e {
+namespace {
+
+using Pools = World;
+
+TEST_F(Pools, ABadPoolIsRefusedAtApplyTimeNamingItsField) {
+  start_sandbox();
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"github: {url: 'https://github.com'}", "spec.github.url"},
+      {"github: {url: 'ftp://github.com/acme'}", "spec.github.url"},
+      {"github: {url: 'https://github.com/a/b/c'}", "spec.github.url"},
+      {"github: {deletionPolicy: Keep}", "spec.github.deletionPolicy"},
+      {"containerMode: docker", "spec.containerMode"},
+      {"minRunners: -1", "spec.minRunners"},
+      {"{minRunners: 3, maxRunners: 2}", "spec.minRunners"},
+      {"template: {spec: {containers: [{name: main}]}}", "spec.template.spec.containers"},
+      {"template: {spec: {nodeName: a}}", "spec.template.spec.nodeName"},
+      {"template: {spec: {restartPolicy: Always}}", "spec.template.spec.restartPolicy"},
+      {"workflowTemplate: {spec: {}}", "spec.workflowTemplate"},
+      {"{containerMode: kubernetes-novolume, workflowTemplate: {spec: {initContainers: [{name: mine}]}}}",
+       "spec.workflowTemplate.spec.initContainers"},
+      {"reserve: {containerSteps: true}", "spec.reserve.containerSteps"},
+      {"reserve: {pendingTimeout: 500ms}", "spec.reserve.pendingTimeout"},
+      {"reserve: {pendingTimeout: 1d}", "spec.reserve.pendingTimeout"},
+      {"reserve: {schedules: [{start: '8:00', end: '09:00', timeZone: UTC, spare: 1}]}",
+       "spec.reserve.schedules[0].start"},
+      {"reserve: {schedules: [{start: '08:00', end: '09:00', timeZone: Mars/Olympus, spare: 1}]}",
+       "spec.reserve.schedules[0].timeZone"},
+      {"reserve: {schedules: [{start: '08:00', end: '09:00', timeZone: UTC, days: [Monday], spare: 1}]}",
+       "spec.reserve.schedules[0].days[0]"},
+      {"reserve: {schedules: [{start: '08:00', end: '09:00', timeZone: UTC}]}", "spec.reserve.schedules[0]"},
+      {"demand: {shard: {index: 2, count: 2}}", "spec.demand.shard.index"}};
+  for (const auto& [spec, field] : cases) {
+    const Json pool = pool_object("bad", spec);
+    const auto applied = try_apply(pool, {"--validate=false"});
+    EXPECT_NE(applied.exit_code, 0) << spec;
+    EXPECT_THAT(applied.text, HasSubstr(field + ":")) << spec;
+    EXPECT_THAT(model::decode_pool_spec(pool).errors,
+                testing::Contains(testing::Field(&model::FieldError::path, field)))
+        << spec;
+  }
+  EXPECT_THAT(try_apply(pool_object("bad", "reserve: {spares: 1}")).text, HasSubstr("spec.reserve.spares"));
+
+  apply_pool("good");
+  EXPECT_THAT(try_apply(pool_object("good", "github: {url: 'https://localhost/other'}")).text,
+              HasSubstr("is immutable"));
+}
+
+TEST_F(Pools, TheCrdsDefaultsAreTheOperators) {
+  start_sandbox();
+  const std::string_view spec =
+      "{github: {caBundle: {configMapName: ca}}, demand: {feed: {url: 'http://localhost/feed'}, shard: {}}}";
+  apply_pool("linux", spec);
+  const Json bare = pool_object("linux", spec);
+  const Json stored = get(kube::runner_pools, "linux");
+  ASSERT_EQ(at(stored, "spec.reserve.spare").integer(), 1);
+  EXPECT_TRUE(model::decode_pool_spec(stored).spec == model::decode_pool_spec(bare).spec);
+}
+
+TEST_F(Pools, WhatOnlyTheOperatorCanFindIsAConditionAndOtherPoolsCarryOn) {
+  start();
+  add_node("a", 8);
+  put_secret("bad-key",
+             {{"github_app_id", "1"}, {"github_app_installation_id", "2"}, {"github_app_private_key", "no-pem-here"}});
+  put_secret("wrong", {{"github_token", "ghp_unknown"}});
+  const std::vector<std::array<std::string, 3>> cases{
+      {"no-secret", "github: {secretName: later}", "False SecretMissing: Secret later does not exist"},
+      {"bad-key", "github: {secretName: bad-key}", "False SecretInvalid"},
+      {"wrong-token", "github: {secretName: wrong}", "False CredentialsRejected"},
+      {"no-group", "github: {runnerGroup: nowhere}", "nowhere"},
+      {"typo", "template: {spec: {nodeSelektor: {a: b}}}", "False TemplateRejected"},
+      {"no-class", "reserve: {priorityClassName: missing}", "False PlaceholderRejected"}};
+  for (const auto& [name, spec, told] : cases) apply_pool(name, spec);
+  // Nothing listens on that port, so the API server answers 500.
+  apply(R"({apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: down},
+    webhooks: [{name: down.example.com, clientConfig: {url: "https://127.0.0.1:1"}, sideEffects: None,
+      admissionReviewVersions: [v1], objectSelector: {matchLabels: {berth.dev/pool: blocked}},
+      rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]}]})");
+  apply_pool("no-requests", "template: {spec: {containers: [{name: runner}]}}");
+  apply_pool("good");
+
+  queue_jobs("good", 2, "100ms");
+  expect_all_succeed(2);
+  for (const auto& [name, spec, told] : cases) {
+    EVENTUALLY(condition(name, "Ready").contains(told)) << name;
+    EXPECT_LE(figure(formatted("scaleSets.{}.peakAdvertised", name)), 0) << name;
+  }
+  EXPECT_THAT(condition("no-requests", "HasRequests"), testing::StartsWith("False NoRequests"));
+
+  apply_pool("blocked");
+  EVENTUALLY(condition("blocked", "Accepted").contains("down.example.com"));
+
+  put_secret("later", {{"github_token", setting("githubToken")}});
+  EVENTUALLY(offer("no-secret") == 1 && condition("no-secret", "Ready").starts_with("True"));
+}
+
+TEST_F(Pools, ASecondPoolOnOneScaleSetIsInConflictUntilTheFirstGoes) {
+  start();
+  add_node("a", 8);
+  apply_pool("linux", "github: {deletionPolicy: Retain}");
+  EVENTUALLY(offer("linux") == 1);
+  apply_pool("another", "{github: {scaleSetName: LINUX}, reserve: {spare: 3}}");
+  EVENTUALLY(condition("another", "Conflict").starts_with("True ScaleSetClaimed: pool default/linux"));
+  EXPECT_THAT(pods("another", "runner-placeholder"), testing::IsEmpty());
+
+  patch(kube::runner_pools, "another", "spec: {github: {scaleSetName: linux}}");
+  remove(kube::runner_pools, "linux");
+  EVENTUALLY(offer("linux") == 3 && condition("another", "Conflict").starts_with("False"));
+  EXPECT_THAT(events(), HasSubstr("ScaleSetAdopted"));
+}
+
+TEST_F(Pools, DeletionWaitsForBusyRunnersAndRemovesOnlyAScaleSetThatBerthCreated) {
+  start();
+  add_node("a", 16);
+  control("/scale-sets", "name: adopted");
+  control("/scale-sets", "name: overridden");
+  apply_pool("created", "minRunners: 1");
+  apply_pool("adopted");
+  apply_pool("overridden", "github: {deletionPolicy: Delete}");
+  for (const char* pool : {"created", "adopted", "overridden"}) queue_jobs(pool, 1);
+  EVENTUALLY(figure("jobs.running") == 3);
+
+  EXPECT_EQ(kubectl({"delete", "runnerpool", "created", "--wait=false", "--cascade=foreground"}).exit_code, 0);
+  remove(kube::runner_pools, "adopted");
+  remove(kube::runner_pools, "overridden");
+  EVENTUALLY(condition("created", "Ready") == "False Deleting: waiting for 1 runner to end" && offer("created") == 0);
+  let_polls_pass("created", 2);
+  EXPECT_EQ(figure("jobs.running"), 3);
+
+  control("/jobs/finish");
+  EVENTUALLY(list(kube::runner_pools).empty());
+  expect_all_succeed(3);
+  EXPECT_EQ(offer("created"), -1);
+  EXPECT_EQ(offer("overridden"), -1);
+  EXPECT_EQ(figure("scaleSets.adopted.registeredRunners"), 0);
+  for (const kube::Resource resource : {kube::pods, kube::secrets, kube::service_accounts, kube::disruption_budgets})
+    EVENTUALLY(list(resource, "berth.dev/pool").empty()) << resource.plural;
+}
+
+TEST_F(Pools, DeletionEndsWhenTheCredentialsWentFirst) {
+  start();
+  add_node("a", 8);
+  apply_pool("linux", "minRunners: 1");
+  queue_jobs("linux", 1);
+  EVENTUALLY(status("linux", "runners.busy") == 1 && status("linux", "runners.idle") == 1);
+
+  // The next process never sees them.
+  stop_berth(SIGTERM);
+  remove(kube::secrets, "github");
+  remove(kube::runner_pools, "linux");
+  start_berth();
+  EVENTUALLY(pods("linux", "runner").size() == 1);
+  EXPECT_EQ(figure("jobs.running"), 1);
+  control("/jobs/finish");
+  EVENTUALLY(list(kube::runner_pools).empty() && list(kube::pods).empty());
+  expect_all_succeed(1);
+  EXPECT_THAT(berth_log(), HasSubstr("ScaleSetLeft"));
+}
+
+}  // namespace
+}  // namespace berth::e2e

@@ -1,0 +1,109 @@
+// The operator as a process: crashes, restarts, and its access to the cluster.
+#include "net/files.hpp"
+#include "tests/e2e/world.hpp"
+
+namespace berth::e2e {
+namespace {
+
+using Process = World;
+
+constexpr kube::Resource cluster_role_bindings{"/apis/rbac.authorization.k8s.io/v1", "clusterrolebindings"};
+
+TEST_F(Process, BeingKilledInMidBurstFailsNoJobAndLeavesNothingOver) {
+  start({"session-lapse=10m"});
+  add_node("a", 12);
+  apply_pool("linux", "reserve: {spare: 12}");
+  EVENTUALLY(offer("linux") == 12);
+
+  queue_jobs("linux", 60, "500ms");
+  for (const int registrations : {3, 20, 40}) {
+    EVENTUALLY(figure("scaleSets.linux.registrations") >= registrations);
+    EXPECT_EQ(stop_berth(SIGKILL), 128 + SIGKILL);
+    start_berth();
+  }
+  expect_all_succeed(60);
+  expect_nothing_left("linux");
+  EXPECT_EQ(figure("scaleSets.linux.sessionsCreated"), 1) << "the session on record was not resumed";
+  EXPECT_LE(figure("scaleSets.linux.peakAdvertised"), 12);
+  EXPECT_EQ(figure("scaleSets.linux.jitReuses"), 0);
+}
+
+TEST_F(Process, ACleanStopClosesTheSessionAndTheNextProcessAdoptsEveryPod) {
+  start();
+  add_node("a", 8);
+  apply_pool("linux", "{minRunners: 1, reserve: {spare: 3, maxProbe: 0}}");
+  queue_jobs("linux", 1);
+  EVENTUALLY(offer("linux") == 5 && status("linux", "runners.idle") == 1 && status("linux", "reserved") == 3);
+  const Words before = names(list(kube::pods));
+
+  EXPECT_EQ(stop_berth(SIGTERM), 0);
+  const Json stopped = report();
+  EXPECT_FALSE(at(stopped, "scaleSets.linux.sessionOpen").boolean(true));
+  start_berth();
+  EVENTUALLY(offer("linux") == 5);
+  let_polls_pass("linux", 3);
+  EXPECT_EQ(names(list(kube::pods)), before);
+  control("/jobs/finish");
+  expect_all_succeed(1);
+}
+
+TEST_F(Process, AStaleViewTakesTheOfferToZeroAndFailsReadiness) {
+  start_sandbox();
+  start_berth({"--stale-after=3s"});
+  add_node("a", 8);
+  apply_pool("linux", "reserve: {spare: 2}");
+  EVENTUALLY(offer("linux") == 2 && request("health", {.url = "/readyz"}).status == 200);
+
+  patch(cluster_role_bindings, "berth-nodes", "subjects: []");
+  EVENTUALLY(offer("linux") == 0 && condition("linux", "Ready").starts_with("False ClusterViewStale"));
+  const net::Response readiness = request("health", {.url = "/readyz"});
+  EXPECT_EQ(readiness.status, 503);
+  EXPECT_THAT(readiness.body, HasSubstr("nodes"));
+  EXPECT_EQ(request("health", {.url = "/healthz"}).status, 200);
+
+  patch(cluster_role_bindings, "berth-nodes", "subjects: [{kind: User, name: berth}]");
+  EVENTUALLY(offer("linux") == 2);
+}
+
+TEST_F(Process, ChosenNamespacesNeedNoRightsInOthersAndAnExecPluginCanSignIn) {
+  start_sandbox();
+  add_node("a", 8);
+  patch(cluster_role_bindings, "berth-pools", "subjects: []");
+  apply(R"({apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: berth},
+    roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth-pools},
+    subjects: [{kind: User, name: berth}]})");
+  const Json credential{{"apiVersion", "client.authentication.k8s.io/v1"},
+                        {"kind", "ExecCredential"},
+                        {"status",
+                         {{"clientCertificateData", net::read_file(file("client.crt")).value()},
+                          {"clientKeyData", net::read_file(file("client.key")).value()}}}};
+  ASSERT_TRUE(net::write_file(file("credential.json"), to_text(credential)));
+  use_kubeconfig(
+      formatted("{{as: berth, exec: {{apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, "
+                "command: cat, args: [{}]}}}}",
+                file("credential.json")));
+  start_berth({"--namespaces=default"});
+
+  ASSERT_EQ(try_apply(pool_object("elsewhere", "{}"), {"--namespace=kube-public"}).exit_code, 0);
+  apply_pool("linux");
+  queue_jobs("linux", 1, "100ms");
+  expect_all_succeed(1);
+  EXPECT_THAT(berth_log(), testing::Not(HasSubstr("elsewhere")));
+}
+
+TEST(Commands, BadUsageIsExitCodeTwoAndNamesTheCause) {
+  const std::vector<std::pair<Words, std::string>> cases{
+      {{"berth", "rnu"}, "rnu"},
+      {{"berth", "run", "--stale-after=soon"}, "--stale-after"},
+      {{"berth", "run", "--namespaces=A,b"}, "--namespaces"},
+      {{"berth", "run", "--metrics-addr=nowhere"}, "--metrics-addr"},
+      {{"berth", "install", "--kubeconfig=/no/such/file"}, "/no/such/file"}};
+  for (const auto& [words, cause] : cases) {
+    const auto output = run(words);
+    EXPECT_EQ(output.exit_code, 2) << cause;
+    EXPECT_THAT(output.text, HasSubstr(cause));
+  }
+}
+
+}  // namespace
+}  // namespace berth::e2e
