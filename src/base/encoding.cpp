@@ -36,7 +36,7 @@ std::string to_base64_url(std::string_view bytes) {
 
 std::optional<std::string> from_base64(std::string_view text) {
   std::string plain(text);
-  std::erase_if(plain, [](char c) { return c == '\n' || c == '\r' || c == ' '; });
+  std::erase_if(plain, [](char c) { return c == '\n' || c == '\r' || c == ' ' || c == '\t'; });
   while (plain.ends_with('=')) plain.pop_back();
   if (plain.size() % 4 == 1 || plain.contains('=')) return std::nullopt;
   std::ranges::replace(plain, '-', '+');

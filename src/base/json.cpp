@@ -13,6 +13,7 @@ Result<Json> parse_json(std::string_view text) {
   boost::system::error_code error;
   boost::json::parse_options options;
   options.max_depth = max_json_depth;
+  options.allow_invalid_utf16 = true;  // a name cut in mid-emoji must not cost the whole reply
   Json value = boost::json::parse(without_byte_order_mark(text), error, {}, options);
   if (error) return fail("not valid JSON: " + error.message());
   return value;

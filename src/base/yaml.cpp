@@ -1,75 +1,169 @@
 #include "base/yaml.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <set>
+#include <sstream>
 
-#include <yaml-cpp/yaml.h>
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
 
 #include "base/text.hpp"
 
 namespace berth {
 namespace {
 
-Json typed_scalar(const YAML::Node& node) {
-  static const std::set<std::string> truths{"true", "True", "TRUE", "yes", "Yes", "YES", "on", "On", "ON"};
-  static const std::set<std::string> falsehoods{"false", "False", "FALSE", "no", "No", "NO", "off", "Off", "OFF"};
-  const std::string_view text = node.Scalar();
-  if (node.Tag() != "?") return Json(text);  // quoted or tagged
-  if (truths.contains(node.Scalar())) return true;
-  if (falsehoods.contains(node.Scalar())) return false;
-  if (const auto integer = parse_integer(text)) return *integer;
+constexpr std::size_t max_expanded_bytes = std::size_t{256} << 20U;
+
+/// YAML 1.1, as in `defaultMode: 0644`.
+std::optional<std::int64_t> yaml_integer(std::string_view text) {
+  const bool negative = text.starts_with('-');
+  if (negative || text.starts_with('+')) text.remove_prefix(1);
+  if (text.empty() || text[0] < '0' || text[0] > '9') return std::nullopt;
+  std::string digits = lowercase(text);
+  std::erase(digits, '_');
+  int base = digits.starts_with('0') ? 8 : 10;
+  for (const auto& [prefix, prefixed_base] : {std::pair("0x", 16), std::pair("0o", 8), std::pair("0b", 2)}) {
+    if (!digits.starts_with(prefix)) continue;
+    digits.erase(0, 2);
+    base = prefixed_base;
+    break;
+  }
+  const std::string_view number = digits;
+  std::int64_t value = 0;
+  const auto [end, error] = std::from_chars(number.begin(), number.end(), value, base);
+  if (error != std::errc{} || end != number.end() || value < 0) return std::nullopt;
+  return negative ? -value : value;
+}
+
+Json plain_scalar(std::string_view text) {
+  static const std::set<std::string_view> truths{"true", "True", "TRUE", "yes", "Yes", "YES", "on", "On", "ON"};
+  static const std::set<std::string_view> falsehoods{"false", "False", "FALSE", "no", "No", "NO", "off", "Off", "OFF"};
+  if (truths.contains(text)) return true;
+  if (falsehoods.contains(text)) return false;
+  if (const auto integer = yaml_integer(text)) return *integer;
   double number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
   const bool numeric = error == std::errc{} && end == text.end() && text.find_first_of("nN") == std::string_view::npos;
   return numeric ? Json(number) : Json(text);
 }
 
-class Converter {
+/// Merged keys never replace ones that are already there.
+void merge(JsonObject& target, JsonView source) {
+  for (const JsonView each : source.array()) merge(target, each);
+  for (const auto& member : source.object()) target.emplace(member.key(), member.value());
+}
+
+/// Builds JSON from the parser's events. YAML::LoadAll would fill memory on a stray comma, which it never consumes.
+class Builder final : public YAML::EventHandler {
  public:
-  Json convert(const YAML::Node& node, std::size_t depth) {
-    if (depth > max_json_depth) throw YAML::Exception(node.Mark(), formatted("nested over {} deep", max_json_depth));
-    if (++values_ > max_yaml_values) {
-      throw YAML::Exception(node.Mark(), formatted("expands to over {} values", max_yaml_values));
-    }
-    if (node.IsScalar()) return typed_scalar(node);
-    if (node.IsMap()) return convert_map(node, depth);
-    if (!node.IsSequence()) return nullptr;
-    JsonArray array;
-    for (const YAML::Node& element : node) array.push_back(convert(element, depth + 1));
-    return array;
+  std::vector<Json> take_documents() { return std::move(documents_); }
+
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    if (std::exchange(document_start_, mark.pos) == mark.pos) throw YAML::Exception(mark, "unexpected character");
+    anchors_.clear();
   }
+  void OnDocumentEnd() override {}
+
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override { finish(count(mark, {.anchor = anchor})); }
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                const std::string& text) override {
+    finish(count(
+        mark,
+        {.value = tag == "?" ? plain_scalar(text) : Json(text), .text = text, .anchor = anchor, .bytes = text.size()}));
+  }
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    const auto found = anchors_.find(anchor);
+    if (found == anchors_.end()) throw YAML::Exception(mark, "an alias is inside its own anchor");
+    finish(count(mark, found->second));
+  }
+
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value /*style*/) override {
+    open_.push_back(count(mark, {.value = JsonArray(), .anchor = anchor}));
+  }
+  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value /*style*/) override {
+    open_.push_back(count(mark, {.value = JsonObject(), .anchor = anchor}));
+  }
+  void OnSequenceEnd() override { close(); }
+  void OnMapEnd() override { close(); }
 
  private:
-  JsonObject convert_map(const YAML::Node& node, std::size_t depth) {
-    JsonObject object;
-    for (const auto& entry : node) {
-      Json value = convert(entry.second, depth + 1);
-      if (entry.first.Scalar() != "<<") {
-        object[entry.first.Scalar()] = std::move(value);
-        continue;
-      }
-      // Merged keys never replace ones that are already there.
-      if (!value.is_array()) value = JsonArray(1, value);
-      for (const JsonView source : value.get_array()) {
-        for (const auto& member : source.object()) object.emplace(member.key(), member.value());
-      }
+  struct Node {
+    Json value;
+    /// A scalar as it was written, for use as a key.
+    std::string text;
+    /// In an open map, the key whose value comes next.
+    std::optional<std::string> key;
+    YAML::anchor_t anchor = YAML::NullAnchor;
+    std::size_t values = 1;
+    std::size_t bytes = 0;
+    std::size_t height = 0;
+  };
+
+  Node count(const YAML::Mark& mark, Node node) {
+    last_mark_ = mark;
+    values_ += node.values;
+    bytes_ += node.bytes;
+    if (open_.size() + node.height > max_json_depth) {
+      throw YAML::Exception(mark, formatted("nested over {} deep", max_json_depth));
     }
-    return object;
+    if (values_ > max_yaml_values) throw YAML::Exception(mark, formatted("expands to over {} values", max_yaml_values));
+    if (bytes_ > max_expanded_bytes) {
+      throw YAML::Exception(mark, formatted("expands to over {} bytes", max_expanded_bytes));
+    }
+    return node;
   }
 
+  void close() {
+    Node node = std::move(open_.back());
+    open_.pop_back();
+    finish(std::move(node));
+  }
+
+  void finish(Node node) {
+    // An anchor keeps a copy, so it counts again.
+    if (const auto anchor = std::exchange(node.anchor, YAML::NullAnchor)) anchors_[anchor] = count(last_mark_, node);
+    if (open_.empty()) {
+      if (!node.value.is_null()) documents_.push_back(std::move(node.value));
+      return;
+    }
+    Node& parent = open_.back();
+    parent.values += node.values;
+    parent.bytes += node.bytes;
+    parent.height = std::max(parent.height, node.height + 1);
+    if (JsonArray* array = parent.value.if_array()) {
+      array->push_back(std::move(node.value));
+    } else if (!parent.key) {
+      parent.key = std::move(node.text);
+    } else if (const std::string key = *std::exchange(parent.key, std::nullopt); key == "<<") {
+      merge(parent.value.get_object(), node.value);
+    } else {
+      parent.value.get_object()[key] = std::move(node.value);
+    }
+  }
+
+  std::vector<Json> documents_;
+  std::vector<Node> open_;
+  std::map<YAML::anchor_t, Node> anchors_;
+  YAML::Mark last_mark_;
+  int document_start_ = -1;
   std::size_t values_ = 0;
+  std::size_t bytes_ = 0;
 };
 
 }  // namespace
 
 Result<std::vector<Json>> parse_yaml_documents(std::string_view text) {
   try {
-    std::vector<Json> documents;
-    Converter converter;
-    for (const YAML::Node& node : YAML::LoadAll(std::string(text))) {
-      if (!node.IsNull()) documents.push_back(converter.convert(node, 0));
+    std::istringstream input{std::string(text)};
+    YAML::Parser parser(input);
+    Builder builder;
+    while (parser.HandleNextDocument(builder)) {
     }
-    return documents;
+    return builder.take_documents();
   } catch (const YAML::Exception& error) {
     return fail(formatted("line {}: {}", error.mark.line + 1, printable(error.msg)));
   }
