@@ -3,6 +3,7 @@
 #include <expected>
 #include <functional>
 #include <memory>
+#include <vector>
 
 #include "net/http.hpp"
 #include "net/task.hpp"
@@ -19,12 +20,14 @@ struct Transport {
   std::string server_name;
   std::string client_certificate;
   std::string client_key;
-  /// Unset: as the environment's proxy variables say. Empty: none.
+  /// Unset: as the environment's proxy variables say, which never apply to loopback. Empty: none.
   std::optional<std::string> proxy;
   std::string no_proxy;
 
   bool operator==(const Transport&) const = default;
 };
+
+using HeaderList = std::vector<std::pair<std::string, std::string>>;
 
 struct Request {
   std::string method = "GET";
@@ -37,6 +40,8 @@ struct Request {
   /// Takes a successful reply piece by piece instead of Response::body, starting with an empty piece when the headers
   /// are in. Returning false ends the request. It runs inside libcurl, so it must not start or cancel a request.
   std::function<bool(std::string_view)> on_data;
+  /// For a name that is sent more than once.
+  HeaderList repeated_headers;
 };
 
 struct TransportError {

@@ -1,5 +1,6 @@
 #include "net/loop.hpp"
 
+#include <algorithm>
 #include <csignal>
 
 #include <boost/asio/io_context.hpp>
@@ -60,6 +61,7 @@ Timer::~Timer() {
 void Timer::after(Duration delay, std::function<void()> call) {
   cancel();
   if (!state_) state_ = std::make_shared<State>();
+  delay = std::min<Duration>(delay, std::chrono::years(100));  // Asio counts nanoseconds, which overflow
   state_->call = std::move(call);
   state_->due = now() + delay;
   auto fire = [state = state_, setting = state_->setting] {

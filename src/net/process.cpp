@@ -35,7 +35,8 @@ std::vector<std::string> environment_with(StringMap variables) {
 }
 
 Result<process::process> launch(const Command& command, asio::readable_pipe& output) {
-  const std::string& name = command.words.at(0);
+  if (command.words.empty() || command.words[0].empty()) return fail("the command is empty");
+  const std::string& name = command.words[0];
   const auto program =
       name.contains('/') ? process::filesystem::path(name) : process::environment::find_executable(name);
   if (program.empty()) return fail(formatted("{} is not on PATH", name));

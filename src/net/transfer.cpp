@@ -1,5 +1,6 @@
 #include "net/transfer.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/text.hpp"
@@ -27,6 +28,16 @@ const std::string& system_roots_file() {
 void set_blob(CURL* handle, CURLoption option, std::string pem) {
   curl_blob blob{.data = pem.data(), .len = pem.size(), .flags = CURL_BLOB_COPY};
   curl_easy_setopt(handle, option, &blob);
+}
+
+bool is_loopback(std::string_view host) {
+  return host == "localhost" || host == "[::1]" ||
+         (host.starts_with("127.") && host.find_first_not_of("0123456789.") == std::string_view::npos);
+}
+
+/// A name such as ".." would turn a request for an object into one for its parent.
+bool has_dot_segment(std::string_view path) {
+  return std::ranges::any_of(split(path, '/'), [](const std::string& part) { return part == "." || part == ".."; });
 }
 
 }  // namespace
@@ -64,27 +75,39 @@ void Transfer::finish(CURLcode code) {
   finished_.notify();
 }
 
+Result<> Transfer::add_header(std::string_view name, std::string_view value) {
+  const std::string line = formatted("{}: {}", name, value);
+  if (line.find_first_of(std::string_view("\r\n\0", 3)) != std::string::npos) {
+    return fail(formatted("the {} header would hold a line break", printable(name, 60)));
+  }
+  headers_ = curl_slist_append(headers_, line.c_str());
+  return {};
+}
+
 Result<> Transfer::configure() {
   auto url = parse_url(request_.url);
   if (!url) return fail(url.error());
-  for (const auto& [name, value] : request_.headers) {
-    if (value.find_first_of(std::string_view("\r\n\0", 3)) != std::string::npos) {
-      return fail(formatted("the {} header would hold a line break", name));
-    }
-    headers_ = curl_slist_append(headers_, formatted("{}: {}", name, value).c_str());
+  if (has_dot_segment(url->path)) return fail(R"(the URL's path has a "." or ".." segment)");
+  request_.repeated_headers.append_range(request_.headers);
+  for (const auto& [name, value] : request_.repeated_headers) {
+    if (auto added = add_header(name, value); !added) return added;
   }
   headers_ = curl_slist_append(headers_, "Expect:");
 
-  if (!system_roots_file().empty()) curl_easy_setopt(handle_, CURLOPT_CAINFO, system_roots_file().c_str());
-  if (request_.transport) configure_transport(*request_.transport, *url);
+  static const Transport plain;
+  configure_trust(request_.transport ? *request_.transport : plain);
+  configure_route(request_.transport ? *request_.transport : plain, *url);
   curl_easy_setopt(handle_, CURLOPT_URL, to_text(*url).c_str());
   curl_easy_setopt(handle_, CURLOPT_HTTPHEADER, headers_);
   if (request_.method != "GET") curl_easy_setopt(handle_, CURLOPT_CUSTOMREQUEST, request_.method.c_str());
-  if (!request_.body.empty() || (request_.method != "GET" && request_.method != "DELETE")) {
+  if (request_.method == "HEAD") {
+    curl_easy_setopt(handle_, CURLOPT_NOBODY, 1L);
+  } else if (!request_.body.empty() || (request_.method != "GET" && request_.method != "DELETE")) {
     curl_easy_setopt(handle_, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request_.body.size()));
     curl_easy_setopt(handle_, CURLOPT_POSTFIELDS, request_.body.c_str());
   }
-  curl_easy_setopt(handle_, CURLOPT_TIMEOUT_MS, static_cast<long>(request_.timeout.count()));
+  // To libcurl zero means no limit.
+  curl_easy_setopt(handle_, CURLOPT_TIMEOUT_MS, std::max<long>(request_.timeout.count(), 1));
   curl_easy_setopt(handle_, CURLOPT_CONNECTTIMEOUT_MS, connect_timeout_ms);
   curl_easy_setopt(handle_, CURLOPT_TCP_KEEPALIVE, 1L);
   curl_easy_setopt(handle_, CURLOPT_TCP_KEEPIDLE, keepalive_seconds);
@@ -102,12 +125,17 @@ Result<> Transfer::configure() {
   return {};
 }
 
-void Transfer::configure_transport(const Transport& transport, Url& url) {
+void Transfer::configure_trust(const Transport& transport) {
+  if (!system_roots_file().empty()) {
+    curl_easy_setopt(handle_, CURLOPT_CAINFO, system_roots_file().c_str());
+    curl_easy_setopt(handle_, CURLOPT_PROXY_CAINFO, system_roots_file().c_str());
+  }
   if (!transport.ca.empty()) {
     // A blob stands in for CAINFO, so roots that are to stay go into it.
     static const std::string system_roots = read_file(system_roots_file()).value_or("");
-    set_blob(handle_, CURLOPT_CAINFO_BLOB,
-             transport.keep_system_roots ? transport.ca + "\n" + system_roots : transport.ca);
+    const std::string roots = transport.keep_system_roots ? transport.ca + "\n" + system_roots : transport.ca;
+    set_blob(handle_, CURLOPT_CAINFO_BLOB, roots);
+    if (transport.keep_system_roots) set_blob(handle_, CURLOPT_PROXY_CAINFO_BLOB, roots);
     curl_easy_setopt(handle_, CURLOPT_CAINFO, nullptr);
     curl_easy_setopt(handle_, CURLOPT_CAPATH, nullptr);
   }
@@ -119,15 +147,21 @@ void Transfer::configure_transport(const Transport& transport, Url& url) {
     set_blob(handle_, CURLOPT_SSLCERT_BLOB, transport.client_certificate);
     set_blob(handle_, CURLOPT_SSLKEY_BLOB, transport.client_key);
   }
+}
+
+void Transfer::configure_route(const Transport& transport, Url& url) {
   if (transport.proxy) {
     curl_easy_setopt(handle_, CURLOPT_PROXY, transport.proxy->c_str());
     curl_easy_setopt(handle_, CURLOPT_NOPROXY, transport.no_proxy.c_str());
+  } else if (is_loopback(url.host)) {
+    curl_easy_setopt(handle_, CURLOPT_PROXY, "");
   }
   if (!transport.server_name.empty() && url.scheme == "https") {
     // libcurl verifies the URL's host, so name that host and connect to the real one.
     const bool has_port = url.authority.contains(':') && !url.authority.ends_with(']');
     connect_to_ = curl_slist_append(nullptr, formatted("::{}{}", url.authority, has_port ? "" : ":443").c_str());
     curl_easy_setopt(handle_, CURLOPT_CONNECT_TO, connect_to_);
+    headers_ = curl_slist_append(headers_, ("Host: " + url.authority).c_str());
     url.authority = transport.server_name + (has_port ? url.authority.substr(url.authority.rfind(':')) : "");
   }
 }
@@ -135,7 +169,9 @@ void Transfer::configure_transport(const Transport& transport, Url& url) {
 std::size_t Transfer::on_header(char* data, std::size_t size, std::size_t count, void* self) {
   auto& transfer = *static_cast<Transfer*>(self);
   const std::string_view line = trim({data, size * count});
-  if (const auto colon = line.find(':'); colon != std::string_view::npos) {
+  if (line.starts_with("HTTP/")) {
+    transfer.response_.headers.clear();  // those of an interim reply
+  } else if (const auto colon = line.find(':'); colon != std::string_view::npos) {
     transfer.response_.headers[lowercase(line.substr(0, colon))] = trim(line.substr(colon + 1));
   } else if (line.empty()) {
     long status = 0;
@@ -162,7 +198,10 @@ std::size_t Transfer::on_body(char* data, std::size_t size, std::size_t count, v
 TransportError Transfer::error() const {
   using enum TransportError::Kind;
   if (too_large_) return {too_large, formatted("the reply is larger than {} bytes", request_.max_body)};
-  std::string message = printable(message_[0] != '\0' ? message_.data() : curl_easy_strerror(*code_));
+  // libcurl may quote an address, with its password or query.
+  const std::string_view detail = message_.data();
+  const bool safe = !detail.empty() && !detail.contains("://") && !detail.contains('@');
+  std::string message = printable(safe ? detail : curl_easy_strerror(*code_));
   switch (*code_) {
     case CURLE_OPERATION_TIMEDOUT:
       return {timeout, std::move(message)};
@@ -170,10 +209,8 @@ TransportError Transfer::error() const {
     case CURLE_SSL_CERTPROBLEM:
     case CURLE_SSL_CACERT_BADFILE:
       return {certificate, std::move(message)};
-    case CURLE_COULDNT_RESOLVE_PROXY:
     case CURLE_URL_MALFORMAT:
-      // libcurl may quote the address here, with its password.
-      return {network, curl_easy_strerror(*code_)};
+      return {invalid, std::move(message)};
     default:
       return {network, std::move(message)};
   }

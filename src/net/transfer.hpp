@@ -29,7 +29,9 @@ class Transfer {
   static std::size_t on_body(char* data, std::size_t size, std::size_t count, void* self);
 
   Result<> configure();
-  void configure_transport(const Transport& transport, Url& url);
+  Result<> add_header(std::string_view name, std::string_view value);
+  void configure_trust(const Transport& transport);
+  void configure_route(const Transport& transport, Url& url);
   [[nodiscard]] bool streaming() const { return request_.on_data && response_.ok(); }
   [[nodiscard]] TransportError error() const;
 
