@@ -1,7 +1,10 @@
 #include "kube/client.hpp"
 
+#include <boost/json/parse.hpp>
+
 #include "base/text.hpp"
 #include "base/version.hpp"
+#include "net/redact.hpp"
 #include "net/retry.hpp"
 
 namespace berth::kube {
@@ -11,15 +14,62 @@ constexpr int max_retries = 5;
 /// A page of a list: 250 objects, of which few come near etcd's limit of 1.5 MiB.
 constexpr std::size_t max_reply_bytes = std::size_t{256} << 20U;
 
+std::string without_deep_values(std::string_view text) {
+  std::string shallow;
+  std::size_t depth = 0;
+  bool quoted = false;
+  bool escaped = false;
+  for (const char c : text) {
+    const bool structural = !quoted;
+    if (c == '"' && !escaped) quoted = !quoted;
+    escaped = quoted && !escaped && c == '\\';
+    if (structural && (c == '{' || c == '[') && ++depth == max_json_depth + 1) shallow += "null";
+    if (depth <= max_json_depth) shallow += c;
+    if (structural && (c == '}' || c == ']') && depth > 0) --depth;
+  }
+  return shallow;
+}
+
+/// An empty name would turn a request for one object into one for its whole collection.
+bool lacks_name(std::string_view path) {
+  path = path.substr(0, path.find('?'));
+  return path.ends_with('/') || path.contains("//");
+}
+
+std::string_view secret_of(const net::Request& request) {
+  const std::string_view value = net::value_of(request.headers, "authorization");
+  return value.substr(value.find(' ') + 1);
+}
+
+Answer decode_success(const net::Response& response) {
+  return parse_reply(response.body).transform_error([](const std::string& why) {
+    return Error{.message = "the API server's reply is " + why};
+  });
+}
+
 }  // namespace
 
-Error decode_error(int status, std::string_view body) {
+Error decode_error(int status, std::string_view body, std::string_view secret) {
   const Json parsed = parse_json(body).value_or(Json());
   const JsonView fields(parsed);
-  const std::string message = printable(fields["message"] ? fields["message"].view() : body, 1000);
+  // Other JSON than a Status may be an object, with a Secret's data in it.
+  const bool is_json = trim(body).starts_with('{');
+  const std::string message = printable(net::without_secret(is_json ? fields["message"].view() : body, secret), 1000);
   return {.status = status,
-          .reason = fields["reason"].string(),
+          .reason = printable(net::without_secret(fields["reason"].view(), secret), 100),
           .message = message.empty() ? formatted("HTTP {}", status) : message};
+}
+
+Result<Json> parse_reply(std::string_view text, const boost::json::storage_ptr& storage) {
+  boost::json::parse_options limits;
+  limits.max_depth = max_json_depth;
+  boost::system::error_code error;
+  Json value = boost::json::parse(text, error, storage, limits);
+  if (error == boost::json::error::too_deep)
+    value = boost::json::parse(without_deep_values(text), error, storage, limits);
+  if (error) return fail("not valid JSON: " + error.message());
+  if (!value.is_object()) return fail("not an object");
+  return value;
 }
 
 Client::Client(Config config) : server_(config.server), credentials_(std::move(config)) {}
@@ -41,8 +91,8 @@ net::Task<Answer> Client::strategic_patch(std::string path, Json patch) {
 }
 
 net::Task<Answer> Client::apply(std::string path, Json object) {
-  return write("PATCH", std::move(path) + "?fieldManager=berth&force=true", "application/apply-patch+yaml",
-               std::move(object));
+  path += path.contains('?') ? '&' : '?';
+  return write("PATCH", path + "fieldManager=berth&force=true", "application/apply-patch+yaml", std::move(object));
 }
 
 net::Task<Answer> Client::remove(std::string path, Deletion deletion) {
@@ -64,6 +114,9 @@ net::Task<Answer> Client::write(std::string method, std::string path, std::strin
 }
 
 net::Task<Answer> Client::send(net::Request request) {
+  if (lacks_name(std::string_view(request.url).substr(server_.size()))) {
+    co_return std::unexpected(Error{.status = 400, .reason = "BadRequest", .message = "the object's name is empty"});
+  }
   const bool streaming = static_cast<bool>(request.on_data);
   net::Semaphore::Permit permit;
   if (!streaming) permit = co_await slots_.acquire();
@@ -71,25 +124,26 @@ net::Task<Answer> Client::send(net::Request request) {
   request.headers["accept"] = "application/json";
   request.headers["user-agent"] = formatted("berth/{}", version());
 
-  for (int attempt = 0;; ++attempt) {
+  bool renewed = false;
+  for (int retries = 0;;) {
     const auto credentials = co_await credentials_.get();
     if (!credentials) co_return std::unexpected(Error{.message = credentials.error()});
+    request.headers.erase("authorization");
     for (const auto& [name, value] : (*credentials)->headers) request.headers[name] = value;
+    request.repeated_headers = (*credentials)->repeated_headers;
     request.transport = (*credentials)->transport;
 
     const net::Reply reply = co_await http_.send(request);
     if (!reply) co_return std::unexpected(Error{.message = reply.error().message});
     if (reply->ok() && streaming) co_return Json();
-    if (reply->ok()) {
-      co_return parse_json(reply->body).transform_error([](const std::string& why) {
-        return Error{.message = "the API server's reply is " + why};
-      });
-    }
+    if (reply->ok()) co_return decode_success(*reply);
+    if (reply->status == 401) credentials_.distrust(*credentials);
+    if (reply->status == 401 && !std::exchange(renewed, true)) continue;
     const auto wait = reply->status == 429 || reply->status >= 500 ? net::retry_after(reply->headers, net::wall_time())
                                                                    : std::nullopt;
-    if (reply->status == 401) credentials_.distrust(*credentials);
-    if (reply->status == 401 && attempt == 0) continue;
-    if (!wait || attempt >= max_retries) co_return std::unexpected(decode_error(reply->status, reply->body));
+    if (!wait || ++retries > max_retries) {
+      co_return std::unexpected(decode_error(reply->status, reply->body, secret_of(request)));
+    }
     co_await net::sleep(std::min<Duration>(*wait, 1min) + net::jittered(100ms));
   }
 }

@@ -22,7 +22,12 @@ struct Error {
 
 using Answer = std::expected<Json, Error>;
 
-Error decode_error(int status, std::string_view body);
+/// `secret` is what the request carried, in case the server repeats it.
+Error decode_error(int status, std::string_view body, std::string_view secret = {});
+
+/// Reads an object from the API server. What is nested deeper than max_json_depth reads as null: the server stores far
+/// deeper values, and one such object must not make a whole list unreadable.
+Result<Json> parse_reply(std::string_view text, const boost::json::storage_ptr& storage = {});
 
 /// Talks to the API server. Paths come from Resource and may have a query. A 429 or 5xx that carries Retry-After is
 /// tried again up to five times; other failures are the caller's to retry, since only it knows what is still wanted.

@@ -28,6 +28,9 @@ struct Config {
   /// Basic authentication and impersonation.
   net::Headers headers;
   std::optional<ExecPlugin> exec;
+  /// Impersonated groups and extra fields.
+  net::HeaderList repeated_headers;
+  std::string ca_file;
 };
 
 struct ConfigChoice {

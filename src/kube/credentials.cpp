@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "net/files.hpp"
+#include "net/log.hpp"
 #include "net/process.hpp"
 
 namespace berth::kube {
@@ -11,12 +12,14 @@ namespace {
 
 constexpr Duration file_lifetime = 1min;
 constexpr Duration expiry_margin = 10s;
+constexpr Duration failure_memory = 1s;
 
 Result<> read_into(const std::string& path, std::string& target) {
   if (path.empty()) return {};
   const auto content = net::read_file(path);
   if (!content) return fail(content.error());
-  target = trim(*content);
+  target = trim(without_byte_order_mark(*content));
+  if (target.empty()) return fail(path + " is empty");
   return {};
 }
 
@@ -25,10 +28,17 @@ Result<> read_into(const std::string& path, std::string& target) {
 net::Task<Result<std::shared_ptr<const Credentials::Current>>> Credentials::get() {
   if (net::now() < valid_until_) co_return current_;
   const auto turn = co_await refreshing_.acquire();
-  if (net::now() >= valid_until_) {
-    if (const auto refreshed = co_await refresh(); !refreshed) co_return fail(refreshed.error());
+  if (net::now() < valid_until_) co_return current_;
+  if (net::now() >= retry_at_) {
+    const Result<> refreshed = co_await refresh();
+    if (refreshed) co_return current_;
+    retry_at_ = net::now() + failure_memory;
+    if (std::exchange(failure_, refreshed.error()) != refreshed.error() && current_) {
+      log::warning("cannot renew the cluster's credentials", {{"error", failure_}});
+    }
   }
-  co_return current_;
+  if (current_ && !config_.exec) co_return current_;
+  co_return fail(failure_);
 }
 
 void Credentials::distrust(const std::shared_ptr<const Current>& used) {
@@ -40,6 +50,7 @@ net::Task<Result<>> Credentials::refresh() {
   std::string token = config_.token;
   const auto read =
       read_into(config_.token_file, token)
+          .and_then([&] { return read_into(config_.ca_file, transport.ca); })
           .and_then([&] { return read_into(config_.client_certificate_file, transport.client_certificate); })
           .and_then([&] { return read_into(config_.client_key_file, transport.client_key); });
   if (!read) co_return read;
@@ -58,10 +69,12 @@ net::Task<Result<>> Credentials::refresh() {
   }
 
   Current current{.headers = config_.headers,
+                  .repeated_headers = config_.repeated_headers,
                   .transport = std::make_shared<const net::Transport>(std::move(transport))};
   if (!token.empty()) current.headers["authorization"] = "Bearer " + token;
   current_ = std::make_shared<const Current>(std::move(current));
   valid_until_ = valid_until;
+  failure_.clear();
   co_return Result<>();
 }
 
@@ -82,6 +95,9 @@ net::Task<Result<Json>> Credentials::run_plugin() {
   if (status["token"].view().empty() && status["clientCertificateData"].view().empty()) {
     co_return fail(
         formatted("credential plugin {} printed no ExecCredential with a token or certificate", plugin.words[0]));
+  }
+  if (status["clientCertificateData"].view().empty() != status["clientKeyData"].view().empty()) {
+    co_return fail(formatted("credential plugin {} printed only one of a certificate and its key", plugin.words[0]));
   }
   co_return answer;
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include <boost/json/monotonic_resource.hpp>
-#include <boost/json/parse.hpp>
 
 #include "base/encoding.hpp"
 #include "base/text.hpp"
@@ -16,9 +15,30 @@ namespace {
 
 /// A view whose requests fail is stale sooner than one that is merely silent.
 constexpr Duration failure_patience = 5s;
+/// The server ends a stream after a second at the soonest.
+constexpr Duration shortest_stream = 900ms;
+/// One can be bad luck, and a list is costly.
+constexpr int max_barren_streams = 2;
+/// 2.5 million objects at the default page size.
+constexpr int max_pages = 10'000;
 
 bool needs_new_list(const Error& error) {
   return error.status == 410 || error.message.contains("Too large resource version");
+}
+
+std::unexpected<Error> malformed(std::string_view what) {
+  return std::unexpected(Error{.message = formatted("the API server sent a malformed {}", what)});
+}
+
+bool has_name(JsonView object) {
+  return !object["metadata"]["name"].view().empty();
+}
+
+/// Anything else must not read as a list with nothing in it, which would remove every object.
+bool is_list(JsonView page) {
+  const JsonView items = page["items"];
+  return !page["metadata"]["resourceVersion"].view().empty() && page.object().contains("items") &&
+         (!items || items.json().is_array()) && std::ranges::all_of(items.array(), has_name);
 }
 
 }  // namespace
@@ -28,7 +48,10 @@ model::Key key_of(JsonView object) {
 }
 
 struct Watch::Stream {
+  Time started = net::now();
+  std::string first_version;
   LineBuffer lines;
+  bool accepted = false;
   bool has_news = false;
   bool overflowed = false;
   std::optional<Answer> end;
@@ -36,7 +59,14 @@ struct Watch::Stream {
 };
 
 Watch::Watch(Client* client, WatchOptions options) : client_(client), options_(std::move(options)) {
+  if (!options_.on_object) options_.on_object = [](JsonView, bool) {};
+  if (!options_.on_removal) options_.on_removal = [](const model::Key&) {};
+  if (!options_.on_health) options_.on_health = [] {};
   scope_.spawn(run());
+}
+
+std::chrono::seconds Watch::stream_length() const {
+  return std::max<std::chrono::seconds>(std::chrono::floor<std::chrono::seconds>(options_.stale_after / 3), 1s);
 }
 
 Time Watch::stale_at() const {
@@ -88,14 +118,14 @@ net::Task<> Watch::run() {
     const bool listing = version_.empty();
     auto work = listing ? list() : follow();
     const Step step = co_await work;
-    if (!step && needs_new_list(step.error())) {
+    if (!step && !listing && needs_new_list(step.error())) {
       version_.clear();
     } else if (!step) {
       note_failure(step.error());
     }
     // Whatever ends at once, even well, must not spin.
-    const bool lasted = net::now() - started >= 900ms;
-    if (step && !listing && lasted) backoff.reset();
+    const bool lasted = net::now() - started >= shortest_stream;
+    if (!listing && lasted) backoff.reset();
     if (!step || (!listing && !lasted)) co_await net::sleep(backoff.next());
   }
 }
@@ -103,13 +133,13 @@ net::Task<> Watch::run() {
 net::Task<Watch::Step> Watch::list() {
   std::set<model::Key> listed;
   std::string token;
-  while (true) {
+  for (int pages = 0; pages < max_pages; ++pages) {
     const Answer page =
         co_await client_->get(path(formatted("limit={}&continue={}", options_.page_size, percent_encode(token))));
     if (!page) co_return std::unexpected(page.error());
     const JsonView metadata = JsonView(*page)["metadata"];
-    if (metadata["resourceVersion"].view().empty())
-      co_return std::unexpected(Error{.message = "the API server's reply is not a list"});
+    if (!is_list(*page)) co_return malformed("list");
+    if (!token.empty() && metadata["continue"].view() == token) break;
     consistent_ = false;
     for (const JsonView object : JsonView(*page)["items"].array()) {
       known_.insert(*listed.insert(key_of(object)).first);
@@ -127,58 +157,76 @@ net::Task<Watch::Step> Watch::list() {
     options_.on_health();
     co_return Step();
   }
+  co_return std::unexpected(Error{.message = "the API server's list does not end"});
 }
 
 net::Task<> Watch::receive(Stream* stream) {
-  const auto seconds =
-      std::max<std::chrono::seconds>(std::chrono::floor<std::chrono::seconds>(options_.stale_after / 3), 1s);
   const std::string query = formatted("watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
-                                      seconds.count(), percent_encode(version_));
+                                      stream_length().count(), percent_encode(version_));
   const auto take = [stream](std::string_view piece) {
     stream->overflowed = !stream->lines.append(piece);
+    stream->accepted = true;
     stream->has_news = true;
     stream->changed.notify();
     return !stream->overflowed;
   };
-  stream->end = co_await client_->stream(path(query), Duration(seconds) * 2, take);
+  stream->end = co_await client_->stream(path(query), stream_length() * 2, take);
   stream->changed.notify();
 }
 
 net::Task<Watch::Step> Watch::follow() {
-  Stream stream;
+  Stream stream{.first_version = version_};
   net::Scope request;
   request.spawn(receive(&stream));
+  const Step step = co_await consume(&stream);
+  judge(stream, step);
+  co_return step;
+}
+
+net::Task<Watch::Step> Watch::consume(Stream* stream) {
   while (true) {
-    if (!stream.has_news && !stream.end) co_await stream.changed.wait();
-    while (const auto line = stream.lines.next()) {
+    if (!stream->has_news && !stream->end) co_await stream->changed.wait();
+    while (const auto line = stream->lines.next()) {
       if (const Step applied = apply(*line); !applied) co_return applied;
     }
-    if (std::exchange(stream.has_news, false)) note_life();
-    if (stream.overflowed) {
+    if (std::exchange(stream->has_news, false)) note_life();
+    if (stream->overflowed) {
       version_.clear();
       co_return std::unexpected(
           Error{.message = formatted("a watch event is larger than {} bytes", LineBuffer::max_line_bytes)});
     }
-    if (stream.end) co_return stream.end->transform([](const Json&) {});
+    if (stream->end) co_return stream->end->transform([](const Json&) {});
   }
+}
+
+/// An accepted stream counts as a sign of life, so a server or proxy that accepts streams and never passes an event on
+/// would leave an old view looking fresh. A cut in mid-stream is no such sign: load balancers cut idle connections.
+void Watch::judge(const Stream& stream, const Step& step) {
+  if (!stream.accepted) return;
+  const Duration length = net::now() - stream.started;
+  const bool troubled = length < shortest_stream || (!step && (step.error().status != 0 || length > stream_length()));
+  const bool barren = troubled && version_ == stream.first_version;
+  barren_streams_ = barren ? std::min(barren_streams_ + 1, max_barren_streams) : 0;
+  if (barren_streams_ == max_barren_streams) version_.clear();
 }
 
 Watch::Step Watch::apply(std::string_view line) {
   if (trim(line).empty()) return {};
   // Events are the hot path, and each is dropped straight after: one arena serves it.
   boost::json::monotonic_resource arena(line.size() * 3);
-  boost::json::parse_options limits;
-  limits.max_depth = max_json_depth;
-  boost::system::error_code error;
-  const Json event = boost::json::parse(line, error, &arena, limits);
-  const std::string_view type = JsonView(event)["type"].view();
-  const JsonView object = JsonView(event)["object"];
-  if (type == "ERROR")
-    return std::unexpected(decode_error(static_cast<int>(object["code"].integer(500)), to_text(object.json())));
-  if (object["metadata"]["resourceVersion"].view().empty()) {
+  const Result<Json> parsed = parse_reply(line, &arena);
+  const JsonView event = parsed ? JsonView(*parsed) : JsonView();
+  const std::string_view type = event["type"].view();
+  const JsonView object = event["object"];
+  if (type == "ERROR") {
+    const auto status = std::clamp<std::int64_t>(object["code"].integer(500), 400, 599);
+    return std::unexpected(decode_error(static_cast<int>(status), to_text(object.json())));
+  }
+  const bool is_change = (type == "ADDED" || type == "MODIFIED" || type == "DELETED") && has_name(object);
+  if ((!is_change && type != "BOOKMARK") || object["metadata"]["resourceVersion"].view().empty()) {
     // Resuming would bring the same event again.
     version_.clear();
-    return std::unexpected(Error{.message = "the API server sent a malformed watch event"});
+    return malformed("watch event");
   }
 
   version_ = object["metadata"]["resourceVersion"].string();

@@ -27,7 +27,7 @@ struct WatchOptions {
 /// bookmark, and a version that the server has forgotten leads to a new list.
 ///
 /// A quiet stream cannot be told from a dead one, so each asks the server to end it after a third of `stale_after`.
-/// One that outlasts that is dead.
+/// One that outlasts that is dead. Streams that are accepted and then bring nothing but trouble lead to a new list too.
 class Watch {
  public:
   Watch(Client* client, WatchOptions options);
@@ -46,9 +46,12 @@ class Watch {
   net::Task<Step> list();
   net::Task<Step> follow();
   net::Task<> receive(Stream* stream);
+  net::Task<Step> consume(Stream* stream);
   Step apply(std::string_view line);
+  void judge(const Stream& stream, const Step& step);
 
   [[nodiscard]] std::string path(std::string_view query) const;
+  [[nodiscard]] std::chrono::seconds stream_length() const;
   [[nodiscard]] Time stale_at() const;
   void note_life();
   void note_failure(const Error& error);
@@ -60,6 +63,7 @@ class Watch {
   std::string version_;
   std::set<model::Key> known_;
   bool consistent_ = false;
+  int barren_streams_ = 0;
   Time heard_at_;
   std::optional<Time> failing_since_;
   std::string problem_;
