@@ -17,6 +17,7 @@ constexpr Duration renewal_margin = 60s;
 constexpr Duration least_token_life = 10s;
 constexpr Duration refusal_memory = 2s;
 constexpr Duration longest_wait = 30s;
+constexpr int max_redirects = 3;
 
 std::string user_agent(std::int64_t scale_set) {
   return to_text({{"system", "berth"},
@@ -29,12 +30,34 @@ std::string user_agent(std::int64_t scale_set) {
                   {"kind", "scaleset"}});
 }
 
+/// GitHub redirects calls for a renamed repository. Another origin must not get the token.
+std::optional<std::string> redirection(const net::Request& request, const net::Response& response) {
+  if (response.status != 307 && response.status != 308) return std::nullopt;
+  const auto from = net::parse_url(request.url);
+  const auto to = net::parse_url(net::value_of(response.headers, "location"));
+  if (!from || !to || from->scheme != to->scheme || from->authority != to->authority) return std::nullopt;
+  return net::to_text(*to);
+}
+
+/// Callers must not take a failure to sign in for news of their own object.
+Error as_sign_in_error(Error error, Kind when_not_found) {
+  if (error.kind == Kind::not_found) {
+    error.kind = when_not_found;
+  } else if (error.kind != Kind::unavailable && error.kind != Kind::rate_limited && error.kind != Kind::unauthorized) {
+    error.kind = Kind::other;
+  }
+  return error;
+}
+
 }  // namespace
 
 Account::Account(net::HttpClient* http, Access access)
     : http_(http), access_(std::move(access)), transport_(std::make_shared<const net::Transport>(access_.transport)) {}
 
-net::Task<Answer<Reply>> Account::attempt(Call call) {
+net::Task<Answer<Reply>> Account::exchange(Call call) {
+  if (access_.scope.scheme == "https" && call.target.starts_with("http:")) {
+    co_return std::unexpected(Error{.message = call.doing + ": GitHub named an address without TLS"});
+  }
   net::Request request{.method = call.method,
                        .url = call.target,
                        .headers = call.headers,
@@ -45,7 +68,13 @@ net::Task<Answer<Reply>> Account::attempt(Call call) {
   request.headers["user-agent"] = user_agent(call.scale_set);
   request.headers.try_emplace("content-type", "application/json");
 
-  const net::Reply reply = co_await http_->send(std::move(request));
+  net::Reply reply = co_await http_->send(request);
+  for (int redirects = 0; reply && redirects < max_redirects; ++redirects) {
+    const auto next = redirection(request, *reply);
+    if (!next) break;
+    request.url = *next;
+    reply = co_await http_->send(request);
+  }
   if (!reply) {
     using enum net::TransportError::Kind;
     const bool passing = reply.error().kind == network || reply.error().kind == timeout;
@@ -60,20 +89,39 @@ net::Task<Answer<Reply>> Account::attempt(Call call) {
   co_return Reply{.status = reply->status, .body = std::move(*body)};
 }
 
+net::Task<Answer<Reply>> Account::attempt(Call call, bool counted) {
+  net::Semaphore::Permit of_set;
+  net::Semaphore::Permit of_account;
+  if (counted) {
+    net::Semaphore& slots = slots_by_set_.try_emplace(call.scale_set, max_concurrent_calls_per_set).first->second;
+    of_set = co_await slots.acquire();
+    of_account = co_await slots_.acquire();
+  }
+  // A limit on one pool's queue token must not silence the other pools.
+  const std::string kind = formatted("{} {}", call.doing, counted ? 0 : call.scale_set);
+  if (const auto limit = rate_limits_.find(kind); limit != rate_limits_.end()) {
+    Error error = limit->second.first;
+    error.retry_after = limit->second.second - net::now();
+    if (error.retry_after > 0s) co_return std::unexpected(error);
+  }
+  Answer<Reply> reply = co_await exchange(std::move(call));
+  if (!reply && reply.error().kind == Kind::rate_limited) {
+    rate_limits_[kind] = {reply.error(), net::now() + reply.error().retry_after};
+  }
+  co_return reply;
+}
+
 net::Task<Answer<Reply>> Account::send(Call call) {
+  return persist(std::move(call), false);
+}
+
+net::Task<Answer<Reply>> Account::persist(Call call, bool counted) {
   net::Backoff backoff(1s, longest_wait);
   for (int retries = call.retries;; --retries) {
-    if (const auto limit = rate_limits_.find(call.doing); limit != rate_limits_.end()) {
-      Error error = limit->second.first;
-      error.retry_after = limit->second.second - net::now();
-      if (error.retry_after > longest_wait) co_return std::unexpected(error);
-      if (error.retry_after > 0s) co_await net::sleep(error.retry_after);
-    }
-    Answer<Reply> reply = co_await attempt(call);
+    Answer<Reply> reply = co_await attempt(call, counted);
     if (reply) co_return reply;
 
     const Error& error = reply.error();
-    if (error.kind == Kind::rate_limited) rate_limits_[call.doing] = {error, net::now() + error.retry_after};
     const bool worth_retrying = error.kind == Kind::unavailable || error.kind == Kind::rate_limited ||
                                 (error.kind == Kind::unauthorized && call.retry_refusals);
     if (!worth_retrying || retries <= 0 || error.retry_after > longest_wait) co_return reply;
@@ -111,11 +159,8 @@ net::Task<Answer<Account::Admin>> Account::sign_in() {
                                   .token = *token,
                                   .headers = {{"content-type", "application/vnd.github.v3+json"}}});
   }
-  if (!token) {
-    // GitHub answers 404 for what the credentials may not see. Callers must not take it for their own object's absence.
-    if (token.error().kind == Kind::not_found) token.error().kind = Kind::unauthorized;
-    co_return std::unexpected(token.error());
-  }
+  // GitHub answers 404 for what the credentials may not see.
+  if (!token) co_return std::unexpected(as_sign_in_error(token.error(), Kind::unauthorized));
 
   auto reply = co_await send({.doing = "signing in to the Actions service",
                               .method = "POST",
@@ -124,31 +169,34 @@ net::Task<Answer<Account::Admin>> Account::sign_in() {
                               .token = *token,
                               .scheme = "RemoteAuth",
                               .retry_refusals = true});
-  if (!reply && reply.error().kind == Kind::not_found) reply.error().kind = Kind::other;
-  if (!reply) co_return std::unexpected(reply.error());
+  if (!reply) co_return std::unexpected(as_sign_in_error(reply.error(), Kind::other));
   auto base = net::parse_url(JsonView(reply->body).any_case("url").view());
   const std::string admin_token = JsonView(reply->body).any_case("token").string();
   if (!base || admin_token.empty()) co_return malformed("reply while signing in to the Actions service");
   while (base->path.ends_with('/')) base->path.pop_back();
-  const Duration life = expiry_of(admin_token).value_or(net::wall_time() + 10min) - net::wall_time() - renewal_margin;
-  co_return Admin{.base = *base, .token = admin_token, .renew_at = net::now() + std::max(life, least_token_life)};
+  const Duration life = expiry_of(admin_token).value_or(net::wall_time() + 10min) - net::wall_time();
+  co_return Admin{.base = *base,
+                  .token = admin_token,
+                  .renew_at = net::now() + std::max(life - renewal_margin, least_token_life),
+                  .expires_at = net::now() + life};
 }
 
 net::Task<Answer<Account::Admin>> Account::admin() {
   const auto turn = co_await signing_in_.acquire();
   if (admin_ && net::now() < admin_->renew_at) co_return *admin_;
-  if (refusal_ && net::now() < refusal_->second) co_return std::unexpected(refusal_->first);
-  Answer<Admin> fresh = co_await sign_in();
-  if (fresh) {
-    admin_ = *fresh;
-  } else {
+  if (!refusal_ || net::now() >= refusal_->second) {
+    Answer<Admin> fresh = co_await sign_in();
+    if (fresh) {
+      admin_ = *fresh;
+      co_return fresh;
+    }
     refusal_ = {fresh.error(), net::now() + refusal_memory};
   }
-  co_return fresh;
+  if (admin_ && net::now() < admin_->expires_at) co_return *admin_;
+  co_return std::unexpected(refusal_->first);
 }
 
 net::Task<Answer<Reply>> Account::service(Call call) {
-  const auto permit = co_await slots_.acquire();
   for (bool renewed = false;; renewed = true) {
     const auto current = co_await admin();
     if (!current) co_return std::unexpected(current.error());
@@ -161,9 +209,11 @@ net::Task<Answer<Reply>> Account::service(Call call) {
     Call addressed = call;
     addressed.target = net::to_text(url);
     if (call.token.empty()) addressed.token = current->token;
-    Answer<Reply> reply = co_await send(std::move(addressed));
+    Answer<Reply> reply = co_await persist(std::move(addressed), call.token.empty());
     // Tokens have been seen to expire early.
-    if (reply || reply.error().status != 401 || !call.token.empty() || renewed) co_return reply;
+    if (reply || reply.error().status != 401 || !call.token.empty()) co_return reply;
+    if (renewed) keep_token_until_ = net::now() + least_token_life;
+    if (net::now() < keep_token_until_) co_return reply;
     if (admin_ && admin_->token == current->token) admin_.reset();
   }
 }

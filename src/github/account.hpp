@@ -46,8 +46,10 @@ struct Reply {
 /// Authenticates, retries and keeps to rate limits for one scope.
 class Account {
  public:
-  /// Well under GitHub's limit of 100, which other programs may share. Polls do not count.
-  static constexpr int max_concurrent_calls = 32;
+  /// Under GitHub's limit of 100, which other programs may share. Calls with a queue token do not count.
+  static constexpr int max_concurrent_calls = 64;
+  /// So that a scale set whose calls hang leaves room for the others.
+  static constexpr int max_concurrent_calls_per_set = 16;
 
   Account(net::HttpClient* http, Access access);
 
@@ -55,8 +57,8 @@ class Account {
 
   /// Calls the Actions service, getting an admin token first if need be.
   net::Task<Answer<Reply>> service(Call call);
-  /// Calls a URL with the call's own token. A short rate limit is waited out. During a long one, calls of the same
-  /// kind fail without being sent.
+  /// Calls a URL with the call's own token. A short rate limit is waited out if the call has retries. Otherwise calls
+  /// of the same kind fail without being sent until it ends.
   net::Task<Answer<Reply>> send(Call call);
 
  private:
@@ -64,12 +66,16 @@ class Account {
     net::Url base;
     std::string token;
     Time renew_at;
+    Time expires_at;
   };
 
   net::Task<Answer<Admin>> admin();
   net::Task<Answer<Admin>> sign_in();
   net::Task<Answer<std::string>> fetch_token(Call call);
-  net::Task<Answer<Reply>> attempt(Call call);
+  /// `counted`: it takes one of the concurrent calls while it is on the wire.
+  net::Task<Answer<Reply>> persist(Call call, bool counted);
+  net::Task<Answer<Reply>> attempt(Call call, bool counted);
+  net::Task<Answer<Reply>> exchange(Call call);
 
   net::HttpClient* http_;
   Access access_;
@@ -77,9 +83,12 @@ class Account {
   std::optional<Admin> admin_;
   /// The last failure to sign in answers for a moment, so that many pools cost GitHub one attempt.
   std::optional<std::pair<Error, Time>> refusal_;
+  /// After the service has refused a brand-new token, signing in again would only use up the REST rate limit.
+  Time keep_token_until_;
   std::map<std::string, std::pair<Error, Time>> rate_limits_;
   net::Semaphore signing_in_{1};
   net::Semaphore slots_{max_concurrent_calls};
+  std::map<std::int64_t, net::Semaphore> slots_by_set_;
 };
 
 }  // namespace berth::github

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.hpp"
+#include "net/redact.hpp"
 #include "net/retry.hpp"
 
 namespace berth::github {
@@ -44,25 +45,24 @@ Kind kind_of(int status, std::string_view type_name) {
   return status >= 500 && status != 501 ? Kind::unavailable : Kind::other;
 }
 
+std::string safe(std::string_view text, std::string_view secret, std::size_t limit) {
+  return printable(net::without_tokens(net::without_secret(text, secret)), limit);
+}
+
 }  // namespace
 
 Error decode_error(std::string_view doing, const net::Response& response, std::string_view secret, Time wall_time) {
   const Json body = parse_json(response.body).value_or(Json());
-  std::string words = body.is_object() ? JsonView(body).any_case("message").string()
-                                       : std::string(without_byte_order_mark(response.body));
-  constexpr std::string_view mask = "[hidden]";
-  for (auto at = words.find(secret); !secret.empty() && at != std::string::npos;
-       at = words.find(secret, at + mask.size())) {
-    words.replace(at, secret.size(), mask);
-  }
+  const std::string_view raw = trim(without_byte_order_mark(response.body));
+  // JSON that cannot be read may be the start of a token or JIT config.
+  const std::string words = safe(raw.starts_with('{') ? JsonView(body).any_case("message").view() : raw, secret, 300);
 
   Error error{.kind = kind_of(response.status, JsonView(body).any_case("typeName").view()),
               .status = response.status,
-              .message = formatted("{}: HTTP {}{}{}", doing, response.status, words.empty() ? "" : ": ",
-                                   printable(words, 300))};
+              .message = formatted("{}: HTTP {}{}{}", doing, response.status, words.empty() ? "" : ": ", words)};
   for (const std::string_view header : {"activityid", "x-github-request-id"}) {
     const std::string_view id = net::value_of(response.headers, header);
-    if (!id.empty()) error.message += formatted(" ({} {})", header, printable(id, 60));
+    if (!id.empty()) error.message += formatted(" ({} {})", header, printable(net::without_secret(id, secret), 60));
   }
   if (const auto wait = rate_limit_wait(response, words, wall_time)) {
     error.kind = Kind::rate_limited;

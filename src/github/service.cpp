@@ -1,5 +1,7 @@
 #include "github/service.hpp"
 
+#include <algorithm>
+
 #include "base/encoding.hpp"
 #include "base/text.hpp"
 
@@ -28,8 +30,27 @@ Answer<> deleted(const Answer<Reply>& reply) {
 Answer<JsonArray> items_of(const Answer<Reply>& reply) {
   if (!reply) return std::unexpected(reply.error());
   const JsonView list(reply->body);
-  if (!list.any_case("count") && !list.any_case("value")) return malformed("list");
-  return list.any_case("value").array();
+  const JsonView items = list.any_case("value");
+  const std::int64_t count = list.any_case("count").integer(items.json().is_array() ? 0 : -1);
+  if (items.array().empty() && count != 0) return malformed("list");
+  return items.array();
+}
+
+/// The filter is checked again here, since what is found may be changed or removed.
+Answer<JsonArray> items_named(const Answer<Reply>& reply, std::string_view name) {
+  const auto items = items_of(reply);
+  if (!items) return items;
+  JsonArray named;
+  for (const JsonView item : *items) {
+    const std::string_view found = item.any_case("name").view();
+    if (found.empty() || item.any_case("id").integer() <= 0) return malformed("list");
+    if (lowercase(found) == lowercase(name)) named.push_back(item.json());
+  }
+  return named;
+}
+
+std::unexpected<Error> ambiguous(std::string_view what, std::string_view name) {
+  return std::unexpected(Error{.message = formatted("there is more than one {} named \"{}\"", what, printable(name))});
 }
 
 std::string session_path(std::int64_t set, std::string_view session) {
@@ -39,24 +60,29 @@ std::string session_path(std::int64_t set, std::string_view session) {
 }  // namespace
 
 net::Task<Answer<std::int64_t>> Service::find_group(this Service self, std::string name) {
-  const auto groups = items_of(
+  const auto groups = items_named(
       co_await self.account_->service({.doing = "looking up the runner group",
-                                       .target = "/_apis/runtime/runnergroups/?groupName=" + percent_encode(name)}));
+                                       .target = "/_apis/runtime/runnergroups/?groupName=" + percent_encode(name)}),
+      name);
   if (!groups) co_return std::unexpected(groups.error());
   if (groups->empty()) {
     co_return std::unexpected(
         Error{.kind = Kind::not_found, .message = formatted("there is no runner group named \"{}\"", printable(name))});
   }
+  if (groups->size() > 1) co_return ambiguous("runner group", name);
   co_return JsonView(groups->front()).any_case("id").integer();
 }
 
 net::Task<Answer<std::optional<ScaleSet>>> Service::find_scale_set(this Service self, std::int64_t group,
                                                                    std::string name) {
-  const auto sets = items_of(co_await self.account_->service(
-      {.doing = "looking up the scale set",
-       .target = formatted("{}?runnerGroupId={}&name={}", scale_sets, group, percent_encode(name))}));
+  const auto sets =
+      items_named(co_await self.account_->service(
+                      {.doing = "looking up the scale set",
+                       .target = formatted("{}?runnerGroupId={}&name={}", scale_sets, group, percent_encode(name))}),
+                  name);
   if (!sets) co_return std::unexpected(sets.error());
   if (sets->empty()) co_return std::nullopt;
+  if (sets->size() > 1) co_return ambiguous("scale set", name);
   co_return decode_scale_set(sets->front());
 }
 
@@ -111,24 +137,25 @@ net::Task<Answer<>> Service::close_session(this Service self, std::int64_t set, 
 
 net::Task<Answer<std::optional<Message>>> Service::poll(this Service self, std::int64_t set, Session session,
                                                         std::int64_t last_message, int capacity) {
-  net::Url url = *net::parse_url(session.queue_url);
+  net::Url url = net::parse_url(session.queue_url).value_or(net::Url());
   if (last_message > 0) net::set_parameter(url, "lastMessageId", std::to_string(last_message));
-  const auto reply = co_await self.account_->send({.doing = "polling for jobs",
-                                                   .target = net::to_text(url),
-                                                   .token = session.queue_token,
-                                                   .headers = {{"accept", "application/json; api-version=6.0-preview"},
-                                                               {"X-ScaleSetMaxCapacity", std::to_string(capacity)}},
-                                                   .scale_set = set,
-                                                   .timeout = poll_timeout,
-                                                   .retries = 0});
+  const auto reply =
+      co_await self.account_->send({.doing = "polling for jobs",
+                                    .target = net::to_text(url),
+                                    .token = session.queue_token,
+                                    .headers = {{"accept", "application/json; api-version=6.0-preview"},
+                                                {"X-ScaleSetMaxCapacity", std::to_string(std::max(capacity, 0))}},
+                                    .scale_set = set,
+                                    .timeout = poll_timeout,
+                                    .retries = 0});
   if (!reply) co_return std::unexpected(reply.error());
   if (reply->status == 202) co_return std::nullopt;
   co_return decode_message(reply->body);
 }
 
 net::Task<Answer<>> Service::acknowledge(this Service self, std::int64_t set, Session session, std::int64_t message) {
-  net::Url url = *net::parse_url(session.queue_url);
-  url.path += formatted("/{}", message);
+  net::Url url = net::parse_url(session.queue_url).value_or(net::Url());
+  url.path += formatted("{}{}", url.path.ends_with('/') ? "" : "/", message);
   const auto reply = co_await self.account_->send({.doing = "acknowledging a message",
                                                    .method = "DELETE",
                                                    .target = net::to_text(url),
@@ -161,8 +188,10 @@ net::Task<Answer<std::vector<std::int64_t>>> Service::acquirable_jobs(this Servi
                                                       .retries = 0});
   if (!reply) co_return std::unexpected(reply.error());
   std::vector<std::int64_t> requests;
-  for (const JsonView job : JsonView(reply->body).any_case("value").array())
-    requests.push_back(job.any_case("runnerRequestId").integer());
+  for (const JsonView job : JsonView(reply->body).any_case("value").array()) {
+    if (const std::int64_t request = job.any_case("runnerRequestId").integer(); request > 0)
+      requests.push_back(request);
+  }
   co_return requests;
 }
 
@@ -187,17 +216,18 @@ net::Task<Answer<JitConfig>> Service::register_runner(this Service self, std::in
 }
 
 net::Task<Answer<bool>> Service::remove_runner(this Service self, std::int64_t set, std::string name, std::int64_t id) {
-  if (id == 0) {
-    const auto found =
-        items_of(co_await self.account_->service({.doing = "looking up a runner",
-                                                  .target = formatted("{}?agentName={}", agents, percent_encode(name)),
-                                                  .scale_set = set}));
+  if (id <= 0) {
+    const auto found = items_named(
+        co_await self.account_->service({.doing = "looking up a runner",
+                                         .target = formatted("{}?agentName={}", agents, percent_encode(name)),
+                                         .scale_set = set}),
+        name);
     if (!found) co_return std::unexpected(found.error());
-    if (found->empty()) co_return false;
     // A namesake in another set is somebody else's.
-    const JsonView runner(found->front());
-    if (runner.any_case("runnerScaleSetId").integer(set) != set) co_return false;
-    id = runner.any_case("id").integer();
+    const auto runner = std::ranges::find_if(
+        *found, [set](JsonView each) { return each.any_case("runnerScaleSetId").integer(set) == set; });
+    if (runner == found->end()) co_return false;
+    id = JsonView(*runner).any_case("id").integer();
   }
   const auto reply = co_await self.account_->service(
       {.doing = "removing a runner", .method = "DELETE", .target = formatted("{}/{}", agents, id), .scale_set = set});

@@ -10,6 +10,8 @@ namespace {
 
 using Kind = model::JobEvent::Kind;
 
+constexpr std::size_t max_name_bytes = 256;
+
 std::optional<model::Statistics> decode_statistics(JsonView object) {
   if (!object.json().is_object()) return std::nullopt;
   // Far above GitHub's limit on runners, and far below where sums overflow.
@@ -34,15 +36,17 @@ std::optional<Kind> kind_of(std::string_view type) {
 }
 
 model::JobEvent decode_event(Kind kind, JsonView item) {
+  // These end up in annotations and Events, and workflow authors choose some of them.
+  const auto text = [&](std::string_view key) { return printable(item.any_case(key).scalar(), max_name_bytes); };
   return {.kind = kind,
-          .job_id = item.any_case("jobId").scalar(),
+          .job_id = text("jobId"),
           .request_id = item.any_case("runnerRequestId").integer(),
-          .runner_name = item.any_case("runnerName").string(),
-          .owner = item.any_case("ownerName").string(),
-          .repository = item.any_case("repositoryName").string(),
-          .display_name = item.any_case("jobDisplayName").string(),
-          .event_name = item.any_case("eventName").string(),
-          .result = item.any_case("result").string(),
+          .runner_name = text("runnerName"),
+          .owner = text("ownerName"),
+          .repository = text("repositoryName"),
+          .display_name = text("jobDisplayName"),
+          .event_name = text("eventName"),
+          .result = text("result"),
           .assigned_at = parse_time(item.any_case("scaleSetAssignTime").view()),
           .started_at = parse_time(item.any_case("runnerAssignTime").view()),
           .finished_at = parse_time(item.any_case("finishTime").view())};
@@ -76,8 +80,10 @@ Answer<Session> decode_session(JsonView object) {
                   .queue_url = object.any_case("messageQueueUrl").string(),
                   .queue_token = object.any_case("messageQueueAccessToken").string(),
                   .statistics = statistics.value_or(model::Statistics())};
-  if (!statistics || session.id.empty() || session.queue_token.empty() || !net::parse_url(session.queue_url))
+  const bool has_id = !session.id.empty() && session.id.size() <= max_name_bytes;
+  if (!statistics || !has_id || session.queue_token.empty() || !net::parse_url(session.queue_url)) {
     return malformed("session");
+  }
   return session;
 }
 
