@@ -1,0 +1,1 @@
+berth_tests(client_tests unit berth_github berth_kube berth_sandbox_web)
