@@ -7,7 +7,7 @@ namespace berth::model {
 Node decode_node(JsonView object) {
   Node node{.name = object["metadata"]["name"].string(),
             .labels = object["metadata"]["labels"].string_map(),
-            .allocatable = Resources::from_json(object["status"]["allocatable"]),
+            .allocatable = in_scheduler_units(Resources::from_json(object["status"]["allocatable"])),
             .ready = object["status"]["conditions"].find("type", "Ready")["status"].view() == "True",
             .cordoned = object["spec"]["unschedulable"].boolean() || object["metadata"]["deletionTimestamp"]};
   for (const JsonView taint : object["spec"]["taints"].array()) {

@@ -12,6 +12,12 @@ Milli saturating_sum(Milli left, Milli right) {
   return right > 0 ? std::numeric_limits<Milli>::max() : std::numeric_limits<Milli>::min();
 }
 
+Milli saturating_product(Milli amount, int count) {
+  Milli product = 0;
+  if (!__builtin_mul_overflow(amount, count, &product)) return product;
+  return amount > 0 ? std::numeric_limits<Milli>::max() : std::numeric_limits<Milli>::min();
+}
+
 Resources limits_of(JsonView holder) {
   return Resources::from_json(holder["resources"]["limits"]);
 }
@@ -88,7 +94,8 @@ Resources& Resources::operator-=(const Resources& other) {
 
 Resources Resources::times(int count) const {
   Resources total;
-  for (int copy = 0; copy < count; ++copy) total += *this;
+  if (count <= 0) return total;
+  for (const auto& [name, amount] : entries_) total.entries_.emplace_back(name, saturating_product(amount, count));
   return total;
 }
 
@@ -104,13 +111,36 @@ std::vector<std::string> Resources::lacking_in(const Resources& room) const {
   return names;
 }
 
+int Resources::copies_in(const Resources& room, int most) const {
+  Milli copies = most;
+  for (const auto& [name, amount] : entries_) {
+    if (amount > 0) copies = std::min(copies, room[name] / amount);
+    if (copies <= 0) return 0;
+  }
+  return static_cast<int>(copies);
+}
+
+Resources in_scheduler_units(Resources amounts) {
+  for (const auto& [name, amount] : amounts) {
+    const Milli part = amount % one_unit;
+    if (part > 0 && name != "cpu") amounts.set(name, saturating_sum(amount, one_unit - part));
+  }
+  return amounts;
+}
+
+Resources with_pod_slot(Resources requests) {
+  requests.set("pods", one_unit);
+  return requests;
+}
+
 Resources effective_requests(JsonView pod_spec) {
   Resources total = sum_containers(pod_spec, requests_of);
   for (const auto& [name, amount] : limits_of(pod_spec)) {
-    if (!total.has(name)) total.set(name, amount);
+    // Huge pages cannot be overcommitted, so their limit counts whatever the containers ask for.
+    if (!total.has(name) || name.starts_with("hugepages-")) total.set(name, amount);
   }
   for (const auto& [name, amount] : Resources::from_json(pod_spec["resources"]["requests"])) total.set(name, amount);
-  return total + Resources::from_json(pod_spec["overhead"]);
+  return in_scheduler_units(total + Resources::from_json(pod_spec["overhead"]));
 }
 
 Resources effective_limits(JsonView pod_spec) {

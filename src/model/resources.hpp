@@ -34,19 +34,27 @@ class Resources {
   /// The larger of each.
   void raise_to(const Resources& other);
 
-  [[nodiscard]] bool fits_in(const Resources& room) const { return lacking_in(room).empty(); }
+  [[nodiscard]] bool fits_in(const Resources& room) const { return copies_in(room, 1) == 1; }
   /// The names of which `room` has too little.
   [[nodiscard]] std::vector<std::string> lacking_in(const Resources& room) const;
+  /// How many times these fit in `room`, up to `most`.
+  [[nodiscard]] int copies_in(const Resources& room, int most) const;
   [[nodiscard]] bool is_zero() const { return fits_in({}); }
 
   [[nodiscard]] auto begin() const { return entries_.begin(); }
   [[nodiscard]] auto end() const { return entries_.end(); }
-  bool operator==(const Resources&) const = default;
+  auto operator<=>(const Resources&) const = default;
 
  private:
   /// Sorted by name.
   std::vector<Entry> entries_;
 };
+
+/// The scheduler counts all but CPU in whole units, rounding up: 1Gi holds only nine pods of 0.1Gi.
+Resources in_scheduler_units(Resources amounts);
+
+/// A pod's requests, and the one of its node's `pods` that it takes.
+Resources with_pod_slot(Resources requests);
 
 /// What the scheduler charges for a pod spec: the larger of its running containers (sidecars included) and its
 /// hungriest init step, or the pod-level figure where there is one, plus overhead. A limit without a request stands for

@@ -39,6 +39,27 @@ bool holds(const NodeTerm& term, const Node& node) {
          std::ranges::all_of(term.fields, [&](const Requirement& r) { return holds(r, &node.name); });
 }
 
+bool meets_affinity(const Node& node, const PodShape& shape) {
+  return shape.terms.empty() || std::ranges::any_of(shape.terms, [&](const NodeTerm& t) { return holds(t, node); });
+}
+
+const StringMap::value_type* missing_label(const Node& node, const PodShape& shape) {
+  for (const auto& wanted : shape.node_selector) {
+    const std::string* value = label_of(node, wanted.first);
+    if (value == nullptr || *value != wanted.second) return &wanted;
+  }
+  return nullptr;
+}
+
+const Taint* repelling_taint(const Node& node, const PodShape& shape) {
+  for (const Taint& taint : node.taints) {
+    if (taint.effect == "PreferNoSchedule") continue;
+    if (std::ranges::none_of(shape.tolerations, [&](const Toleration& t) { return tolerates(t, taint); }))
+      return &taint;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 JsonView required_terms(JsonView pod_spec) {
@@ -75,16 +96,17 @@ bool tolerates(const Toleration& toleration, const Taint& taint) {
 }
 
 bool suits(const Node& node, const PodShape& shape) {
-  const auto has_label = [&](const auto& wanted) {
-    const std::string* value = label_of(node, wanted.first);
-    return value != nullptr && *value == wanted.second;
-  };
-  const auto is_harmless = [&](const Taint& taint) {
-    return taint.effect == "PreferNoSchedule" ||
-           std::ranges::any_of(shape.tolerations, [&](const Toleration& t) { return tolerates(t, taint); });
-  };
-  return std::ranges::all_of(shape.node_selector, has_label) && std::ranges::all_of(node.taints, is_harmless) &&
-         (shape.terms.empty() || std::ranges::any_of(shape.terms, [&](const NodeTerm& t) { return holds(t, node); }));
+  return missing_label(node, shape) == nullptr && repelling_taint(node, shape) == nullptr &&
+         meets_affinity(node, shape);
+}
+
+std::string misfit(const Node& node, const Resources& room, const PodShape& shape) {
+  if (const auto* label = missing_label(node, shape))
+    return formatted("lacks the label {}={}", label->first, label->second);
+  if (const Taint* taint = repelling_taint(node, shape)) return formatted("has the taint {}", taint->key);
+  if (!meets_affinity(node, shape)) return "does not match the pod's node affinity";
+  const auto lacking = with_pod_slot(shape.requests).lacking_in(room);
+  return lacking.empty() ? "" : "has too little " + join(lacking, " and ");
 }
 
 bool is_open_to(const Node& node, const PodShape& shape) {

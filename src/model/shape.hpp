@@ -12,18 +12,24 @@ struct Toleration {
   bool any_value = false;
   std::string value;
   std::string effect;
+
+  auto operator<=>(const Toleration&) const = default;
 };
 
 struct Requirement {
   std::string key;
   std::string comparison;
   std::vector<std::string> values;
+
+  auto operator<=>(const Requirement&) const = default;
 };
 
 /// Holds when all its requirements do. An empty term holds for no node.
 struct NodeTerm {
   std::vector<Requirement> labels;
   std::vector<Requirement> fields;
+
+  auto operator<=>(const NodeTerm&) const = default;
 };
 
 /// How much room a pod takes, and on which nodes it may.
@@ -36,6 +42,8 @@ struct PodShape {
   std::vector<Toleration> tolerations;
   /// The scheduler waits for a volume before it binds such a pod.
   bool provisions_volume = false;
+
+  auto operator<=>(const PodShape&) const = default;
 };
 
 PodShape decode_shape(JsonView pod_spec);
@@ -51,6 +59,9 @@ bool suits(const Node& node, const PodShape& shape);
 
 /// As suits(), on a node that is Ready and not being drained.
 bool is_open_to(const Node& node, const PodShape& shape);
+
+/// Why the pod cannot run in `room` on the node, in words that follow the node's name. Empty if it can.
+std::string misfit(const Node& node, const Resources& room, const PodShape& shape);
 
 /// The pods of one job.
 struct SlotShape {
