@@ -21,6 +21,7 @@ Reply report(const World* world, JsonView /*body*/) {
   JsonObject all = world->github->broker.report();
   all["github"] = JsonObject{{"requests", world->github->requests}, {"faultsInjected", world->github->faults_injected}};
   all["kubelet"] = JsonObject{{"rejectedPods", world->cluster->rejected_pods()}};
+  all["machines"] = world->machines->report();
   all["webhooks"] = world->webhooks->report();
   all["feed"] = world->feed->report();
   all["proxy"] = JsonObject{{"requests", world->proxy->carried}, {"refused", world->proxy->refused}};
@@ -202,7 +203,7 @@ Reply shut_down(const World* world, JsonView /*body*/) {
   return done();
 }
 
-net::Task<Reply> add_node(const World* world, JsonView body) {
+NodeSpec node_in(JsonView body) {
   NodeSpec spec{.name = body["name"].string(),
                 .allocatable = body["resources"].string_map(),
                 .labels = body["labels"].string_map(),
@@ -210,7 +211,19 @@ net::Task<Reply> add_node(const World* world, JsonView body) {
   for (const char* name : {"cpu", "memory", "pods"}) {
     if (body[name]) spec.allocatable[name] = body[name].scalar();
   }
-  co_return done(co_await world->cluster->add_node(std::move(spec)));
+  return spec;
+}
+
+net::Task<Reply> add_node(const World* world, JsonView body) {
+  co_return done(co_await world->cluster->add_node(node_in(body)));
+}
+
+net::Task<Reply> add_machine_deployment(const World* world, JsonView body) {
+  co_return done(co_await world->machines->add(node_in(body), duration_in(body["bootTime"], 5s)));
+}
+
+Reply set_boot_time(const World* world, JsonView body) {
+  return done(world->machines->set_boot_time(body["name"].string(), duration_in(body["bootTime"], {})));
 }
 
 net::Task<Reply> lose_node(const World* world, JsonView body) {
@@ -242,6 +255,18 @@ struct Operation {
   std::variant<Reply (*)(const World*, JsonView), net::Task<Reply> (*)(const World*, JsonView)> act;
   std::vector<Field> fields;
 };
+
+std::vector<Field> node_fields(std::vector<Field> more = {}) {
+  using enum FieldType;
+  more.insert(more.begin(), {{"name", text, true},
+                             {"cpu", quantity, true},
+                             {"memory", quantity, true},
+                             {"pods", number},
+                             {"resources", map},
+                             {"labels", map},
+                             {"taints", texts}});
+  return more;
+}
 
 const std::vector<Operation>& operations() {
   using enum FieldType;
@@ -286,18 +311,12 @@ const std::vector<Operation>& operations() {
       {"POST /pods/crash", crash_pod, {name, {"namespace"}, {"exitCode", number}, {"reason"}}},
       {"POST /runner-faults", set_runner_fault, {{"kind", text, true}, {"exitCode", number}, {"times", count}}},
       {"POST /runner-faults/clear", set_runner_fault},
-      {"POST /nodes",
-       add_node,
-       {name,
-        {"cpu", quantity, true},
-        {"memory", quantity, true},
-        {"pods", number},
-        {"resources", map},
-        {"labels", map},
-        {"taints", texts}}},
+      {"POST /nodes", add_node, node_fields()},
       {"POST /nodes/lose", lose_node, {name}},
       {"POST /nodes/restore", restore_node, {name}},
       {"POST /nodes/remove", remove_node, {name}},
+      {"POST /machine-deployments", add_machine_deployment, node_fields({{"bootTime", duration}})},
+      {"POST /machine-deployments/boot-time", set_boot_time, {name, {"bootTime", duration, true}}},
       {"POST /shutdown", shut_down},
   };
   return all;

@@ -25,7 +25,8 @@ class Services {
         proxy_{.settings = &github_.broker.settings()},
         cluster_(api, &github_),
         provisioner_(&cluster_.api()),
-        world_{&github_, &cluster_, &webhooks_, &feed_, &proxy_, std::move(shut_down)} {
+        machines_(&cluster_),
+        world_{&github_, &cluster_, &machines_, &webhooks_, &feed_, &proxy_, std::move(shut_down)} {
     github_.broker.configure(options->settings, net::now());
     github_.broker.on_job = [this](const Job& job) { webhooks_.announce(job); };
   }
@@ -93,6 +94,7 @@ class Services {
   Proxy proxy_;
   Cluster cluster_;
   Provisioner provisioner_;
+  MachineProvider machines_;
   World world_;
   std::vector<std::unique_ptr<net::HttpServer>> servers_;
 };

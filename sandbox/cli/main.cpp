@@ -27,6 +27,7 @@ struct Arguments {
   Words labels;
   Words taints;
   Words resources;
+  std::string boot_time = "5s";
 
   std::int64_t count = 1;
   std::string duration = "1s";
@@ -70,15 +71,24 @@ Outcome run_up(const Arguments& arguments) {
       up({.dir = arguments.dir, .owner = owner, .github_tls = arguments.github_tls, .settings = *settings}));
 }
 
+JsonObject node_of(const Arguments& arguments) {
+  return {{"name", arguments.name},
+          {"cpu", arguments.cpu},
+          {"memory", arguments.memory},
+          {"pods", arguments.pods},
+          {"resources", to_json(pairs(arguments.resources))},
+          {"labels", to_json(pairs(arguments.labels))},
+          {"taints", to_json(arguments.taints)}};
+}
+
 Outcome run_node(const Arguments& arguments) {
-  return post(arguments, "/nodes",
-              {{"name", arguments.name},
-               {"cpu", arguments.cpu},
-               {"memory", arguments.memory},
-               {"pods", arguments.pods},
-               {"resources", to_json(pairs(arguments.resources))},
-               {"labels", to_json(pairs(arguments.labels))},
-               {"taints", to_json(arguments.taints)}});
+  return post(arguments, "/nodes", node_of(arguments));
+}
+
+Outcome run_machines(const Arguments& arguments) {
+  JsonObject body = node_of(arguments);
+  body["bootTime"] = arguments.boot_time;
+  return post(arguments, "/machine-deployments", body);
 }
 
 Outcome run_jobs(const Arguments& arguments) {
@@ -132,14 +142,18 @@ int run(int count, char** words) {
   start->add_flag("--github-tls", arguments.github_tls, "Serve GitHub over TLS, with a CA of its own");
   start->add_option("--set", arguments.switches, "Set a switch")->check(is_pair);
 
-  CLI::App* node = command("node", "Add a simulated node", run_node);
-  node->add_option("--name", arguments.name, "The node's name")->required();
-  node->add_option("--cpu", arguments.cpu, "Allocatable CPU, such as 4")->required();
-  node->add_option("--memory", arguments.memory, "Allocatable memory, such as 16Gi")->required();
-  node->add_option("--pods", arguments.pods, "The most pods that it runs (default 110)");
-  node->add_option("--resource", arguments.resources, "Another resource, such as example.com/gpu=8")->check(is_pair);
-  node->add_option("--label", arguments.labels, "A label")->check(is_pair);
-  node->add_option("--taint", arguments.taints, "A taint, as KEY=VALUE:EFFECT");
+  CLI::App* machines =
+      command("machines", "Add a MachineDeployment whose machines become simulated nodes", run_machines);
+  for (CLI::App* node : {command("node", "Add a simulated node", run_node), machines}) {
+    node->add_option("--name", arguments.name, "Its name")->required();
+    node->add_option("--cpu", arguments.cpu, "Allocatable CPU, such as 4")->required();
+    node->add_option("--memory", arguments.memory, "Allocatable memory, such as 16Gi")->required();
+    node->add_option("--pods", arguments.pods, "The most pods that it runs (default 110)");
+    node->add_option("--resource", arguments.resources, "Another resource, such as example.com/gpu=8")->check(is_pair);
+    node->add_option("--label", arguments.labels, "A label")->check(is_pair);
+    node->add_option("--taint", arguments.taints, "A taint, as KEY=VALUE:EFFECT");
+  }
+  machines->add_option("--boot-time", arguments.boot_time, "From a Machine to its Ready node (default 5s)");
 
   CLI::App* jobs = command("jobs", "Queue jobs at GitHub", run_jobs);
   jobs->add_option("--label", arguments.labels, "A runs-on label")->required();

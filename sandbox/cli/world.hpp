@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sandbox/node/cluster.hpp"
+#include "sandbox/node/machines.hpp"
 #include "sandbox/web/demand.hpp"
 #include "sandbox/web/proxy.hpp"
 
@@ -12,6 +12,7 @@ inline constexpr std::string_view default_scope = "acme";
 struct World {
   GitHub* github = nullptr;
   Cluster* cluster = nullptr;
+  MachineProvider* machines = nullptr;
   const Webhooks* webhooks = nullptr;
   const Feed* feed = nullptr;
   const Proxy* proxy = nullptr;
