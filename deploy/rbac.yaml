@@ -30,3 +30,22 @@ rules:
   - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get, list, watch]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, create, delete, deletecollection]}
+---
+# For NodeGroups only. Without it, or with --namespaces, pools work and NodeGroups are left alone.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-node-groups
+rules:
+  - {apiGroups: [berth.dev], resources: [nodegroups], verbs: [list, watch]}
+  - {apiGroups: [berth.dev], resources: [nodegroups/status], verbs: [patch]}
+  # To cordon an empty node, and to look at it again.
+  - {apiGroups: [""], resources: [nodes], verbs: [get, patch]}
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
+  # For a target of another kind, grant the same as in these two rules.
+  - {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments, machinesets, machinepools], verbs: [list, watch]}
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machinedeployments/scale, machinesets/scale, machinepools/scale]
+    verbs: [get, patch]
+  # Patching a Machine names it for removal.
+  - {apiGroups: [cluster.x-k8s.io], resources: [machines], verbs: [list, watch, patch]}

@@ -48,9 +48,14 @@ net::Task<Result<>> Operator::run() {
                          {"server", client_.server()},
                          {"namespaces", options_.namespaces.empty() ? "all" : join(options_.namespaces, ",")}});
   watch(
-      kube::nodes, "", "", [this](JsonView object, bool) { fleet_.observe(model::decode_node(object), net::now()); },
-      [this](const model::Key& key) { fleet_.forget_node(key.name, net::now()); });
-  if (options_.namespaces.empty()) watch_namespace("");
+      kube::nodes, "", "", [this](JsonView object, bool) { observe_node(object); },
+      [this](const model::Key& key) { forget_node(key); });
+  if (options_.namespaces.empty()) {
+    node_groups_.emplace(&client_, &options_);
+    watch_namespace("");
+  } else {
+    log::info("NodeGroups are left alone, as they need a view of all namespaces");
+  }
   for (const std::string& space : options_.namespaces) watch_namespace(space);
 
   co_await net::termination_signal();
@@ -58,6 +63,7 @@ net::Task<Result<>> Operator::run() {
   // No pool may go while it is being stopped.
   watches_.clear();
   servers_.clear();
+  node_groups_.reset();
   if (!co_await net::within(stop_patience, stop_pools()))
     log::warning("stopped with work under way; the next process takes it over");
   co_return Result<>();
@@ -93,9 +99,8 @@ void Operator::watch_namespace(const std::string& space) {
       kube::runner_pools, space, "", [this](JsonView object, bool) { observe_pool(object); },
       [this](const model::Key& key) { forget_pool(key); });
   watch(
-      kube::pods, space, "",
-      [this](JsonView object, bool listed) { fleet_.observe(model::decode_pod(object), listed, net::now()); },
-      [this](const model::Key& key) { fleet_.forget_pod(key, net::now()); });
+      kube::pods, space, "", [this](JsonView object, bool listed) { observe_pod(object, listed); },
+      [this](const model::Key& key) { forget_pod(key); });
   watch(
       kube::resource_quotas, space, "", [this](JsonView object, bool) { fleet_.observe(model::decode_quota(object)); },
       [this](const model::Key& key) { fleet_.forget_quota(key); });
@@ -124,8 +129,31 @@ void Operator::note_health() {
             : log::warning(now.stale.value_or("listing the cluster again"));
   trusted_ = trusted;
   metrics_.set_view_fresh(trusted);
+  if (node_groups_) node_groups_->set_view_trusted(trusted);
   for (const auto& [key, pool] : pools_) pool->wake();
   wake(std::nullopt);
+}
+
+void Operator::observe_node(JsonView object) {
+  model::Node node = model::decode_node(object);
+  if (node_groups_) node_groups_->observe(object, node);
+  fleet_.observe(std::move(node), net::now());
+}
+
+void Operator::forget_node(const model::Key& key) {
+  if (node_groups_) node_groups_->forget_node(key.name);
+  fleet_.forget_node(key.name, net::now());
+}
+
+void Operator::observe_pod(JsonView object, bool listed) {
+  model::Pod pod = model::decode_pod(object);
+  if (node_groups_) node_groups_->observe(object, pod);
+  fleet_.observe(std::move(pod), listed, net::now());
+}
+
+void Operator::forget_pod(const model::Key& key) {
+  if (node_groups_) node_groups_->forget_pod(key);
+  fleet_.forget_pod(key, net::now());
 }
 
 void Operator::observe_pool(JsonView object) {

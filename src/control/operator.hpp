@@ -1,11 +1,12 @@
 #pragma once
 
+#include "control/node_groups.hpp"
 #include "control/orphans.hpp"
 #include "control/pool.hpp"
 
 namespace berth::control {
 
-/// One watch cache, one fleet, and a Pool for each RunnerPool.
+/// One watch cache, one fleet, a Pool for each RunnerPool, and the node groups.
 class Operator {
  public:
   Operator(Options options, kube::Config config);
@@ -26,6 +27,10 @@ class Operator {
   [[nodiscard]] View view() const;
   void note_health();
 
+  void observe_node(JsonView object);
+  void forget_node(const model::Key& key);
+  void observe_pod(JsonView object, bool listed);
+  void forget_pod(const model::Key& key);
   void observe_pool(JsonView object);
   void forget_pool(const model::Key& key);
   void observe_account(JsonView object);
@@ -46,6 +51,8 @@ class Operator {
   /// The UID of each pool's service account.
   std::map<model::Key, std::string> pool_accounts_;
   std::map<model::Key, std::unique_ptr<Pool>> pools_;
+  /// Unset with --namespaces: only who sees every pod can tell that a node is empty.
+  std::optional<NodeGroups> node_groups_;
   std::set<model::Key> to_sweep_;
   bool trusted_ = false;
   net::Timer sweep_;

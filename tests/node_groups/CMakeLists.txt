@@ -1,0 +1,1 @@
+berth_tests(node_group_tests unit berth_control)
