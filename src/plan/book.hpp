@@ -41,6 +41,8 @@ class Book {
   // book_writes.cpp: Berth's own writes.
   /// Records the plan's memory, and its actions as under way. Removals go through mark_leaving().
   void commit(const Plan& plan, Time now);
+  /// Gives up on the displaced placeholders that no plan has made again.
+  void forget_displaced();
   void mark_leaving(std::string_view name);
   void removal_failed(const PodRef& pod, Time now);
   void created(const NewPod& pod, const std::string& uid, const Outcome& outcome, Time now);
@@ -67,7 +69,7 @@ class Book {
   void note_node(Tracked& tracked, Time now) const;
   void close_hold(Tracked& tracked);
 
-  void begin(const NewPod& pod, Time now);
+  void begin(const NewPod& pod, bool has_room, Time now);
   Tracked* begin_write(const PodRef& ref);
   Tracked* end_write(const PodRef& ref, const Outcome& outcome, Time now);
   void note_failed_start(Time runner_since, std::string reason, std::string message, Time now);

@@ -23,6 +23,7 @@ Book::Book(model::Key key, const model::Nodes* nodes, Holds* holds)
 
 Book::~Book() {
   for (auto& [name, tracked] : state_.pods) close_hold(tracked);
+  forget_displaced();
   while (!state_.vacancies.empty()) drop_vacancy(state_.vacancies.begin()->first);
 }
 
@@ -106,7 +107,7 @@ void Book::note_progress(Tracked& tracked, bool adopted, Time now) {
 
 void Book::note_binding(Tracked& tracked) {
   tracked.beacon = false;
-  const bool wandered_in = is_placeholder(tracked.pod.role) && tracked.hold == 0 && tracked.pod.pinned_to.empty();
+  const bool wandered_in = is_placeholder(tracked.pod.role) && tracked.hold == 0;
   if (wandered_in && !tracked.leaving && !fill_vacancy_with(tracked)) holds_->note_arrival(tracked.pod);
 }
 
@@ -133,6 +134,8 @@ void Book::note_end(Tracked& tracked, const model::Pod& before, bool was_serving
       state_.unreported[tracked.name()] = {.until = now + report_patience};
     }
   }
+  if (Tracked* runner = find(pod.runner); runner != nullptr && pod.role == Role::workflow && !tracked.alive())
+    runner->workflow_done = true;
   if (!before.occupies_node() || pod.occupies_node()) return;
 
   if (is_placeholder(pod.role)) {
@@ -140,8 +143,7 @@ void Book::note_end(Tracked& tracked, const model::Pod& before, bool was_serving
     holds_->note_departure(pod.key, pod.node);
     return;
   }
-  Tracked* runner = pod.role == Role::runner ? &tracked : find(pod.runner);
-  if (runner != nullptr && pod.role == Role::workflow) runner->workflow_done = true;
+  const Tracked* runner = pod.role == Role::runner ? &tracked : find(pod.runner);
   const auto shape = state_.settings.shapes.find(runner != nullptr ? runner->pod.shape : pod.shape);
   if (shape == state_.settings.shapes.end() || !left_by_itself(pod)) return;
   if (pod.role != Role::step || shape->second.workflow_pods > 1) {
@@ -159,19 +161,27 @@ void Book::note_lost_placeholder(const Tracked& tracked, Time now) {
     return;
   }
   if (holds_->is_intruder(pod.key, pod.node)) return;
-  if (!pod.runner.empty()) {
+  const bool preempted = pod.trouble.starts_with("Preemption");
+  // A hand-over's preemption can pick this placeholder instead of the intruder, which then sits in its room.
+  if (preempted && holds_->has_any(pod.node) && !pod.scout) {
+    const HoldId hold = holds_->open(pod.node, pod.requests);
+    holds_->share_intruders(hold);
+    state_.displaced.push_back({.role = pod.role,
+                                .shape = pod.shape,
+                                .node = pod.node,
+                                .runner = pod.runner,
+                                .protection = pod.protection,
+                                .inherits = true,
+                                .hold = hold});
+  } else if (!pod.runner.empty()) {
     notices_.push_back(
         {"RoomLost", formatted("The workflow room of runner {} on node {} was lost{}{}; reserving it again", pod.runner,
                                pod.node, pod.trouble.empty() ? "" : " to ", pod.trouble)});
-  } else if (pod.trouble.starts_with("Preemption")) {
+  } else if (preempted) {
     notices_.push_back(
         {"RoomLost",
          formatted("A pod of higher priority took a reserved slot on node {}; reserving it again", pod.node)});
   }
-  // Preemption may have chosen this placeholder over an intruder, which then sits in its room.
-  if (pod.role != Role::runner_placeholder || !pod.trouble.starts_with("Preemption")) return;
-  open_vacancy(tracked.name(), tracked, Role::runner, now);
-  if (!holds_->share_intruders(state_.vacancies.at(tracked.name()).parts.front().hold)) drop_vacancy(tracked.name());
 }
 
 void Book::open_vacancy(const std::string& runner, const Tracked& ended, Role role, Time now) {

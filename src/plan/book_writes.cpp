@@ -33,7 +33,7 @@ void Book::commit(const Plan& plan, Time now) {
 
   const Overloaded record{[&](const Launch& launch) {
                             ++(has_runner(launch) ? state_.runner_window : state_.placeholder_window).in_flight;
-                            for (const NewPod& pod : launch.pods) begin(pod, now);
+                            for (const NewPod& pod : launch.pods) begin(pod, !launch.first_remove.empty(), now);
                           },
                           [](const Release&) {},
                           [&](const MakeWay& action) { begin_write(action.pod); },
@@ -56,7 +56,11 @@ void Book::commit(const Plan& plan, Time now) {
   for (const Action& action : plan.actions) std::visit(record, action);
 }
 
-void Book::begin(const NewPod& pod, Time now) {
+void Book::forget_displaced() {
+  for (const NewPod& pod : std::exchange(state_.displaced, {})) holds_->close(pod.hold);
+}
+
+void Book::begin(const NewPod& pod, bool has_room, Time now) {
   const model::SlotShape& shape = state_.settings.shapes.at(pod.shape);
   const model::PodShape& side = side_of(shape, pod.role);
   Tracked tracked{.pod = {.key = {state_.key.space, pod.name},
@@ -77,11 +81,12 @@ void Book::begin(const NewPod& pod, Time now) {
                   .inherits = pod.inherits,
                   .beacon = pod.beacon};
   if (pod.hold != 0) {
+    std::erase_if(state_.displaced, [&](const NewPod& other) { return other.hold == pod.hold; });
     for (auto& [runner, vacancy] : state_.vacancies) {
       std::erase_if(vacancy.parts, [&](const Vacancy::Part& part) { return part.hold == pod.hold; });
     }
     std::erase_if(state_.vacancies, [](const auto& entry) { return entry.second.parts.empty(); });
-  } else if (!pod.node.empty() && !pod.beacon) {
+  } else if (!pod.node.empty() && has_room) {
     tracked.hold = holds_->open(pod.node, side.requests);
   }
   state_.pods.emplace(pod.name, std::move(tracked));

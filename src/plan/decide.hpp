@@ -79,6 +79,9 @@ struct Plan {
   std::optional<Time> wake_at;
 };
 
+/// Makes displaced placeholders again. It comes before decide(), which then counts them as the room that they inherit.
+Plan restore(const PoolState& state, const Surroundings& world, Time now);
+
 /// What to do about one pool now. It is pure: the same arguments give the same plan.
 Plan decide(const PoolState& state, const Surroundings& world, Time now);
 

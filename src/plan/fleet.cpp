@@ -156,11 +156,19 @@ Plan Fleet::plan(const model::Key& pool, bool stale, Time now, Time wall_time) {
                            .stale = stale,
                            .wall_time = wall_time,
                            .name_seed = name_seed_ + std::hash<std::string>()(pool.text())};
+  Plan first;
+  if (!state.displaced.empty() && !stale) {
+    first = restore(state, world, now);
+    record_removals(first);
+    pool_book.commit(first, now);
+  }
+  pool_book.forget_displaced();
   Plan plan = decide(state, world, now);
   if (expiry) plan.wake_at = std::min(plan.wake_at.value_or(*expiry), *expiry);
 
   record_removals(plan);
   pool_book.commit(plan, now);
+  plan.actions.insert_range(plan.actions.begin(), first.actions);
   if (!state.memory.hunger) review_clearing(state, now);
   // A vacancy counts against the quota, so its end may let another pool reserve.
   if (!plan.dropped_vacancies.empty() && !world.quotas.empty()) quota_changed(pool.space);

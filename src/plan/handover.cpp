@@ -15,7 +15,9 @@ using VacancyEntry = std::pair<const std::string, Vacancy>;
 
 bool may_launch(Draft& draft, const Crew& crew) {
   const PoolState& state = draft.state;
-  if (!state.statistics || draft.runner_launches <= 0 || !draft.reached(state.starts.retry_at)) return false;
+  if (!state.statistics || crew.has_fresh_failure || draft.runner_launches <= 0 ||
+      !draft.reached(state.starts.retry_at))
+    return false;
   const bool has_trial_runner = crew.launched > 0 || !std::ranges::all_of(crew.runners, &Runner::busy);
   return !draft.plan.failing || !has_trial_runner;
 }

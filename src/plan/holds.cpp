@@ -57,10 +57,9 @@ void Holds::note_departure(const model::Key& placeholder, const std::string& nod
   }
 }
 
-bool Holds::share_intruders(HoldId id) {
+void Holds::share_intruders(HoldId id) {
   Hold& hold = holds_.at(id);
   for (const HoldId other : on(hold.node)) add_missing(hold.intruders, holds_.at(other).intruders);
-  return !hold.intruders.empty();
 }
 
 bool Holds::is_intruder(const model::Key& placeholder, const std::string& node) const {

@@ -23,11 +23,12 @@ class Holds {
   /// to the node's other holds.
   void fulfil(HoldId id);
 
-  /// A placeholder that was not pinned has been bound.
+  /// A placeholder that had no hold has been bound.
   void note_arrival(const model::Pod& placeholder);
   void note_departure(const model::Key& placeholder, const std::string& node);
-  /// Makes the intruders of the node's other holds count against this one too. False if there are none.
-  bool share_intruders(HoldId id);
+  /// Makes the intruders of the node's other holds count against this one too.
+  void share_intruders(HoldId id);
+  [[nodiscard]] bool has_any(const std::string& node) const { return !on(node).empty(); }
 
   [[nodiscard]] bool is_intruder(const model::Key& placeholder, const std::string& node) const;
 

@@ -71,7 +71,7 @@ std::optional<Retire> while_unbound(Draft& draft, const Tracked& runner) {
 std::optional<Retire> diagnose(Draft& draft, const Tracked& runner) {
   const model::LifecycleSpec& limits = draft.spec.lifecycle;
   if (runner.ended() || runner.pod.terminating) return after_its_end(runner);
-  if (runner.job_done_at) {
+  if (runner.job_done_at && !runner.node_lost_at) {
     if (!draft.reached(*runner.job_done_at + limits.linger_timeout)) return std::nullopt;
     return retirement(runner, Verdict::lost, "RunnerLingered",
                       formatted("was still running {} after its job ended", format_duration(limits.linger_timeout)));
@@ -226,6 +226,7 @@ Crew tend_runners(Draft& draft) {
     auto action = runner.leaving ? std::nullopt : diagnose(draft, runner);
     const bool doomed = action.has_value() || (runner.retiring && runner.job.empty());
     if (action && action->verdict != Verdict::routine && action->verdict != Verdict::suspect) ++counts.failed_runners;
+    crew.has_fresh_failure |= action && action->verdict == Verdict::failed_to_start && runner.failed_writes == 0;
     if (action) retire(draft, runner, std::move(*action));
     // A job on a lost node still counts at GitHub, and needs no second runner.
     if (runner.serving() && (!doomed || !runner.job.empty())) {

@@ -167,6 +167,9 @@ struct PoolState {
   /// By the name of the runner whose job it was.
   std::map<std::string, Vacancy, std::less<>> vacancies;
 
+  /// Placeholders that a hand-over has preempted, to be made again in their room. They have no names yet.
+  std::vector<NewPod> displaced;
+
   /// Unset without a session.
   std::optional<model::Statistics> statistics;
   /// Since when some assigned job has always been without a runner.

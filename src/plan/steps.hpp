@@ -24,6 +24,8 @@ struct Crew {
   int spent = 0;
   /// Runners launched by this plan.
   int launched = 0;
+  /// A runner has failed to start, and the back-off for that has not begun yet.
+  bool has_fresh_failure = false;
 
   /// Runners that are desired and do not exist.
   [[nodiscard]] int missing() const { return std::max(0, desired - count_of(runners) - launched); }

@@ -34,6 +34,18 @@ void renew(Draft& draft, const Placeholder& placeholder) {
                                          .pods = {std::move(successor)}});
 }
 
+Plan restore(const PoolState& state, const Surroundings& world, Time now) {
+  Draft draft(state, world, now);
+  for (NewPod pod : state.displaced) {
+    if (draft.known_shape(pod.shape) == nullptr) continue;
+    const NewPod named = draft.new_pod(pod.role, pod.shape);
+    pod.name = named.name;
+    pod.lifetime = named.lifetime;
+    draft.plan.actions.emplace_back(Launch{.first_remove = draft.intruders_of(pod.hold), .pods = {pod}});
+  }
+  return std::move(draft.plan);
+}
+
 void make_way(Draft& draft) {
   for (const auto& [name, tracked] : draft.state.pods) {
     if (tracked.hold == 0 || !tracked.unschedulable_since || !tracked.alive()) continue;

@@ -223,6 +223,7 @@ TEST(HandOver, RoomIsNotCountedTwiceWhenARunnerBindsInAnotherJobsVacancy) {
   scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
   scene.add({.name = "p", .node = ""});
   const plan::Launch launch{
+      .first_remove = {plan::Removal()},
       .pods = {{.name = "r2", .role = Role::runner, .shape = scene.book().state().settings.shape, .node = "a"}}};
   scene.book().commit({.actions = {launch}}, scene.now);
   scene.hear(2, 1);

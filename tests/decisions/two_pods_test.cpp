@@ -120,5 +120,30 @@ TEST(Sharing, NothingGivesWayToAPodThatNoNodeCouldHold) {
   EXPECT_THAT(scene.settle(), IsEmpty());
 }
 
+TEST(TwoPods, AWorkflowPodThatIsBeingDeletedNeedsNoNewRoom) {
+  Scene scene("{containerMode: kubernetes, maxRunners: 1}");
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.add({.name = "r1-workflow", .role = Role::workflow, .serves = "r1"});
+  scene.hear(1, 1);
+  scene.change("r1-workflow", [](model::Pod& pod) { pod.terminating = true; });
+  EXPECT_THAT(scene.settle(), IsEmpty());
+}
+
+TEST(TwoPods, AHalfThatAHandOverPreemptsGetsItsRoomBackFromTheIntruder) {
+  Scene scene("{containerMode: kubernetes-novolume, maxRunners: 2}");
+  take_a_job(scene);
+  scene.add_slots(1);
+  scene.add({.name = "w2", .role = Role::workflow_placeholder, .node = "b"});
+  add_gated(scene, "r1-workflow", Role::workflow);
+  scene.settle();
+
+  scene.configure("{}", "rival");
+  scene.add({.name = "other", .node = "b", .pool = "rival"});
+  scene.change("w2", [](model::Pod& pod) { pod.trouble = "PreemptionByScheduler"; });
+  scene.remove("w2");
+  EXPECT_THAT(scene.settle(), ElementsAre("delete other (gave_way)", "create workflow-placeholder on b"));
+  EXPECT_EQ(scene.last.offer.total, 2);
+}
+
 }  // namespace
 }  // namespace berth::decisions

@@ -45,6 +45,9 @@ TEST_F(Pools, ABadPoolIsRefusedAtApplyTimeNamingItsField) {
   }
   EXPECT_THAT(try_apply(pool_object("bad", "reserve: {spares: 1}")).text, HasSubstr("spec.reserve.spares"));
 
+  const auto examples = kubectl({"apply", "--dry-run=server", "-f", "examples"});
+  EXPECT_EQ(examples.exit_code, 0) << examples.text;
+
   apply_pool("good");
   EXPECT_THAT(try_apply(pool_object("good", "github: {url: 'https://localhost/other'}")).text,
               HasSubstr("is immutable"));
@@ -147,6 +150,8 @@ TEST_F(Pools, DeletionEndsWhenTheCredentialsWentFirst) {
   apply_pool("linux", "minRunners: 1");
   queue_jobs("linux", 1);
   EVENTUALLY(status("linux", "runners.busy") == 1 && status("linux", "runners.idle") == 1);
+
+  EVENTUALLY(std::ranges::contains(decoded("linux", "runner"), model::Protection::budget, &model::Pod::protection));
 
   // The next process never sees them.
   stop_berth(SIGTERM);

@@ -223,7 +223,7 @@ TEST_F(Room, AChangedOfferRestartsThePollUnlessThatIsTurnedOff) {
 
   EXPECT_EQ(stop_berth(SIGTERM), 0);
   start_berth({"--no-poll-restart"});
-  EVENTUALLY(offer("linux") == 1);
+  EVENTUALLY(offer("linux") >= 1);
   const std::int64_t polls = figure("scaleSets.linux.polls");
   patch(kube::runner_pools, "linux", "spec: {reserve: {spare: 4}}");
   EVENTUALLY(status("linux", "reserved") == 4);

@@ -22,7 +22,8 @@ net::Task<> pause_for(Duration delay) {
 }
 
 model::Key key_for(kube::Resource resource, std::string_view name) {
-  return {resource.plural == "nodes" ? "" : "default", std::string(name)};
+  const bool cluster_wide = resource.plural == "nodes" || resource.plural.starts_with("cluster");
+  return {cluster_wide ? "" : "default", std::string(name)};
 }
 
 }  // namespace

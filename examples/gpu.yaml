@@ -1,0 +1,29 @@
+# Small runners on cheap nodes, and jobs in their own pods on GPU nodes. A webhook scales it from zero.
+apiVersion: berth.dev/v1alpha1
+kind: RunnerPool
+metadata: {name: gpu}
+spec:
+  github: {url: "https://github.com/acme", secretName: github, labels: [cuda]}
+  containerMode: kubernetes-novolume
+  template:
+    spec:
+      nodeSelector: {example.com/fleet: runners}
+      containers:
+        - name: runner
+          resources: {requests: {cpu: 750m, memory: 1Gi}}
+  workflowTemplate:
+    spec:
+      nodeSelector: {example.com/fleet: gpu}
+      tolerations: [{key: nvidia.com/gpu, operator: Exists}]
+      containers:
+        - name: job
+          resources:
+            requests: {cpu: 14, memory: 56Gi}
+            limits: {nvidia.com/gpu: 1}
+  reserve:
+    spare: 0
+    max: 16
+    pendingTimeout: 20m
+    prepull: [example.com/ci/cuda:12]
+  demand:
+    webhook: {secretName: github-webhook}
