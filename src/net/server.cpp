@@ -52,9 +52,24 @@ std::string to_wire(const Response& response, bool keep_alive, bool with_body) {
 struct Site {
   ServerOptions options;
   Handler handler;
-  std::optional<asio::ssl::context> tls;
+  std::shared_ptr<asio::ssl::context> tls;
   std::set<class Connection*> connections;
 };
+
+Result<std::shared_ptr<asio::ssl::context>> tls_context(std::string_view certificate, std::string_view key) {
+  auto context = std::make_shared<asio::ssl::context>(asio::ssl::context::tls_server);
+  SSL_CTX_set_min_proto_version(context->native_handle(), TLS1_2_VERSION);
+  if (certificate.empty() && key.empty()) return context;
+  // Otherwise OpenSSL would ask the terminal for an encrypted key's passphrase.
+  context->set_password_callback([](std::size_t, asio::ssl::context::password_purpose) { return std::string(); });
+  error_code error;
+  if (context->use_certificate_chain(asio::buffer(certificate), error)) return fail("the certificate is not valid PEM");
+  if (context->use_private_key(asio::buffer(key), asio::ssl::context::pem, error) ||
+      SSL_CTX_check_private_key(context->native_handle()) != 1) {
+    return fail("the key is not the certificate's, in unencrypted PEM");
+  }
+  return context;
+}
 
 /// Reads all the time, also while a handler runs, so that it sees the client hang up.
 class Connection : public std::enable_shared_from_this<Connection> {
@@ -72,7 +87,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
       read();
       return;
     }
-    tls_.emplace(socket_, *site_->tls);
+    context_ = site_->tls;
+    tls_.emplace(socket_, *context_);
     tls_->async_handshake(asio::ssl::stream_base::server,
                           [self = shared_from_this()](error_code error) { error ? self->close() : self->read(); });
   }
@@ -162,6 +178,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   std::shared_ptr<Site> site_;
   tcp::socket socket_;
+  std::shared_ptr<asio::ssl::context> context_;
   std::optional<asio::ssl::stream<tcp::socket&>> tls_;
   boost::beast::flat_buffer buffer_;
   std::optional<Parser> parser_;
@@ -182,6 +199,10 @@ class Listener final : public HttpServer {
   }
 
   [[nodiscard]] std::uint16_t port() const override { return acceptor_->local_endpoint().port(); }
+
+  Result<> set_certificate(std::string_view certificate, std::string_view key) override {
+    return tls_context(certificate, key).transform([this](auto context) { site_->tls = std::move(context); });
+  }
 
  private:
   void accept() {
@@ -224,12 +245,12 @@ Result<std::unique_ptr<HttpServer>> HttpServer::listen(ServerOptions options, Ha
   const auto address = parse_listen_address(options.address);
   if (!address) return fail(address.error());
   const auto site = std::make_shared<Site>(std::move(options), std::move(handler));
+  if (site->options.tls || !site->options.certificate.empty()) {
+    auto context = tls_context(site->options.certificate, site->options.key);
+    if (!context) return fail(formatted("cannot serve TLS on {}: {}", site->options.address, context.error()));
+    site->tls = std::move(*context);
+  }
   try {
-    if (!site->options.certificate.empty()) {
-      site->tls.emplace(asio::ssl::context::tls_server);
-      site->tls->use_certificate_chain(asio::buffer(site->options.certificate));
-      site->tls->use_private_key(asio::buffer(site->options.key), asio::ssl::context::pem);
-    }
     if (!address->host.empty()) {
       return std::make_unique<Listener>(tcp::endpoint(asio::ip::make_address(address->host), address->port), site);
     }

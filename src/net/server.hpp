@@ -32,6 +32,8 @@ struct ServerOptions {
   /// PEM. With them the server speaks TLS.
   std::string certificate;
   std::string key;
+  /// It speaks TLS without them too, and handshakes fail until HttpServer::set_certificate is called.
+  bool tls = false;
 };
 
 struct ListenAddress {
@@ -53,6 +55,8 @@ class HttpServer {
   virtual ~HttpServer() = default;
 
   [[nodiscard]] virtual std::uint16_t port() const = 0;
+  /// For connections from now on. After an error the old certificate stays.
+  virtual Result<> set_certificate(std::string_view certificate, std::string_view key) = 0;
 };
 
 }  // namespace berth::net
