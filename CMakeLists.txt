@@ -17,6 +17,7 @@ find_package(CURL 8.16 REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
+find_package(toml11 4 CONFIG REQUIRED)
 find_package(yaml-cpp CONFIG REQUIRED)
 
 include(cmake/targets.cmake)

@@ -1,0 +1,1 @@
+berth_library(berth_admission berth_kube berth_plan berth_registry)

@@ -1,0 +1,150 @@
+#include "registry/system.hpp"
+
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+#include <fcntl.h>
+#include <netdb.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/text.hpp"
+#include "net/loop.hpp"
+
+namespace berth::registry {
+namespace {
+
+/// Both kinds of wait are rare and short, so they poll.
+constexpr Duration poll_interval = 2ms;
+
+/// A file in memory. Unlike a pipe it never blocks either side.
+class Buffer {
+ public:
+  Buffer() = default;
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer() { ::close(fd_); }
+
+  [[nodiscard]] int fd() const { return fd_; }
+  [[nodiscard]] std::size_t written() const { return std::max<off_t>(::lseek(fd_, 0, SEEK_CUR), 0); }
+  [[nodiscard]] bool fill(std::string_view text) const {
+    return ::pwrite(fd_, text.data(), text.size(), 0) == std::ssize(text);
+  }
+  [[nodiscard]] std::string text() const {
+    std::string text(written(), '\0');
+    text.resize(std::max<ssize_t>(::pread(fd_, text.data(), text.size(), 0), 0));
+    return text;
+  }
+
+ private:
+  int fd_ = ::memfd_create("plugin", MFD_CLOEXEC);
+};
+
+class Child {
+ public:
+  Child() = default;
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child() {
+    if (pid_ <= 0) return;
+    ::kill(-pid_, SIGKILL);
+    ::waitpid(pid_, nullptr, 0);
+  }
+
+  Result<> start(net::Command command, const Buffer& input, const Buffer& output) {
+    std::vector<std::string> variables;
+    for (const auto& [name, value] : command.environment) variables.push_back(formatted("{}={}", name, value));
+    for (char** entry = environ; *entry != nullptr; ++entry) {
+      const std::string_view variable = *entry;
+      if (!command.environment.contains(variable.substr(0, variable.find('=')))) variables.emplace_back(variable);
+    }
+    posix_spawn_file_actions_t files;
+    ::posix_spawn_file_actions_init(&files);
+    ::posix_spawn_file_actions_adddup2(&files, input.fd(), STDIN_FILENO);
+    ::posix_spawn_file_actions_adddup2(&files, output.fd(), STDOUT_FILENO);
+    ::posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+    // A group of its own, so that a script's children end with it.
+    posix_spawnattr_t attributes;
+    ::posix_spawnattr_init(&attributes);
+    ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+    const int error = ::posix_spawnp(&pid_, command.words.at(0).c_str(), &files, &attributes,
+                                     pointers(command.words).data(), pointers(variables).data());
+    ::posix_spawnattr_destroy(&attributes);
+    ::posix_spawn_file_actions_destroy(&files);
+    if (error == 0) return {};
+    pid_ = 0;
+    return fail(formatted("cannot run {}: {}", command.words[0], std::strerror(error)));
+  }
+
+  std::optional<int> exit_code() {
+    int status = 0;
+    if (::waitpid(pid_, &status, WNOHANG) != pid_) return std::nullopt;
+    pid_ = 0;
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  }
+
+ private:
+  static std::vector<char*> pointers(std::vector<std::string>& words) {
+    std::vector<char*> all;
+    all.reserve(words.size() + 1);
+    for (std::string& word : words) all.push_back(word.data());
+    all.push_back(nullptr);
+    return all;
+  }
+
+  pid_t pid_ = 0;
+};
+
+struct Resolution {
+  std::vector<std::string> addresses;
+  std::atomic<bool> done = false;
+};
+
+void resolve(const std::string& host, const std::shared_ptr<Resolution>& resolution) {
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (::getaddrinfo(host.c_str(), nullptr, &hints, &found) == 0) {
+    for (const addrinfo* entry = found; entry != nullptr; entry = entry->ai_next) {
+      std::array<char, NI_MAXHOST> text{};
+      if (::getnameinfo(entry->ai_addr, entry->ai_addrlen, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) == 0)
+        resolution->addresses.emplace_back(text.data());
+    }
+    ::freeaddrinfo(found);
+  }
+  resolution->done = true;
+}
+
+}  // namespace
+
+net::Task<Result<net::CommandOutput>> run_plugin(net::Command command, std::string input) {
+  const std::string& name = command.words.at(0);
+  const Buffer request;
+  const Buffer reply;
+  if (!request.fill(input)) co_return fail(formatted("cannot pass input to {}: {}", name, std::strerror(errno)));
+  Child child;
+  if (const auto started = child.start(command, request, reply); !started) co_return fail(started.error());
+  for (const Time deadline = net::now() + command.timeout; net::now() < deadline; co_await net::sleep(poll_interval)) {
+    const auto exit_code = child.exit_code();
+    if (reply.written() > max_plugin_output)
+      co_return fail(formatted("{} printed more than {} bytes", name, max_plugin_output));
+    if (exit_code) co_return net::CommandOutput{*exit_code, reply.text()};
+  }
+  co_return fail(formatted("{} did not end within {}", name, format_duration(command.timeout)));
+}
+
+net::Task<std::vector<std::string>> addresses_of(std::string host, Duration patience) {
+  // getaddrinfo blocks and cannot be cancelled, so it gets a thread that shares nothing else.
+  const auto resolution = std::make_shared<Resolution>();
+  std::thread(resolve, std::string(trim(host, "[]")), resolution).detach();
+  for (const Time deadline = net::now() + patience; net::now() < deadline; co_await net::sleep(poll_interval)) {
+    if (resolution->done) co_return std::move(resolution->addresses);
+  }
+  co_return std::vector<std::string>();
+}
+
+}  // namespace berth::registry
