@@ -100,6 +100,12 @@ Flag output_flag(std::vector<std::string> formats, std::string* target) {
   return choice_flag("-o,--output", std::move(formats), "How to print the result", target);
 }
 
+Flag components_flag(std::string help, std::vector<std::string>* target) {
+  Flag flag = list_flag("--components", "pools|arch", std::move(help), target);
+  flag.choices = {"pools", "arch"};
+  return flag;
+}
+
 void add_cluster_flags(Command& command, kube::ConfigChoice* choice) {
   command.add(
       text_flag("--kubeconfig", "FILE", "A kubeconfig file; by default as kubectl finds one", &choice->kubeconfig));

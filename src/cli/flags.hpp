@@ -29,6 +29,9 @@ Flag repeated_flag(std::string names, std::string value_name, std::string help, 
 /// -o, whose default is the first format.
 Flag output_flag(std::vector<std::string> formats, std::string* target);
 
+/// --components: pools, arch or both.
+Flag components_flag(std::string help, std::vector<std::string>* target);
+
 /// --kubeconfig and --context.
 void add_cluster_flags(Command& command, kube::ConfigChoice* choice);
 /// --log-level and --log-format, which take effect as they are read.

@@ -1,8 +1,10 @@
+#include <algorithm>
 #include <array>
 #include <cstdio>
 
 #include "base/text.hpp"
 #include "base/yaml.hpp"
+#include "cli/arch_flags.hpp"
 #include "cli/flags.hpp"
 #include "kube/client.hpp"
 
@@ -12,6 +14,8 @@ namespace {
 constexpr std::array manifests{
 #include "manifests.inc"
 };
+
+constexpr kube::Resource namespaces{"/api/v1", "namespaces"};
 
 constexpr Duration establish_patience = 60s;
 
@@ -30,22 +34,25 @@ net::Task<Result<>> await_established(kube::Client* client, std::string path) {
       formatted("the API server did not start serving {} within {}", path, format_duration(establish_patience)));
 }
 
-net::Task<Result<>> apply_all(kube::Client* client) {
-  for (const std::string_view manifest : manifests) {
-    for (const Json& object : parse_yaml_documents(manifest).value()) {
-      const std::string name = JsonView(object)["metadata"]["name"].string();
-      const std::string kind = lowercase(JsonView(object)["kind"].view());
-      const std::string path =
-          (is_definition(object) ? kube::custom_resource_definitions : kube::priority_classes).object({"", name});
-      const auto applied = co_await client->apply(path, object);
-      if (!applied)
-        co_return fail(
-            formatted("cannot apply {}/{} at {}: {}", kind, name, client->server(), applied.error().message));
-      if (is_definition(object)) {
-        if (auto established = co_await await_established(client, path); !established) co_return established;
-      }
-      std::puts(formatted("{}/{} applied", kind, name).c_str());
+kube::Resource resource_of(JsonView object) {
+  const std::string_view kind = object["kind"].view();
+  if (kind == "Namespace") return namespaces;
+  if (kind == "MutatingWebhookConfiguration") return admission::webhook_configurations;
+  return is_definition(object) ? kube::custom_resource_definitions : kube::priority_classes;
+}
+
+net::Task<Result<>> apply_all(kube::Client* client, std::vector<Json> objects) {
+  for (const Json& object : objects) {
+    const std::string name = JsonView(object)["metadata"]["name"].string();
+    const std::string kind = lowercase(JsonView(object)["kind"].view());
+    const std::string path = resource_of(object).object({"", name});
+    const auto applied = co_await client->apply(path, object);
+    if (!applied)
+      co_return fail(formatted("cannot apply {}/{} at {}: {}", kind, name, client->server(), applied.error().message));
+    if (is_definition(object)) {
+      if (auto established = co_await await_established(client, path); !established) co_return established;
     }
+    std::puts(formatted("{}/{} applied", kind, name).c_str());
   }
   co_return Result<>();
 }
@@ -53,17 +60,55 @@ net::Task<Result<>> apply_all(kube::Client* client) {
 struct Settings {
   kube::ConfigChoice cluster;
   bool print = false;
+  std::vector<std::string> components;
+  admission::Registration webhook;
 };
 
+Result<std::string> webhook_url(std::string_view text) {
+  auto url = net::parse_url(text);
+  if (!url) return fail(url.error());
+  if (url->scheme != "https" || !url->query.empty() || url->authority.contains('@'))
+    return fail("the API server takes only an https URL with no user name or query");
+  if (url->path.size() <= 1) url->path = admission::webhook_path;
+  return net::to_text(*url);
+}
+
+/// As YAML or JSON texts.
+Result<std::vector<std::string>> documents_of(const Settings& settings) {
+  const bool has_url = !settings.webhook.url.empty();
+  const auto wants = [&](std::string_view component, bool by_default) {
+    return settings.components.empty() ? by_default : std::ranges::contains(settings.components, component);
+  };
+  const admission::Reach& reach = settings.webhook.reach;
+  const bool describes_webhook = !settings.webhook.ca.empty() || !reach.namespaces.empty() || !reach.excluded.empty();
+  if (!has_url && (wants("arch", false) || describes_webhook))
+    return fail("registering the webhook needs --webhook-url, where the API server can reach berth run");
+
+  std::vector<std::string> documents;
+  if (wants("pools", true)) documents.assign(manifests.begin(), manifests.end());
+  if (!wants("arch", has_url)) return documents;
+  if (settings.webhook.ca.empty()) {
+    const Json space{
+        {"apiVersion", "v1"}, {"kind", "Namespace"}, {"metadata", JsonObject{{"name", reach.own_namespace}}}};
+    documents.push_back(to_text(space) + "\n");
+  }
+  documents.push_back(to_text(admission::webhook_configuration(settings.webhook)) + "\n");
+  return documents;
+}
+
 ExitCode install(const Settings& settings) {
+  const auto documents = documents_of(settings);
+  if (!documents) return complain(bad_usage, documents.error());
   if (settings.print) {
-    for (const char* manifest : manifests) std::printf("---\n%s", manifest);
+    for (const std::string& document : *documents) std::printf("---\n%s", document.c_str());
     return success;
   }
   auto cluster = kube::load_config(settings.cluster);
   if (!cluster) return complain(bad_usage, cluster.error());
+  std::vector<Json> objects;
+  for (const std::string& document : *documents) objects.append_range(parse_yaml_documents(document).value());
   kube::Client client(std::move(*cluster));
-  const auto applied = net::run_until_done(apply_all(&client));
+  const auto applied = net::run_until_done(apply_all(&client, std::move(objects)));
   return applied ? success : complain(failure, applied.error());
 }
 
@@ -71,11 +116,21 @@ ExitCode install(const Settings& settings) {
 
 Command install_command() {
   const auto settings = std::make_shared<Settings>();
-  Command command{.name = "install", .summary = "Apply the CRDs and the priority classes", .action = [settings] {
-                    return install(*settings);
-                  }};
+  Command command{.name = "install",
+                  .summary = "Apply the CRDs and the priority classes, and register the webhook",
+                  .action = [settings] { return install(*settings); }};
   add_cluster_flags(command, &settings->cluster);
   command.add(toggle_flag("--print", "Print them as YAML instead", &settings->print));
+  command.add(
+      components_flag("What to install for; by default pools, and arch with --webhook-url", &settings->components));
+  command.add({.names = "--webhook-url",
+               .value_name = "URL",
+               .help = "Register the architecture webhook of a berth run outside the cluster",
+               .take = [settings](const std::string& text) {
+                 return webhook_url(text).transform([&](std::string url) { settings->webhook.url = std::move(url); });
+               }});
+  command.add(certificates_flag("--webhook-ca", "Who signed the certificate in its --cert-dir", &settings->webhook.ca));
+  add_reach_flags(command, &settings->webhook.reach);
   return command;
 }
 

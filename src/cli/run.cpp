@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 
@@ -5,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/text.hpp"
+#include "cli/arch_component.hpp"
 #include "cli/flags.hpp"
 #include "control/operator.hpp"
 
@@ -15,6 +17,12 @@ struct Settings {
   kube::ConfigChoice cluster;
   control::Options options;
   bool no_poll_restart = false;
+  std::vector<std::string> components;
+  ArchComponentOptions arch;
+  bool arch_flag_given = false;
+  bool leader_elect = false;
+
+  [[nodiscard]] bool runs(std::string_view component) const { return std::ranges::contains(components, component); }
 };
 
 std::string host_name() {
@@ -45,15 +53,70 @@ Flag endpoint_flag(std::string name, std::string_view what, int port, control::E
           }};
 }
 
+Result<> check_arch(ArchComponentOptions& arch) {
+  if (auto completed = complete(arch.settings); !completed) return completed;
+  if (arch.certificate_folder.empty()) return {};
+  const auto pair = admission::read_certificate_folder(arch.certificate_folder);
+  return pair ? Result<>() : fail("--cert-dir: " + pair.error());
+}
+
+net::Task<Result<>> run_components(Settings settings, kube::Config cluster) {
+  std::optional<ArchComponent> arch;
+  if (settings.runs("arch")) {
+    if (auto started = arch.emplace(std::move(settings.arch), cluster).start(); !started) co_return started;
+    arch->accompany(settings.options);
+  }
+  Result<> outcome;
+  if (settings.runs("pools")) {
+    control::Operator berth(std::move(settings.options), std::move(cluster));
+    outcome = co_await berth.run();
+  } else {
+    outcome = co_await arch->run_alone(settings.options.health, settings.options.metrics);
+  }
+  if (arch) co_await arch->drain();
+  co_return outcome;
+}
+
 ExitCode run(Settings settings) {
+  if (settings.components.empty()) {
+    settings.components = {"pools"};
+    if (settings.arch_flag_given) settings.components.emplace_back("arch");
+  }
+  if (settings.runs("arch") || settings.arch_flag_given) {
+    if (const auto checked = check_arch(settings.arch); !checked) return complain(bad_usage, checked.error());
+    if (!settings.runs("arch")) log::warning("the flags about architectures do nothing without the arch component");
+  }
+  if (settings.leader_elect && settings.runs("pools"))
+    return complain(bad_usage, "--leader-elect: pools have no leader election, so run one replica of them");
   auto cluster = kube::load_config(settings.cluster);
   if (!cluster) return complain(bad_usage, cluster.error());
   raise_file_limit();
   settings.options.identity = host_name();
   settings.options.restart_polls = !settings.no_poll_restart;
-  control::Operator berth(std::move(settings.options), std::move(*cluster));
-  const auto outcome = net::run_until_done(berth.run());
+  const auto outcome = net::run_until_done(run_components(std::move(settings), std::move(*cluster)));
   return outcome ? success : complain(failure, outcome.error());
+}
+
+void add_arch_component_flags(Command& command, Settings* settings) {
+  ArchComponentOptions& arch = settings->arch;
+  Command group;
+  add_arch_flags(group, &arch.settings);
+  add_reach_flags(group, &arch.reach);
+  group.add(endpoint_flag("--webhook-addr", "the admission webhook", 8443, &arch.webhook));
+  group.add(
+      duration_flag("--webhook-deadline", "How long a pod's admission may wait for registries", 10ms, &arch.deadline));
+  group.add(text_flag("--cert-dir", "DIR", "Serve its tls.crt and tls.key, and issue no certificate",
+                      &arch.certificate_folder));
+  group.add(duration_flag("--cert-lifetime", "Of a certificate that Berth issues", 10s, &arch.certificate_lifetime));
+  group.add(toggle_flag("--evict-incompatible-pods", "Evict a controller's pod from a node where its images cannot run",
+                        &arch.evict));
+  for (Flag& flag : group.flags) {
+    flag.take = [settings, take = flag.take](const std::string& value) {
+      settings->arch_flag_given = true;
+      return take(value);
+    };
+    command.add(std::move(flag));
+  }
 }
 
 }  // namespace
@@ -63,6 +126,8 @@ Command run_command() {
   control::Options& options = settings->options;
   Command command{.name = "run", .summary = "Run the operator", .action = [settings] { return run(*settings); }};
   add_cluster_flags(command, &settings->cluster);
+  command.add(
+      components_flag("What to run; by default pools, and arch if a flag of its is given", &settings->components));
   command.add(list_flag("-n,--namespaces,--namespace", "NAME", "Run the pools of these namespaces only",
                         &options.namespaces, check_namespace));
   command.add(endpoint_flag("--metrics-addr", "/metrics", 8080, &options.metrics));
@@ -75,6 +140,9 @@ Command run_command() {
   command.add(duration_flag("--new-pod-scale-up-delay",
                             "How old an unschedulable pod must be before a NodeGroup grows for it", 0s,
                             &options.new_pod_scale_up_delay));
+  add_arch_component_flags(command, settings.get());
+  command.add(toggle_flag("--leader-elect", "Accepted from noe's arguments; replicas of arch need no leader",
+                          &settings->leader_elect));
   add_log_flags(command);
   return command;
 }

@@ -17,18 +17,37 @@ std::string_view delivery_result(int status) {
 
 }  // namespace
 
+Result<std::unique_ptr<net::HttpServer>> serve_endpoint(std::string_view purpose, const Endpoint& endpoint,
+                                                        net::ServerOptions options, net::Handler handler) {
+  if (endpoint.address == "0") return nullptr;
+  options.address = endpoint.address;
+  auto server = net::HttpServer::listen(std::move(options), std::move(handler));
+  if (!server && !endpoint.required) {
+    log::warning("not serving", {{"purpose", purpose}, {"error", server.error()}});
+    return nullptr;
+  }
+  if (server) log::info("serving", {{"purpose", purpose}, {"port", (*server)->port()}});
+  return server;
+}
+
+net::Response probe_response(const net::ServerRequest& request, const std::optional<std::string>& problem) {
+  // An answer at all shows that the loop runs. A restart would not cure a stale view.
+  if (request.path == "/healthz") return net::text_response(200, "ok\n");
+  if (request.path != "/readyz") return net::text_response(404, "try /healthz or /readyz\n");
+  return problem ? net::text_response(503, *problem + "\n") : net::text_response(200, "ok\n");
+}
+
+net::Response scrape_response(const net::ServerRequest& request, const std::function<std::string()>& render) {
+  if (request.path != "/metrics") return net::text_response(404, "try /metrics\n");
+  return {.headers = {{"content-type", "text/plain; version=0.0.4; charset=utf-8"}}, .body = render()};
+}
+
 Result<bool> Operator::listen(std::string_view purpose, const Endpoint& endpoint, std::size_t max_body,
                               net::Handler handler) {
-  if (endpoint.address == "0") return false;
-  auto server = net::HttpServer::listen(
-      {.address = endpoint.address, .max_body = max_body, .max_connections = 256, .io_timeout = 30s},
-      std::move(handler));
-  if (!server && endpoint.required) return fail(server.error());
-  if (!server) {
-    log::warning("not serving", {{"purpose", purpose}, {"error", server.error()}});
-    return false;
-  }
-  log::info("serving", {{"purpose", purpose}, {"port", (*server)->port()}});
+  auto server = serve_endpoint(purpose, endpoint, {.max_body = max_body, .max_connections = 256, .io_timeout = 30s},
+                               std::move(handler));
+  if (!server) return fail(server.error());
+  if (!*server) return false;
   servers_.push_back(std::move(*server));
   return true;
 }
@@ -46,18 +65,14 @@ Result<> Operator::serve() {
 }
 
 net::Task<net::Response> Operator::answer_probe(net::ServerRequest request) {
-  // An answer at all shows that the loop runs. A restart would not cure a stale view.
-  if (request.path == "/healthz") co_return net::text_response(200, "ok\n");
-  if (request.path != "/readyz") co_return net::text_response(404, "try /healthz or /readyz\n");
-  const auto stale = view().stale;
-  co_return stale ? net::text_response(503, *stale + "\n") : net::text_response(200, "ok\n");
+  co_return probe_response(request, view().stale.or_else(options_.companion.problem));
 }
 
 net::Task<net::Response> Operator::answer_scrape(net::ServerRequest request) {
-  if (request.path != "/metrics") co_return net::text_response(404, "try /metrics\n");
-  for (const auto& [key, pool] : pools_) pool->measure();
-  co_return net::Response{.headers = {{"content-type", "text/plain; version=0.0.4; charset=utf-8"}},
-                          .body = metrics_.render()};
+  co_return scrape_response(request, [this] {
+    for (const auto& [key, pool] : pools_) pool->measure();
+    return metrics_.render() + options_.companion.metrics();
+  });
 }
 
 net::Task<net::Response> Operator::answer_delivery(net::ServerRequest request) {

@@ -1,9 +1,16 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/time.hpp"
+#include "net/server.hpp"
+
+namespace berth::admission {
+class Resolver;
+}
 
 namespace berth::control {
 
@@ -12,6 +19,19 @@ struct Endpoint {
   std::string address;
   /// An address that somebody chose must work. A default one may be taken by another process on the same machine.
   bool required = false;
+};
+
+/// Null if it is not to be served, or is a default that is taken.
+Result<std::unique_ptr<net::HttpServer>> serve_endpoint(std::string_view purpose, const Endpoint& endpoint,
+                                                        net::ServerOptions options, net::Handler handler);
+/// `problem` is why the process is not ready.
+net::Response probe_response(const net::ServerRequest& request, const std::optional<std::string>& problem);
+net::Response scrape_response(const net::ServerRequest& request, const std::function<std::string()>& render);
+
+/// Another component in the operator's process, which shares its probes and its metrics endpoint.
+struct Companion {
+  std::function<std::optional<std::string>()> problem = [] { return std::nullopt; };
+  std::function<std::string()> metrics = [] { return ""; };
 };
 
 struct Options {
@@ -26,6 +46,9 @@ struct Options {
   Duration new_pod_scale_up_delay{};
   /// How sessions name their owner.
   std::string identity;
+  /// Null without the arch component. It outlives the operator.
+  admission::Resolver* architectures = nullptr;
+  Companion companion;
 };
 
 }  // namespace berth::control
