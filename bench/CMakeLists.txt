@@ -1,0 +1,15 @@
+# Each folder is one benchmark: the program bench-FOLDER, which `./dev bench` builds and runs.
+function(berth_benchmark)
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(bench-${folder} ${sources})
+  target_link_libraries(bench-${folder} PRIVATE berth_options ${ARGN})
+  target_precompile_headers(bench-${folder} REUSE_FROM berth_headers)
+  add_dependencies(bench-${folder} programs)
+endfunction()
+
+file(GLOB benchmarks CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(benchmark ${benchmarks})
+  cmake_path(GET benchmark PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
