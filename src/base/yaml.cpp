@@ -154,6 +154,14 @@ class Builder final : public YAML::EventHandler {
   std::size_t bytes_ = 0;
 };
 
+/// The parser's message does not name characters that an editor does not show either.
+std::string_view invisible_cause(std::string_view text) {
+  if (text.contains("\n\t")) return "; the text is indented with tabs, and YAML needs spaces";
+  if (text.contains("\u00A0")) return "; the text has a no-break space, which YAML does not take for a space";
+  if (text.contains('\r') && !text.contains('\n')) return "; the lines end in CR alone, so save them with LF";
+  return "";
+}
+
 }  // namespace
 
 Result<std::vector<Json>> parse_yaml_documents(std::string_view text) {
@@ -165,7 +173,7 @@ Result<std::vector<Json>> parse_yaml_documents(std::string_view text) {
     }
     return builder.take_documents();
   } catch (const YAML::Exception& error) {
-    return fail(formatted("line {}: {}", error.mark.line + 1, printable(error.msg)));
+    return fail(formatted("line {}: {}{}", error.mark.line + 1, printable(error.msg), invisible_cause(text)));
   }
 }
 

@@ -24,7 +24,9 @@ struct File {
 class Entry {
  public:
   Entry(JsonView fields, fs::path folder, std::string description)
-      : fields_(fields), folder_(std::move(folder)), description_(std::move(description)) {}
+      : fields_(fields), folder_(std::move(folder)), description_(std::move(description)) {
+    require(!fields || fields.json().is_object(), "its content must be keys and values");
+  }
 
   JsonView operator[](std::string_view key) const { return fields_[key]; }
   [[nodiscard]] const Result<>& verdict() const { return verdict_; }
@@ -191,7 +193,7 @@ Result<File> read_kubeconfig(const std::string& path) {
   const auto text = net::read_file(path);
   if (!text) return fail(text.error());
   auto content = parse_yaml(*text);
-  if (!content) return fail(formatted("{}: {}", path, content.error()));
+  if (!content) return fail(formatted("{} is not valid YAML: {}", path, content.error()));
   if (!content->is_null() && !content->is_object()) return fail(path + " is not a kubeconfig");
   std::error_code error;
   fs::path absolute = fs::absolute(path, error);

@@ -54,6 +54,12 @@ TEST(Yaml, RefusesWhatWouldExhaustTheProcess) {
   for (const Row& row : rows) EXPECT_THAT(parse_yaml(row.given).error_or("accepted"), HasSubstr(row.expected));
 }
 
+TEST(Yaml, NamesCharactersThatCannotBeSeen) {
+  const Row rows[] = {
+      {"a:\n\t- b\n\t- c\n", "tabs"}, {"a:\u00A0b\nc: d\n", "no-break space"}, {"a: b\rc: d\r", "CR alone"}};
+  for (const Row& row : rows) EXPECT_THAT(parse_yaml(row.given).error_or("accepted"), HasSubstr(row.expected));
+}
+
 TEST(Json, SurvivesHalfASurrogatePair) {
   const Json value = parse_json(R"({"name": "cut \ud83d", "id": 1})").value();
   EXPECT_EQ(JsonView(value)["id"].integer(), 1);

@@ -87,6 +87,8 @@ TEST(Kubeconfig, NamesEachMistakeButNoSecret) {
       {"", "sets no current-context"},
       {"current-context: c", "no context named \"c\""},
       {"current-context: c\ncontexts: [{name: c}, {name: c}]", "more than one context named \"c\""},
+      {"users: [{name: u, user: 'token:\u00A0secret'}]\n" + kubeconfig("").substr(0, kubeconfig("").find("users")),
+       "must be keys and values"},
       {kubeconfig("", ""), "server is missing"},
       {kubeconfig("", "server: 'ftp://127.0.0.1'"), "not an http or https URL"},
       {kubeconfig("", "server: 'https://me:secret@127.0.0.1'"), "may not hold a user name"},
