@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <limits>
+#include <ranges>
 
 #include "base/text.hpp"
 
@@ -41,7 +42,7 @@ std::optional<std::int64_t> take_duration_part(std::string_view& text) {
   if (!unit || !count || (whole.empty() && fraction.empty())) return std::nullopt;
 
   std::int64_t part = 0;
-  for (auto digit = fraction.rbegin(); digit != fraction.rend(); ++digit) part = (part + (*digit - '0') * *unit) / 10;
+  for (const char digit : std::views::reverse(fraction)) part = (part + (digit - '0') * *unit) / 10;
   if (*count > (std::numeric_limits<std::int64_t>::max() - part) / *unit) return std::nullopt;
   return *count * *unit + part;
 }

@@ -75,7 +75,7 @@ Result<Json> parse_reply(std::string_view text, const boost::json::storage_ptr& 
 Client::Client(Config config) : server_(config.server), credentials_(std::move(config)) {}
 
 net::Task<Answer> Client::get(std::string path) {
-  return send({.url = server_ + path});
+  return send({.url = server_ + std::move(path)});
 }
 
 net::Task<Answer> Client::create(std::string path, Json object) {
@@ -103,14 +103,14 @@ net::Task<Answer> Client::remove(std::string path, Deletion deletion) {
 }
 
 net::Task<Answer> Client::stream(std::string path, Duration timeout, std::function<bool(std::string_view)> on_data) {
-  return send({.url = server_ + path, .timeout = timeout, .on_data = std::move(on_data)});
+  return send({.url = server_ + std::move(path), .timeout = timeout, .on_data = std::move(on_data)});
 }
 
 net::Task<Answer> Client::write(std::string method, std::string path, std::string content_type, Json body) {
-  return send({.method = std::move(method),
-               .url = server_ + path,
-               .headers = {{"content-type", std::move(content_type)}},
-               .body = to_text(body)});
+  co_return co_await send({.method = std::move(method),
+                           .url = server_ + path,
+                           .headers = {{"content-type", std::move(content_type)}},
+                           .body = to_text(body)});
 }
 
 net::Task<Answer> Client::send(net::Request request) {

@@ -9,7 +9,7 @@
 #include "net/task.hpp"
 
 namespace boost::asio {
-class io_context;
+class io_context;  // NOLINT(readability-identifier-naming): the name is Asio's
 }
 
 // One event loop on the main thread owns all state, so nothing here locks.

@@ -176,6 +176,23 @@ TEST(TokenFile, KeepsItsLastContentWhileItIsEmpty) {
   EXPECT_THAT(error_of(get(newcomer)), HasSubstr("token is empty"));
 }
 
+TEST(CertificateFiles, AreReadAgainWithTheToken) {
+  Folder folder;
+  const auto rotate = [&](const std::string& age) {
+    for (const char* name : {"ca", "crt", "key"}) folder.write(name, age + name);
+  };
+  rotate("old ");
+  kube::Credentials credentials(load(folder, kubeconfig("client-certificate: crt, client-key: key",
+                                                        "server: localhost, certificate-authority: ca"))
+                                    .value());
+  const auto before = net::run_until_done(credentials.get()).value();
+  rotate("new ");
+  credentials.distrust(before);
+  EXPECT_EQ(before->transport->client_key, "old key");
+  EXPECT_EQ(*net::run_until_done(credentials.get()).value()->transport,
+            (net::Transport{.ca = "new ca", .client_certificate = "new crt", .client_key = "new key"}));
+}
+
 /// A plugin that notes each run in the file `runs`, and knows its number as $run.
 std::string counting_plugin(Folder& folder, std::string_view script, std::string_view fields = "") {
   folder.write("plugin", formatted("#!/bin/sh\necho \"$KUBERNETES_EXEC_INFO\" >>{0}\nrun=$(wc -l <{0})\n{1}\n",
