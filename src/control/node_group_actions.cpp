@@ -54,6 +54,11 @@ net::Task<Answer> shrink(kube::Client* client, ScaleTarget* target, plan::Shrink
   for (const plan::ObjectRef& machine : step.machines) {
     if (Answer named = co_await target->name_machine(machine, true); !named) co_return named;
   }
+  if (target->ref().has_machines()) {
+    const auto machines = co_await target->list_machines();
+    if (!machines) co_return std::unexpected(machines.error());
+    if (std::string hazard = hazard_of(step, *machines); !hazard.empty()) co_return overtaken(std::move(hazard));
+  }
   co_return co_await target->resize(step.from, step.to);
 }
 

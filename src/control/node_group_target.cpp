@@ -1,5 +1,6 @@
 #include "control/node_group_target.hpp"
 
+#include "base/encoding.hpp"
 #include "base/text.hpp"
 #include "net/retry.hpp"
 
@@ -141,7 +142,7 @@ void ScaleTarget::take_scale(JsonView scale) {
       on_change_();
     };
     machine_watch_.emplace(client_,
-                           kube::WatchOptions{.resource = {group_path_, "machines"},
+                           kube::WatchOptions{.resource = machine_kind(),
                                               .space = ref_.key.space,
                                               .label_selector = selector,
                                               .stale_after = silence_patience,
@@ -193,8 +194,18 @@ net::Task<kube::Answer> ScaleTarget::resize(int from, int to) {
 net::Task<kube::Answer> ScaleTarget::name_machine(plan::ObjectRef machine, bool named) {
   JsonObject annotations;
   annotations[model::group_annotation::delete_machine] = named ? Json(model::group_annotation::by_berth) : Json();
-  return client_->merge_patch(kube::Resource{group_path_, "machines"}.object({ref_.key.space, std::move(machine.name)}),
+  return client_->merge_patch(machine_kind().object({ref_.key.space, std::move(machine.name)}),
                               JsonObject{{"metadata", JsonObject{{"uid", machine.uid}, {"annotations", annotations}}}});
+}
+
+net::Task<std::expected<model::Machines, kube::Error>> ScaleTarget::list_machines() {
+  const kube::Answer list =
+      co_await client_->get(machine_kind().collection(ref_.key.space) + "?labelSelector=" + percent_encode(selector_));
+  if (!list) co_return std::unexpected(list.error());
+  model::Machines machines;
+  for (const JsonView item : JsonView(*list)["items"].array())
+    machines[item["metadata"]["name"].string()] = model::decode_machine(item);
+  co_return machines;
 }
 
 }  // namespace berth::control

@@ -23,6 +23,8 @@ class ScaleTarget {
   net::Task<kube::Answer> resize(int from, int to);
   /// Sets or removes the annotation that makes a Machine the first to go.
   net::Task<kube::Answer> name_machine(plan::ObjectRef machine, bool named);
+  /// From the API server, since the watch may be behind.
+  net::Task<std::expected<model::Machines, kube::Error>> list_machines();
 
  private:
   net::Task<> run();
@@ -35,6 +37,7 @@ class ScaleTarget {
   void set_problem(std::optional<plan::Obstacle> problem);
   void read_again();
   [[nodiscard]] std::string scale_path() const;
+  [[nodiscard]] kube::Resource machine_kind() const { return {group_path_, "machines"}; }
 
   kube::Client* client_;
   model::ScaleTargetRef ref_;

@@ -135,6 +135,23 @@ void back_off(GroupMemory& memory, const model::NodeGroupSpec& spec, std::string
   memory.failure = std::move(failure);
 }
 
+std::string hazard_of(const ShrinkGroup& step, const model::Machines& machines) {
+  std::set<std::string_view> sets;
+  int staying = 0;
+  for (const auto& [name, machine] : machines) {
+    if (machine.deleting) continue;
+    sets.insert(machine.set);
+    const bool meant = std::ranges::contains(step.machines, ObjectRef{name, machine.uid});
+    const bool named = machine.named != model::Machine::Named::no;
+    if (meant != named) return formatted("machine {} is {} for removal", name, named ? "also named" : "not named");
+    if (meant && !machine.node.empty() && !std::ranges::contains(step.nodes, machine.node, &ObjectRef::name))
+      return formatted("machine {} has brought its node after all", name);
+    staying += meant ? 0 : 1;
+  }
+  if (sets.size() > 1) return "a rollout has begun";
+  return staying > step.to ? formatted("{} would have to stay", counted(staying, "machine")) : "";
+}
+
 GroupPlan plan_node_groups(const Census& census, std::span<const GroupState> groups, Duration delay, Time now) {
   groups::Round round{.census = &census, .delay = delay, .now = now};
   for (const GroupState& group : groups) round.surveys.push_back(groups::survey_group(round, group));

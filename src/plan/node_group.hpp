@@ -60,14 +60,18 @@ struct ReleaseNode {
 struct SpareMachine {
   ObjectRef machine;
 };
-/// In this order, stopping at a failure: check that the nodes are still cordoned and empty, name the machines, and
-/// lower the replicas if they are still `from`.
+/// In this order, stopping at a failure: check that the nodes are still cordoned and empty, name the machines, check
+/// hazard_of(), and lower the replicas if they are still `from`.
 struct ShrinkGroup {
   int from = 0;
   int to = 0;
   std::vector<ObjectRef> nodes;
   std::vector<ObjectRef> machines;
 };
+
+/// Why the step could remove other machines than it means to, judged by a list that was read after they were named.
+/// Empty if it cannot.
+std::string hazard_of(const ShrinkGroup& step, const model::Machines& machines);
 
 /// Each can be repeated without harm, so a plan made before the watches show the last one's writes is safe.
 struct GroupAction {

@@ -241,9 +241,9 @@ TEST(Growth, WhatOnePlanBuysIsEnoughForTheNext) {
       group.spec.node.allocatable = {{"cpu", up_to(16) * 1000}, {"memory", up_to(64) * 1000}};
     }
     for (int shape = up_to(6); shape > 0; --shape) {
-      const std::string requests{formatted("cpu: {}", up_to(8))};
-      const std::string both = formatted("{}, memory: {}", requests, up_to(32));
-      cluster.add_pods(up_to(8), both);
+      const int cpu = up_to(8);
+      const std::string requests = formatted("cpu: {}, memory: {}", cpu, up_to(32));
+      cluster.add_pods(up_to(8), requests);
     }
     cluster.after(2s);
     for (const GroupAction& action : cluster.last.actions) {

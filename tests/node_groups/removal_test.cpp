@@ -146,6 +146,24 @@ TEST(Removal, ReplicasStayWhileABusyMachineIsStillNamed) {
   EXPECT_THAT(cluster.decide(), ElementsAre("release busy", "g 2>1 idle"));
 }
 
+TEST(Removal, TheLastLookFindsWhatTheWatchHadNotShown) {
+  const ShrinkGroup step{.from = 3, .to = 1, .nodes = {{"idle"}}, .machines = {{"idle"}, {"late"}}};
+  const std::pair<model::Machine, const char*> cases[] = {
+      {{.name = "busy", .node = "busy"}, ""},
+      {{.name = "old", .set = "older", .deleting = true, .named = Named::by_other}, ""},
+      {{.name = "busy", .named = Named::by_berth}, "machine busy is also named for removal"},
+      {{.name = "idle"}, "machine idle is not named for removal"},
+      {{.name = "late", .node = "late", .named = Named::by_berth}, "machine late has brought its node after all"},
+      {{.name = "busy", .set = "newer"}, "a rollout has begun"},
+      {{.name = "extra"}, "2 machines would have to stay"}};
+  for (const auto& [news, hazard] : cases) {
+    model::Machines machines{
+        {"busy", {}}, {"idle", {.node = "idle", .named = Named::by_berth}}, {"late", {.named = Named::by_berth}}};
+    machines[news.name] = news;
+    EXPECT_EQ(hazard_of(step, machines), hazard);
+  }
+}
+
 TEST(Removal, NoCordonStaysForEver) {
   Cluster cluster;
   auto& group = cluster.add_group("g");
