@@ -27,7 +27,7 @@ ObjectRef ref_of(const model::Machine& machine) {
   return {machine.name, machine.uid};
 }
 
-/// Unschedulable pods for which no cordon has been lifted yet.
+/// Unschedulable pods for which no empty node has been kept yet.
 class Takers {
  public:
   explicit Takers(const Census* census) : census_(census) {}
@@ -135,7 +135,9 @@ class Remover {
     const Site& site = *member.site;
     if (!spec_->scale_down || site.holders > 0 || site.host->kept || is_draining(site.node())) return false;
     if (member.state == State::coming) return false;
-    return member.state == State::overdue || round_->reached(site.empty_since + spec_->empty_for);
+    if (member.state != State::overdue && !round_->reached(site.empty_since + spec_->empty_for)) return false;
+    // The scheduler can take many seconds to try a pod again.
+    return !takers_->want(site);
   }
 
   /// Replicas have been lowered, so a named node must stay closed until it is gone.

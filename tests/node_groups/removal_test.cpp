@@ -126,6 +126,15 @@ TEST(Removal, WhatACrashLeavesIsFinishedOrUndone) {
   }
 }
 
+TEST(Removal, ANodeIsKeptForAPodThatTheSchedulerHasYetToTryAgain) {
+  Cluster cluster;
+  cluster.add_group("g");
+  cluster.add_member("g", "a");
+  cluster.add_member("g", "b");
+  cluster.add_pods(1, "cpu: 4");
+  EXPECT_THAT(cluster.after(10min), ElementsAre("cordon b"));
+}
+
 TEST(Removal, OnlyAsManyCordonsAreLiftedAsPodsNeed) {
   Cluster cluster;
   cluster.add_group("g");
