@@ -52,6 +52,9 @@ net::Task<Result<>> Operator::run() {
       [this](const model::Key& key) { forget_node(key); });
   if (options_.namespaces.empty()) {
     node_groups_.emplace(&client_, &options_);
+    options_.companion.metrics = [this, others = options_.companion.metrics] {
+      return others() + node_groups_->metrics();
+    };
     watch_namespace("");
   } else {
     log::info("NodeGroups are left alone, as they need a view of all namespaces");

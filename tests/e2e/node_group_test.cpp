@@ -102,6 +102,7 @@ TEST_F(Groups, PlaceholdersBuyNodesFromZeroAndJobsKeepThemUntilTheyEnd) {
   control("/jobs/finish");
   expect_all_succeed(1);
   EVENTUALLY(list(kube::nodes).empty() && list(machines).empty() && count("burst", "replicas") == 0);
+  EXPECT_EQ(metric("berth_node_group_removed_nodes_total", R"(name="burst")"), 2);
   EXPECT_EQ(figure("machines.created"), 2);
   EXPECT_EQ(figure("machines.deletedInUse"), 0);
 }
