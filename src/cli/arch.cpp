@@ -113,7 +113,7 @@ Command arch_command() {
   command.add(text_flag("--service-account", "NAME", "Those of this account", &settings->service_account));
   command.add(list_flag("--pull-secrets", "NAME", "And these", &settings->pull_secrets));
   add_cluster_flags(command, &settings->cluster);
-  add_log_flags(command);
+  add_log_flags(command, "warning");
   return command;
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "base/text.hpp"
+#include "net/log.hpp"
 
 namespace berth::cli {
 
@@ -112,23 +113,20 @@ void add_cluster_flags(Command& command, kube::ConfigChoice* choice) {
   command.add(text_flag("--context", "NAME", "The kubeconfig context to use", &choice->context));
 }
 
-void add_log_flags(Command& command) {
+void add_log_flags(Command& command, std::string level) {
   struct Chosen {
-    std::string level = "info";
+    std::string level;
     std::string format = "text";
   };
-  const auto chosen = std::make_shared<Chosen>();
+  const auto chosen = std::make_shared<Chosen>(std::move(level));
   const std::vector<std::string> levels{"debug", "info", "warning", "error"};
-  for (Flag flag : {choice_flag("--log-level", levels, "The least that is logged", &chosen->level),
-                    choice_flag("--log-format", {"text", "json"}, "How lines are written", &chosen->format)}) {
-    flag.take = [chosen, levels, store = flag.take](const std::string& value) {
-      return store(value).transform([&] {
-        log::configure(static_cast<log::Level>(std::ranges::find(levels, chosen->level) - levels.begin()),
-                       chosen->format == "json" ? log::Format::json : log::Format::text);
-      });
-    };
-    command.add(std::move(flag));
-  }
+  command.add(choice_flag("--log-level", levels, "The least that is logged", &chosen->level));
+  command.add(choice_flag("--log-format", {"text", "json"}, "How lines are written", &chosen->format));
+  command.action = [chosen, levels, action = std::move(command.action)] {
+    log::configure(static_cast<log::Level>(std::ranges::find(levels, chosen->level) - levels.begin()),
+                   chosen->format == "json" ? log::Format::json : log::Format::text);
+    return action();
+  };
 }
 
 }  // namespace berth::cli

@@ -5,7 +5,6 @@
 #include "base/time.hpp"
 #include "cli/command.hpp"
 #include "kube/config.hpp"
-#include "net/log.hpp"
 
 // Flags that write to a variable, whose value at this point is the default that help shows.
 namespace berth::cli {
@@ -34,7 +33,7 @@ Flag components_flag(std::string help, std::vector<std::string>* target);
 
 /// --kubeconfig and --context.
 void add_cluster_flags(Command& command, kube::ConfigChoice* choice);
-/// --log-level and --log-format, which take effect as they are read.
-void add_log_flags(Command& command);
+/// --log-level and --log-format, which take effect before the action that the command has by now.
+void add_log_flags(Command& command, std::string level = "info");
 
 }  // namespace berth::cli

@@ -9,6 +9,7 @@
 #include "cli/arch_component.hpp"
 #include "cli/flags.hpp"
 #include "control/operator.hpp"
+#include "net/log.hpp"
 
 namespace berth::cli {
 namespace {
