@@ -109,9 +109,9 @@ net::Task<std::expected<Duration, kube::Error>> Issuer::reconcile() {
 
   // After a write, the watch brings the next call.
   if (step.kind != RotationStep::Kind::wait) {
-    auto stepped = take_step(step.kind, certificates, input);
+    const auto stepped = take_step(step.kind, certificates, input);
     if (!stepped) co_return std::unexpected(kube::Error{.message = stepped.error()});
-    const kube::Answer stored = co_await store(std::move(*stepped));
+    const kube::Answer stored = co_await store(*stepped);
     co_return stored.transform([](const Json&) { return longest_wait; });
   }
   if (certificates.current != served_) {
@@ -126,7 +126,7 @@ net::Task<std::expected<Duration, kube::Error>> Issuer::reconcile() {
   co_return std::min(step.until - input.now, longest_wait);
 }
 
-net::Task<kube::Answer> Issuer::store(Certificates certificates) {
+net::Task<kube::Answer> Issuer::store(const Certificates& certificates) {
   JsonObject secret{{"data", encode_certificates(certificates)}};
   if (!secret_.is_null()) {
     object_at(secret, "metadata")["resourceVersion"] = JsonView(secret_)["metadata"]["resourceVersion"].view();

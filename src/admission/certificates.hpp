@@ -33,7 +33,7 @@ class Issuer {
   net::Task<> run();
   /// Gives the time to wait before the next call, unless something changes.
   net::Task<std::expected<Duration, kube::Error>> reconcile();
-  net::Task<kube::Answer> store(Certificates certificates);
+  net::Task<kube::Answer> store(const Certificates& certificates);
   net::Task<kube::Answer> publish(std::string bundle);
 
   kube::Client* client_;

@@ -95,7 +95,7 @@ net::Task<registry::Loaded<Resolver::Keyring>> Resolver::read_secret(model::Key 
     co_return registry::Loaded<Keyring>{std::make_shared<registry::Keyring>(std::move(*keyring)), secret_lifetime};
   }
   metrics_->count(secret_failures, {{"namespace", key.space}});
-  log::info("cannot use a pull secret", {{"secret", key.text()}, {"error", keyring.error()}});
+  log::warning("cannot use a pull secret", {{"secret", key.text()}, {"error", keyring.error()}});
   if (secret || secret.error().refusal()) previous.reset();
   co_return registry::Loaded<Keyring>{std::move(previous), failure_lifetime};
 }

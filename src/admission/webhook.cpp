@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <boost/json/monotonic_resource.hpp>
+
 #include "base/text.hpp"
 #include "net/log.hpp"
 
@@ -48,7 +50,9 @@ net::Task<> Webhook::drain() {
 net::Task<net::Response> Webhook::handle(net::ServerRequest request) {
   if (request.path != webhook_path) co_return net::text_response(404, formatted("try {}\n", webhook_path));
   if (request.method != "POST") co_return net::text_response(405, "POST an AdmissionReview\n");
-  const auto body = parse_json(request.body);
+  // One arena for the whole review: allocating and freeing its values one by one took a third of the time.
+  boost::json::monotonic_resource arena(4 * request.body.size());
+  const auto body = kube::parse_reply(request.body, &arena);
   if (!body) co_return net::text_response(400, formatted("the body is {}\n", body.error()));
   auto review = parse_review(*body);
   if (!review) co_return net::text_response(400, review.error() + "\n");

@@ -26,6 +26,7 @@ Catalog::Catalog(CatalogOptions options, Metrics* metrics)
 
 net::Task<std::vector<model::ImagePlatforms>> Catalog::look_up(Query query) {
   std::vector<Result<Ticket>> tickets;
+  tickets.reserve(query.images.size());
   for (const std::string& name : query.images) {
     tickets.push_back(tickets.size() < max_images
                           ? ask(name, query)

@@ -30,7 +30,7 @@ Result<Provider> decode_provider(JsonView entry) {
 }  // namespace
 
 std::string Credential::fingerprint() const {
-  return anonymous() ? "" : to_hex(sha256(formatted("{}:{}{}", authorization.size(), authorization, identity_token)));
+  return anonymous() ? "" : sha256(formatted("{}:{}{}", authorization.size(), authorization, identity_token));
 }
 
 Result<Credential> decode_credential(JsonView entry, std::string source) {

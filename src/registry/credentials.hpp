@@ -23,7 +23,7 @@ struct Credential {
   bool up_front = false;
 
   [[nodiscard]] bool anonymous() const { return authorization.empty() && identity_token.empty(); }
-  /// Stands for the secrets in a cache's key.
+  /// Raw bytes that stand for the secrets in a cache's key.
   [[nodiscard]] std::string fingerprint() const;
 };
 

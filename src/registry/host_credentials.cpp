@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include <unistd.h>
+
 #include "base/text.hpp"
 #include "net/files.hpp"
 #include "net/log.hpp"
@@ -91,6 +93,15 @@ Result<> read_providers(const std::string& path, CredentialFiles& files) {
   return {};
 }
 
+Result<> check_programs(const std::vector<Provider>& providers, const std::string& folder) {
+  for (const Provider& provider : providers) {
+    const std::string path = formatted("{}/{}", folder, provider.name);
+    if (::access(path.c_str(), X_OK) != 0)
+      return fail(formatted("the credential provider {} is not a program", printable(path)));
+  }
+  return {};
+}
+
 Result<> read_source(Result<> (*read)(const std::string&, CredentialFiles&), const std::string& chosen,
                      const std::string& fallback, CredentialFiles& files) {
   if (!chosen.empty()) return read(chosen, files);
@@ -135,6 +146,7 @@ Result<CredentialFiles> read_credential_files(const CredentialPaths& paths) {
                      files)
       .and_then([&] { return read_source(read_containerd, paths.containerd_config, "/etc/containerd", files); })
       .and_then([&] { return read_source(read_providers, paths.provider_config, "", files); })
+      .and_then([&] { return check_programs(files.providers, paths.provider_bin_dir); })
       .transform([&] { return std::move(files); });
 }
 

@@ -44,7 +44,7 @@ class HostCredentials {
   CredentialPaths paths_;
   CredentialFiles files_;
   Time read_at_;
-  /// The cacheKeyType that each provider last answered with.
+  /// The cacheKeyType that each provider last answered with. Until then its answers are kept by image.
   StringMap key_types_;
   Memo<Keyring> answers_{1024};
 };

@@ -138,8 +138,8 @@ TEST(Decision, UndoingARecordedRuleLeavesWhatTheAuthorWrote) {
   const std::vector<plan::ArchRule> rules{{.allowed = {"arm64"}},
                                           {.allowed = {"amd64", "arm64"}, .pinned = "arm64"},
                                           {.allowed = {"amd64", "arm64"}, .weighted = "amd64", .weight = 1}};
-  for (const std::string& text :
-       Names{"spec: {}", "spec: {nodeSelector: {a: b}}", requiring(on_arm + ",{}," + in_zone)}) {
+  const Names pods{"spec: {}", "spec: {nodeSelector: {a: b}}", requiring(on_arm + ",{}," + in_zone)};
+  for (const std::string& text : pods) {
     for (const plan::ArchRule& rule : rules) {
       const Json original = merged(yaml(text), yaml("metadata: {name: p}"));
       Json pod = original;

@@ -14,7 +14,7 @@ using Registry = Rig;
 using Cache = Rig;
 using Reply = std::optional<net::Response>;
 
-auto always(int status, net::Headers headers = {}) {
+auto always(int status, const net::Headers& headers = {}) {
   return [=](const net::ServerRequest&) { return Reply({.status = status, .headers = headers}); };
 }
 
@@ -224,6 +224,15 @@ providers:
       formatted(
           R"({{"apiVersion":"credentialprovider.kubelet.k8s.io/v1","kind":"CredentialProviderRequest","image":"{}"}})",
           registry.image("team/app")));
+}
+
+TEST_F(Credentials, AProviderThatIsNotThereIsRefusedAtTheStart) {
+  options.paths.provider_bin_dir = folder.path();
+  options.paths.provider_config = folder.write("providers.yaml", R"(
+kind: CredentialProviderConfig
+providers:
+  - {name: typo, apiVersion: credentialprovider.kubelet.k8s.io/v1, matchImages: [r.invalid], defaultCacheDuration: 1h})");
+  EXPECT_THAT(registry::read_credential_files(options.paths).error_or(""), HasSubstr("/typo is not a program"));
 }
 
 TEST_F(Credentials, APluginThatHangsOrFloodsIsEnded) {

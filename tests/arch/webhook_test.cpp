@@ -84,6 +84,14 @@ TEST_F(Webhook, AdmitsWithAWarningWhenTheRegistryIsSlowAndKnowsBetterNextTime) {
   EXPECT_EQ(registry.count("GET"), 1);
 }
 
+TEST_F(Webhook, ADenialDoesNotOutlastATagThatWasPushedAgain) {
+  const std::string image = registry.put_platforms("app:1", {"linux/amd64"});
+  EXPECT_EQ(review(pod({image, arm})).at("allowed"), false);
+  registry.put_platforms("app:1", {"linux/amd64", "linux/arm64"});
+  ASSERT_GT(options.cache_lifetime, 1min);
+  EXPECT_TRUE(eventually([&] { return review(pod({image, arm})).at("allowed") == true; }));
+}
+
 TEST_F(Webhook, ASlowApiServerLeavesTimeForTheRegistry) {
   deadline = 1s;
   cluster.stalled = true;
@@ -117,7 +125,8 @@ TEST_F(Webhook, AMalformedReviewGetsAClearError) {
   };
   const StringMap cases{{"", "not valid JSON"},
                         {std::string(5000, '['), "not valid JSON"},
-                        {"[]", "not an AdmissionReview"},
+                        {"[]", "not an object"},
+                        {"{}", "not an AdmissionReview"},
                         {with("7"), "no request.uid"},
                         {with("{uid: u}"), "no request.kind.kind"},
                         {with("{uid: u, kind: {kind: Pod}, operation: CREATE, object: {spec: 1}}"), "no pod spec"}};

@@ -4,6 +4,11 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "base/encoding.hpp"
 #include "net/crypto.hpp"
 #include "net/files.hpp"
@@ -18,11 +23,45 @@ using testing::Not;
 constexpr kube::Resource webhooks{"/apis/admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations"};
 constexpr kube::Resource daemon_sets{"/apis/apps/v1", "daemonsets"};
 
-net::Task<> serve_registry(std::string log) {
-  // The port is in what it logs. The shell passes its process on to crane, so cancelling the task ends that.
-  net::Command command{.words = {"sh", "-c", R"(exec crane registry serve --address 127.0.0.1:0 2>"$0")", log},
-                       .timeout = 1h};
-  co_await net::run_command(std::move(command));
+/// A server beside the test, which ends with it however it ends.
+class Background {
+ public:
+  Background(Words words, std::string log) : log_(std::move(log)) {
+    std::vector<char*> arguments;
+    for (std::string& word : words) arguments.push_back(word.data());
+    arguments.push_back(nullptr);
+    pid_ = ::fork();
+    if (pid_ != 0) return;
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    ::dup2(::creat(log_.c_str(), 0600), STDERR_FILENO);
+    ::execvp(arguments[0], arguments.data());
+    ::_exit(127);
+  }
+  Background(const Background&) = delete;
+  Background& operator=(const Background&) = delete;
+  ~Background() {
+    if (pid_ > 0 && ::kill(pid_, SIGKILL) == 0) ::waitpid(pid_, nullptr, 0);
+  }
+
+  [[nodiscard]] std::string log() const { return net::read_file(log_).value_or(""); }
+
+  /// Waits for the port that its log gives after these words.
+  [[nodiscard]] std::string address(std::string_view announcement) const {
+    std::string text;
+    if (!eventually([&] { return (text = log()).contains(announcement) && text.ends_with('\n'); })) return text;
+    return formatted("127.0.0.1:{}", std::stoi(text.substr(text.find(announcement) + announcement.size())));
+  }
+
+ private:
+  std::string log_;
+  pid_t pid_ = 0;
+};
+
+/// On a connection of its own, since the API server keeps one that an old certificate opened.
+bool is_trusted(std::string url, std::string roots) {
+  net::HttpClient fresh;
+  const auto trust = std::make_shared<net::Transport>(net::Transport{.ca = std::move(roots)});
+  return net::run_until_done(fresh.send({.url = std::move(url), .transport = trust})).has_value();
 }
 
 /// Nodes "amd" and "arm", and `crane registry serve` with the images both, amd and arm. The front serves the same
@@ -41,11 +80,8 @@ class Arch : public World {
   }
 
   void start_registry() {
-    background_.spawn(serve_registry(file("registry.log")));
-    constexpr std::string_view announcement = "serving on port ";
-    std::string log;
-    EVENTUALLY((log = net::read_file(file("registry.log")).value_or("")).contains(announcement) && log.ends_with('\n'));
-    registry_ = formatted("127.0.0.1:{}", trim(log.substr(log.find(announcement) + announcement.size())));
+    crane_.emplace(Words{"crane", "registry", "serve", "--address", "127.0.0.1:0"}, file("registry.log"));
+    registry_ = crane_->address("serving on port ");
     front_ = net::HttpServer::listen({}, std::bind_front(&Arch::guard, this)).value();
 
     ASSERT_TRUE(net::write_file(file("layer.tar"), std::string(1024, '\0')));
@@ -158,7 +194,7 @@ class Arch : public World {
   bool granted_ = false;
   net::HttpClient forwarder_;
   std::unique_ptr<net::HttpServer> front_;
-  net::Scope background_;
+  std::optional<Background> crane_;
 };
 
 TEST_F(Arch, PodsLandWhereAllTheirImagesRunWithNoCrdsInTheCluster) {
@@ -195,6 +231,9 @@ spec:
           - matchExpressions: [{key: zone, operator: In, values: [b]}])")),
             "arm-b");
   EXPECT_EQ(place(pod("teamed", {image("both")}, "metadata: {labels: {team: blue}}")), "arm-b");
+
+  patch(kube::nodes, "amd", "spec: {unschedulable: true}");
+  EXPECT_THAT(place(pod("no-amd64-left", {image("both")})), testing::StartsWith("arm"));
 
   const auto denied = try_apply(pod("denied", {image("amd"), image("arm")}));
   EXPECT_EQ(denied.exit_code, 1);
@@ -275,8 +314,8 @@ TEST_F(Arch, APodIsAdmittedWhenTheRegistryHangsOrBerthIsDown) {
   EXPECT_EQ(try_apply(pod("unseen", {image("amd"), image("arm")})).exit_code, 0);
 }
 
-TEST_F(Arch, ItsOwnCertificateRotatesWithoutAMissedPodAndSurvivesARestart) {
-  start_webhook({"--cert-lifetime=18s"});
+TEST_F(Arch, ItsOwnCertificateRotatesOnTwoReplicasWithoutAMissedPodAndSurvivesARestart) {
+  start_webhook({"--cert-lifetime=30s"});
   ASSERT_NO_FATAL_FAILURE(register_webhook());
   const auto bundle = [&] {
     const Json object = configuration();
@@ -284,14 +323,21 @@ TEST_F(Arch, ItsOwnCertificateRotatesWithoutAMissedPodAndSurvivesARestart) {
   };
   const auto expiry = [&] { return metric("berth_arch_certificate_expiry_timestamp_seconds"); };
   const Time first_expiry = net::certificate_validity(bundle()).value().not_after;
-  int missed = 0;
-  EVENTUALLY((missed += is_called() ? 0 : 1) > 0 || net::wall_time() > first_expiry);
-  EXPECT_EQ(missed, 0);
-  // A connection of its own, since the API server keeps one that an old certificate opened.
-  net::HttpClient fresh;
-  const auto trust = std::make_shared<net::Transport>(net::Transport{.ca = bundle()});
-  const net::Reply reply = net::run_until_done(fresh.send({.url = webhook_url(), .transport = trust}));
-  EXPECT_TRUE(reply) << reply.error().message;
+  {
+    const Background replica({"berth", "run", "--components=arch", "--kubeconfig", file("berth.kubeconfig"),
+                              "--containerd-config", file("credentials"), "--cert-lifetime=30s", "--metrics-addr=0",
+                              "--health-probe-addr=0", "--webhook-addr=127.0.0.1:0", "--log-format=json"},
+                             file("replica.log"));
+    const std::string replica_url = "https://" + replica.address(R"("port":)");
+    EVENTUALLY(replica.log().contains("serving a certificate"));
+    const auto all_is_well = [&] {
+      return is_called() && is_trusted(webhook_url(), bundle()) && is_trusted(replica_url, bundle());
+    };
+    bool missed = false;
+    EVENTUALLY((missed = !all_is_well()) || net::wall_time() > first_expiry + 1s);
+    EXPECT_FALSE(missed) << replica.log();
+    EXPECT_GT(expiry(), std::chrono::duration<double>(first_expiry.time_since_epoch()).count());
+  }
 
   // After a loss of the Secret, a long-lived certificate takes over, and the next process serves the same.
   EXPECT_EQ(stop_berth(SIGTERM), 0);
@@ -318,17 +364,12 @@ TEST_F(Arch, ACertificateInAFolderIsReloadedWithoutARestart) {
               net::write_file(file("tls/tls.key"), first.key));
   start_webhook({"--cert-dir", file("tls")});
   ASSERT_NO_FATAL_FAILURE(register_webhook({"--webhook-ca", file("tls/tls.crt")}));
-  const auto serves = [&](const net::KeyPair& pair) {
-    net::HttpClient fresh;
-    const auto trust = std::make_shared<net::Transport>(net::Transport{.ca = pair.certificate});
-    return net::run_until_done(fresh.send({.url = webhook_url(), .transport = trust})).has_value();
-  };
 
   ASSERT_TRUE(net::write_file(file("tls/tls.crt"), second.certificate));
   EVENTUALLY(berth_log().contains("tls.key is not the unencrypted key of tls.crt"));
-  EXPECT_TRUE(serves(first));
+  EXPECT_TRUE(is_trusted(webhook_url(), first.certificate));
   ASSERT_TRUE(net::write_file(file("tls/tls.key"), second.key));
-  EVENTUALLY(serves(second));
+  EVENTUALLY(is_trusted(webhook_url(), second.certificate));
   ASSERT_NO_FATAL_FAILURE(register_webhook({"--webhook-ca", file("tls/tls.crt")}));
   EXPECT_EQ(place(pod("after", {image("arm")})), "arm");
   EXPECT_EQ(kubectl({"get", "secrets", "-n", "berth-system", "-o", "name"}).text, "");
