@@ -187,7 +187,7 @@ net::Task<> MachineProvider::delete_machine(Deployment* deployment) {
   const auto victim = std::ranges::min_element(deployment->machines, {}, [&](const Machine& machine) {
     return std::pair(!std::ranges::contains(annotated, machine.name), machine.has_node);
   });
-  const Machine machine = *victim;
+  const Machine machine = std::move(*victim);
   deployment->machines.erase(victim);
 
   co_await api.insist("DELETE", path_of("machines", machine.name));

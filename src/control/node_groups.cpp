@@ -173,16 +173,14 @@ void NodeGroups::tell_pods(const std::vector<plan::PodNotice>& notices) {
   for (const plan::PodNotice& notice : notices) {
     // Pods that no group is meant for come and go all day. One Event speaks for those with the same cause.
     std::string topic = (notice.kind == Kind::no_group_fits ? notice.pod.space : notice.uid) + notice.message;
-    if (told_.contains(topic) || told.contains(topic)) {
-      told.insert(std::move(topic));
-    } else if (notice.kind == Kind::delay_ignored) {
+    const bool is_new = !told_.contains(topic) && !told.contains(topic);
+    if (is_new && notice.kind == Kind::delay_ignored) {
       log::warning(notice.message, {{"pod", notice.pod.text()}});
-      told.insert(std::move(topic));
-    } else if (events_.about_pod(notice)) {
-      told.insert(std::move(topic));
-    } else if (!untold_.due()) {
-      untold_.after(10s, [this] { wake(); });
+    } else if (is_new && !events_.about_pod(notice)) {
+      if (!untold_.due()) untold_.after(10s, [this] { wake(); });
+      continue;
     }
+    told.insert(std::move(topic));
   }
   told_ = std::move(told);
 }
