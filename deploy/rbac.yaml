@@ -6,6 +6,7 @@ metadata:
   name: berth-nodes
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  - {apiGroups: [metrics.k8s.io], resources: [nodes], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -14,7 +15,12 @@ metadata:
 rules:
   # Patching a pool sets its finalizer.
   - {apiGroups: [berth.dev], resources: [runnerpools], verbs: [get, list, watch, patch]}
-  - {apiGroups: [berth.dev], resources: [runnerpools/status], verbs: [patch]}
+  - {apiGroups: [berth.dev], resources: [workerpools], verbs: [list, watch]}
+  - {apiGroups: [berth.dev], resources: [runnerpools/status, workerpools/status], verbs: [patch]}
+  # Each WorkerPool has one.
+  - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, create, patch]}
+  # For autoscale.
+  - {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [list]}
   # Other people's pods are watched for the room that they take.
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete, deletecollection]}
   # To nominate a pinned pod, which keeps other placeholders out of its room.
@@ -23,7 +29,7 @@ rules:
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, delete, deletecollection]}
   - {apiGroups: [""], resources: [configmaps, resourcequotas], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
-  - {apiGroups: [""], resources: [serviceaccounts], verbs: [list, watch, create, patch, delete]}
+  - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [create, patch]}
   # The rest is for the Kubernetes container modes: Berth can grant the hooks only what it has itself.
   - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [create, patch]}

@@ -1,8 +1,7 @@
 #!/usr/bin/env bash
-# Sends two pools more jobs than three nodes hold, on a throw-away cluster. Run it as ./dev demo.
+# Sends two pools more jobs than three nodes hold, then lets a third add burst nodes. Run it as ./dev demo.
 set -euo pipefail
 
-root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 case $* in
   "") keep=false ;;
   --keep) keep=true ;;
@@ -45,6 +44,27 @@ spec:
 YAML
 }
 
+# Prints a line at each change, until burst nodes have come and gone again.
+follow_burst() {
+  local started=$SECONDS line last='' came=false running reason coming ready
+  printf '%5s  %-7s  %-11s  %-7s  %s\n' TIME RUNNING 'BURST NODES' BOOTING ROOM
+  while [ $((SECONDS - started)) -lt 180 ]; do
+    read -r running reason coming ready < <(kubectl get runnerpool/elastic nodegroup/burst -o \
+      'jsonpath={range .items[*]}{.status.jobs.running} {.status.conditions[?(@.type=="Reserved")].reason} {.status.nodes.coming} {.status.nodes.ready} {end}{"\n"}')
+    line=$(printf '%-7s  %-11s  %-7s  %s' "$running" "$ready" "$coming" "$reason")
+    [ "$line" = "$last" ] || printf '%4ss  %s\n' $((SECONDS - started)) "$line"
+    last=$line
+    [ "${ready:-0}" -eq 0 ] || came=true
+    if $came && [ "$running $(kubectl get nodes -l example.com/burst -o name)" = "0 " ]; then
+      echo "The fixed nodes filled, the delay passed, and burst nodes came and have left again."
+      return
+    fi
+    sleep 0.3
+  done
+  echo "The burst nodes did not come and go in time" >&2
+  return 1
+}
+
 echo "Starting a Kubernetes control plane, three simulated nodes of 8 CPUs and a stand-in for GitHub"
 if $keep; then sandbox up >/dev/null; else sandbox up --owner $$ >/dev/null; fi
 for node in node-1 node-2 node-3; do sandbox node --name $node --cpu 8 --memory 32Gi >/dev/null; done
@@ -52,7 +72,7 @@ for node in node-1 node-2 node-3; do sandbox node --name $node --cpu 8 --memory 
 echo "Starting Berth"
 berth install >/dev/null
 kubectl create secret generic github --from-literal=github_token="$(setting githubToken)" >/dev/null
-berth run --metrics-addr 0 --health-probe-addr 0 --job-webhook-addr 0 </dev/null >"$dir/berth.log" 2>&1 &
+berth run --components pools --metrics-addr 0 --health-probe-addr 0 --job-webhook-addr 0 </dev/null >"$dir/berth.log" 2>&1 &
 operator=$!
 pool large 4 2
 pool small 1 4
@@ -64,6 +84,37 @@ sandbox jobs --label large --count 15 --duration 3s >/dev/null
 sandbox jobs --label small --count 60 --duration 3s >/dev/null
 sandbox report --watch --timeout 5m
 
+echo
+echo "Now a pool that is sized from its nodes, and may add burst nodes after a delay of 5s"
+kubectl delete runnerpool large small >/dev/null
+sandbox machines --name burst --cpu 8 --memory 32Gi --label example.com/burst=true --boot-time 2s >/dev/null
+kubectl apply -f - <<YAML
+apiVersion: berth.dev/v1alpha1
+kind: NodeGroup
+metadata: {name: burst}
+spec:
+  scaleTargetRef: {apiVersion: cluster.x-k8s.io/v1beta1, kind: MachineDeployment, namespace: default, name: burst}
+  maxSize: 2
+  node: {labels: {example.com/burst: "true"}, allocatable: {cpu: 8, memory: 32Gi}}
+  scaleDown: {emptyFor: 2s}
+---
+apiVersion: berth.dev/v1alpha1
+kind: RunnerPool
+metadata: {name: elastic}
+spec:
+  github: {url: "$(setting githubUrl)", secretName: github}
+  template: {spec: {containers: [{name: runner, resources: {requests: {cpu: 4, memory: 8Gi}}}]}}
+  reserve: {spare: 2, maxProbe: 4, shrinkDelay: 1s}
+  sizing: {measured: {}}
+  placement:
+    burst: {nodeLabelKey: example.com/burst, maxRunners: 4}
+    scaleUpDelay: 5s
+YAML
+kubectl wait runnerpool elastic --for condition=Ready --timeout 60s >/dev/null
+berth plan | sed '/Pod:/,$d'
+sandbox jobs --label elastic --count 10 --duration 14s >/dev/null
+follow_burst
+
 if $keep; then
   trap - EXIT
   cat <<TEXT
@@ -73,7 +124,7 @@ The cluster and Berth are still running. To look around:
   ./dev exec bash
   export KUBECONFIG=$KUBECONFIG
   kubectl get runnerpools,pods -o wide
-  berth-sandbox jobs --dir $dir --label small --count 20 --duration 10s
+  berth-sandbox jobs --dir $dir --label elastic --count 20 --duration 10s
   tail -f $dir/berth.log
 
 To end them:

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "cli/arch_flags.hpp"
 #include "cli/flags.hpp"
+#include "cli/output.hpp"
 
 namespace berth::cli {
 namespace {
@@ -56,13 +57,10 @@ std::string verdict_of(const ArchDecision& decision) {
 }
 
 std::string table_of(const ArchDecision& decision) {
-  std::size_t width = 5;
-  for (const model::ImagePlatforms& image : decision.images) width = std::max(width, image.image.size());
-  std::string table = formatted("{:{}}  PLATFORMS\n", "IMAGE", width);
+  std::vector<std::vector<std::string>> rows{{"IMAGE", "PLATFORMS"}};
   for (const model::ImagePlatforms& image : decision.images)
-    table +=
-        formatted("{:{}}  {}\n", image.image, width, image.platforms ? plan::describe(*image.platforms) : "unknown");
-  return table + formatted("\nA pod of these images is {}.\n", verdict_of(decision));
+    rows.push_back({image.image, image.platforms ? plan::describe(*image.platforms) : "unknown"});
+  return to_table(rows) + formatted("\nA pod of these images is {}.\n", verdict_of(decision));
 }
 
 ExitCode arch(Settings settings) {
@@ -89,8 +87,7 @@ ExitCode arch(Settings settings) {
   const ArchDecision decision =
       net::run_until_done(resolver.decide(settings.space, subject, 2 * registry::Catalog::look_up_limit));
 
-  std::fputs((settings.output == "table" ? table_of(decision) : to_text(report_of(decision)) + "\n").c_str(), stdout);
-  std::fflush(stdout);
+  print(settings.output == "table" ? table_of(decision) : to_format(report_of(decision), settings.output));
   for (const std::string& warning : decision.warnings) complain(failure, warning);
   if (decision.outcome == ArchDecision::Outcome::impossible) return complain(failure, decision.refusal);
   return decision.incomplete() ? failure : success;
@@ -106,7 +103,7 @@ Command arch_command() {
   Flag images = repeated_flag("IMAGE", "", "As a pod names them", &settings->images);
   images.required = true;
   command.add(std::move(images));
-  command.add(output_flag({"table", "json"}, &settings->output));
+  command.add(output_flag({"table", "json", "yaml"}, &settings->output));
   add_arch_flags(command, &settings->arch);
   command.add(
       text_flag("-n,--namespace", "NAME", "Use pull secrets from this namespace of the cluster", &settings->space));

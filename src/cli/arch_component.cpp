@@ -1,5 +1,6 @@
 #include "cli/arch_component.hpp"
 
+#include "admission/eviction_guard.hpp"
 #include "base/text.hpp"
 #include "base/version.hpp"
 #include "net/log.hpp"
@@ -25,8 +26,10 @@ ArchComponent::ArchComponent(ArchComponentOptions options, kube::Config cluster)
 Result<> ArchComponent::start() {
   const net::ServerOptions limits{
       .max_body = admission::Webhook::max_body_bytes, .max_connections = 2048, .io_timeout = idle_limit, .tls = true};
-  auto server = control::serve_endpoint("arch-webhook", options_.webhook, limits,
-                                        std::bind_front(&admission::Webhook::answer, &webhook_));
+  auto server = control::serve_endpoint("arch-webhook", options_.webhook, limits, [this](net::ServerRequest request) {
+    const bool is_eviction = request.path.ends_with(admission::eviction_path);
+    return is_eviction ? admission::guard_eviction(&client_, std::move(request)) : webhook_.answer(std::move(request));
+  });
   if (!server) return fail(server.error());
   server_ = std::move(*server);
   const admission::UseCertificate use = std::bind_front(&ArchComponent::use_certificate, this);

@@ -1,19 +1,16 @@
 #include <algorithm>
-#include <array>
 #include <cstdio>
 
+#include "admission/eviction_guard.hpp"
 #include "base/text.hpp"
-#include "base/yaml.hpp"
 #include "cli/arch_flags.hpp"
+#include "cli/definitions.hpp"
 #include "cli/flags.hpp"
+#include "cli/output.hpp"
 #include "kube/client.hpp"
 
 namespace berth::cli {
 namespace {
-
-constexpr std::array manifests{
-#include "manifests.inc"
-};
 
 constexpr kube::Resource namespaces{"/api/v1", "namespaces"};
 
@@ -73,8 +70,7 @@ Result<std::string> webhook_url(std::string_view text) {
   return net::to_text(*url);
 }
 
-/// As YAML or JSON texts.
-Result<std::vector<std::string>> documents_of(const Settings& settings) {
+Result<std::vector<Json>> documents_of(const Settings& settings) {
   const bool has_url = !settings.webhook.url.empty();
   const auto wants = [&](std::string_view component, bool by_default) {
     return settings.components.empty() ? by_default : std::ranges::contains(settings.components, component);
@@ -84,15 +80,16 @@ Result<std::vector<std::string>> documents_of(const Settings& settings) {
   if (!has_url && (wants("arch", false) || describes_webhook))
     return fail("registering the webhook needs --webhook-url, where the API server can reach berth run");
 
-  std::vector<std::string> documents;
-  if (wants("pools", true)) documents.assign(manifests.begin(), manifests.end());
+  std::vector<Json> documents = wants("pools", true) ? definitions() : std::vector<Json>();
   if (!wants("arch", has_url)) return documents;
   if (settings.webhook.ca.empty()) {
     const Json space{
         {"apiVersion", "v1"}, {"kind", "Namespace"}, {"metadata", JsonObject{{"name", reach.own_namespace}}}};
-    documents.push_back(to_text(space) + "\n");
+    documents.push_back(space);
   }
-  documents.push_back(to_text(admission::webhook_configuration(settings.webhook)) + "\n");
+  JsonArray& webhooks =
+      documents.emplace_back(admission::webhook_configuration(settings.webhook)).at("webhooks").as_array();
+  if (wants("pools", true)) webhooks.push_back(admission::eviction_webhook(webhooks.front()));
   return documents;
 }
 
@@ -100,15 +97,14 @@ ExitCode install(const Settings& settings) {
   const auto documents = documents_of(settings);
   if (!documents) return complain(bad_usage, documents.error());
   if (settings.print) {
-    for (const std::string& document : *documents) std::printf("---\n%s", document.c_str());
+    for (const Json& document : *documents) print("---\n" + to_yaml(document));
     return success;
   }
   auto cluster = kube::load_config(settings.cluster);
   if (!cluster) return complain(bad_usage, cluster.error());
-  std::vector<Json> objects;
-  for (const std::string& document : *documents) objects.append_range(parse_yaml_documents(document).value());
+
   kube::Client client(std::move(*cluster));
-  const auto applied = net::run_until_done(apply_all(&client, std::move(objects)));
+  const auto applied = net::run_until_done(apply_all(&client, *documents));
   return applied ? success : complain(failure, applied.error());
 }
 

@@ -80,8 +80,10 @@ net::Task<Result<>> run_components(Settings settings, kube::Config cluster) {
 
 ExitCode run(Settings settings) {
   if (settings.components.empty()) {
-    settings.components = {"pools"};
-    if (settings.arch_flag_given) settings.components.emplace_back("arch");
+    settings.components = {"pools", "arch"};
+    // Pools always need their images looked up. The webhook needs rights and a registration, so it waits to be asked
+    // for.
+    if (!settings.arch_flag_given) settings.arch.webhook.address = "0";
   }
   if (settings.runs("arch") || settings.arch_flag_given) {
     if (const auto checked = check_arch(settings.arch); !checked) return complain(bad_usage, checked.error());
@@ -127,8 +129,8 @@ Command run_command() {
   control::Options& options = settings->options;
   Command command{.name = "run", .summary = "Run the operator", .action = [settings] { return run(*settings); }};
   add_cluster_flags(command, &settings->cluster);
-  command.add(
-      components_flag("What to run; by default pools, and arch if a flag of its is given", &settings->components));
+  command.add(components_flag("What to run; by default both, with the webhook only if a flag of arch is given",
+                              &settings->components));
   command.add(list_flag("-n,--namespaces,--namespace", "NAME", "Run the pools of these namespaces only",
                         &options.namespaces, check_namespace));
   command.add(endpoint_flag("--metrics-addr", "/metrics", 8080, &options.metrics));

@@ -28,7 +28,7 @@ void Events::record(std::string_view type, std::string_view reason, std::string_
   paid_until_ = std::max(paid_until_, net::now()) + cost_of_event;
   const std::string time = format_time(net::wall_time());
   const Json subject{{"apiVersion", model::api_version},
-                     {"kind", "RunnerPool"},
+                     {"kind", kind_},
                      {"namespace", pool_.space},
                      {"name", pool_.name},
                      {"uid", uid_}};

@@ -7,8 +7,8 @@ namespace berth::control {
 /// Logs what happens to one pool and records it as Events: 50 at once, then one every two seconds. The log has all.
 class Events {
  public:
-  Events(kube::Client* client, model::Key pool, std::string uid)
-      : client_(client), pool_(std::move(pool)), uid_(std::move(uid)) {}
+  Events(kube::Client* client, std::string_view kind, model::Key pool, std::string uid)
+      : client_(client), kind_(kind), pool_(std::move(pool)), uid_(std::move(uid)) {}
 
   void normal(std::string_view reason, std::string_view message);
   void warning(std::string_view reason, std::string_view message);
@@ -18,6 +18,7 @@ class Events {
   net::Task<> send(Json event);
 
   kube::Client* client_;
+  std::string kind_;
   model::Key pool_;
   std::string uid_;
   Time paid_until_;

@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "manifest/objects.hpp"
 #include "net/log.hpp"
+#include "net/redact.hpp"
 #include "net/retry.hpp"
 
 namespace berth::control {
@@ -34,7 +35,8 @@ Outcome outcome_of_creation(const kube::Answer& answer) {
 /// A slot that goes as a whole is counted once, by its runner's half. A mishap to either half is a slot lost.
 bool counts_as_slot(const model::Pod* placeholder, plan::Why why) {
   using enum plan::Why;
-  const bool mishap = why == timeout || why == terminal || why == broken || why == unusable || why == gave_way;
+  const bool mishap =
+      why == timeout || why == terminal || why == broken || why == unusable || why == gave_way || why == moved;
   return mishap || placeholder == nullptr || placeholder->role == model::Role::runner_placeholder;
 }
 
@@ -44,6 +46,18 @@ void log_failure(std::string_view what, const model::Key& pod, const Outcome& ou
 }
 
 }  // namespace
+
+plan::Settings Equipment::settings(const plan::PoolState& state, const std::string& current_shape) {
+  if (blueprints.size() > 1) {
+    std::set<std::string_view> in_use{current_shape};
+    for (const auto& [name, tracked] : state.pods) in_use.insert(tracked.pod.shape);
+    for (const auto& [runner, vacancy] : state.vacancies) in_use.insert(vacancy.shape);
+    std::erase_if(blueprints, [&](const auto& entry) { return !in_use.contains(entry.first); });
+  }
+  plan::Settings shapes{.shape = current_shape};
+  for (const auto& [id, blueprint] : blueprints) shapes.shapes.emplace(id, blueprint->shape);
+  return shapes;
+}
 
 std::string Equipment::revision_of(const manifest::Blueprint& blueprint) const {
   return formatted("{}-{}", blueprint.revision, scale_set.id);
@@ -77,7 +91,7 @@ net::Task<Outcome> Executor::remove(std::vector<plan::Removal> removals) {
     const bool counts = is_placeholder && counts_as_slot(known_pod(removal.pod), removal.why);
     const Outcome outcome = outcome_of(
         co_await wiring_.client->remove(kube::pods.object(removal.pod.key), {removal.pod.uid, is_placeholder}));
-    if (counts) wiring_.metrics->count_deletion(removal.why, outcome.ok());
+    if (counts && wiring_.metrics != nullptr) wiring_.metrics->count_deletion(removal.why, outcome.ok());
     if (outcome.ok()) continue;
     log_failure("cannot delete a pod", removal.pod.key, outcome);
     const model::Key pool{removal.pod.key.space, removal.pod.pool};
@@ -118,8 +132,8 @@ net::Task<> Executor::perform(plan::Launch action) {
           manifest::make_pod(*blueprint, equipment.owner, pod, equipment.revision_of(*blueprint)), has_room);
       outcome = outcome_of_creation(answer);
       if (answer) uid = JsonView(*answer)["metadata"]["uid"].string();
-      if (pod.role == model::Role::runner_placeholder || (is_placeholder(pod.role) && !outcome.ok()))
-        wiring_.metrics->count_creation(outcome.ok());
+      const bool counts = pod.role == model::Role::runner_placeholder || (is_placeholder(pod.role) && !outcome.ok());
+      if (counts && wiring_.metrics != nullptr) wiring_.metrics->count_creation(outcome.ok());
       log_failure("cannot create a pod", {wiring_.pool.space, pod.name}, outcome);
     }
     book().created(pod, uid, outcome, net::now());
@@ -168,10 +182,11 @@ net::Task<Outcome> Executor::give_jit_config(plan::Register action) {
   Outcome stored = outcome_of_creation(co_await wiring_.client->create(kube::secrets.collection(runner.space),
                                                                        manifest::runner_secret(action.runner, data)));
   // An admission policy may quote the object that it refuses.
-  if (stored.message.contains(to_base64(config->encoded).substr(0, 24)) ||
-      stored.message.contains(config->encoded.substr(0, 24))) {
-    stored.message = "the API server refused the runner's Secret";
+  for (const std::string& value : {config->encoded, data["http_proxy"], data["https_proxy"]}) {
+    if (!value.empty())
+      stored.message = net::without_secret(net::without_secret(stored.message, value), to_base64(value));
   }
+  stored.message = net::without_tokens(stored.message);
   co_return stored;
 }
 

@@ -19,6 +19,8 @@ struct Equipment {
   /// GitHub turned the credentials down at the last attempt.
   bool github_refuses = false;
 
+  /// The shapes for the planner. It drops the blueprints that no pod needs any more.
+  plan::Settings settings(const plan::PoolState& state, const std::string& current_shape);
   /// Runners of a scale set that has been replaced are outdated too.
   [[nodiscard]] std::string revision_of(const manifest::Blueprint& blueprint) const;
   static std::optional<std::int64_t> scale_set_of(const model::Pod& runner);
@@ -32,6 +34,7 @@ class Executor {
     kube::Client* client = nullptr;
     plan::Fleet* fleet = nullptr;
     Equipment* equipment = nullptr;
+    /// A WorkerPool has neither.
     Listener* listener = nullptr;
     PoolMetrics* metrics = nullptr;
     /// A pool's book has changed: this one's, or that of a pool whose placeholder gave way.

@@ -1,14 +1,12 @@
 #pragma once
 
+#include "control/conditions.hpp"
 #include "control/references.hpp"
 #include "github/service.hpp"
 #include "model/pool_spec.hpp"
 #include "plan/decide.hpp"
 
 namespace berth::control {
-
-/// A condition's reason, and words for a person.
-using Problem = plan::Wait;
 
 /// What a pool's spec points to, looked up.
 struct Inputs {

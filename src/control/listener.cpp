@@ -104,7 +104,7 @@ net::Task<Answer<>> Listener::advance() {
 net::Task<Answer<>> Listener::open_session() {
   Answer<github::Session> session = std::unexpected(github::Error{.kind = Kind::session_lost});
   if (!record().session.empty()) session = co_await service_->refresh_session(record().id, record().session);
-  if (!session && (is_gone(session.error()) || session.error().kind == Kind::other)) {
+  if (!session && (is_gone(session.error()) || (session.error().kind == Kind::other && session.error().status != 0))) {
     record().session.clear();
     session = co_await service_->open_session(record().id, wiring_.owner);
   }
@@ -186,7 +186,9 @@ net::Task<Answer<>> Listener::listen() {
   wiring_.on_news(message->news);
   const Answer<> acknowledged = co_await service_->acknowledge(record().id, *session_, message->id);
   if (!acknowledged) co_return co_await recover(acknowledged.error());
-  last_message_ = message->id;
+  // Nor may one that keeps sending the same message.
+  if (std::exchange(last_message_, message->id) == message->id)
+    co_await net::sleep(started + acceptance_time - net::now());
   co_return Answer<>();
 }
 

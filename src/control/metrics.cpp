@@ -14,6 +14,7 @@
 
 #include "base/text.hpp"
 #include "base/version.hpp"
+#include "plan/autoscale.hpp"
 
 namespace berth::control {
 namespace {
@@ -163,7 +164,7 @@ void PoolMetrics::set_gauges(const Reading& reading) {
       {{"gha_busy_runners", "Runners with a job, by GitHub's count."}, github.busy_runners},
       {{"gha_idle_runners", "Runners without a job, by GitHub's count."}, github.idle_runners},
       {{"gha_min_runners", "minRunners, after schedules."}, counts.min_runners},
-      {{"gha_max_runners", "maxRunners."}, spec.max_runners.value_or(std::numeric_limits<int>::max())},
+      {{"gha_max_runners", "The ceiling."}, plan::ceiling_of(state).slots.value_or(std::numeric_limits<int>::max())},
       {{"gha_desired_runners", "Runners that the pool should have."}, counts.desired_runners},
       {{"gha_controller_pending_ephemeral_runners", "Runners that have not started."}, counts.starting_runners},
       {{"gha_controller_running_ephemeral_runners", "Runners that have started."},

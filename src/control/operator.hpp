@@ -3,10 +3,11 @@
 #include "control/node_groups.hpp"
 #include "control/orphans.hpp"
 #include "control/pool.hpp"
+#include "control/worker_pools.hpp"
 
 namespace berth::control {
 
-/// One watch cache, one fleet, a Pool for each RunnerPool, and the node groups.
+/// One watch cache, one fleet, a Pool for each RunnerPool, the worker pools and the node groups.
 class Operator {
  public:
   Operator(Options options, kube::Config config);
@@ -53,7 +54,8 @@ class Operator {
   std::map<model::Key, std::unique_ptr<Pool>> pools_;
   /// Unset with --namespaces: only who sees every pod can tell that a node is empty.
   std::optional<NodeGroups> node_groups_;
-  std::set<model::Key> to_sweep_;
+  WorkerPools workers_{&services_};
+std::set<model::Key> to_sweep_;
   bool trusted_ = false;
   net::Timer sweep_;
   std::vector<std::unique_ptr<kube::Watch>> watches_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "control/memory_use.hpp"
 #include "kube/watch.hpp"
 #include "net/log.hpp"
 #include "net/retry.hpp"
@@ -10,17 +11,6 @@
 
 namespace berth::control {
 namespace {
-
-/// A failure that may pass, such as an admission webhook being down, shows in the status after this many tries.
-constexpr int attempts_to_report = 3;
-
-std::optional<Problem> describe(const std::vector<model::FieldError>& errors) {
-  if (errors.empty()) return std::nullopt;
-  std::vector<std::string> lines;
-  lines.reserve(errors.size());
-  for (const model::FieldError& error : errors) lines.push_back(error.path + ": " + error.detail);
-  return Problem{"InvalidSpec", join(lines, "; ")};
-}
 
 std::string group_identity(std::string_view group) {
   return group.empty() ? "default" : lowercase(group);
@@ -36,10 +26,10 @@ Pool::Pool(const Services* services, JsonView object)
       book_(services->fleet->book(key_)),
       equipment_{.scale_set = read_scale_set_record(object["status"])},
       metrics_(services->metrics, key_, model::decode_pool_spec(object).spec.github.scope),
-      events_(services->client, key_, uid_),
+      events_(services->client, "RunnerPool", key_, uid_),
       inputs_(services->references),
       demand_(services->demand, key_, &metrics_, [this] { wake(); }),
-      status_(services->client, key_, uid_, object["status"].json(),
+      status_(services->client, kube::runner_pools.object(key_), uid_, object["status"].json(),
               [this](JsonView previous) { return make_status(report(), previous, net::wall_time()); }),
       listener_(
           {.book = &book_,
@@ -58,6 +48,8 @@ Pool::Pool(const Services* services, JsonView object)
   // A session on record was not closed, so its last poll may still be open.
   if (!equipment_.scale_set.session.empty())
     book_.polls().inherit(static_cast<int>(object["status"]["offered"].integer()), net::now());
+  book_.set_autoscaled({.slots = static_cast<int>(object["status"]["ceiling"].integer())});
+  architectures_ = object["status"]["architectures"].json();
   update(object);
 }
 
@@ -135,15 +127,18 @@ net::Task<> Pool::prepare() {
   }
   for (int attempt = 1;; ++attempt) {
     const auto prepared =
-        co_await prepare_pool(services_->client, spec_, {.key = key_, .uid = uid_, .labels = labels_});
+        co_await prepare_pool(services_, spec_, {.key = key_, .uid = uid_, .labels = labels_}, architectures_);
     if (prepared) {
       shape_ = prepared->blueprint->shape.id;
       equipment_.owner = prepared->owner;
       equipment_.blueprints[shape_] = prepared->blueprint;
       priority_problem_ = prepared->priority_problem;
+      architectures_ = prepared->architecture.record;
+      architecture_ = prepared->architecture.condition;
       judge(std::nullopt);
       if (!prepared->provisional) co_return;
-    } else if (prepared.error().refused || (attempt >= attempts_to_report && judged_generation_ != generation_)) {
+    } else if (prepared.error().refused ||
+               (prepared.error().is_worth_telling(attempt) && judged_generation_ != generation_)) {
       judge(prepared.error().problem);
     } else {
       log::warning("cannot prepare the pool", {{"pool", key_.text()}, {"error", prepared.error().problem.message}});
@@ -179,21 +174,23 @@ void Pool::apply_inputs() {
 }
 
 plan::Settings Pool::settings() {
-  std::set<std::string_view> in_use{shape_};
-  if (equipment_.blueprints.size() > 1) {
-    for (const auto& [name, tracked] : book_.state().pods) in_use.insert(tracked.pod.shape);
-    for (const auto& [runner, vacancy] : book_.state().vacancies) in_use.insert(vacancy.shape);
-    std::erase_if(equipment_.blueprints, [&](const auto& entry) { return !in_use.contains(entry.first); });
-  }
-  plan::Settings settings{.spec = judged_spec_,
-                          .closed = deleting_ || rejection_ || rival_ || access_problem_,
-                          .without_github = is_without_github()};
-  for (const auto& [id, blueprint] : equipment_.blueprints) settings.shapes.emplace(id, blueprint->shape);
-  if (!shape_.empty()) {
-    settings.shape = shape_;
-    settings.revision = equipment_.revision_of(*equipment_.blueprints.at(shape_));
-  }
+  plan::Settings settings = equipment_.settings(book_.state(), shape_);
+  settings.spec = judged_spec_;
+  settings.closed = deleting_ || rejection_ || rival_ || access_problem_;
+  settings.without_github = is_without_github();
+  if (!shape_.empty()) settings.revision = equipment_.revision_of(*equipment_.blueprints.at(shape_));
   return settings;
+}
+
+net::Task<> Pool::follow_memory_use() {
+  while (book_.state().settings.spec->autoscale) {
+    const auto use = co_await read_memory_use(services_->client, key_);
+    const auto spec = book_.state().settings.spec;
+    if (!spec->autoscale) break;
+    if (!services_->view().stale) book_.set_autoscaled(plan::autoscale(book_.state(), services_->fleet->nodes(), use));
+    wake();
+    co_await net::sleep(spec->autoscale->interval);
+  }
 }
 
 void Pool::pass() {
@@ -221,11 +218,13 @@ void Pool::decide() {
   book_.configure(settings());
   const auto& statistics = book_.state().statistics;
   const bool has_free_offer = statistics && listener_.advertised() > statistics->assigned_jobs;
-  book_.set_demand(demand_.read(plan::limits_at(book_.state().settings, wall_time).spare, has_free_offer, now));
+  book_.set_demand(demand_.read(plan::limits_at(book_.state(), wall_time).spare, has_free_offer, now));
   plan_ = services_->fleet->plan(key_, view.stale.has_value(), now, wall_time);
   view.stale ? metrics_.count_skipped_decision()
              : metrics_.count_decision(std::chrono::steady_clock::now() - started, wall_time);
 
+  if (judged_spec_->autoscale && !shape_.empty() && !view.stale && measuring_.empty())
+    measuring_.spawn(follow_memory_use());
   listener_.set_offer(plan_.offer);
   executor_.start(std::exchange(plan_.actions, {}));
   for (const plan::Notice& notice : book_.take_notices()) {
@@ -257,6 +256,8 @@ Report Pool::report() const {
           .stale = services_->view().stale,
           .rejection = rejection_,
           .priority_problem = priority_problem_,
+          .architectures = architectures_,
+          .architecture = architecture_,
           .connected = listener_.connected(),
           .connection_problem = access_problem_ ? access_problem_ : listener_.problem(),
           .rival = rival_,
@@ -273,6 +274,7 @@ void Pool::measure() {
 
 net::Task<> Pool::stop() {
   stopping_ = true;
+  measuring_.cancel();
   preparing_.cancel();
   ending_.cancel();
   co_await listener_.close();

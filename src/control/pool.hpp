@@ -3,33 +3,12 @@
 #include "control/demand.hpp"
 #include "control/executor.hpp"
 #include "control/options.hpp"
+#include "control/services.hpp"
 #include "control/setup.hpp"
 #include "control/status.hpp"
 #include "control/status_writer.hpp"
 
 namespace berth::control {
-
-/// How far the cache can be trusted.
-struct View {
-  /// No list is half applied.
-  bool consistent = false;
-  /// Why it is stale, if it is.
-  std::optional<std::string> stale;
-};
-
-/// What all pools share.
-struct Services {
-  const Options* options = nullptr;
-  kube::Client* client = nullptr;
-  plan::Fleet* fleet = nullptr;
-  References* references = nullptr;
-  Accounts* accounts = nullptr;
-  DemandSources* demand = nullptr;
-  Metrics* metrics = nullptr;
-  std::function<View()> view;
-  /// Wakes this pool, if one is named, and all that the fleet has marked as changed.
-  std::function<void(const std::optional<model::Key>&)> wake;
-};
 
 /// Runs one RunnerPool: gathers what its decisions need, has them carried out, and reports.
 class Pool {
@@ -66,6 +45,7 @@ class Pool {
   [[nodiscard]] bool has_finished_its_jobs() const;
 
   net::Task<> prepare();
+  net::Task<> follow_memory_use();
   net::Task<> wind_up();
   net::Task<bool> delete_scale_set();
 
@@ -86,6 +66,8 @@ class Pool {
   std::int64_t judged_generation_ = 0;
   std::optional<Problem> rejection_;
   std::optional<std::string> priority_problem_;
+  Json architectures_;
+  std::optional<Condition> architecture_;
   /// Of the latest template that was accepted, which still serves jobs that are taken.
   std::string shape_;
 
@@ -109,6 +91,7 @@ class Pool {
   net::Timer soon_;
   net::Timer deadline_;
   net::Scope preparing_;
+  net::Scope measuring_;
   net::Scope ending_;
 };
 

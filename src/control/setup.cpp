@@ -72,29 +72,44 @@ std::optional<std::string> check_priorities(std::string_view side, JsonView real
 
 }  // namespace
 
-net::Task<std::expected<Preparation, SetupError>> prepare_pool(kube::Client* client,
+net::Task<std::expected<Preparation, SetupError>> prepare_pool(const Services* services,
                                                                std::shared_ptr<const model::PoolSpec> spec,
-                                                               manifest::Owner owner) {
-  const auto account = co_await apply_account(client, spec, owner);
-  if (!account) co_return std::unexpected(account.error());
-  owner.account_uid = *account;
-
+                                                               manifest::Owner owner, Json last_architectures) {
+  kube::Client* client = services->client;
+  if (!spec->workers) {
+    const auto account = co_await apply_account(client, spec, owner);
+    if (!account) co_return std::unexpected(account.error());
+    owner.account_uid = *account;
+  }
   Preparation preparation{.owner = owner};
+  preparation.architecture =
+      co_await resolve_architecture(services->options->architectures, spec, owner.key, std::move(last_architectures));
+  if (const auto& refusal = preparation.architecture.refusal) co_return std::unexpected(SetupError{*refusal, true});
+  preparation.provisional = preparation.architecture.incomplete;
+  spec = preparation.architecture.spec;
+
   std::map<Role, Json> admitted;
   for (const Role role : {Role::runner, Role::workflow, Role::runner_placeholder, Role::workflow_placeholder}) {
-    if (!spec->has_workflow_pods() && (role == Role::workflow || role == Role::workflow_placeholder)) continue;
+    if (!spec->has_workflow_pods() && !is_runner_side(role)) continue;
+    if (role == Role::runner_placeholder && spec->workers && !spec->workers->reserves &&
+        !spec->placement.holds_overflow())
+      continue;
     // The real pods come first, so that the placeholders that are tried have their admitted amounts.
     preparation.blueprint = std::make_shared<const manifest::Blueprint>(
         manifest::draw_blueprint(*spec, owner, {admitted[Role::runner], admitted[Role::workflow]}));
-    auto pod = co_await dry_run(client, &preparation, role);
+    const Role pod_role = role == Role::runner && spec->workers ? Role::worker : role;
+    auto pod = co_await dry_run(client, &preparation, pod_role);
     if (!pod) co_return std::unexpected(pod.error());
     preparation.provisional |= pod->is_null();
     admitted[role] = std::move(*pod);
   }
+  if (const auto field = plan::unsizable_template(*spec, preparation.blueprint->shape))
+    co_return std::unexpected(SetupError{{"NoRequests", formatted("{}: {}", *field, model::needs_requests)}, true});
   preparation.priority_problem =
-      check_priorities("runner", admitted[Role::runner], admitted[Role::runner_placeholder]).or_else([&] {
-        return check_priorities("workflow", admitted[Role::workflow], admitted[Role::workflow_placeholder]);
-      });
+      check_priorities(spec->workers ? "worker" : "runner", admitted[Role::runner], admitted[Role::runner_placeholder])
+          .or_else([&] {
+            return check_priorities("workflow", admitted[Role::workflow], admitted[Role::workflow_placeholder]);
+          });
   co_return preparation;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "control/inputs.hpp"
+#include "control/pool_architecture.hpp"
+#include "control/services.hpp"
 #include "manifest/blueprint.hpp"
 
 namespace berth::control {
@@ -9,7 +11,8 @@ namespace berth::control {
 struct Preparation {
   manifest::Owner owner;
   std::shared_ptr<const manifest::Blueprint> blueprint;
-  /// A full quota kept a dry run from finishing, so the amounts are the template's own.
+  PoolArchitecture architecture;
+  /// A full quota cut a dry run short, or an image could not be looked up, so it is worth preparing again.
   bool provisional = false;
   /// Set if a real pod does not outrank its placeholder.
   std::optional<std::string> priority_problem;
@@ -19,13 +22,16 @@ struct SetupError {
   Problem problem;
   /// Otherwise the server could not be asked, which says nothing about the pool.
   bool refused = false;
+
+  /// A failure that may pass, such as an admission webhook being down, shows in the status from the third try.
+  [[nodiscard]] bool is_worth_telling(int attempt) const { return refused || attempt >= 3; }
 };
 
-/// Applies the pool's service account, disruption budget and RBAC, and has the API server judge each kind of pod in a
-/// dry run, so that a bad template is found before any job is taken.
-net::Task<std::expected<Preparation, SetupError>> prepare_pool(kube::Client* client,
+/// Applies the pool's service account, disruption budget and RBAC, looks up its images, and has the API server judge
+/// each kind of pod in a dry run, so that a bad template is found before any job is taken.
+net::Task<std::expected<Preparation, SetupError>> prepare_pool(const Services* services,
                                                                std::shared_ptr<const model::PoolSpec> spec,
-                                                               manifest::Owner owner);
+                                                               manifest::Owner owner, Json last_architectures);
 
 /// Adds Berth's finalizer to the pool or removes it. A pool that is gone is no error.
 net::Task<Result<>> set_pool_finalizer(kube::Client* client, model::Key pool, std::string uid, bool present);

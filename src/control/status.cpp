@@ -7,20 +7,6 @@
 namespace berth::control {
 namespace {
 
-struct Condition {
-  std::string_view type;
-  std::string_view status;
-  std::string reason;
-  std::string message;
-};
-
-Condition holds(std::string_view type, std::string reason, std::string message) {
-  return {type, "True", std::move(reason), std::move(message)};
-}
-Condition fails(std::string_view type, const Problem& problem) {
-  return {type, "False", problem.reason, problem.message};
-}
-
 Condition accepted(const Report& report) {
   if (report.rejection) return fails("Accepted", *report.rejection);
   return holds("Accepted", "Accepted", "the API server accepts the pool's pods");
@@ -50,24 +36,6 @@ Condition runners_healthy(const Report& report) {
       {state.starts.reason, formatted("{} in a row{}. {}", counted(state.starts.count, "failure"),
                                       report.plan->failing ? "; no jobs are taken until a trial runner stays up" : "",
                                       state.starts.message)});
-}
-
-Condition reserved(const Report& report) {
-  const model::PoolSpec& spec = *report.state->settings.spec;
-  const plan::Counts& counts = report.plan->counts;
-  if (report.plan->room_wait) return fails("Reserved", *report.plan->room_wait);
-  if (counts.reserved < counts.wanted) {
-    return fails("Reserved", {"Reserving", formatted("{} of {} secured; the rest are starting", counts.reserved,
-                                                     counted(counts.wanted, "slot"))});
-  }
-  if (spec.max_runners > 0 && counts.desired_runners + counts.wanted >= spec.max_runners) {
-    return holds("Reserved", "AtMaxRunners",
-                 formatted("runners and slots are at maxRunners, {}; further jobs wait at GitHub", *spec.max_runners));
-  }
-  if (spec.reserve.max && counts.wanted >= spec.reserve.max) {
-    return holds("Reserved", "AtReserveMax", formatted("unclaimed slots are at reserve.max, {}", *spec.reserve.max));
-  }
-  return holds("Reserved", "Secured", "every slot that is wanted is secured");
 }
 
 Condition has_requests(const model::SlotShape& shape) {
@@ -106,13 +74,9 @@ Condition ready(const Report& report) {
 std::vector<Condition> conditions_of(const Report& report) {
   const plan::Settings& settings = report.state->settings;
   std::vector conditions{ready(report), accepted(report), connected(report), conflict(report), runners_healthy(report)};
-  if (const auto shape = settings.shapes.find(settings.shape); shape != settings.shapes.end()) {
-    conditions.push_back(reserved(report));
+  conditions.append_range(room_conditions(*report.state, *report.plan, report.priority_problem, report.architecture));
+  if (const auto shape = settings.shapes.find(settings.shape); shape != settings.shapes.end())
     conditions.push_back(has_requests(shape->second));
-    conditions.push_back(report.priority_problem
-                             ? fails("PrioritiesOrdered", {"DoesNotOutrank", *report.priority_problem})
-                             : holds("PrioritiesOrdered", "Outranks", "each pod outranks its placeholder"));
-  }
   if (settings.spec->has_workflow_pods()) {
     conditions.push_back(report.plan->hook_wait
                              ? fails("JobPodsPlaced", *report.plan->hook_wait)
@@ -132,23 +96,12 @@ Json or_null(const std::string& text) {
 }  // namespace
 
 Json make_status(const Report& report, JsonView previous, Time wall_time) {
-  JsonArray conditions;
-  for (const Condition& condition : conditions_of(report)) {
-    const JsonView before = previous["conditions"].find("type", condition.type);
-    const bool unchanged = before["status"].view() == condition.status;
-    conditions.push_back(
-        {{"type", condition.type},
-         {"status", condition.status},
-         {"reason", condition.reason},
-         {"message", printable(condition.message, 2000)},
-         {"observedGeneration", report.generation},
-         {"lastTransitionTime", unchanged ? before["lastTransitionTime"].string() : format_time(wall_time)}});
-  }
   const plan::Counts& counts = report.plan->counts;
   const model::Statistics jobs = report.state->statistics.value_or(model::Statistics());
   const ScaleSetRecord& set = report.scale_set;
   const std::string origin = set.created ? "Created" : (set.id != 0 ? "Adopted" : "");
   return {{"observedGeneration", report.generation},
+          {"ceiling", ceiling_field(*report.state)},
           {"offered", report.advertised},
           {"wanted", counts.wanted},
           {"reserved", counts.reserved},
@@ -166,7 +119,8 @@ Json make_status(const Report& report, JsonView previous, Time wall_time) {
             {"runnerGroup", or_null(set.group)},
             {"origin", or_null(origin)},
             {"sessionId", or_null(set.session)}}},
-          {"conditions", std::move(conditions)}};
+          {"architectures", report.architectures},
+          {"conditions", render(conditions_of(report), previous, report.generation, wall_time)}};
 }
 
 ScaleSetRecord read_scale_set_record(JsonView status) {

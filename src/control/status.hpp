@@ -19,6 +19,8 @@ struct Report {
 
   std::optional<Problem> rejection;
   std::optional<std::string> priority_problem;
+  Json architectures;
+  std::optional<Condition> architecture;
   bool connected = false;
   std::optional<Problem> connection_problem;
   std::optional<model::Key> rival;

@@ -10,9 +10,9 @@ constexpr Duration spacing = 1s;
 
 }  // namespace
 
-StatusWriter::StatusWriter(kube::Client* client, model::Key pool, std::string uid, Json stored, Source source)
+StatusWriter::StatusWriter(kube::Client* client, std::string path, std::string uid, Json stored, Source source)
     : client_(client),
-      pool_(std::move(pool)),
+      path_(std::move(path)),
       uid_(std::move(uid)),
       written_(std::move(stored)),
       source_(std::move(source)) {}
@@ -40,9 +40,9 @@ net::Task<> StatusWriter::run() {
     Json status = source_(written_);
     if (status != written_) {
       const Json patch{{"metadata", JsonObject{{"uid", uid_}}}, {"status", status}};
-      const auto answer = co_await client_->merge_patch(kube::runner_pools.object(pool_) + "/status", patch);
+      const auto answer = co_await client_->merge_patch(path_ + "/status", patch);
       if (!answer && !answer.error().not_found()) {
-        log::warning("cannot write the status", {{"pool", pool_.text()}, {"error", answer.error().message}});
+        log::warning("cannot write the status", {{"object", path_}, {"error", answer.error().message}});
         co_await net::sleep(backoff.next());
         continue;
       }

@@ -10,7 +10,7 @@ class StatusWriter {
   /// Makes the status from the previous one.
   using Source = std::function<Json(JsonView previous)>;
 
-  StatusWriter(kube::Client* client, model::Key pool, std::string uid, Json stored, Source source);
+  StatusWriter(kube::Client* client, std::string path, std::string uid, Json stored, Source source);
 
   /// The status may have changed.
   void touch();
@@ -21,7 +21,7 @@ class StatusWriter {
   net::Task<> run();
 
   kube::Client* client_;
-  model::Key pool_;
+  std::string path_;
   std::string uid_;
   Json written_;
   Source source_;

@@ -149,7 +149,8 @@ net::Task<Answer<std::optional<Message>>> Service::poll(this Service self, std::
                                     .timeout = poll_timeout,
                                     .retries = 0});
   if (!reply) co_return std::unexpected(reply.error());
-  if (reply->status == 202) co_return std::nullopt;
+  // GitHub has been seen to end a poll with an empty 200.
+  if (reply->body.is_null()) co_return std::nullopt;
   co_return decode_message(reply->body);
 }
 

@@ -26,6 +26,8 @@ inline constexpr Resource secrets{"/api/v1", "secrets"};
 inline constexpr Resource service_accounts{"/api/v1", "serviceaccounts"};
 inline constexpr Resource custom_resource_definitions{"/apis/apiextensions.k8s.io/v1", "customresourcedefinitions"};
 inline constexpr Resource runner_pools{"/apis/berth.dev/v1alpha1", "runnerpools"};
+inline constexpr Resource worker_pools{"/apis/berth.dev/v1alpha1", "workerpools"};
+inline constexpr Resource deployments{"/apis/apps/v1", "deployments"};
 inline constexpr Resource jobs{"/apis/batch/v1", "jobs"};
 inline constexpr Resource disruption_budgets{"/apis/policy/v1", "poddisruptionbudgets"};
 inline constexpr Resource role_bindings{"/apis/rbac.authorization.k8s.io/v1", "rolebindings"};

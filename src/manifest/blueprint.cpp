@@ -9,16 +9,13 @@
 #include "manifest/placeholder.hpp"
 #include "manifest/pod_edit.hpp"
 #include "manifest/templates.hpp"
+#include "manifest/workers.hpp"
 
 namespace berth::manifest {
 namespace {
 
 using model::Role;
 using Layout = model::SlotShape::Layout;
-
-std::string fingerprint(const Json& value) {
-  return to_hex(sha256(to_canonical_text(value)).substr(0, 5));
-}
 
 /// With these, Helm, Argo CD or Flux would take a runner for a stray object of their own.
 bool is_tracking_label(std::string_view key) {
@@ -125,9 +122,30 @@ void add_runner_contract(JsonObject& pod, const Blueprint& blueprint, std::strin
   for (const std::string& proxy : blueprint.proxy_variables) add_unless_named(env, from_secret(proxy, name, proxy));
 }
 
+void add_delay(JsonObject& object, const plan::NewPod& pod) {
+  JsonObject& metadata = object_at(object, "metadata");
+  JsonObject& annotations = object_at(metadata, "annotations");
+  if (pod.waited > 0s) annotations[model::annotation::waited] = format_duration(pod.waited);
+  if (pod.scale_up_delay > 0s) annotations[model::annotation::scale_up_delay] = format_duration(pod.scale_up_delay);
+  if (!pod.held_to) return;
+  object_at(metadata, "labels")[model::label::held] = "true";
+  // No autoscaler can make a node of a given name. The list may not be empty.
+  const Json named =
+      one_of(model::label::hostname, pod.held_to->empty() ? std::vector<std::string>{"none.invalid"} : *pod.held_to);
+  require_any(object_at(object, "spec"), JsonArray(1, JsonObject{{"matchExpressions", JsonArray(1, named)}}));
+}
+
+Blueprint draw_for_workers(const model::PoolSpec& spec, const Owner& owner, const Admitted& admitted) {
+  Blueprint blueprint{.runner = worker_template(spec, owner.key.name)};
+  blueprint.revision = JsonView(blueprint.runner)["metadata"]["labels"][model::label::revision].string();
+  blueprint.shape.id = fingerprint(draw_placeholders(blueprint, spec, {}));
+  draw_placeholders(blueprint, spec, admitted);
+  return blueprint;
+}
+
 const Json& template_for(const Blueprint& blueprint, const plan::NewPod& pod) {
   if (pod.scout) return blueprint.scout;
-  if (pod.role == Role::runner) return blueprint.runner;
+  if (pod.role == Role::runner || pod.role == Role::worker) return blueprint.runner;
   if (pod.role == Role::runner_placeholder) return blueprint.runner_placeholder;
   return pod.role == Role::workflow_placeholder ? blueprint.workflow_placeholder : blueprint.workflow_sample;
 }
@@ -135,6 +153,7 @@ const Json& template_for(const Blueprint& blueprint, const plan::NewPod& pod) {
 }  // namespace
 
 Blueprint draw_blueprint(const model::PoolSpec& spec, const Owner& owner, const Admitted& admitted) {
+  if (spec.workers) return draw_for_workers(spec, owner, admitted);
   Blueprint blueprint{.proxy_variables = proxy_variables(spec.github.proxy),
                       .runner = runner_template(spec, owner.key.name)};
   if (spec.has_workflow_pods()) blueprint.workflow_sample = sample_workflow_pod(workflow_template(spec), spec);
@@ -158,6 +177,20 @@ Blueprint draw_blueprint(const model::PoolSpec& spec, const Owner& owner, const 
   return blueprint;
 }
 
+JsonArray owner_references(const Owner& owner) {
+  JsonArray owners(1, {{"apiVersion", model::api_version},
+                       {"kind", owner.has_workers ? "WorkerPool" : "RunnerPool"},
+                       {"name", owner.key.name},
+                       {"uid", owner.uid},
+                       {"controller", true}});
+  if (!owner.has_workers)
+    owners.push_back({{"apiVersion", "v1"},
+                      {"kind", "ServiceAccount"},
+                      {"name", account_name(owner.key.name)},
+                      {"uid", owner.account_uid}});
+  return owners;
+}
+
 Json make_pod(const Blueprint& blueprint, const Owner& owner, const plan::NewPod& pod, std::string_view revision) {
   JsonObject object = template_for(blueprint, pod).as_object();
   object["apiVersion"] = "v1";
@@ -166,15 +199,7 @@ Json make_pod(const Blueprint& blueprint, const Owner& owner, const plan::NewPod
 
   JsonObject& metadata = object_at(object, "metadata");
   metadata["name"] = pod.name;
-  metadata["ownerReferences"] = {{{"apiVersion", model::api_version},
-                                  {"kind", "RunnerPool"},
-                                  {"name", owner.key.name},
-                                  {"uid", owner.uid},
-                                  {"controller", true}},
-                                 {{"apiVersion", "v1"},
-                                  {"kind", "ServiceAccount"},
-                                  {"name", account_name(owner.key.name)},
-                                  {"uid", owner.account_uid}}};
+  metadata["ownerReferences"] = owner_references(owner);
   set_protection(metadata, pod.protection, false);
   if (!pod.runner.empty()) object_at(metadata, "annotations")[model::annotation::claimed_by] = pod.runner;
   JsonObject& labels = object_at(metadata, "labels");
@@ -183,13 +208,15 @@ Json make_pod(const Blueprint& blueprint, const Owner& owner, const plan::NewPod
   labels[model::label::shape] = blueprint.shape.id;
   if (pod.role == Role::runner) labels[model::label::revision] = revision;
   if (pod.scout) labels[model::label::scout] = "true";
+  if (owner.has_workers) labels[model::label::for_workers] = "true";
+  add_delay(object, pod);
 
   JsonObject& spec = object_at(object, "spec");
   if (!pod.node.empty()) spec["affinity"] = pinned(spec["affinity"], pod.node);
   if (!pod.node.empty() && !pod.runner.empty()) tolerate_cordon(spec);
   if (pod.lifetime > 0s) spec["activeDeadlineSeconds"] = std::chrono::ceil<std::chrono::seconds>(pod.lifetime).count();
   // The namespace's default account may not exist yet.
-  if (is_placeholder(pod.role)) spec["serviceAccountName"] = account_name(owner.key.name);
+  if (is_placeholder(pod.role) && !owner.has_workers) spec["serviceAccountName"] = account_name(owner.key.name);
   return object;
 }
 

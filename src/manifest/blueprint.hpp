@@ -14,6 +14,8 @@ struct Owner {
   /// Of the pool's service account, every pod's second owner. Nothing owns the account, so deleting the pool in the
   /// foreground does not let the garbage collector take busy runners.
   std::string account_uid;
+  /// A WorkerPool, which has no account.
+  bool has_workers = false;
 };
 
 /// The real pods' specs as the API server returned them from a dry run, after limit ranges, runtime classes and
@@ -30,6 +32,7 @@ struct Blueprint {
   std::string work_folder;
   /// The variables that reach the runner through its Secret.
   std::vector<std::string> proxy_variables;
+  /// Or the worker.
   Json runner;
   Json workflow_sample;
   Json runner_placeholder;
@@ -39,6 +42,8 @@ struct Blueprint {
 
 /// The shape's ID and the revision depend on the spec alone, so a restart or an upgrade finds its pods current.
 Blueprint draw_blueprint(const model::PoolSpec& spec, const Owner& owner, const Admitted& admitted);
+
+JsonArray owner_references(const Owner& owner);
 
 /// The pod to create. A runner's revision label is `revision`.
 Json make_pod(const Blueprint& blueprint, const Owner& owner, const plan::NewPod& pod, std::string_view revision);

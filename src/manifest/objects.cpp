@@ -81,12 +81,14 @@ Json nomination_patch(const plan::MakeWay& action) {
 }
 
 Json steer_patch(const plan::Steer& steer, JsonView pod) {
-  JsonObject metadata{
-      {"uid", steer.pod.uid},
-      {"labels", {{model::label::role, to_text(steer.role)}, {model::label::runner_pod, steer.runner.key.name}}}};
+  const bool serves_job = steer.role != model::Role::worker;
+  JsonObject metadata{{"uid", steer.pod.uid}};
+  if (serves_job)
+    metadata["labels"] = {{model::label::role, to_text(steer.role)}, {model::label::runner_pod, steer.runner.key.name}};
   // kubectl drain refuses to touch a pod that has no controller. A step Job's pod has one already.
   JsonArray owners = pod["metadata"]["ownerReferences"].array();
-  if (std::ranges::none_of(owners, [](const Json& owner) { return JsonView(owner)["controller"].boolean(); })) {
+  if (serves_job &&
+      std::ranges::none_of(owners, [](const Json& owner) { return JsonView(owner)["controller"].boolean(); })) {
     JsonObject runner = reference_to("Pod", steer.runner.key.name, steer.runner.uid);
     runner["controller"] = true;
     owners.push_back(std::move(runner));
@@ -100,6 +102,8 @@ Json steer_patch(const plan::Steer& steer, JsonView pod) {
   JsonObject spec{{"schedulingGates", std::move(gates)}};
   if (!steer.node.empty()) {
     spec["affinity"] = pinned(pod["spec"]["affinity"], steer.node);
+  }
+  if (!steer.node.empty() && serves_job) {
     spec["tolerations"] = pod["spec"]["tolerations"].array();
     tolerate_cordon(spec);
   }

@@ -45,26 +45,6 @@ Json pulling_container(std::size_t index, std::string_view image, const Room& ma
   return container;
 }
 
-JsonArray concatenated(JsonView first, JsonView second) {
-  JsonArray both = first.array();
-  both.insert(both.end(), second.array().begin(), second.array().end());
-  return both;
-}
-
-/// The pod's required terms, each with its node selector folded in.
-JsonArray terms_with_selector(JsonView spec) {
-  JsonArray terms = model::required_terms(spec).array();
-  if (terms.empty()) terms.emplace_back(JsonObject());
-  for (Json& term : terms) {
-    if (!term.is_object()) continue;
-    for (const auto& [key, value] : spec["nodeSelector"].string_map()) {
-      array_at(term.get_object(), "matchExpressions")
-          .push_back({{"key", key}, {"operator", "In"}, {"values", JsonArray(1, Json(value))}});
-    }
-  }
-  return terms;
-}
-
 /// Those of `narrow` that tolerate nothing that `wide` does not.
 JsonArray tolerations_within(JsonView narrow, JsonView wide) {
   JsonArray kept;
@@ -126,22 +106,11 @@ JsonObject placed_like_both(JsonView first, JsonView second) {
   const JsonView mine = first["spec"];
   const JsonView theirs = second["spec"];
 
-  JsonArray terms;
-  for (const Json& left : terms_with_selector(mine)) {
-    for (const Json& right : terms_with_selector(theirs)) {
-      JsonObject term;
-      for (const std::string_view key : {"matchExpressions", "matchFields"}) {
-        if (JsonArray all = concatenated(JsonView(left)[key], JsonView(right)[key]); !all.empty())
-          term[key] = std::move(all);
-      }
-      if (!term.empty()) terms.push_back(std::move(term));
-    }
-  }
-  spec.erase("nodeSelector");
-  if (!terms.empty()) {
-    object_at(object_at(spec, "affinity"), "nodeAffinity")["requiredDuringSchedulingIgnoredDuringExecution"] =
-        JsonObject{{"nodeSelectorTerms", terms}};
-  }
+  if (const JsonArray& terms = model::required_terms(theirs).array(); !terms.empty()) require_any(spec, terms);
+  // As terms, so that a clash between the two selectors holds for no node.
+  for (const auto& [key, value] : theirs["nodeSelector"].string_map())
+    require_any(spec, JsonArray(1, JsonObject{{"matchExpressions", JsonArray(1, one_of(key, {value}))}}));
+
   JsonArray tolerations = tolerations_within(mine["tolerations"], theirs["tolerations"]);
   for (const Json& toleration : tolerations_within(theirs["tolerations"], mine["tolerations"])) {
     if (!std::ranges::contains(tolerations, toleration)) tolerations.push_back(toleration);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/encoding.hpp"
 #include "model/names.hpp"
 #include "model/node.hpp"
 
@@ -9,6 +10,10 @@ namespace berth::manifest {
 
 Json literal(std::string_view text) {
   return parse_json(text).value();
+}
+
+std::string fingerprint(const Json& value) {
+  return to_hex(sha256(to_canonical_text(value)).substr(0, 5));
 }
 
 JsonObject* find_named(JsonArray& list, std::string_view name) {
@@ -32,18 +37,34 @@ Json variable(std::string_view name, std::string_view value) {
   return JsonObject{{"name", name}, {"value", value}};
 }
 
-Json pinned(JsonView affinity, std::string_view node) {
-  JsonObject result = affinity.object();
-  JsonArray& terms =
-      array_at(object_at(object_at(result, "nodeAffinity"), "requiredDuringSchedulingIgnoredDuringExecution"),
-               "nodeSelectorTerms");
-  if (terms.empty()) terms.emplace_back(JsonObject());
-  for (Json& term : terms) {
-    if (!term.is_object()) continue;
-    array_at(term.get_object(), "matchFields")
-        .push_back({{"key", "metadata.name"}, {"operator", "In"}, {"values", JsonArray(1, Json(node))}});
+Json one_of(std::string_view key, const std::vector<std::string>& values) {
+  return {{"key", key}, {"operator", "In"}, {"values", to_json(values)}};
+}
+
+void require_any(JsonObject& spec, const JsonArray& terms) {
+  JsonArray& own = array_at(object_at(object_at(object_at(spec, "affinity"), "nodeAffinity"),
+                                      "requiredDuringSchedulingIgnoredDuringExecution"),
+                            "nodeSelectorTerms");
+  JsonArray combined = own.empty() ? terms : JsonArray();
+  for (const JsonView added : terms) {
+    for (const JsonView term : own) {
+      JsonObject both = term.object();
+      // An empty term holds for no node, and has to stay so.
+      const bool is_empty = term["matchExpressions"].array().empty() && term["matchFields"].array().empty();
+      for (const auto& [list, requirements] : is_empty ? JsonObject() : added.object()) {
+        for (const Json& requirement : JsonView(requirements).array()) array_at(both, list).push_back(requirement);
+      }
+      combined.push_back(std::move(both));
+    }
   }
-  return result;
+  own = std::move(combined);
+}
+
+Json pinned(JsonView affinity, std::string_view node) {
+  JsonObject spec{{"affinity", affinity.json()}};
+  require_any(spec,
+              JsonArray(1, JsonObject{{"matchFields", JsonArray(1, one_of("metadata.name", {std::string(node)}))}}));
+  return spec["affinity"];
 }
 
 void set_protection(JsonObject& metadata, model::Protection protection, bool is_patch) {

@@ -9,6 +9,9 @@ namespace berth::manifest {
 /// JSON that is part of the program, so a mistake in it is a bug.
 Json literal(std::string_view text);
 
+/// Short enough for a label, and the same whatever the order of the keys.
+std::string fingerprint(const Json& value);
+
 JsonObject* find_named(JsonArray& list, std::string_view name);
 /// Appends the item unless the list has one of its name: the user's wins.
 void add_unless_named(JsonArray& list, const Json& item);
@@ -16,7 +19,14 @@ void add_unless_named(JsonArray& list, const Json& item);
 void set_named(JsonArray& list, const Json& item);
 Json variable(std::string_view name, std::string_view value);
 
-/// The affinity with the node required by name in every term. Terms are ORed, so a term of its own would widen it.
+/// A node requirement: the label has one of these values.
+Json one_of(std::string_view key, const std::vector<std::string>& values);
+
+/// Makes the spec's required node affinity hold only where one of these terms does too. Terms are ORed, so appending
+/// them would widen it: each is combined with each of the spec's own.
+void require_any(JsonObject& spec, const JsonArray& terms);
+
+/// The affinity with the node required by name in every term.
 Json pinned(JsonView affinity, std::string_view node);
 
 /// Sets the label and annotations of a protection, removing others with nulls if it is for a merge patch.

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "manifest/container_modes.hpp"
+#include "manifest/placement.hpp"
 #include "manifest/pod_edit.hpp"
 
 namespace berth::manifest {
@@ -52,6 +53,7 @@ JsonObject runner_template(const model::PoolSpec& spec, std::string_view pool) {
     runner.emplace("command", JsonArray(1, "/home/runner/run.sh"));
   }
   apply_container_mode(pod_spec, spec.container_mode);
+  apply_placement(pod_spec, spec.placement);
   if (spec.github.ca_bundle && !spec.github.ca_bundle->runner_mount_path.empty())
     add_ca_bundle(pod_spec, *spec.github.ca_bundle);
   return pod;
@@ -60,6 +62,7 @@ JsonObject runner_template(const model::PoolSpec& spec, std::string_view pool) {
 JsonObject workflow_template(const model::PoolSpec& spec) {
   JsonObject pod = with_container(spec.workflow_template, model::job_container);
   JsonObject& pod_spec = object_at(pod, "spec");
+  apply_placement(pod_spec, spec.workflow_placement);
   // The template's security context replaces the hook's own, which lets the job write its work folder.
   if (spec.container_mode == model::ContainerMode::kubernetes_novolume && pod_spec.contains("securityContext"))
     object_at(pod_spec, "securityContext").emplace("fsGroup", runner_group);

@@ -57,7 +57,8 @@ void FieldReader::read(double& target) const {
 void FieldReader::read(Duration& target, Duration least, bool zero_allowed) const {
   parse(target, [&](std::string_view text) -> Result<Duration> {
     const auto duration = parse_duration(text);
-    if (!duration || *duration >= least || (zero_allowed && *duration == 0s)) return duration;
+    const bool is_zero = text.find_first_of("-123456789") == std::string_view::npos;
+    if (!duration || *duration >= least || (zero_allowed && is_zero)) return duration;
     return fail(formatted("must be {}at least {}", zero_allowed ? "0, or " : "", format_duration(least)));
   });
 }

@@ -1,10 +1,18 @@
 #pragma once
 
 #include <limits>
+#include <optional>
+#include <vector>
 
-#include "model/pool_spec.hpp"
+#include "base/json.hpp"
+#include "base/time.hpp"
 
 namespace berth::model {
+
+struct FieldError {
+  std::string path;
+  std::string detail;
+};
 
 /// Reads one field of a spec, and notes what is wrong with it under its path. A missing field leaves the target alone.
 class FieldReader {

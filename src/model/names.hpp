@@ -19,6 +19,11 @@ inline constexpr std::string_view shape = "berth.dev/shape";
 inline constexpr std::string_view revision = "berth.dev/revision";
 /// On a placeholder that looks for a node with room for all of a job's pods.
 inline constexpr std::string_view scout = "berth.dev/scout";
+/// On a WorkerPool's placeholder, since a RunnerPool may have the same name.
+inline constexpr std::string_view for_workers = "berth.dev/for-workers";
+/// On a placeholder that is kept to the nodes that exist, until the scale-up delay has passed.
+inline constexpr std::string_view held = "berth.dev/held";
+inline constexpr std::string_view hostname = "kubernetes.io/hostname";
 /// What the pool's disruption budget selects.
 inline constexpr std::string_view budgeted = "berth.dev/protected";
 /// The container hooks put this on what they create.
@@ -28,6 +33,9 @@ inline constexpr std::string_view runner_pod = "runner-pod";
 namespace annotation {
 inline constexpr std::string_view job = "berth.dev/job";
 inline constexpr std::string_view claimed_by = "berth.dev/claimed-by";
+/// How long the placeholders that this one replaces had waited for room.
+inline constexpr std::string_view waited = "berth.dev/waited";
+inline constexpr std::string_view scale_up_delay = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay";
 inline constexpr std::string_view safe_to_evict = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 inline constexpr std::string_view do_not_disrupt = "karpenter.sh/do-not-disrupt";
 }  // namespace annotation
@@ -44,6 +52,11 @@ inline constexpr std::string_view runner_container = "runner";
 inline constexpr std::string_view job_container = "job";
 /// The hook of kubernetes-novolume fills the job's volumes from it.
 inline constexpr std::string_view hook_init_container = "fs-init";
+
+/// What a WorkerPool's pods are booked under. No RunnerPool can have this name.
+inline std::string worker_book(std::string_view pool) {
+  return std::string(pool) + "/workers";
+}
 
 /// A namespaced object's identity; `space` is its namespace.
 struct Key {

@@ -13,7 +13,7 @@ constexpr std::string_view workflow_suffix = "-workflow";
 Role decode_role(JsonView labels, std::string_view name) {
   if (labels[label::pool].view().empty()) return Role::foreign;
   for (const Role role :
-       {Role::runner, Role::workflow, Role::step, Role::runner_placeholder, Role::workflow_placeholder}) {
+       {Role::runner, Role::workflow, Role::step, Role::worker, Role::runner_placeholder, Role::workflow_placeholder}) {
     if (labels[label::role].view() != to_text(role)) continue;
     // The hooks give step pods the workflow pod's labels.
     return role == Role::workflow && !name.ends_with(workflow_suffix) ? Role::step : role;
@@ -29,7 +29,7 @@ Phase decode_phase(std::string_view phase) {
 
 std::string decode_runner(const Pod& pod, JsonView metadata) {
   if (is_placeholder(pod.role)) return metadata["annotations"][annotation::claimed_by].string();
-  if (pod.role == Role::runner) return {};
+  if (pod.role == Role::runner || pod.role == Role::worker) return {};
   // A step Job's pod lacks the label. Runners' names are short enough to come through whole in its own.
   const std::string_view name = pod.key.name;
   return metadata["labels"][label::runner_pod].string(
@@ -97,6 +97,8 @@ std::string_view to_text(Role role) {
       return "workflow";
     case Role::step:
       return "step";
+    case Role::worker:
+      return "worker";
     case Role::runner_placeholder:
       return "runner-placeholder";
     case Role::workflow_placeholder:
@@ -120,6 +122,10 @@ Pod decode_pod(JsonView object) {
   if (pod.role == Role::foreign) return pod;
 
   pod.pool = labels[label::pool].string();
+  if (pod.role == Role::worker || labels[label::for_workers]) pod.pool = worker_book(pod.pool);
+  pod.held = static_cast<bool>(labels[label::held]);
+  if (const JsonView waited = metadata["annotations"][annotation::waited])
+    pod.waited = parse_duration(waited.view()).value_or(0s);
   pod.shape = labels[label::shape].string();
   pod.revision = labels[label::revision].string();
   pod.runner = decode_runner(pod, metadata);

@@ -9,12 +9,17 @@
 
 namespace berth::model {
 
-enum class Role { foreign, runner, workflow, step, runner_placeholder, workflow_placeholder };
+enum class Role { foreign, runner, workflow, step, worker, runner_placeholder, workflow_placeholder };
 enum class Phase { pending, running, succeeded, failed };
 
 std::string_view to_text(Role role);
 inline bool is_placeholder(Role role) {
   return role == Role::runner_placeholder || role == Role::workflow_placeholder;
+}
+
+/// A worker stands where a runner would.
+inline bool is_runner_side(Role role) {
+  return role == Role::runner || role == Role::worker || role == Role::runner_placeholder;
 }
 
 /// How a pod stands against drains and node autoscalers.
@@ -38,6 +43,9 @@ struct Pod {
   /// What a runner is running, in words.
   std::string job;
   bool scout = false;
+  bool held = false;
+  /// For room, before it was created.
+  Duration waited{};
   Protection protection = Protection::none;
 
   Resources requests;

@@ -120,6 +120,51 @@ Json read_template(const FieldReader& field, std::string_view container) {
   return field.value().json();
 }
 
+/// All that a CRD's rule can see. Whether they add up to anything is checked when the pool is sized.
+void require_resources(const FieldReader& field) {
+  const JsonView spec = field["spec"].value();
+  const auto has_resources = [](const Json& container) { return static_cast<bool>(JsonView(container)["resources"]); };
+  if (!spec["containers"] || spec["resources"] || std::ranges::any_of(spec["containers"].array(), has_resources))
+    return;
+  field.refuse(std::string(needs_requests));
+}
+
+void read_capacity(const FieldReader& field, PoolSpec& spec) {
+  const std::string_view max_field = spec.workers ? "maxWorkers" : "maxRunners";
+  const FieldReader own_placement = field["workflowPlacement"];
+  spec.placement = read_placement(field["placement"], max_field);
+  spec.workflow_placement = own_placement ? read_placement(own_placement, max_field) : spec.placement;
+  spec.sizing = read_sizing(field["sizing"]);
+  spec.autoscale = read_autoscale(field["autoscale"]);
+
+  if (own_placement && spec.container_mode != ContainerMode::kubernetes_novolume)
+    own_placement.refuse("needs containerMode kubernetes-novolume");
+  if (!spec.sizing && (spec.placement.overflows() || spec.workflow_placement.overflows()))
+    field["sizing"].refuse("is required with burst, to say when the fixed nodes are full");
+  if (spec.sizing && spec.placement.is_exclusive() && spec.workflow_placement.is_exclusive())
+    field["sizing"].refuse("has no fixed nodes to size when burst is exclusive");
+  if (spec.placement.burst || spec.workflow_placement.burst) {
+    if (spec.max_runners) field["maxRunners"].refuse("cannot go with burst; set burst.maxRunners");
+    if (spec.autoscale) field["autoscale"].refuse("cannot go with burst");
+  }
+  if (spec.autoscale && !spec.sizing) spec.sizing.emplace();
+}
+
+Json worker_pod(JsonView spec) {
+  const JsonView given = spec["template"];
+  JsonObject container{{"name", "worker"}};
+  JsonObject pod;
+  const auto copy = [](JsonView from, std::string_view key, JsonObject& to) {
+    if (from[key] && from[key].json() != "") to[key] = from[key].json();
+  };
+  for (const std::string_view key : {"image", "command", "args", "env"}) copy(spec, key, container);
+  copy(given, "resources", container);
+  for (const std::string_view key : {"nodeSelector", "tolerations", "priorityClassName"}) copy(given, key, pod);
+  if (!given["nodeAffinity"].object().empty()) copy(given, "nodeAffinity", object_at(pod, "affinity"));
+  pod["containers"] = JsonArray(1, container);
+  return JsonObject{{"spec", std::move(pod)}};
+}
+
 }  // namespace
 
 std::vector<std::string> PoolSpec::job_labels() const {
@@ -146,6 +191,12 @@ DecodedSpec decode_pool_spec(JsonView pool) {
   read_reserve(field["reserve"], spec.reserve);
   read_demand(field["demand"], spec.demand);
   read_lifecycle(field["lifecycle"], spec.lifecycle);
+  read_capacity(field, spec);
+
+  if (spec.sizing) {
+    require_resources(field["template"]);
+    require_resources(field["workflowTemplate"]);
+  }
 
   if (spec.max_runners > 0 && spec.min_runners > spec.max_runners)
     field["minRunners"].refuse("must not exceed maxRunners");
@@ -158,6 +209,20 @@ DecodedSpec decode_pool_spec(JsonView pool) {
     if (field["workflowTemplate"]["spec"]) field["workflowTemplate"].refuse(std::string(needs_mode));
     if (spec.reserve.container_steps) field["reserve"]["containerSteps"].refuse(std::string(needs_mode));
   }
+  return decoded;
+}
+
+DecodedSpec decode_worker_spec(JsonView pool) {
+  DecodedSpec decoded;
+  PoolSpec& spec = decoded.spec;
+  const FieldReader field(pool["spec"], "spec", &decoded.errors);
+  spec.workers = {.reserves = static_cast<bool>(field["reserve"])};
+  field["replicas"].read(spec.workers->replicas);
+  spec.runner_template = worker_pod(field.value());
+  read_reserve(field["reserve"], spec.reserve);
+  if (!spec.workers->reserves) spec.reserve.spare = 0;
+  read_capacity(field, spec);
+  if (spec.sizing && !field["template"]["resources"]) field["template"].refuse(std::string(needs_requests));
   return decoded;
 }
 

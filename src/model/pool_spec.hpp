@@ -7,9 +7,10 @@
 #include "base/json.hpp"
 #include "model/github_scope.hpp"
 #include "model/names.hpp"
+#include "model/placement.hpp"
 #include "model/schedule.hpp"
 
-// A RunnerPool's spec. The CRD describes each field; a test holds its defaults and these together.
+// A pool's spec. The CRD describes each field; a test holds its defaults and these together.
 namespace berth::model {
 
 enum class ContainerMode { none, dind, kubernetes, kubernetes_novolume };
@@ -113,7 +114,17 @@ struct LifecycleSpec {
   bool operator==(const LifecycleSpec&) const = default;
 };
 
+struct WorkerSpec {
+  int replicas = 1;
+  /// Whether the pool has a `reserve` at all.
+  bool reserves = false;
+
+  bool operator==(const WorkerSpec&) const = default;
+};
+
+/// A WorkerPool is a pool without GitHub, whose `runner_template` is its worker's.
 struct PoolSpec {
+  std::optional<WorkerSpec> workers;
   GitHubSpec github;
   Json runner_template;
   ContainerMode container_mode = ContainerMode::none;
@@ -124,6 +135,11 @@ struct PoolSpec {
   ReserveSpec reserve;
   DemandSpec demand;
   LifecycleSpec lifecycle;
+  std::optional<SizingSpec> sizing;
+  std::optional<AutoscaleSpec> autoscale;
+  PlacementSpec placement;
+  /// The same as `placement`, unless the pool sets it.
+  PlacementSpec workflow_placement;
 
   [[nodiscard]] bool has_workflow_pods() const {
     return container_mode == ContainerMode::kubernetes || container_mode == ContainerMode::kubernetes_novolume;
@@ -133,10 +149,7 @@ struct PoolSpec {
   bool operator==(const PoolSpec&) const = default;
 };
 
-struct FieldError {
-  std::string path;
-  std::string detail;
-};
+inline constexpr std::string_view needs_requests = "must request resources, or the pool cannot be sized";
 
 struct DecodedSpec {
   /// A field with an error keeps its default.
@@ -146,5 +159,7 @@ struct DecodedSpec {
 
 /// Reads the spec of a RunnerPool object and lists every mistake in it.
 DecodedSpec decode_pool_spec(JsonView pool);
+/// The same for a WorkerPool.
+DecodedSpec decode_worker_spec(JsonView pool);
 
 }  // namespace berth::model

@@ -40,6 +40,8 @@ struct Request {
   /// Takes a successful reply piece by piece instead of Response::body, starting with an empty piece when the headers
   /// are in. Returning false ends the request. It runs inside libcurl, so it must not start or cancel a request.
   std::function<bool(std::string_view)> on_data;
+  /// Asked about the numeric address of each new connection, so that DNS cannot change its answer after a check.
+  bool (*is_forbidden)(std::string_view address) = nullptr;
   /// For a name that is sent more than once.
   HeaderList repeated_headers;
 };

@@ -1,13 +1,24 @@
 #include "net/transfer.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
+
+#include <netdb.h>
 
 #include "base/text.hpp"
 #include "net/files.hpp"
 
 namespace berth::net {
 namespace {
+
+curl_socket_t open_checked_socket(void* request, curlsocktype /*purpose*/, curl_sockaddr* address) {
+  std::array<char, NI_MAXHOST> host{};
+  const bool is_named =
+      ::getnameinfo(&address->addr, address->addrlen, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST) == 0;
+  if (!is_named || static_cast<Request*>(request)->is_forbidden(host.data())) return CURL_SOCKET_BAD;
+  return ::socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+}
 
 constexpr long connect_timeout_ms = 10'000;
 constexpr long keepalive_seconds = 15;
@@ -99,6 +110,10 @@ Result<> Transfer::configure() {
   configure_route(request_.transport ? *request_.transport : plain, *url);
   curl_easy_setopt(handle_, CURLOPT_URL, to_text(*url).c_str());
   curl_easy_setopt(handle_, CURLOPT_HTTPHEADER, headers_);
+  if (request_.is_forbidden != nullptr) {
+    curl_easy_setopt(handle_, CURLOPT_OPENSOCKETFUNCTION, &open_checked_socket);
+    curl_easy_setopt(handle_, CURLOPT_OPENSOCKETDATA, &request_);
+  }
   if (request_.method != "GET") curl_easy_setopt(handle_, CURLOPT_CUSTOMREQUEST, request_.method.c_str());
   if (request_.method == "HEAD") {
     curl_easy_setopt(handle_, CURLOPT_NOBODY, 1L);

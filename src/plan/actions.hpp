@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -17,7 +18,20 @@ struct PodRef {
 };
 
 /// Why a placeholder goes. The words are metric labels.
-enum class Why { claimed, renewed, excess, timeout, terminal, broken, outdated, unusable, gave_way, reclaimed, orphan };
+enum class Why {
+  claimed,
+  renewed,
+  excess,
+  timeout,
+  terminal,
+  broken,
+  outdated,
+  unusable,
+  gave_way,
+  reclaimed,
+  moved,
+  orphan
+};
 std::string_view to_text(Why why);
 
 struct Removal {
@@ -42,6 +56,14 @@ struct NewPod {
   bool beacon = false;
   /// The hold of the vacancy that it fills.
   HoldId hold = 0;
+  /// The placeholder on a burst node that goes once this one is secured.
+  std::string replaces;
+
+  /// How long its predecessors waited for room, and how much longer a node autoscaler is to let it wait.
+  Duration waited{};
+  Duration scale_up_delay{};
+  /// The host names that it is kept to, while Berth itself holds the overflow back.
+  std::optional<std::vector<std::string>> held_to;
 };
 
 /// Deletes placeholders, then creates pods: a hand-over, a renewal or a new reservation.

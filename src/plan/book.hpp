@@ -21,6 +21,8 @@ class Book {
   [[nodiscard]] const PoolState& state() const { return state_; }
   void configure(Settings settings);
   void set_demand(Demand demand) { state_.demand = demand; }
+  void set_sized(Ceiling sized) { state_.sized = std::move(sized); }
+  void set_autoscaled(Autoscaled autoscaled) { state_.autoscaled = std::move(autoscaled); }
   std::vector<Notice> take_notices() { return std::exchange(notices_, {}); }
 
   // book_pods.cpp: the cluster.

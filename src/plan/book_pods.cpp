@@ -113,6 +113,7 @@ void Book::note_binding(Tracked& tracked) {
 
 /// The pool's own placeholder is as good a successor as any.
 bool Book::fill_vacancy_with(const Tracked& placeholder) {
+  if (!placeholder.replaces.empty()) return false;
   for (auto& [runner, vacancy] : state_.vacancies) {
     if (vacancy.parts.size() != 1 || placeholder.pod.scout || vacancy.shape != placeholder.pod.shape) continue;
     const Vacancy::Part& part = vacancy.parts.front();
@@ -205,6 +206,8 @@ void Book::close_hold(Tracked& tracked) {
 void Book::forget(std::string_view name, Time now) {
   Tracked* tracked = find(name);
   if (tracked == nullptr) return;
+  if (tracked->seeks_room() && !tracked->leaving)
+    state_.memory.unserved_waits.emplace(tracked->pod.role, tracked->waiting_since());
   const bool was_serving = tracked->serving();
   const model::Pod before = tracked->pod;
   tracked->pod.phase = before.finished() ? before.phase : model::Phase::succeeded;
@@ -225,6 +228,7 @@ void Book::note_node(Tracked& tracked, Time now) const {
 bool Book::node_changed(std::string_view node, Time now) {
   bool affected = !state_.vacancies.empty();
   for (auto& [name, tracked] : state_.pods) {
+    affected |= tracked.pod.held && tracked.seeks_room();
     if (tracked.place() != node) continue;
     if (!tracked.pod.node.empty()) note_node(tracked, now);
     affected = true;

@@ -38,7 +38,13 @@ void Book::commit(const Plan& plan, Time now) {
                           [](const Release&) {},
                           [&](const MakeWay& action) { begin_write(action.pod); },
                           [&](const Register& action) { begin_write(action.runner)->may_be_registered = true; },
-                          [&](const Retire& action) { begin_write(action.runner)->retiring = true; },
+                          [&](const Retire& action) {
+                            Tracked* runner = begin_write(action.runner);
+                            runner->retiring = true;
+                            // The back-off begins when GitHub has answered, and no successor is to start before.
+                            if (action.verdict == Verdict::failed_to_start && runner->failed_writes == 0)
+                              state_.starts.retry_at = std::max(state_.starts.retry_at, now + 1s);
+                          },
                           [&](const Mark& action) {
                             Tracked* tracked = begin_write(action.pod);
                             if (is_placeholder(tracked->pod.role)) tracked->pod.runner = action.runner;
@@ -70,6 +76,8 @@ void Book::begin(const NewPod& pod, bool has_room, Time now) {
                           .revision = state_.settings.revision,
                           .runner = pod.runner,
                           .scout = pod.scout,
+                          .held = pod.held_to.has_value(),
+                          .waited = pod.waited,
                           .protection = pod.protection,
                           .requests = side.requests,
                           .limits = side.limits,
@@ -79,7 +87,9 @@ void Book::begin(const NewPod& pod, bool has_room, Time now) {
                   .since = now,
                   .hold = pod.hold,
                   .inherits = pod.inherits,
-                  .beacon = pod.beacon};
+                  .beacon = pod.beacon,
+                  .replaces = pod.replaces,
+                  .held_to = pod.held_to.value_or(std::vector<std::string>())};
   if (pod.hold != 0) {
     std::erase_if(state_.displaced, [&](const NewPod& other) { return other.hold == pod.hold; });
     for (auto& [runner, vacancy] : state_.vacancies) {
@@ -132,6 +142,8 @@ void Book::created(const NewPod& pod, const std::string& uid, const Outcome& out
     return;
   }
   const Time since = tracked->since;
+  if (tracked->seeks_room() && pod.waited > 0s)
+    state_.memory.unserved_waits.emplace(pod.role, tracked->waiting_since());
   close_hold(*tracked);
   state_.pods.erase(pod.name);
 

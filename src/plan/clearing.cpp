@@ -11,10 +11,10 @@ using model::Resources;
 
 /// What Berth's pods take on one node.
 struct Use {
-  /// Other pools' unclaimed slots, other pools' jobs, and the hungry pool's own pods.
+  /// Other pools' unclaimed slots, other pools' jobs, and workers and the hungry pool's own pods.
   Resources idle;
   Resources working;
-  Resources own;
+  Resources staying;
   int jobs = 0;
 };
 
@@ -25,8 +25,9 @@ std::map<std::string_view, Use> use_by_node(const PoolState& hungry, std::span<c
       if (!tracked.pod.occupies_node()) continue;
       Use& use = uses[tracked.pod.node];
       const bool idle = is_placeholder(tracked.pod.role) && tracked.pod.runner.empty();
-      (pool == &hungry ? use.own : (idle ? use.idle : use.working)) += footprint(tracked.pod.requests);
-      use.jobs += pool != &hungry && !idle ? 1 : 0;
+      const bool stays = pool == &hungry || tracked.pod.role == model::Role::worker;
+      (stays ? use.staying : (idle ? use.idle : use.working)) += footprint(tracked.pod.requests);
+      use.jobs += !stays && !idle ? 1 : 0;
     }
   }
   return uses;
@@ -34,12 +35,8 @@ std::map<std::string_view, Use> use_by_node(const PoolState& hungry, std::span<c
 
 }  // namespace
 
-Resources footprint(const Resources& requests) {
-  return requests + Resources{{"pods", model::one_unit}};
-}
-
 std::optional<Clearing> choose_clearing(const PoolState& hungry, std::span<const PoolState* const> pools,
-                                        const model::Nodes& nodes, const ForeignUse& foreign,
+                                        const model::Nodes& nodes, const NodeUse& foreign,
                                         const std::set<std::string>& taken_nodes, std::string_view current_node) {
   const model::SlotShape& shape = hungry.settings.shapes.at(hungry.settings.shape);
   const model::PodShape& side = side_of(shape, hungry.memory.hunger->role);
@@ -55,7 +52,7 @@ std::optional<Clearing> choose_clearing(const PoolState& hungry, std::span<const
     if (taken_nodes.contains(name) || !is_open_to(node, side) || (whole_job && !is_open_to(node, shape.runner)))
       continue;
     const Use& use = uses[name];
-    Resources room = node.allocatable - use.own;
+    Resources room = node.allocatable - use.staying;
     if (const auto others = foreign.find(name); others != foreign.end()) room -= others->second;
     auto lacking = need.lacking_in(room - use.working - use.idle);
     // Where it fits already and is still Pending, something else keeps it off, and clearing would not help.

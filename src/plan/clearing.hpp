@@ -6,16 +6,10 @@
 
 namespace berth::plan {
 
-/// What pods that are not Berth's take, by node, with their number under "pods".
-using ForeignUse = std::map<std::string, model::Resources, std::less<>>;
-
-/// A pod's requests and its place in the node's pod count.
-model::Resources footprint(const model::Resources& requests);
-
 /// The node on which a hungry pool gets room with the least harm to others: one that is free once unclaimed slots go,
 /// else the one with the fewest jobs in the way. None if no node could ever hold its pod.
 std::optional<Clearing> choose_clearing(const PoolState& hungry, std::span<const PoolState* const> pools,
-                                        const model::Nodes& nodes, const ForeignUse& foreign,
+                                        const model::Nodes& nodes, const NodeUse& foreign,
                                         const std::set<std::string>& taken_nodes, std::string_view current_node);
 
 }  // namespace berth::plan

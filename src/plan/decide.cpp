@@ -56,12 +56,18 @@ Plan decide(const PoolState& state, const Surroundings& world, Time now) {
 
   Draft draft(state, world, now);
   Crew crew = tend_runners(draft);
+  review_held(draft);
   Inventory inventory = take_inventory(draft);
   tend_workflows(draft, crew, inventory);
   Stock stock = form_slots(draft, inventory);
-  hand_over(draft, crew, stock);
+  if (draft.spec.workers) {
+    crew = tend_workers(draft, stock);
+  } else {
+    hand_over(draft, crew, stock);
+  }
   const Target target = set_target(draft, crew, stock);
   balance_stock(draft, crew, target, stock, inventory);
+  return_to_fixed_nodes(draft, crew, target, stock);
   tend_hunger(draft, crew, stock, inventory);
   make_way(draft);
 

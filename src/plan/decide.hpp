@@ -24,6 +24,9 @@ inline constexpr Duration clearing_review = 5s;
 /// The world outside the pool.
 struct Surroundings {
   const model::Nodes* nodes = nullptr;
+  /// What other people's pods take, and what Berth's do.
+  const NodeUse* foreign_use = nullptr;
+  const NodeUse* own_use = nullptr;
   const Holds* holds = nullptr;
   /// What the namespace's quotas have left.
   std::vector<QuotaRoom> quotas;

@@ -22,7 +22,7 @@ std::uint64_t scramble(std::uint64_t value) {
 std::string pod_name(std::string_view pool, Role role, std::uint64_t draw) {
   constexpr std::string_view letters = "bcdfghjklmnpqrstvwxz2456789";
   const std::string_view kind = role == Role::runner ? "runner" : (role == Role::runner_placeholder ? "slot" : "wslot");
-  std::string name = formatted("{}-{}-", trim(pool.substr(0, max_name_prefix), "-."), kind);
+  std::string name = formatted("{}-{}-", trim(pool.substr(0, std::min(pool.find('/'), max_name_prefix)), "-."), kind);
   for (int position = 0; position < 5; ++position, draw /= letters.size()) name += letters[draw % letters.size()];
   return name;
 }
@@ -38,7 +38,7 @@ Duration placeholder_lifetime(Duration pending_timeout, std::uint64_t draw) {
 }  // namespace
 
 const model::PodShape& side_of(const model::SlotShape& shape, Role role) {
-  return role == Role::runner || role == Role::runner_placeholder ? shape.runner : shape.workflow;
+  return is_runner_side(role) ? shape.runner : shape.workflow;
 }
 
 Draft::Draft(const PoolState& pool, const Surroundings& surroundings, Time time)
@@ -46,7 +46,7 @@ Draft::Draft(const PoolState& pool, const Surroundings& surroundings, Time time)
       world(surroundings),
       now(time),
       spec(*pool.settings.spec),
-      limits(limits_at(pool.settings, surroundings.wall_time)),
+      limits(limits_at(pool, surroundings.wall_time)),
       shape(known_shape(pool.settings.shape)),
       plan{.memory = pool.memory},
       quotas(surroundings.quotas),
@@ -81,6 +81,8 @@ Removal Draft::remove(const Tracked& tracked, Why why) {
 
 bool Draft::release(const Tracked& tracked, Why why) {
   if (!can_write(tracked)) return false;
+  if (tracked.seeks_room() && why != Why::excess)
+    plan.memory.unserved_waits.emplace(tracked.pod.role, tracked.waiting_since());
   plan.actions.emplace_back(Release{remove(tracked, why)});
   return true;
 }
@@ -128,6 +130,23 @@ const model::SlotShape* Draft::shape_of(const Tracked& tracked) const {
 bool Draft::is_open(std::string_view node_name, const model::SlotShape* slot, Role role) const {
   const model::Node* found = node(node_name);
   return found != nullptr && slot != nullptr && model::is_open_to(*found, side_of(*slot, role));
+}
+
+const model::PlacementSpec& Draft::placement(Role role) const {
+  return is_runner_side(role) ? spec.placement : spec.workflow_placement;
+}
+
+bool Draft::is_overflow(std::string_view node_name, Role role) const {
+  const model::Node* found = placement(role).overflows() ? node(node_name) : nullptr;
+  return found != nullptr && placement(role).is_burst_node(*found);
+}
+
+model::Resources Draft::free_room(const model::Node& of) const {
+  model::Resources room = of.allocatable - world.holds->room_on(of.name);
+  for (const NodeUse* uses : {world.foreign_use, world.own_use}) {
+    if (const auto use = uses->find(of.name); use != uses->end()) room -= use->second;
+  }
+  return room;
 }
 
 const Clearing* Draft::obstructed_by(const Tracked& tracked) const {

@@ -49,6 +49,14 @@ class Draft {
   [[nodiscard]] const model::SlotShape* shape_of(const Tracked& tracked) const;
   /// Whether a new pod of this role could be bound to the node.
   [[nodiscard]] bool is_open(std::string_view node_name, const model::SlotShape* slot, model::Role role) const;
+  [[nodiscard]] const model::PlacementSpec& placement(model::Role role) const;
+  /// Whether the pod is on a burst node although its pool would rather use fixed ones.
+  [[nodiscard]] bool has_overflowed(const Tracked& tracked) const {
+    return is_overflow(tracked.pod.node, tracked.pod.role);
+  }
+  [[nodiscard]] bool is_overflow(std::string_view node_name, model::Role role) const;
+  /// By Berth's own count, which knows only requests.
+  [[nodiscard]] model::Resources free_room(const model::Node& of) const;
   /// The other pool's clearing that this pod stands in the way of, if any.
   [[nodiscard]] const Clearing* obstructed_by(const Tracked& tracked) const;
 

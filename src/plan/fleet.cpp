@@ -5,6 +5,17 @@
 
 namespace berth::plan {
 
+namespace {
+
+/// Measuring takes a pass over all nodes, so a busy cluster's changes are taken together.
+constexpr Duration survey_spacing = 1s;
+
+bool is_measured(const model::PoolSpec& spec) {
+  return spec.sizing && !spec.sizing->uniform;
+}
+
+}  // namespace
+
 Book& Fleet::book(const model::Key& pool) {
   return books_.try_emplace(pool, pool, &nodes_, &holds_).first->second;
 }
@@ -12,6 +23,7 @@ Book& Fleet::book(const model::Key& pool) {
 void Fleet::close_book(const model::Key& pool, Time now) {
   const auto found = books_.find(pool);
   if (found == books_.end()) return;
+  surveys_.erase(pool);
   if (reviews_.erase(pool) > 0) {
     for (const auto& [key, other] : books_) changed_.insert(key);
   }
@@ -25,38 +37,61 @@ void Fleet::close_book(const model::Key& pool, Time now) {
 }
 
 void Fleet::observe(model::Pod pod, bool adopted, Time now) {
+  Entry entry{.pool = pod.pool, .node = pod.occupies_node() ? pod.node : "", .use = footprint(pod.requests)};
   const std::string id = pod.key.text();
-  const auto old = pods_.find(id);
+  if (const auto old = pods_.find(id); old != pods_.end() && old->second.pool != entry.pool) forget_pod(pod.key, now);
+  if (Entry& known = pods_[id]; known != entry) {
+    count_use(known, false);
+    known = std::move(entry);
+    count_use(known, true);
+  }
   if (pod.role == model::Role::foreign) {
-    Entry entry{.node = pod.occupies_node() ? pod.node : "", .use = footprint(pod.requests)};
-    if (old != pods_.end() && old->second.pool.empty() && old->second.node == entry.node &&
-        old->second.use == entry.use)
-      return;
-    forget_pod(pod.key, now);
-    if (entry.node.empty()) return;
-    foreign_[entry.node] += entry.use;
-    pods_.emplace(id, std::move(entry));
+    if (!pod.occupies_node()) pods_.erase(id);
     return;
   }
-  if (old != pods_.end() && old->second.pool != pod.pool) forget_pod(pod.key, now);
-  pods_.try_emplace(id, Entry{.pool = pod.pool});
   const model::Key pool{pod.key.space, pod.pool};
   book(pool).observe(std::move(pod), adopted, now);
   changed_.insert(pool);
 }
 
 void Fleet::forget_pod(const model::Key& key, Time now) {
-  const auto found = pods_.find(key.text());
-  if (found == pods_.end()) return;
-  const Entry& entry = found->second;
-  if (entry.pool.empty()) {
-    if ((foreign_[entry.node] -= entry.use).is_zero()) foreign_.erase(entry.node);
-  } else {
-    const model::Key pool{key.space, entry.pool};
-    book(pool).forget(key.name, now);
-    changed_.insert(pool);
+  const auto found = pods_.extract(key.text());
+  if (!found) return;
+  count_use(found.mapped(), false);
+  if (found.mapped().pool.empty()) return;
+  const model::Key pool{key.space, found.mapped().pool};
+  book(pool).forget(key.name, now);
+  changed_.insert(pool);
+}
+
+void Fleet::count_use(const Entry& entry, bool present) {
+  if (entry.node.empty()) return;
+  NodeUse& uses = entry.pool.empty() ? foreign_ : own_;
+  model::Resources& use = uses[entry.node];
+  if ((present ? use += entry.use : use -= entry.use).is_zero()) uses.erase(entry.node);
+  if (entry.pool.empty()) room_changed();
+}
+
+void Fleet::room_changed() {
+  for (const auto& [pool, last] : surveys_) {
+    if (last.room_version == room_version_ && is_measured(*last.spec)) changed_.insert(pool);
   }
-  pods_.erase(found);
+  ++room_version_;
+}
+
+std::optional<Time> Fleet::survey(Book& pool_book, Time now) {
+  const Settings& settings = pool_book.state().settings;
+  Survey& last = surveys_[pool_book.state().key];
+  if (last.spec == settings.spec && last.shape == settings.shape) {
+    if (last.room_version == room_version_ || !is_measured(*settings.spec)) return std::nullopt;
+    if (now < last.at + survey_spacing) return last.at + survey_spacing;
+  }
+  last = {settings.spec, settings.shape, room_version_, now};
+  const auto shape = settings.shapes.find(settings.shape);
+  pool_book.set_sized(shape == settings.shapes.end()
+                          ? Ceiling{.slots = settings.spec->max_runners}
+                          : size_pool(*settings.spec, shape->second, nodes_, foreign_).ceiling);
+  return std::nullopt;
 }
 
 void Fleet::observe(model::Node node, Time now) {
@@ -72,6 +107,7 @@ void Fleet::forget_node(const std::string& name, Time now) {
 }
 
 void Fleet::node_changed(const std::string& name, Time now) {
+  room_changed();
   for (auto& [pool, pool_book] : books_) {
     if (pool_book.node_changed(name, now)) changed_.insert(pool);
   }
@@ -147,9 +183,12 @@ std::vector<Clearing> Fleet::clearings_for(const PoolState& state) const {
 Plan Fleet::plan(const model::Key& pool, bool stale, Time now, Time wall_time) {
   Book& pool_book = book(pool);
   const auto expiry = stale ? std::nullopt : pool_book.expire(now);
+  const auto next_survey = stale ? std::nullopt : survey(pool_book, now);
   const PoolState& state = pool_book.state();
   review_clearing(state, now);
   const Surroundings world{.nodes = &nodes_,
+                           .foreign_use = &foreign_,
+                           .own_use = &own_,
                            .holds = &holds_,
                            .quotas = quotas_of(pool.space),
                            .clearings = clearings_for(state),
@@ -164,7 +203,9 @@ Plan Fleet::plan(const model::Key& pool, bool stale, Time now, Time wall_time) {
   }
   pool_book.forget_displaced();
   Plan plan = decide(state, world, now);
-  if (expiry) plan.wake_at = std::min(plan.wake_at.value_or(*expiry), *expiry);
+  for (const auto& due : {expiry, next_survey}) {
+    if (due) plan.wake_at = std::min(plan.wake_at.value_or(*due), *due);
+  }
 
   record_removals(plan);
   pool_book.commit(plan, now);

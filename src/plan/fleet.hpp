@@ -30,21 +30,36 @@ class Fleet {
   /// Decides for one configured pool, and records the plan as under way.
   Plan plan(const model::Key& pool, bool stale, Time now, Time wall_time);
 
+  [[nodiscard]] const model::Nodes& nodes() const { return nodes_; }
+
   /// The pools that something has happened to since the last call.
   std::set<model::Key> take_changed();
 
  private:
-  /// Where a pod is booked: in a pool, or as room taken on a node.
+  /// The pool that a pod is booked in, if any, and the room that it takes.
   struct Entry {
     std::string pool;
     std::string node;
     model::Resources use;
+
+    bool operator==(const Entry&) const = default;
+  };
+  /// What a pool's ceiling was last worked out from.
+  struct Survey {
+    std::shared_ptr<const model::PoolSpec> spec;
+    std::string shape;
+    std::uint64_t room_version = 0;
+    Time at;
   };
   struct Review {
     std::optional<Clearing> clearing;
     Time at;
   };
 
+  void count_use(const Entry& entry, bool present);
+  void room_changed();
+  /// Brings the pool's ceiling up to date. Returns when to come back, if that has to wait.
+  std::optional<Time> survey(Book& pool_book, Time now);
   void node_changed(const std::string& name, Time now);
   void quota_changed(const std::string& space);
   [[nodiscard]] std::vector<const PoolState*> states_in(std::optional<std::string_view> space) const;
@@ -55,7 +70,11 @@ class Fleet {
 
   std::uint64_t name_seed_;
   model::Nodes nodes_;
-  ForeignUse foreign_;
+  NodeUse foreign_;
+  NodeUse own_;
+  /// Counts changes to what measured sizing reads.
+  std::uint64_t room_version_ = 0;
+  std::map<model::Key, Survey> surveys_;
   std::map<model::Key, model::Quota> quotas_;
   Holds holds_;
   std::map<model::Key, Book> books_;

@@ -91,6 +91,7 @@ void launch_into_vacancies(Draft& draft, Crew& crew, std::vector<const VacancyEn
     const Vacancy::Part& part = vacancy.parts.front();
     if (count <= 0 || draft.known_shape(vacancy.shape)->workflow_pods > 0 || !may_launch(draft, crew)) return false;
     const bool disputed = vacancy.shape != draft.state.settings.shape || is_being_cleared(draft, vacancy) ||
+                          draft.is_overflow(part.node, part.role) ||
                           !draft.world.holds->to_give_way(part.hold, {}).empty();
     if (undisputed_only && disputed) return false;
     NewPod runner = new_runner(draft, crew, vacancy.shape, part.node);

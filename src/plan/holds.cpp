@@ -45,6 +45,12 @@ std::vector<HoldId> Holds::on(const std::string& node) const {
   return ids;
 }
 
+model::Resources Holds::room_on(const std::string& node) const {
+  model::Resources room;
+  for (const HoldId id : on(node)) room += holds_.at(id).room;
+  return room;
+}
+
 void Holds::note_arrival(const model::Pod& placeholder) {
   for (const HoldId id : on(placeholder.node)) {
     holds_.at(id).intruders.push_back({placeholder.key, placeholder.pool, placeholder.uid, placeholder.requests});

@@ -28,6 +28,7 @@ class Holds {
   void note_departure(const model::Key& placeholder, const std::string& node);
   /// Makes the intruders of the node's other holds count against this one too.
   void share_intruders(HoldId id);
+  [[nodiscard]] model::Resources room_on(const std::string& node) const;
   [[nodiscard]] bool has_any(const std::string& node) const { return !on(node).empty(); }
 
   [[nodiscard]] bool is_intruder(const model::Key& placeholder, const std::string& node) const;

@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <limits>
 
+#include "plan/autoscale.hpp"
+
 namespace berth::plan {
 
-Limits limits_at(const Settings& settings, Time wall_time) {
+Limits limits_at(const PoolState& state, Time wall_time) {
+  const Settings& settings = state.settings;
   const model::PoolSpec& spec = *settings.spec;
   if (settings.closed || spec.paused || spec.max_runners == 0) return {};
-  Limits limits{.ceiling = spec.max_runners.value_or(std::numeric_limits<int>::max()),
+  Limits limits{.ceiling = ceiling_of(state).slots.value_or(std::numeric_limits<int>::max()),
                 .spare = spec.reserve.spare,
                 .min_runners = spec.min_runners,
                 .floor = spec.reserve.floor};

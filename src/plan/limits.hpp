@@ -12,6 +12,6 @@ struct Limits {
   int floor = 0;
 };
 
-Limits limits_at(const Settings& settings, Time wall_time);
+Limits limits_at(const PoolState& state, Time wall_time);
 
 }  // namespace berth::plan

@@ -11,6 +11,8 @@ using model::Role;
 constexpr Duration node_cache_lag = 2s;
 /// How long a successor counts as its predecessor's room without running.
 constexpr Duration inheritance = 30s;
+/// After a fixed node has turned down a placeholder that it had room for by Berth's count.
+constexpr Duration move_back_off = 1min;
 
 bool covers(const model::SlotShape& old, const model::SlotShape& current) {
   return old.layout == current.layout && old.workflow_pods == current.workflow_pods &&
@@ -68,12 +70,34 @@ Standing grade(Draft& draft, const Tracked& placeholder, bool claimed, bool usab
   return pod.node.empty() ? Standing::unbound : Standing::bound;
 }
 
+/// Of a placeholder and its twin on a fixed node only one counts: the twin, once all twins on that node are secured.
+void settle_moves(Draft& draft, Inventory& inventory) {
+  std::set<std::string_view> unsettled;
+  std::vector<const Tracked*> twins;
+  const auto name_of = [](const Placeholder& placeholder) { return placeholder.tracked->name(); };
+  for (const Placeholder& twin : inventory.unclaimed) {
+    const std::string& old = twin.tracked->replaces;
+    if (old.empty() || !std::ranges::contains(inventory.unclaimed, old, name_of)) continue;
+    twins.push_back(twin.tracked);
+    if (twin.standing != Standing::secured) unsettled.insert(twin.tracked->place());
+  }
+  for (const Tracked* twin : twins) {
+    const bool failed = inventory.given_up.contains(twin->place());
+    if (failed) draft.release(*twin, Why::broken);
+    const bool moved =
+        !failed && !unsettled.contains(twin->place()) && draft.release(*draft.pod(twin->replaces), Why::moved);
+    const std::string& uncounted = moved ? twin->replaces : twin->name();
+    std::erase_if(inventory.unclaimed, [&](const Placeholder& p) { return name_of(p) == uncounted; });
+  }
+}
+
 }  // namespace
 
 Inventory take_inventory(Draft& draft) {
   Inventory inventory;
   for (const auto& [name, tracked] : draft.state.pods) {
-    if (!is_placeholder(tracked.pod.role) || tracked.leaving || tracked.pod.terminating) continue;
+    if (!is_placeholder(tracked.pod.role) || tracked.leaving || tracked.pod.terminating || draft.has_action(tracked))
+      continue;
     const Tracked* claimant = draft.pod(tracked.pod.runner);
     const bool claimed = claimant != nullptr && claimant->serving();
     const bool usable = is_usable(draft, tracked, claimed);
@@ -81,6 +105,7 @@ Inventory take_inventory(Draft& draft) {
     if (const auto why = reason_to_drop(draft, tracked, claimed, usable)) {
       draft.release(tracked, *why);
       if (why == Why::broken) inventory.given_up.insert(tracked.place());
+      if (!tracked.replaces.empty()) draft.plan.memory.next_look_at = draft.now + move_back_off;
     } else if (tracked.beacon) {
       inventory.beacon = &tracked;
     } else {
@@ -92,8 +117,10 @@ Inventory take_inventory(Draft& draft) {
       }
     }
   }
-  std::ranges::stable_sort(inventory.unclaimed, {},
-                           [](const Placeholder& p) { return std::pair(p.standing, p.tracked->since); });
+  settle_moves(draft, inventory);
+  std::ranges::stable_sort(inventory.unclaimed, {}, [&](const Placeholder& p) {
+    return std::tuple(p.standing, draft.has_overflowed(*p.tracked), p.tracked->waiting_since());
+  });
   return inventory;
 }
 

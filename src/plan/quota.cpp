@@ -21,8 +21,7 @@ Resources commitment_of(const Tracked& tracked, const Settings& settings) {
   const model::SlotShape* shape = shape_or_current(settings, pod.shape);
   if (pod.scout && shape != nullptr) return quota_commitment(*shape, pod.role, true);
   // A workflow pod keeps its placeholder's headroom, for its step pods.
-  const bool needs_headroom =
-      pod.role != Role::runner && pod.role != Role::runner_placeholder && !tracked.awaits_steering();
+  const bool needs_headroom = !is_runner_side(pod.role) && !tracked.awaits_steering();
   return model::quota_charge(pod.requests, pod.limits).times(needs_headroom ? 2 : 1);
 }
 

@@ -73,7 +73,12 @@ Stock form_slots(Draft& draft, Inventory& inventory) {
       }
     }
   }
-  const auto progress = [](const Slot& slot) { return std::pair(slot.standing, slot.parts.front().tracked->since); };
+  // Jobs take slots from the front, and shrinking from the back, so burst nodes are filled last and emptied first.
+  const auto progress = [&](const Slot& slot) {
+    const bool overflowed =
+        std::ranges::any_of(slot.parts, [&](const Placeholder& p) { return draft.has_overflowed(*p.tracked); });
+    return std::tuple(slot.standing, overflowed, slot.parts.front().tracked->waiting_since());
+  };
   std::ranges::stable_sort(stock.slots, {}, progress);
   std::ranges::stable_sort(stock.partial, {}, progress);
   return stock;

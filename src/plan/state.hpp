@@ -13,6 +13,7 @@
 #include "plan/actions.hpp"
 #include "plan/polls.hpp"
 #include "plan/probe.hpp"
+#include "plan/sizing.hpp"
 
 // All that a decision about one pool may look at. None of it has to survive a restart.
 namespace berth::plan {
@@ -42,6 +43,9 @@ struct Tracked {
   HoldId hold = 0;
   bool inherits = false;
   bool beacon = false;
+  /// As in NewPod.
+  std::string replaces;
+  std::vector<std::string> held_to;
   /// For a gated pod: where it is being sent.
   std::optional<std::string> steered_to;
   bool steered = false;
@@ -68,6 +72,9 @@ struct Tracked {
   [[nodiscard]] bool alive() const { return !leaving && !pod.terminating && !ended(); }
   /// A runner that has a job, or could take one.
   [[nodiscard]] bool serving() const { return pod.role == model::Role::runner && alive() && !job_done_at; }
+  /// An unclaimed placeholder that is looking for a node, whose successor would carry on its wait.
+  [[nodiscard]] bool seeks_room() const { return is_placeholder(pod.role) && place().empty() && pod.runner.empty(); }
+  [[nodiscard]] Time waiting_since() const { return since - pod.waited; }
   [[nodiscard]] bool awaits_steering() const { return pod.gated && !steered_to; }
 };
 
@@ -157,12 +164,27 @@ struct Memory {
   std::optional<Hunger> hunger;
   /// The pool that this one has given up room for.
   std::optional<model::Key> yielded_to;
+  /// The waits of Pending placeholders that have gone, for their replacements.
+  std::multiset<std::pair<model::Role, Time>> unserved_waits;
+  /// For free room on fixed nodes.
+  Time next_look_at;
   std::uint64_t names_used = 0;
+};
+
+/// Where measured memory use has put the ceiling.
+struct Autoscaled {
+  int slots = 0;
+  int calm_readings = 0;
+  std::string why = "memory use has not been read yet";
+  /// The metrics API did not answer.
+  bool blind = false;
 };
 
 struct PoolState {
   model::Key key;
   Settings settings;
+  Ceiling sized;
+  Autoscaled autoscaled;
   std::map<std::string, Tracked, std::less<>> pods;
   /// By the name of the runner whose job it was.
   std::map<std::string, Vacancy, std::less<>> vacancies;

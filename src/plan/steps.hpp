@@ -128,6 +128,16 @@ void make_way(Draft& draft);
 /// hunger.cpp: notes that jobs cannot get room, and marks the node that is being cleared for them.
 void tend_hunger(Draft& draft, const Crew& crew, const Stock& stock, const Inventory& inventory);
 
+/// overflow.cpp: gives a new placeholder what is left of the scale-up delay.
+void delay_overflow(Draft& draft, NewPod& pod);
+/// Releases held placeholders whose delay is over, or that miss a node with room. The stock then replaces them.
+void review_held(Draft& draft);
+/// Moves spare slots and idle runners off burst nodes, as far as fixed nodes have room.
+void return_to_fixed_nodes(Draft& draft, const Crew& crew, const Target& target, const Stock& stock);
+
+/// workers.cpp: for a WorkerPool, takes the place of the steps about runners.
+Crew tend_workers(Draft& draft, Stock& stock);
+
 /// Jobs and idle runners that hold room, counting those just launched.
 int holders(const Crew& crew);
 

@@ -107,20 +107,23 @@ void pay_for_refill(Draft& draft) {
 }
 
 void refill(Draft& draft, const Crew& crew, const Target& target, const Stock& stock) {
+  bool all_complete = true;
   for (const Slot& slot : stock.partial) {
     const Tracked& first = *slot.parts.front().tracked;
     if (first.pod.scout) {
       split_scout(draft, first);
     } else if (!slot.complete) {
-      complete(draft, slot);
+      all_complete &= complete(draft, slot);
     }
   }
   const int limit = has_hand_over_in_flight(draft, crew) ? target.owed : target.wanted();
-  for (int slots = count_of(stock.slots) + count_of(stock.partial) + stock.refilled; slots < limit; ++slots) {
+  int slots = count_of(stock.slots) + count_of(stock.partial) + stock.refilled;
+  for (; slots < limit; ++slots) {
     const bool is_spare = slots >= target.owed;
     if ((is_spare && !is_within_rate(draft)) || !complete(draft, {})) break;
     if (is_spare) pay_for_refill(draft);
   }
+  if (slots >= target.wanted() && all_complete) draft.plan.memory.unserved_waits.clear();
 }
 
 void explain_pending(Draft& draft, const Inventory& inventory) {
@@ -141,6 +144,11 @@ void explain_pending(Draft& draft, const Inventory& inventory) {
   draft.plan.room_wait = {unschedulable ? "Unschedulable" : "PlaceholderNotStarting",
                           formatted("{} Pending: {}", counted(count, formatted("{} placeholder", side)),
                                     unschedulable ? example->pod.unschedulable : example->pod.trouble)};
+  const Duration delay = draft.placement(example->pod.role).scale_up_delay;
+  if (example->seeks_room() && delay > 0s && !draft.reached(example->waiting_since() + delay)) {
+    draft.plan.room_wait->reason = "ScaleUpDelayed";
+    draft.plan.room_wait->message += formatted(" A node is added after scaleUpDelay, {}.", format_duration(delay));
+  }
 }
 
 }  // namespace
@@ -154,6 +162,7 @@ bool reserve(Draft& draft, NewPod pod) {
     return false;
   }
   --draft.placeholder_launches;
+  delay_overflow(draft, pod);
   draft.plan.actions.emplace_back(Launch{.pods = {std::move(pod)}});
   return true;
 }

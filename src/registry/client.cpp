@@ -174,6 +174,7 @@ net::Task<Outcome<net::Response>> Client::send(net::Request request, net::Url ur
   request.url = net::to_text(url);
   request.headers["user-agent"] = formatted("berth/{}", version());
   request.transport = transport_;
+  request.is_forbidden = is_link_local;
   request.timeout = options_.timeout;
   request.max_body = max_body_bytes;
   const std::string method = request.method;

@@ -27,6 +27,18 @@ std::optional<Kind> failure_of(const net::Reply& answer) {
   return answer ? std::nullopt : std::optional(answer.error().kind);
 }
 
+TEST(HttpClient, AsksAboutTheAddressThatANameResolvesToBeforeItConnects) {
+  const test::Server server(test::in_order({test::reply(200)}));
+  const std::string url = "http://localhost" + server.url().substr(server.url().rfind(':'));
+  const auto fetch = [&](bool (*is_forbidden)(std::string_view)) {
+    net::HttpClient client;
+    return net::run_until_done(client.send({.url = url, .is_forbidden = is_forbidden})).has_value();
+  };
+  EXPECT_FALSE(fetch([](std::string_view address) { return address == "127.0.0.1" || address == "::1"; }));
+  EXPECT_TRUE(server.requests().empty());
+  EXPECT_TRUE(fetch([](std::string_view) { return false; }));
+}
+
 TEST(HttpClient, TurnsBrokenRepliesIntoErrors) {
   const struct {
     std::string name;

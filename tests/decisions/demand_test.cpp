@@ -135,7 +135,8 @@ TEST_F(Webhook, ADeliveryCountsOnlyForPoolsWhoseSecretSignedIt) {
 }
 
 TEST(Schedules, FollowTheLocalClockAcrossMidnightAndDaylightSaving) {
-  const plan::Settings settings{.spec = std::make_shared<const model::PoolSpec>(spec_of(R"(reserve: {schedules: [
+  plan::PoolState state;
+  state.settings = {.spec = std::make_shared<const model::PoolSpec>(spec_of(R"(reserve: {schedules: [
       {days: [Sat], start: "22:00", end: "06:00", timeZone: Europe/Berlin, spare: 7},
       {days: [Mon, Fri], start: "09:00", end: "17:00", timeZone: America/New_York, spare: 20}]})"))};
   const std::vector<std::pair<std::string_view, int>> cases{
@@ -155,7 +156,7 @@ TEST(Schedules, FollowTheLocalClockAcrossMidnightAndDaylightSaving) {
       {"2026-10-25T05:00:00Z", 1},
       {"2026-10-25T22:00:00Z", 1}};
   for (const auto& [time, spare] : cases)
-    EXPECT_EQ(plan::limits_at(settings, parse_time(time).value()).spare, spare) << time;
+    EXPECT_EQ(plan::limits_at(state, parse_time(time).value()).spare, spare) << time;
 }
 
 }  // namespace

@@ -100,18 +100,19 @@ void Scene::carry_out(const plan::Action& action, const std::string& pool, Words
   const auto on = [](const std::string& node) { return node.empty() ? "" : " on " + node; };
   const auto launch = [&](const plan::Launch& it) {
     carry_out(it.first_remove, done);
-    for (const plan::NewPod& made : it.pods) {
-      done.push_back(formatted("create {}{}", made.scout ? "scout" : to_text(made.role), on(made.node)));
-      book(pool).created(made, made.name, {}, now);
-      model::Pod& pod = pods_[made.name] = book(pool).state().pods.at(made.name).pod;
-      pod.lifetime = made.lifetime;
-      if (made.node.empty() || made.beacon) {
+    for (const plan::NewPod& fresh : it.pods) {
+      done.push_back(formatted("create {}{}", fresh.scout ? "scout" : to_text(fresh.role), on(fresh.node)));
+      made.push_back(fresh);
+      book(pool).created(fresh, fresh.name, {}, now);
+      model::Pod& pod = pods_[fresh.name] = book(pool).state().pods.at(fresh.name).pod;
+      pod.lifetime = fresh.lifetime;
+      if (fresh.node.empty() || fresh.beacon) {
         pod.unschedulable = "0/1 nodes are available";
       } else {
-        pod.node = made.node;
+        pod.node = fresh.node;
         pod.phase = Phase::running;
         pod.started = now;
-        pod.container_started = made.role == Role::runner;
+        pod.container_started = fresh.role == Role::runner;
       }
       fleet.observe(pod, false, now);
     }

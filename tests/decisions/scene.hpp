@@ -59,6 +59,7 @@ class Scene {
 
   plan::Fleet fleet{1};
   plan::Plan last;
+  std::vector<plan::NewPod> made;
   Time now = Time(std::chrono::sys_days(std::chrono::year(2026) / 1 / 5));
   bool stale = false;
   bool runners_are_busy = false;

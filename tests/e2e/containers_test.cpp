@@ -139,21 +139,5 @@ TEST_P(Modes, AStepPodWithoutRoomWaitsAndTheStatusSaysSo) {
   expect_all_succeed(1);
 }
 
-TEST_P(Modes, ADrainUnderLoadWaitsForJobsAndFailsNone) {
-  start();
-  for (const char* node : {"a", "b"}) add_node(node, 10);
-  apply_pool("linux", two_pod_spec(GetParam(), 1, "{minRunners: 1, reserve: {spare: 3}}"));
-  apply_pool("plain", "{minRunners: 1, reserve: {spare: 1, maxProbe: 2}}");
-  EVENTUALLY(offer("linux") == 4 && offer("plain") == 2);
-  queue_jobs("linux", 14, "3s", "container: true");
-  queue_jobs("plain", 10, "3s");
-  EVENTUALLY(std::ranges::contains(decoded("linux", "workflow"), "a", &model::Pod::node));
-
-  const auto drained = kubectl({"drain", "a", "--delete-emptydir-data"});
-  EXPECT_EQ(drained.exit_code, 0) << drained.text;
-  EXPECT_THAT(drained.text, HasSubstr("disruption budget"));
-  expect_all_succeed(24);
-}
-
 }  // namespace
 }  // namespace berth::e2e

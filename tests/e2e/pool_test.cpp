@@ -1,4 +1,6 @@
 // A pool as an object: what is refused, what becomes a condition, and how it ends.
+#include <filesystem>
+
 #include "model/pool_spec.hpp"
 #include "tests/e2e/world.hpp"
 
@@ -7,9 +9,48 @@ namespace {
 
 using Pools = World;
 
-TEST_F(Pools, ABadPoolIsRefusedAtApplyTimeNamingItsField) {
+TEST_F(Pools, TheCrdsAndTheCliRefuseTheSamePoolsAndNameTheSameField) {
   start_sandbox();
+  const std::string burst = "burst: {nodeLabelKey: spot, maxRunners: 1}";
+  const std::string exclusive = "burst: {nodeLabelKey: spot, maxRunners: 1, exclusive: true}";
+  const std::string apart = "containerMode: kubernetes-novolume, ";
+  const std::string sized = "sizing: {measured: {}}, ";
+  // Those with an image are WorkerPools. No field means that the pool is good.
   const std::vector<std::pair<std::string, std::string>> cases{
+      {"placement: {scaleUpDelay: .5m}", ""},
+      {"placement: {scaleUpDelay: '0'}", ""},
+      {"placement: {scaleUpDelay: 1us}", "spec.placement.scaleUpDelay"},
+      {"placement: {scaleUpDelay: -5m}", "spec.placement.scaleUpDelay"},
+      {"placement: {scaleUpDelay: 600}", "spec.placement.scaleUpDelay"},
+      {"placement: {eligibility: {ci: true}}", "spec.placement.eligibility.ci"},
+      {"placement: {" + exclusive + "}", ""},
+      {"placement: {" + burst + "}", "spec.sizing"},
+      {"{" + sized + "placement: {" + burst + "}}", ""},
+      {"{" + sized + "placement: {" + exclusive + "}}", "spec.sizing"},
+      {"{" + sized + "maxRunners: 3, placement: {" + burst + "}}", "spec.maxRunners"},
+      {"{" + sized + "autoscale: {}, placement: {" + burst + "}}", "spec.autoscale"},
+      {"{" + sized + "placement: {burst: {nodeLabelKey: spot}}}", "spec.placement.burst.maxRunners"},
+      {"{" + sized + "placement: {burst: {nodeLabelKey: '', maxRunners: 1}}}", "spec.placement.burst.nodeLabelKey"},
+      {"{" + sized + "template: {spec: {containers: [{name: runner}]}}}", "spec.template"},
+      {"{" + sized + apart + "placement: {" + exclusive + "}, workflowPlacement: {}}", ""},
+      {"{" + apart + "workflowPlacement: {" + burst + "}}", "spec.sizing"},
+      {"workflowPlacement: {}", "spec.workflowPlacement"},
+      {"{autoscale: {memoryBudget: 64Gi}, maxRunners: null}", ""},
+      {"sizing: {}", "spec.sizing"},
+      {"sizing: {measured: {}, usablePercent: 0}", "spec.sizing.usablePercent"},
+      {"sizing: {measured: {headroom: {cpu: 0.5}}, usablePercent: 12.5}", ""},
+      {"sizing: {measured: {headroom: {cpu: lots}}}", "spec.sizing.measured.headroom.cpu"},
+      {"sizing: {uniform: {nodes: 0, allocatable: {cpu: 1}}}", "spec.sizing.uniform.nodes"},
+      {"sizing: {uniform: {nodes: 1, allocatable: {cpu: 1}, baselinePercent: {cpu: 100}}}",
+       "spec.sizing.uniform.baselinePercent.cpu"},
+      {"github: {labels: [a, a]}", "spec.github.labels[1]"},
+      {"reserve: {spares: 1}", "spec.reserve.spares"},
+      {"{image: w, reserve: {}, template: {resources: {limits: {cpu: 1}}}, sizing: {measured: {}}}", ""},
+      {"{image: w, replicas: -1}", "spec.replicas"},
+      {"{image: w, sizing: {measured: {}}}", "spec.template"},
+      {"{image: w, placement: {burst: {nodeLabelKey: spot, maxWorkers: 1}}}", "spec.sizing"},
+      {"{image: w, template: {affinity: {}}}", "spec.template.affinity"},
+      {"{image: w, template: {tolerations: [" + join(Words(17, "{key: a}"), ",") + "]}}", "spec.template.tolerations"},
       {"github: {url: 'https://github.com'}", "spec.github.url"},
       {"github: {url: 'ftp://github.com/acme'}", "spec.github.url"},
       {"github: {url: 'https://github.com/a/b/c'}", "spec.github.url"},
@@ -35,16 +76,22 @@ TEST_F(Pools, ABadPoolIsRefusedAtApplyTimeNamingItsField) {
       {"reserve: {schedules: [{start: '08:00', end: '09:00', timeZone: UTC}]}", "spec.reserve.schedules[0]"},
       {"demand: {shard: {index: 2, count: 2}}", "spec.demand.shard.index"}};
   for (const auto& [spec, field] : cases) {
-    const Json pool = pool_object("bad", spec);
-    const auto applied = try_apply(pool, {"--validate=false"});
-    EXPECT_NE(applied.exit_code, 0) << spec;
-    EXPECT_THAT(applied.text, HasSubstr(field + ":")) << spec;
-    EXPECT_THAT(model::decode_pool_spec(pool).errors,
-                testing::Contains(testing::Field(&model::FieldError::path, field)))
-        << spec;
+    Json pool = pool_object("tried", spec);
+    if (spec.starts_with("{image")) pool.as_object().insert_or_assign("spec", yaml(spec));
+    if (spec.starts_with("{image")) pool.at("kind") = "WorkerPool";
+    const auto applied = try_apply(pool, {"--dry-run=server"});
+    const auto planned = run({"berth", "plan", "-f", file("object.json")});
+    EXPECT_EQ(applied.exit_code, field.empty() ? 0 : 1) << spec << applied.text;
+    EXPECT_EQ(planned.exit_code, field.empty() ? 0 : 2) << spec << planned.text;
+    if (field.empty()) continue;
+    EXPECT_THAT(applied.text, testing::AnyOf(HasSubstr(field + ":"), HasSubstr(field + '"'))) << spec;
+    EXPECT_THAT(planned.text, HasSubstr(field + ":")) << spec;
   }
-  EXPECT_THAT(try_apply(pool_object("bad", "reserve: {spares: 1}")).text, HasSubstr("spec.reserve.spares"));
 
+  for (const auto& example : std::filesystem::directory_iterator("examples")) {
+    const auto planned = run({"berth", "plan", "-f", example.path()});
+    EXPECT_TRUE(planned.exit_code == 0 || planned.text.contains("there is no RunnerPool")) << planned.text;
+  }
   const auto examples = kubectl({"apply", "--dry-run=server", "-f", "examples"});
   EXPECT_EQ(examples.exit_code, 0) << examples.text;
 
@@ -56,7 +103,8 @@ TEST_F(Pools, ABadPoolIsRefusedAtApplyTimeNamingItsField) {
 TEST_F(Pools, TheCrdsDefaultsAreTheOperators) {
   start_sandbox();
   const std::string_view spec =
-      "{github: {caBundle: {configMapName: ca}}, demand: {feed: {url: 'http://localhost/feed'}, shard: {}}}";
+      "{github: {caBundle: {configMapName: ca}}, demand: {feed: {url: 'http://localhost/feed'}, shard: {}}, "
+      "autoscale: {}, sizing: {measured: {}}, placement: {}}";
   apply_pool("linux", spec);
   const Json bare = pool_object("linux", spec);
   const Json stored = get(kube::runner_pools, "linux");

@@ -76,7 +76,13 @@ void World::start_sandbox(Words switches, bool github_tls) {
 
   const auto installed = run({"berth", "install", "--kubeconfig", file("kubeconfig")});
   ASSERT_EQ(installed.exit_code, 0) << installed.text;
-  for (const Json& role : parse_yaml_documents(net::read_file("deploy/rbac.yaml").value()).value()) {
+  grant("deploy/rbac.yaml");
+  use_kubeconfig("{client-certificate: client.crt, client-key: client.key, as: berth}");
+  put_secret("github", {{"github_token", setting("githubToken")}});
+}
+
+void World::grant(const std::string& roles) {
+  for (const Json& role : parse_yaml_documents(net::read_file(roles).value()).value()) {
     const std::string name = at(role, "metadata.name").string();
     const Json binding =
         yaml(formatted("{{metadata: {{name: {0}}}, roleRef: {{kind: ClusterRole, name: {0}}}, subjects: [{{kind: User, "
@@ -85,8 +91,6 @@ void World::start_sandbox(Words switches, bool github_tls) {
     ASSERT_TRUE(net::run_until_done(admin_->create("/apis/rbac.authorization.k8s.io/v1/clusterroles", role)));
     ASSERT_TRUE(net::run_until_done(admin_->create("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", binding)));
   }
-  use_kubeconfig("{client-certificate: client.crt, client-key: client.key, as: berth}");
-  put_secret("github", {{"github_token", setting("githubToken")}});
 }
 
 void World::use_kubeconfig(std::string_view user, std::string_view cluster) {
@@ -111,6 +115,9 @@ void World::start_berth(Words flags) {
               "--health-probe-addr=127.0.0.1:0",
               "--job-webhook-addr=127.0.0.1:0"};
   words.append_range(flags);
+  // Pools name public images, which a test must not look up unless it brings a registry of its own.
+  const auto brings_registry = [](const std::string& flag) { return flag.starts_with("--insecure-registries"); };
+  if (std::ranges::none_of(flags, brings_registry)) words.emplace_back("--components=pools");
   std::vector<char*> arguments;
   for (std::string& word : words) arguments.push_back(word.data());
   arguments.push_back(nullptr);
@@ -301,13 +308,13 @@ Words World::names(const JsonArray& objects) {
   return all;
 }
 
-std::int64_t World::status(std::string_view pool, std::string_view path) {
-  const Json object = get(kube::runner_pools, pool);
+std::int64_t World::status(std::string_view pool, std::string_view path, kube::Resource kind) {
+  const Json object = get(kind, pool);
   return at(object, formatted("status.{}", path)).integer(-1);
 }
 
-std::string World::condition(std::string_view pool, std::string_view type) {
-  const Json object = get(kube::runner_pools, pool);
+std::string World::condition(std::string_view pool, std::string_view type, kube::Resource kind) {
+  const Json object = get(kind, pool);
   const JsonView found = at(object, "status.conditions").find("type", type);
   return found ? formatted("{} {}: {}", found["status"].view(), found["reason"].view(), found["message"].view()) : "";
 }
@@ -315,7 +322,7 @@ std::string World::condition(std::string_view pool, std::string_view type) {
 std::string World::events() {
   std::string lines;
   for (const Json& event : list(kube::events)) {
-    if (at(event, "involvedObject.kind").view() == "RunnerPool")
+    if (at(event, "involvedObject.kind").view().ends_with("Pool"))
       lines += formatted("{}: {}\n", at(event, "reason").view(), at(event, "message").view());
   }
   return lines;

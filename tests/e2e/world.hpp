@@ -44,6 +44,8 @@ class World : public testing::Test {
   void start(Words switches = {});
   /// Returns its exit code, or 128 plus the signal.
   int stop_berth(int signal);
+  /// Binds a file's ClusterRoles to Berth's user.
+  void grant(const std::string& roles);
   /// Writes a kubeconfig that Berth uses from its next start.
   void use_kubeconfig(std::string_view user, std::string_view cluster = "{}");
 
@@ -80,9 +82,9 @@ class World : public testing::Test {
   JsonArray pods(std::string_view pool, std::string_view role);
   std::vector<model::Pod> decoded(std::string_view pool, std::string_view role);
   Words names(const JsonArray& objects);
-  std::int64_t status(std::string_view pool, std::string_view path);
+  std::int64_t status(std::string_view pool, std::string_view path, kube::Resource kind = kube::runner_pools);
   /// "False Reason: message", or nothing.
-  std::string condition(std::string_view pool, std::string_view type);
+  std::string condition(std::string_view pool, std::string_view type, kube::Resource kind = kube::runner_pools);
   /// "Reason: message" of each Event, a line each.
   std::string events();
   /// Calls back with every state of every pod, from now on.

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "plan/decide.hpp"
+
+// The conditions that every kind's status is made of.
+namespace berth::control {
+
+/// A condition's reason, and words for a person.
+using Problem = plan::Wait;
+
+struct Condition {
+  std::string_view type;
+  std::string_view status;
+  std::string reason;
+  std::string message;
+};
+
+Condition holds(std::string_view type, std::string reason, std::string message);
+Condition fails(std::string_view type, const Problem& problem);
+
+/// Conditions whose status has not changed since `previous`, a status, keep their transition time.
+JsonArray render(const std::vector<Condition>& conditions, JsonView previous, std::int64_t generation, Time wall_time);
+
+std::optional<Problem> describe(const std::vector<model::FieldError>& errors);
+
+/// Reserved, and those of Sized, PrioritiesOrdered and ArchitectureKnown that apply.
+std::vector<Condition> room_conditions(const plan::PoolState& state, const plan::Plan& plan,
+                                       const std::optional<std::string>& priority_problem,
+                                       const std::optional<Condition>& architecture);
+
+/// Null for no limit.
+Json ceiling_field(const plan::PoolState& state);
+
+}  // namespace berth::control

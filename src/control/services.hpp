@@ -1,0 +1,33 @@
+#pragma once
+
+#include "control/demand.hpp"
+#include "control/inputs.hpp"
+#include "control/metrics.hpp"
+#include "control/options.hpp"
+#include "plan/fleet.hpp"
+
+namespace berth::control {
+
+/// How far the cache can be trusted.
+struct View {
+  /// No list is half applied.
+  bool consistent = false;
+  /// Why it is stale, if it is.
+  std::optional<std::string> stale;
+};
+
+/// What all pools share.
+struct Services {
+  const Options* options = nullptr;
+  kube::Client* client = nullptr;
+  plan::Fleet* fleet = nullptr;
+  References* references = nullptr;
+  Accounts* accounts = nullptr;
+  DemandSources* demand = nullptr;
+  Metrics* metrics = nullptr;
+  std::function<View()> view;
+  /// Wakes this pool, if one is named, and all that the fleet has marked as changed.
+  std::function<void(const std::optional<model::Key>&)> wake;
+};
+
+}  // namespace berth::control

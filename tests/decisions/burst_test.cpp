@@ -1,0 +1,128 @@
+// Burst placement, the scale-up delay and the way back to fixed nodes.
+#include "base/text.hpp"
+#include "tests/decisions/scene.hpp"
+
+namespace berth::decisions {
+namespace {
+
+std::string bursting(std::string_view placement, std::string_view more = "") {
+  return formatted(
+      "{{sizing: {{uniform: {{nodes: 1, allocatable: {{cpu: 8, memory: 64Gi}}}}}}, placement: {{burst: "
+      "{{nodeLabelKey: spot, maxRunners: 9}}, {}}}, {}}}",
+      placement, more);
+}
+
+/// "selector | required terms | preferred terms | tolerations", in a few words.
+std::string placement_of(std::string_view spec) {
+  const manifest::Blueprint blueprint = blueprint_of(spec);
+  const JsonView pod = JsonView(blueprint.runner)["spec"];
+  for (const char* field : {"nodeSelector", "affinity", "tolerations"})
+    EXPECT_EQ(JsonView(blueprint.runner_placeholder)["spec"][field].json(), pod[field].json()) << field;
+  const auto words = [](JsonView term) {
+    Words all;
+    for (const JsonView it : term["matchExpressions"].array())
+      all.push_back(formatted("{} {}{}", it["key"].view(), it["operator"].view(), join(it["values"].strings(), "+")));
+    return "[" + join(all, ", ") + "]";
+  };
+  std::string text;
+  for (const auto& [key, value] : pod["nodeSelector"].string_map()) text += formatted("{}={} ", key, value);
+  text += "|";
+  for (const JsonView term : model::required_terms(pod).array()) text += words(term);
+  text += "|";
+  for (const JsonView term : pod["affinity"]["nodeAffinity"]["preferredDuringSchedulingIgnoredDuringExecution"].array())
+    text += term["weight"].scalar() + words(term["preference"]);
+  text += "|";
+  for (const JsonView toleration : pod["tolerations"].array()) text += toleration["key"].string() + " ";
+  return text;
+}
+
+TEST(Burst, NarrowsTheTemplatesOwnPlacement) {
+  const std::string_view own_terms =
+      R"(template: {spec: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution:
+    {nodeSelectorTerms: [{matchExpressions: [{key: ssd, operator: Exists}]}, {matchExpressions: [{key: gpu, operator: Exists}]}, {}]}}}}})";
+  const std::vector<std::pair<std::string, std::string_view>> cases{
+      {"{placement: {eligibility: {ci: '1', os: a}}, template: {spec: {nodeSelector: {os: b}}}}", "ci=1 os=b |||"},
+      {bursting("eligibility: {ci: '1'}", "template: {spec: {nodeSelector: {os: b}}}"),
+       "os=b |[ci In1][spot Exists]|100[spot DoesNotExist]|"},
+      {bursting(""), "||100[spot DoesNotExist]|"},
+      {R"({template: {spec: {tolerations: [{key: own}]}}, placement: {eligibility: {ci: '1'}, burst:
+         {nodeLabelKey: spot, nodeLabelValues: ['1', '2'], tolerations: [{key: spot}], maxRunners: 1, exclusive: true}}})",
+       "|[spot In1+2]||own spot "},
+      {bursting("eligibility: {ci: '1'}", own_terms),
+       "|[ssd Exists, ci In1][gpu Exists, ci In1][][ssd Exists, spot Exists][gpu Exists, spot Exists][]|100[spot "
+       "DoesNotExist]|"}};
+  for (const auto& [spec, placement] : cases) EXPECT_EQ(placement_of(spec), placement) << spec;
+}
+
+plan::NewPod next_placeholder(Scene& scene, Duration later) {
+  scene.after(later);
+  EXPECT_EQ(scene.book().state().pods.size(), 1);
+  return scene.made.back();
+}
+
+TEST(Delay, AppliesOnceAndAReplacementDoesNotRestartIt) {
+  Scene scene(bursting("scaleUpDelay: 12m"));
+  EXPECT_EQ(next_placeholder(scene, 0s).scale_up_delay, 12min);
+  EXPECT_EQ(scene.last.room_wait.value().reason, "ScaleUpDelayed");
+  EXPECT_EQ(next_placeholder(scene, 5min).scale_up_delay, 7min) << "it timed out";
+  scene.now += 1min;
+  scene.remove(scene.made.back().name);
+  EXPECT_EQ(next_placeholder(scene, 0s).scale_up_delay, 6min) << "somebody deleted it";
+  EXPECT_EQ(next_placeholder(scene, 7min).scale_up_delay, 0s);
+  EXPECT_EQ(scene.last.room_wait.value().reason, "Unschedulable");
+
+  scene.change(scene.made.back().name, [](model::Pod& pod) {
+    pod.node = "a";
+    pod.phase = Phase::running;
+  });
+  scene.hear(1, 0);
+  scene.settle();
+  EXPECT_EQ(scene.made.end()[-2].scale_up_delay, 0s) << "the runner";
+  EXPECT_EQ(scene.made.back().scale_up_delay, 12min) << "the next slot has a wait of its own";
+}
+
+TEST(Delay, InHoldModeOverflowIsKeptToExistingNodesUntilItHasPassed) {
+  Scene scene(bursting("scaleUpDelay: 1m, scaleUpDelayMode: Hold"));
+  scene.add_node({"a", {{"kubernetes.io/hostname", "host-a"}}});
+  EXPECT_THAT(next_placeholder(scene, 0s).held_to.value(), ElementsAre("host-a"));
+  EXPECT_EQ(scene.made.back().scale_up_delay, 0s);
+
+  scene.add_node({"b", {{"kubernetes.io/hostname", "host-b"}, {"spot", ""}}});
+  EXPECT_THAT(next_placeholder(scene, 20s).held_to.value(), ElementsAre("host-a", "host-b"));
+  EXPECT_THAT(scene.after(39s), IsEmpty());
+  EXPECT_EQ(scene.last.wake_at, scene.now + 1s);
+  EXPECT_FALSE(next_placeholder(scene, 1s).held_to);
+}
+
+TEST(Burst, JobsTakeFixedSlotsFirst) {
+  Scene scene(bursting("", "reserve: {spare: 2}"));
+  scene.add_node({"b", {{"spot", ""}}});
+  scene.add({.name = "far", .node = "b"});
+  scene.now += 1s;
+  scene.add_slots(1);
+  scene.hear(1, 0);
+  EXPECT_EQ(scene.settle().at(0), "delete s1 (claimed)");
+}
+
+TEST(Burst, ASpareSlotMovesBackOnlyOnceItsTwinIsSecured) {
+  Scene scene(bursting(""));
+  scene.add_node({"b", {{"spot", ""}}});
+  scene.add({.name = "far", .node = "b"});
+  scene.fleet.observe({.key = {"web", "app"}, .requests = {{"cpu", 7500}}, .node = "a"}, false, scene.now);
+  EXPECT_THAT(scene.settle(), IsEmpty());
+  scene.fleet.forget_pod({"web", "app"}, scene.now);
+  EXPECT_THAT(scene.after(scene.last.wake_at.value() - scene.now),
+              ElementsAre("create runner-placeholder on a", "delete far (moved)"));
+  EXPECT_EQ(scene.last.offer.total, 1);
+}
+
+TEST(Burst, AnIdleRunnerMovesBackToo) {
+  Scene scene(bursting("", "minRunners: 1, reserve: {spare: 0}"));
+  scene.add_node({"b", {{"spot", ""}}});
+  scene.add({.name = "r1", .role = Role::runner, .node = "b"});
+  EXPECT_THAT(scene.after(29s), IsEmpty());
+  EXPECT_THAT(scene.after(2s), Contains("retire r1 (Moved)"));
+}
+
+}  // namespace
+}  // namespace berth::decisions
