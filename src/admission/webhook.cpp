@@ -51,8 +51,9 @@ net::Task<net::Response> Webhook::handle(net::ServerRequest request) {
   if (request.path != webhook_path) co_return net::text_response(404, formatted("try {}\n", webhook_path));
   if (request.method != "POST") co_return net::text_response(405, "POST an AdmissionReview\n");
   // One arena for the whole review: allocating and freeing its values one by one took a third of the time.
-  boost::json::monotonic_resource arena(4 * request.body.size());
-  const auto body = kube::parse_reply(request.body, &arena);
+  // It is counted, so that a copy of a value keeps it alive.
+  const auto body = kube::parse_reply(
+      request.body, boost::json::make_shared_resource<boost::json::monotonic_resource>(4 * request.body.size()));
   if (!body) co_return net::text_response(400, formatted("the body is {}\n", body.error()));
   auto review = parse_review(*body);
   if (!review) co_return net::text_response(400, review.error() + "\n");

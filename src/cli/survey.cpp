@@ -62,7 +62,7 @@ class Surveyor {
     const JsonView labels = object["metadata"]["labels"];
     // A pod that is in two files counts once.
     const std::string identity = pod.key.name.empty() ? std::to_string(pods_.size()) : pod.key.text();
-    pods_[identity] = {pod.node, plan::footprint(pod.requests),
+    pods_[identity] = {pod.node, with_pod_slot(pod.requests),
                        labels["actions-ephemeral-runner"] || labels[model::label::runner_pod]};
   }
 

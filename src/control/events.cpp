@@ -9,32 +9,19 @@ namespace berth::control {
 namespace {
 
 constexpr Duration cost_of_event = 2s;
-constexpr int burst = 50;
 
 }  // namespace
 
-void Events::normal(std::string_view reason, std::string_view message) {
-  log::info(message, {{"pool", pool_.text()}, {"reason", reason}});
-  record("Normal", reason, message);
-}
-
-void Events::warning(std::string_view reason, std::string_view message) {
-  log::warning(message, {{"pool", pool_.text()}, {"reason", reason}});
-  record("Warning", reason, message);
-}
-
-void Events::record(std::string_view type, std::string_view reason, std::string_view message) {
-  if (paid_until_ - net::now() >= cost_of_event * burst) return;
+bool EventWriter::record(const Json& subject, bool warning, std::string_view reason, std::string_view message,
+                         int reserve) {
+  if (paid_until_ - net::now() >= cost_of_event * (burst - reserve)) return false;
   paid_until_ = std::max(paid_until_, net::now()) + cost_of_event;
   const std::string time = format_time(net::wall_time());
-  const Json subject{{"apiVersion", model::api_version},
-                     {"kind", kind_},
-                     {"namespace", pool_.space},
-                     {"name", pool_.name},
-                     {"uid", uid_}};
-  sending_.spawn(send({{"metadata", JsonObject{{"generateName", pool_.name + "-"}}},
+  // Events about objects with no namespace belong in the default one.
+  sending_.spawn(send(JsonView(subject)["namespace"].string("default"),
+                      {{"metadata", JsonObject{{"generateName", JsonView(subject)["name"].string() + "-"}}},
                        {"involvedObject", subject},
-                       {"type", type},
+                       {"type", warning ? "Warning" : "Normal"},
                        {"reason", reason},
                        {"message", printable(message, 1000)},
                        {"source", JsonObject{{"component", "berth"}}},
@@ -42,11 +29,31 @@ void Events::record(std::string_view type, std::string_view reason, std::string_
                        {"firstTimestamp", time},
                        {"lastTimestamp", time},
                        {"count", 1}}));
+  return true;
 }
 
-net::Task<> Events::send(Json event) {
-  const auto sent = co_await client_->create(kube::events.collection(pool_.space), std::move(event));
-  if (!sent) log::debug("cannot record an event", {{"pool", pool_.text()}, {"error", sent.error().message}});
+net::Task<> EventWriter::send(std::string space, Json event) {
+  const auto sent = co_await client_->create(kube::events.collection(space), std::move(event));
+  if (!sent) log::debug("cannot record an event", {{"error", sent.error().message}});
+}
+
+Events::Events(kube::Client* client, std::string_view kind, const model::Key& pool, std::string_view uid)
+    : name_(pool.text()),
+      subject_{{"apiVersion", model::api_version},
+               {"kind", kind},
+               {"namespace", pool.space},
+               {"name", pool.name},
+               {"uid", uid}},
+      writer_(client) {}
+
+void Events::normal(std::string_view reason, std::string_view message) {
+  log::info(message, {{"pool", name_}, {"reason", reason}});
+  writer_.record(subject_, false, reason, message);
+}
+
+void Events::warning(std::string_view reason, std::string_view message) {
+  log::warning(message, {{"pool", name_}, {"reason", reason}});
+  writer_.record(subject_, true, reason, message);
 }
 
 }  // namespace berth::control

@@ -4,25 +4,36 @@
 
 namespace berth::control {
 
-/// Logs what happens to one pool and records it as Events: 50 at once, then one every two seconds. The log has all.
+/// Records Events: 50 at once, then one every two seconds.
+class EventWriter {
+ public:
+  static constexpr int burst = 50;
+
+  explicit EventWriter(kube::Client* client) : client_(client) {}
+
+  /// False if it was not sent, because less than `reserve` of the allowance would be left for others.
+  bool record(const Json& subject, bool warning, std::string_view reason, std::string_view message, int reserve = 0);
+
+ private:
+  net::Task<> send(std::string space, Json event);
+
+  kube::Client* client_;
+  Time paid_until_;
+  net::Scope sending_;
+};
+
+/// Logs what happens to one pool, and records it as Events as far as their rate allows.
 class Events {
  public:
-  Events(kube::Client* client, std::string_view kind, model::Key pool, std::string uid)
-      : client_(client), kind_(kind), pool_(std::move(pool)), uid_(std::move(uid)) {}
+  Events(kube::Client* client, std::string_view kind, const model::Key& pool, std::string_view uid);
 
   void normal(std::string_view reason, std::string_view message);
   void warning(std::string_view reason, std::string_view message);
 
  private:
-  void record(std::string_view type, std::string_view reason, std::string_view message);
-  net::Task<> send(Json event);
-
-  kube::Client* client_;
-  std::string kind_;
-  model::Key pool_;
-  std::string uid_;
-  Time paid_until_;
-  net::Scope sending_;
+  std::string name_;
+  Json subject_;
+  EventWriter writer_;
 };
 
 }  // namespace berth::control

@@ -11,9 +11,6 @@ namespace {
 
 using kube::Answer;
 
-constexpr Duration cost_of_event = 2s;
-constexpr int event_burst = 50;
-
 Answer overtaken(std::string message) {
   return std::unexpected(kube::Error{.status = 409, .message = std::move(message)});
 }
@@ -99,44 +96,19 @@ plan::Obstacle describe(const plan::GroupAction& action) {
 void GroupEvents::about_group(const plan::ObjectRef& group, bool warning, const plan::Obstacle& words) {
   (warning ? log::warning : log::info)(words.message, {{"nodeGroup", group.name}, {"reason", words.reason}});
   if (group.uid.empty()) return;
-  record({{"apiVersion", model::api_version}, {"kind", "NodeGroup"}, {"name", group.name}, {"uid", group.uid}}, warning,
-         words, 0);
+  writer_.record({{"apiVersion", model::api_version}, {"kind", "NodeGroup"}, {"name", group.name}, {"uid", group.uid}},
+                 warning, words.reason, words.message);
 }
 
 bool GroupEvents::about_pod(const plan::PodNotice& notice) {
   const bool unmodelled = notice.kind == plan::PodNotice::Kind::not_modelled;
-  return record({{"apiVersion", "v1"},
-                 {"kind", "Pod"},
-                 {"namespace", notice.pod.space},
-                 {"name", notice.pod.name},
-                 {"uid", notice.uid}},
-                unmodelled, {unmodelled ? "ConstraintNotModelled" : "NoNodeGroupFits", notice.message},
-                event_burst / 2);
-}
-
-bool GroupEvents::record(JsonObject subject, bool warning, const plan::Obstacle& words, int reserve) {
-  if (paid_until_ - net::now() >= cost_of_event * (event_burst - reserve)) return false;
-  paid_until_ = std::max(paid_until_, net::now()) + cost_of_event;
-  const Json about = std::move(subject);
-  const std::string time = format_time(net::wall_time());
-  // Events about objects with no namespace belong in the default one.
-  sending_.spawn(send(JsonView(about)["namespace"].string("default"),
-                      {{"metadata", JsonObject{{"generateName", JsonView(about)["name"].string() + "-"}}},
-                       {"involvedObject", about},
-                       {"type", warning ? "Warning" : "Normal"},
-                       {"reason", words.reason},
-                       {"message", printable(words.message, 1000)},
-                       {"source", JsonObject{{"component", "berth"}}},
-                       {"reportingComponent", "berth"},
-                       {"firstTimestamp", time},
-                       {"lastTimestamp", time},
-                       {"count", 1}}));
-  return true;
-}
-
-net::Task<> GroupEvents::send(std::string space, Json event) {
-  const Answer sent = co_await client_->create(kube::events.collection(space), std::move(event));
-  if (!sent) log::debug("cannot record an event", {{"error", sent.error().message}});
+  return writer_.record({{"apiVersion", "v1"},
+                         {"kind", "Pod"},
+                         {"namespace", notice.pod.space},
+                         {"name", notice.pod.name},
+                         {"uid", notice.uid}},
+                        unmodelled, unmodelled ? "ConstraintNotModelled" : "NoNodeGroupFits", notice.message,
+                        EventWriter::burst / 2);
 }
 
 }  // namespace berth::control

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "control/events.hpp"
 #include "control/node_group_target.hpp"
 
 namespace berth::control {
@@ -13,20 +14,14 @@ plan::Obstacle describe(const plan::GroupAction& action);
 /// Records Events about groups and pods: 50 at once, then one every two seconds.
 class GroupEvents {
  public:
-  explicit GroupEvents(kube::Client* client) : client_(client) {}
+  explicit GroupEvents(kube::Client* client) : writer_(client) {}
 
   void about_group(const plan::ObjectRef& group, bool warning, const plan::Obstacle& words);
   /// False if it is over the limit and was not sent.
   bool about_pod(const plan::PodNotice& notice);
 
  private:
-  /// `reserve` is how much of the allowance must be left for others.
-  bool record(JsonObject subject, bool warning, const plan::Obstacle& words, int reserve);
-  net::Task<> send(std::string space, Json event);
-
-  kube::Client* client_;
-  Time paid_until_;
-  net::Scope sending_;
+  EventWriter writer_;
 };
 
 }  // namespace berth::control

@@ -3,18 +3,14 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "control/conditions.hpp"
 
 namespace berth::control {
 namespace {
 
-struct Condition {
-  std::string_view type;
-  std::string_view status;
-  plan::Obstacle words;
-};
-
 Condition unless(std::string_view type, const std::optional<plan::Obstacle>& obstacle, plan::Obstacle otherwise) {
-  return {type, obstacle ? "False" : "True", obstacle.value_or(std::move(otherwise))};
+  return obstacle ? fails(type, {obstacle->reason, obstacle->message})
+                  : holds(type, std::move(otherwise.reason), std::move(otherwise.message));
 }
 
 std::vector<Condition> conditions_of(const GroupReading& reading) {
@@ -42,18 +38,6 @@ int count_in(JsonView field) {
 }  // namespace
 
 Json make_group_status(const GroupReading& reading, JsonView previous, Time wall_time) {
-  JsonArray conditions;
-  for (const auto& [type, status, words] : conditions_of(reading)) {
-    const JsonView before = previous["conditions"].find("type", type);
-    const bool unchanged = before["status"].view() == status;
-    conditions.push_back(
-        {{"type", type},
-         {"status", status},
-         {"reason", words.reason},
-         {"message", printable(words.message, 2000)},
-         {"observedGeneration", reading.generation},
-         {"lastTransitionTime", unchanged ? before["lastTransitionTime"].string() : format_time(wall_time)}});
-  }
   const plan::GroupReport& report = reading.report;
   const auto& since = report.memory.waiting_since;
   return {{"observedGeneration", reading.generation},
@@ -63,7 +47,7 @@ Json make_group_status(const GroupReading& reading, JsonView previous, Time wall
           {"pods", {{"delayed", report.delayed_pods}, {"unplaced", report.unplaced_pods}}},
           {"waitingSince", since ? Json(format_precise_time(*since)) : Json()},
           {"backoff", backoff_of(report.memory)},
-          {"conditions", std::move(conditions)}};
+          {"conditions", render(conditions_of(reading), previous, reading.generation, wall_time)}};
 }
 
 plan::GroupReport read_group_report(JsonView status) {

@@ -67,7 +67,7 @@ net::Task<Result<>> Operator::run() {
   watches_.clear();
   servers_.clear();
   node_groups_.reset();
-workers_.stop();
+  workers_.stop();
   if (!co_await net::within(stop_patience, stop_pools()))
     log::warning("stopped with work under way; the next process takes it over");
   co_return Result<>();
@@ -106,13 +106,14 @@ void Operator::watch_namespace(const std::string& space) {
       kube::pods, space, "", [this](JsonView object, bool listed) { observe_pod(object, listed); },
       [this](const model::Key& key) { forget_pod(key); });
   watch(
-kube::worker_pools, space, "", [this](JsonView object, bool) { workers_.observe(object); },
-[this](const model::Key& key) { workers_.forget(key); });
-watch(
-kube::deployments, space, formatted("{}={}", model::label::role, to_text(model::Role::worker)), [this](JsonView object, bool) { workers_.observe_deployment(object); },
-[this](const model::Key& key) { workers_.forget_deployment(key); });
-watch(
-kube::resource_quotas, space, "", [this](JsonView object, bool) { fleet_.observe(model::decode_quota(object)); },
+      kube::worker_pools, space, "", [this](JsonView object, bool) { workers_.observe(object); },
+      [this](const model::Key& key) { workers_.forget(key); });
+  watch(
+      kube::deployments, space, formatted("{}={}", model::label::role, to_text(model::Role::worker)),
+      [this](JsonView object, bool) { workers_.observe_deployment(object); },
+      [this](const model::Key& key) { workers_.forget_deployment(key); });
+  watch(
+      kube::resource_quotas, space, "", [this](JsonView object, bool) { fleet_.observe(model::decode_quota(object)); },
       [this](const model::Key& key) { fleet_.forget_quota(key); });
   watch(
       kube::service_accounts, space, std::string(model::label::pool),
@@ -141,7 +142,7 @@ void Operator::note_health() {
   metrics_.set_view_fresh(trusted);
   if (node_groups_) node_groups_->set_view_trusted(trusted);
   for (const auto& [key, pool] : pools_) pool->wake();
-workers_.wake_all();
+  workers_.wake_all();
   wake(std::nullopt);
 }
 
@@ -231,7 +232,8 @@ void Operator::wake(const std::optional<model::Key>& pool) {
     if (!trusted_) return;
     for (const model::Key& key : std::exchange(to_sweep_, {})) {
       const auto account = pool_accounts_.find(key);
-      if (!pools_.contains(key) && !workers_.wake(key)) orphans_.sweep(key, account != pool_accounts_.end() ? account->second : "");
+      if (!pools_.contains(key) && !workers_.wake(key))
+        orphans_.sweep(key, account != pool_accounts_.end() ? account->second : "");
     }
   });
 }

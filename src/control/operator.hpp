@@ -55,7 +55,7 @@ class Operator {
   /// Unset with --namespaces: only who sees every pod can tell that a node is empty.
   std::optional<NodeGroups> node_groups_;
   WorkerPools workers_{&services_};
-std::set<model::Key> to_sweep_;
+  std::set<model::Key> to_sweep_;
   bool trusted_ = false;
   net::Timer sweep_;
   std::vector<std::unique_ptr<kube::Watch>> watches_;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <boost/json/monotonic_resource.hpp>
-
 #include "base/encoding.hpp"
 #include "base/text.hpp"
 #include "kube/lines.hpp"
@@ -212,9 +210,8 @@ void Watch::judge(const Stream& stream, const Step& step) {
 
 Watch::Step Watch::apply(std::string_view line) {
   if (trim(line).empty()) return {};
-  // Events are the hot path, and each is dropped straight after: one arena serves it.
-  boost::json::monotonic_resource arena(line.size() * 3);
-  const Result<Json> parsed = parse_reply(line, &arena);
+  // Not in an arena: a copy of a JSON value shares its storage, and handlers keep copies.
+  const Result<Json> parsed = parse_reply(line);
   const JsonView event = parsed ? JsonView(*parsed) : JsonView();
   const std::string_view type = event["type"].view();
   const JsonView object = event["object"];

@@ -26,7 +26,7 @@ std::map<std::string_view, Use> use_by_node(const PoolState& hungry, std::span<c
       Use& use = uses[tracked.pod.node];
       const bool idle = is_placeholder(tracked.pod.role) && tracked.pod.runner.empty();
       const bool stays = pool == &hungry || tracked.pod.role == model::Role::worker;
-      (stays ? use.staying : (idle ? use.idle : use.working)) += footprint(tracked.pod.requests);
+      (stays ? use.staying : (idle ? use.idle : use.working)) += with_pod_slot(tracked.pod.requests);
       use.jobs += !stays && !idle ? 1 : 0;
     }
   }
@@ -41,9 +41,9 @@ std::optional<Clearing> choose_clearing(const PoolState& hungry, std::span<const
   const model::SlotShape& shape = hungry.settings.shapes.at(hungry.settings.shape);
   const model::PodShape& side = side_of(shape, hungry.memory.hunger->role);
   const bool whole_job = shape.layout == model::SlotShape::Layout::one_node;
-  const Resources need = whole_job
-                             ? footprint(shape.runner.requests) + footprint(side.requests).times(shape.workflow_pods)
-                             : footprint(side.requests);
+  const Resources need =
+      whole_job ? with_pod_slot(shape.runner.requests) + with_pod_slot(side.requests).times(shape.workflow_pods)
+                : with_pod_slot(side.requests);
   auto uses = use_by_node(hungry, pools);
 
   std::optional<Clearing> best;

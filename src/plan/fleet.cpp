@@ -37,7 +37,7 @@ void Fleet::close_book(const model::Key& pool, Time now) {
 }
 
 void Fleet::observe(model::Pod pod, bool adopted, Time now) {
-  Entry entry{.pool = pod.pool, .node = pod.occupies_node() ? pod.node : "", .use = footprint(pod.requests)};
+  Entry entry{.pool = pod.pool, .node = pod.occupies_node() ? pod.node : "", .use = with_pod_slot(pod.requests)};
   const std::string id = pod.key.text();
   if (const auto old = pods_.find(id); old != pods_.end() && old->second.pool != entry.pool) forget_pod(pod.key, now);
   if (Entry& known = pods_[id]; known != entry) {

@@ -26,8 +26,8 @@ bool is_open(const Draft& draft, const model::Node& node, Role role) {
 }
 
 Resources need_of(const model::SlotShape& shape, Role role) {
-  if (shape.layout != Layout::one_node) return footprint(side_of(shape, role).requests);
-  return footprint(shape.runner.requests) + footprint(shape.workflow.requests).times(shape.workflow_pods);
+  if (shape.layout != Layout::one_node) return with_pod_slot(side_of(shape, role).requests);
+  return with_pod_slot(shape.runner.requests) + with_pod_slot(shape.workflow.requests).times(shape.workflow_pods);
 }
 
 /// The host names that a held placeholder is kept to.

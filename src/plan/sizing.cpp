@@ -28,9 +28,12 @@ struct Side {
 
 std::vector<Side> sides_of(const model::PoolSpec& spec, const model::SlotShape& shape) {
   const Side runner{
-      spec.workers ? "worker" : "runner", footprint(shape.runner.requests), {&shape.runner}, &spec.placement};
-  const Side workflow{
-      "workflow", footprint(shape.workflow.requests), {&shape.workflow}, &spec.workflow_placement, shape.workflow_pods};
+      spec.workers ? "worker" : "runner", with_pod_slot(shape.runner.requests), {&shape.runner}, &spec.placement};
+  const Side workflow{"workflow",
+                      with_pod_slot(shape.workflow.requests),
+                      {&shape.workflow},
+                      &spec.workflow_placement,
+                      shape.workflow_pods};
   if (shape.layout == Layout::one_pod) return {runner};
   if (shape.layout == Layout::two_nodes) return {runner, workflow};
   return {{"job",
@@ -177,10 +180,6 @@ void limit_by_sharing(Sizing& sizing, const model::SizingSpec& spec, int pods_pe
 }
 
 }  // namespace
-
-Resources footprint(const Resources& requests) {
-  return requests + Resources{{"pods", model::one_unit}};
-}
 
 Sizing size_pool(const model::PoolSpec& spec, const model::SlotShape& shape, const model::Nodes& nodes,
                  const NodeUse& others, ClosedNodes closed) {

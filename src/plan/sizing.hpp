@@ -13,9 +13,6 @@ namespace berth::plan {
 /// What pods take, by node, with their number under "pods".
 using NodeUse = std::map<std::string, model::Resources, std::less<>>;
 
-/// A pod's requests and its place in the node's pod count.
-model::Resources footprint(const model::Resources& requests);
-
 /// The working for one node, or for all the nodes of uniform sizing.
 struct NodeFit {
   std::string name;

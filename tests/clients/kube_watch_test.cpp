@@ -32,8 +32,12 @@ struct Observer {
                         .label_selector = "a in (b)",
                         .stale_after = stale_after,
                         .page_size = 2,
-                        .on_object = [this](JsonView seen,
-                                            bool listed) { note(listed ? "listed" : "changed", kube::key_of(seen)); },
+                        .on_object =
+                            [this](JsonView seen, bool listed) {
+                              EXPECT_EQ(seen.json().storage().get(), Json().storage().get())
+                                  << "a copy would outlive its storage";
+                              note(listed ? "listed" : "changed", kube::key_of(seen));
+                            },
                         .on_removal = [this](const model::Key& key) { note("removed", key); },
                         .on_health = [this] { said_fresh = watch.fresh(); }}) {}
 

@@ -143,7 +143,7 @@ TEST_F(Files, EveryMistakeIsListedAtOnceWithFileLineAndField) {
           "pool.yaml:11: spec.placement.burst.maxRuners: is not a known field; did you mean maxRunners?",
           R"(pool.yaml:12: spec.paused: must be true or false, not "maybe")",
           R"(pool.yaml:16: kind: "RunnerPol" is not a known kind; did you mean RunnerPool?)",
-          StartsWith("pool.yaml:21: status.allocatable.example.com/gpu: "), "berth: 7 mistakes in the input"));
+          StartsWith("pool.yaml:22: status.allocatable.example.com/gpu: "), "berth: 7 mistakes in the input"));
 }
 
 TEST_F(Files, InputBeyondTheLimitsIsRefused) {

@@ -21,6 +21,13 @@ net::Task<> pause_for(Duration delay) {
   co_await net::sleep(delay);
 }
 
+/// A child that a fault has ended will make no condition true.
+bool has_crashed() {
+  siginfo_t child{};
+  const bool has_ended = ::waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0 && child.si_pid != 0;
+  return has_ended && child.si_code != CLD_EXITED && (child.si_status == SIGSEGV || child.si_status == SIGABRT);
+}
+
 model::Key key_for(kube::Resource resource, std::string_view name) {
   const bool cluster_wide = resource.plural == "nodes" || resource.plural.starts_with("cluster");
   return {cluster_wide ? "" : "default", std::string(name)};
@@ -30,7 +37,7 @@ model::Key key_for(kube::Resource resource, std::string_view name) {
 
 bool eventually(const std::function<bool()>& condition) {
   for (const Time deadline = net::now() + patience; net::now() < deadline; net::run_until_done(pause_for(50ms))) {
-    if (testing::Test::HasFatalFailure()) return false;
+    if (testing::Test::HasFatalFailure() || has_crashed()) return false;
     if (condition()) return true;
   }
   return false;
