@@ -55,3 +55,11 @@ rules:
     verbs: [get, patch]
   # Patching a Machine names it for removal.
   - {apiGroups: [cluster.x-k8s.io], resources: [machines], verbs: [list, watch, patch]}
+---
+# For --leader-elect only. Bind it in the Lease's namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-leader-election
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, create, patch]}

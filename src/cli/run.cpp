@@ -21,7 +21,6 @@ struct Settings {
   std::vector<std::string> components;
   ArchComponentOptions arch;
   bool arch_flag_given = false;
-  bool leader_elect = false;
 
   [[nodiscard]] bool runs(std::string_view component) const { return std::ranges::contains(components, component); }
 };
@@ -89,8 +88,7 @@ ExitCode run(Settings settings) {
     if (const auto checked = check_arch(settings.arch); !checked) return complain(bad_usage, checked.error());
     if (!settings.runs("arch")) log::warning("the flags about architectures do nothing without the arch component");
   }
-  if (settings.leader_elect && settings.runs("pools"))
-    return complain(bad_usage, "--leader-elect: pools have no leader election, so run one replica of them");
+
   auto cluster = kube::load_config(settings.cluster);
   if (!cluster) return complain(bad_usage, cluster.error());
   raise_file_limit();
@@ -98,6 +96,18 @@ ExitCode run(Settings settings) {
   settings.options.restart_polls = !settings.no_poll_restart;
   const auto outcome = net::run_until_done(run_components(std::move(settings), std::move(*cluster)));
   return outcome ? success : complain(failure, outcome.error());
+}
+
+void add_election_flags(Command& command, control::ElectionOptions* election) {
+  command.add(toggle_flag("--leader-elect",
+                          "Run the pools only while holding a Lease; every replica serves the webhooks",
+                          &election->enabled));
+  command.add(text_flag("--leader-elect-namespace", "NAME", "The Lease's namespace", &election->space));
+  command.add(text_flag("--leader-elect-name", "NAME", "The Lease's name", &election->name));
+  command.add(duration_flag("--leader-elect-lease-duration", "How long a silent leader keeps the Lease", 3s,
+                            &election->lease_duration));
+  command.add(text_flag("--advertise-host", "HOST", "Where other replicas reach this one, such as its pod's IP",
+                        &election->host));
 }
 
 void add_arch_component_flags(Command& command, Settings* settings) {
@@ -144,8 +154,7 @@ Command run_command() {
                             "How old an unschedulable pod must be before a NodeGroup grows for it", 0s,
                             &options.new_pod_scale_up_delay));
   add_arch_component_flags(command, settings.get());
-  command.add(toggle_flag("--leader-elect", "Accepted from noe's arguments; replicas of arch need no leader",
-                          &settings->leader_elect));
+  add_election_flags(command, &options.election);
   add_log_flags(command);
   return command;
 }

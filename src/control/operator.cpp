@@ -39,6 +39,7 @@ Operator::Operator(Options options, kube::Config config)
                 .accounts = &accounts_,
                 .demand = &demand_,
                 .metrics = &metrics_,
+                .observer = options_.observer,
                 .view = [this] { return view(); },
                 .wake = [this](const std::optional<model::Key>& pool) { wake(pool); }} {}
 
@@ -47,6 +48,7 @@ net::Task<Result<>> Operator::run() {
   log::info("starting", {{"version", version()},
                          {"server", client_.server()},
                          {"namespaces", options_.namespaces.empty() ? "all" : join(options_.namespaces, ",")}});
+  if (options_.observer != nullptr) options_.observer->attach(&fleet_);
   watch(
       kube::nodes, "", "", [this](JsonView object, bool) { observe_node(object); },
       [this](const model::Key& key) { forget_node(key); });
@@ -63,6 +65,7 @@ net::Task<Result<>> Operator::run() {
 
   co_await net::termination_signal();
   log::info("stopping");
+  if (options_.observer != nullptr) options_.observer->attach(nullptr);
   // No pool may go while it is being stopped.
   watches_.clear();
   servers_.clear();
@@ -184,6 +187,7 @@ void Operator::observe_pool(JsonView object) {
 
 void Operator::forget_pool(const model::Key& key) {
   pools_.erase(key);
+  if (options_.observer != nullptr) options_.observer->forgot(key);
   fleet_.close_book(key, net::now());
   settle_claims();
   wake(key);

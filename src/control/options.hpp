@@ -34,6 +34,18 @@ struct Companion {
   std::function<std::string()> metrics = [] { return ""; };
 };
 
+class Observer;
+
+struct ElectionOptions {
+  bool enabled = false;
+  /// Of the Lease.
+  std::string space = "berth-system";
+  std::string name = "berth";
+  Duration lease_duration = 15s;
+  /// Where the other replicas reach this one's job webhook.
+  std::string host = "127.0.0.1";
+};
+
 struct Options {
   /// Empty for all.
   std::vector<std::string> namespaces;
@@ -49,6 +61,9 @@ struct Options {
   /// Null without the arch component. It outlives the operator.
   admission::Resolver* architectures = nullptr;
   Companion companion;
+  /// Null for none. It outlives the operator.
+  Observer* observer = nullptr;
+  ElectionOptions election;
 };
 
 }  // namespace berth::control

@@ -30,7 +30,11 @@ Pool::Pool(const Services* services, JsonView object)
       inputs_(services->references),
       demand_(services->demand, key_, &metrics_, [this] { wake(); }),
       status_(services->client, kube::runner_pools.object(key_), uid_, object["status"].json(),
-              [this](JsonView previous) { return make_status(report(), previous, net::wall_time()); }),
+              [this](JsonView previous) {
+                Json status = make_status(report(), previous, net::wall_time());
+                if (services_->observer != nullptr) services_->observer->reported(key_, status);
+                return status;
+              }),
       listener_(
           {.book = &book_,
            .keeping = {.record = &equipment_.scale_set, .events = &events_, .save = [this] { return status_.flush(); }},
@@ -225,6 +229,7 @@ void Pool::decide() {
 
   if (judged_spec_->autoscale && !shape_.empty() && !view.stale && measuring_.empty())
     measuring_.spawn(follow_memory_use());
+  if (services_->observer != nullptr) services_->observer->decided(book_.state(), plan_);
   listener_.set_offer(plan_.offer);
   executor_.start(std::exchange(plan_.actions, {}));
   for (const plan::Notice& notice : book_.take_notices()) {

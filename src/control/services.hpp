@@ -3,6 +3,7 @@
 #include "control/demand.hpp"
 #include "control/inputs.hpp"
 #include "control/metrics.hpp"
+#include "control/observer.hpp"
 #include "control/options.hpp"
 #include "plan/fleet.hpp"
 
@@ -25,6 +26,8 @@ struct Services {
   Accounts* accounts = nullptr;
   DemandSources* demand = nullptr;
   Metrics* metrics = nullptr;
+  /// May be null.
+  Observer* observer = nullptr;
   std::function<View()> view;
   /// Wakes this pool, if one is named, and all that the fleet has marked as changed.
   std::function<void(const std::optional<model::Key>&)> wake;

@@ -23,7 +23,9 @@ WorkerPool::WorkerPool(const Services* services, JsonView object)
       status_(services->client, kube::worker_pools.object(key_), uid_, object["status"].json(),
               [this](JsonView previous) {
                 report_.stale = services_->view().stale;
-                return make_worker_status(report_, book_.state(), plan_, previous, net::wall_time());
+                Json status = make_worker_status(report_, book_.state(), plan_, previous, net::wall_time());
+                if (services_->observer != nullptr) services_->observer->reported(book_key_, status);
+                return status;
               }),
       executor_({.pool = book_key_,
                  .client = services->client,
@@ -107,6 +109,7 @@ void WorkerPool::pass() {
 
   const Time now = net::now();
   plan_ = services_->fleet->plan(book_key_, view.stale.has_value(), now, net::wall_time());
+  if (services_->observer != nullptr) services_->observer->decided(book_.state(), plan_);
   executor_.start(std::exchange(plan_.actions, {}));
   for (const plan::Notice& notice : book_.take_notices()) events_.warning(notice.reason, notice.message);
   if (accepted_spec_ && !view.stale) {

@@ -19,6 +19,7 @@ void WorkerPools::observe(JsonView object) {
 /// The garbage collector takes its Deployment and placeholders.
 void WorkerPools::forget(const model::Key& key) {
   pools_.erase(book_of(key));
+  if (services_->observer != nullptr) services_->observer->forgot(book_of(key));
   services_->fleet->close_book(book_of(key), net::now());
 }
 

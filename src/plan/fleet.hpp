@@ -31,6 +31,8 @@ class Fleet {
   Plan plan(const model::Key& pool, bool stale, Time now, Time wall_time);
 
   [[nodiscard]] const model::Nodes& nodes() const { return nodes_; }
+  [[nodiscard]] const NodeUse& foreign_use() const { return foreign_; }
+  [[nodiscard]] const std::map<model::Key, Book>& books() const { return books_; }
 
   /// The pools that something has happened to since the last call.
   std::set<model::Key> take_changed();
