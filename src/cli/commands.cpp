@@ -8,9 +8,14 @@ Command install_command();
 Command plan_command();
 Command render_command();
 Command run_command();
+std::vector<Command> migration_commands();
 
 std::vector<Command> commands() {
-  return {install_command(), run_command(), plan_command(), render_command(), arch_command()};
+  std::vector<Command> all{install_command(), run_command(), plan_command(), render_command(), arch_command()};
+  for (Command& command : migration_commands()) {
+    all.push_back(std::move(command));
+  }
+  return all;
 }
 
 }  // namespace berth::cli
