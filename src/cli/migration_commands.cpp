@@ -2,6 +2,8 @@
 
 namespace berth::cli {
 
-std::vector<Command> migration_commands() { return {}; }
+std::vector<Command> migration_commands() {
+  return {};
+}
 
 }  // namespace berth::cli

@@ -80,6 +80,11 @@ void PoolDemand::take_reading(const Result<plan::FeedReading>& reading, Duration
   on_change_();
 }
 
+void PoolDemand::note_started_job() {
+  ++feed_state_.started_since;
+  inherited_ = std::max(0, inherited_ - 1);
+}
+
 plan::Demand PoolDemand::read(int spare, bool has_free_offer, Time now) {
   if (!spec_) return {};
   plan::Demand demand =
@@ -89,7 +94,8 @@ plan::Demand PoolDemand::read(int spare, bool has_free_offer, Time now) {
   offer_free_since_ = has_free_offer ? offer_free_since_.value_or(now) : std::optional<Time>();
   const bool doubted = offer_free_since_ && now - *offer_free_since_ >= plan::JobLedger::doubt;
   ledger.expire(pool_, now - (doubted ? plan::JobLedger::doubt : plan::JobLedger::max_age));
-  const int delivered = ledger.queued(pool_);
+  if (doubted || spec_->demand.webhook_secret_name.empty()) inherited_ = 0;
+  const int delivered = ledger.queued(pool_) + inherited_;
   if (delivered > 0 && has_free_offer && !doubt_.due()) doubt_.after(plan::JobLedger::doubt / 4, on_change_);
 
   // Both sources report the same jobs.

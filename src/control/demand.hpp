@@ -31,7 +31,9 @@ class PoolDemand {
   ~PoolDemand();
 
   void configure(std::shared_ptr<const model::PoolSpec> spec, const Inputs& inputs);
-  void note_started_job() { ++feed_state_.started_since; }
+  /// Takes on the queue that an earlier process's webhook had counted.
+  void inherit(int queued) { inherited_ = queued; }
+  void note_started_job();
 
   /// `has_free_offer`: GitHub could assign the pool a job now, and has not.
   plan::Demand read(int spare, bool has_free_offer, Time now);
@@ -52,6 +54,7 @@ class PoolDemand {
   std::optional<Problem> feed_problem_;
   std::optional<Problem> webhook_problem_;
   std::optional<Time> offer_free_since_;
+  int inherited_ = 0;
   net::Timer doubt_;
 };
 

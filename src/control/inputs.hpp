@@ -39,6 +39,7 @@ class InputReader {
 class Accounts {
  public:
   github::Service service_for(const github::Access& access);
+  void fence(std::function<bool()> is_open) { http_.fence(std::move(is_open)); }
 
  private:
   net::HttpClient http_;

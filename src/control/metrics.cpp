@@ -62,6 +62,7 @@ class Metrics::Store {
 Metrics::Metrics() : store_(std::make_unique<Store>()) {
   store_->family<Gauge>({"berth_build_info", "The running version."}).Add({{"version", std::string(version())}}).Set(1);
   set_view_fresh(false);
+  set_leading(false);
 }
 
 Metrics::~Metrics() = default;
@@ -74,6 +75,10 @@ void Metrics::set_view_fresh(bool fresh) {
   store_->family<Gauge>({"berth_cluster_view_fresh", "1 while the view of the cluster can be trusted."})
       .Add({})
       .Set(fresh ? 1 : 0);
+}
+
+void Metrics::set_leading(bool leading) {
+  store_->family<Gauge>({"berth_leader", "1 on the replica that runs the pools."}).Add({}).Set(leading ? 1 : 0);
 }
 
 void Metrics::count_delivery(std::string_view result) {

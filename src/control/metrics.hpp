@@ -17,6 +17,7 @@ class Metrics {
 
   [[nodiscard]] std::string render() const;
   void set_view_fresh(bool fresh);
+  void set_leading(bool leading);
   void count_delivery(std::string_view result);
 
  private:

@@ -13,6 +13,7 @@ namespace {
 
 /// Well within a pod's default grace period.
 constexpr Duration stop_patience = 10s;
+constexpr Duration hand_over_patience = 5s;
 
 net::Task<> stop_one(Pool* pool, net::Signal* stopped) {
   co_await pool->stop();
@@ -23,7 +24,8 @@ net::Task<> stop_one(Pool* pool, net::Signal* stopped) {
 
 Operator::Operator(Options options, kube::Config config)
     : options_(std::move(options)),
-      client_(std::move(config)),
+      cluster_(std::move(config)),
+      client_(cluster_),
       fleet_(net::random_number()),
       references_(&client_,
                   [this](const std::string& space) {
@@ -41,13 +43,66 @@ Operator::Operator(Options options, kube::Config config)
                 .metrics = &metrics_,
                 .observer = options_.observer,
                 .view = [this] { return view(); },
-                .wake = [this](const std::optional<model::Key>& pool) { wake(pool); }} {}
+                .wake = [this](const std::optional<model::Key>& pool) { wake(pool); }},
+      relay_({.receive = std::bind_front(&Operator::count_delivery, this),
+              .leader = [this] { return leadership_ ? leadership_->leaders_webhook() : ""; }}) {}
 
 net::Task<Result<>> Operator::run() {
   if (auto served = serve(); !served) co_return served;
   log::info("starting", {{"version", version()},
                          {"server", client_.server()},
                          {"namespaces", options_.namespaces.empty() ? "all" : join(options_.namespaces, ",")}});
+  net::Scope running;
+  running.spawn(await_termination());
+  running.spawn(lead());
+  while (!terminated_ && !lease_lost_) co_await ending_.wait();
+
+  log::info("stopping");
+  if (options_.observer != nullptr) options_.observer->attach(nullptr);
+  if (!leadership_ || !leadership_->leads()) running.cancel();
+  // No pool may go while it is being stopped.
+  watches_.clear();
+  node_groups_.reset();
+  workers_.stop();
+  // The sessions are the next leader's now, and closing them would cut it off.
+  if (lease_lost_) co_return fail("lost the Lease: " + *lease_lost_);
+  if (!co_await net::within(stop_patience, stop_pools()))
+    log::warning("stopped with work under way; the next process takes it over");
+  running.cancel();
+  if (!leadership_) co_return Result<>();
+  co_await net::within(hand_over_patience, leadership_->release());
+  if (!co_await net::within(hand_over_patience, relay_.drain()))
+    log::warning("no leader has taken the deliveries that were kept");
+  co_return Result<>();
+}
+
+net::Task<> Operator::await_termination() {
+  co_await net::termination_signal();
+  terminated_ = true;
+  ending_.notify();
+}
+
+net::Task<> Operator::lead() {
+  const ElectionOptions& election = options_.election;
+  if (!election.enabled) {
+    start_watching();
+    co_return;
+  }
+  const std::string host = election.host.contains(':') ? "[" + election.host + "]" : election.host;
+  leadership_.emplace(cluster_, election, formatted("{}_{:x}", options_.identity, net::random_number()),
+                      webhook_port_ != 0 ? formatted("http://{}:{}/webhooks/github", host, webhook_port_) : "");
+  const auto leads = [this] { return leadership_->leads(); };
+  client_.fence(leads);
+  accounts_.fence(leads);
+  co_await leadership_->acquire();
+  log::info("leading");
+  start_watching();
+  lease_lost_ = co_await leadership_->hold();
+  ending_.notify();
+}
+
+void Operator::start_watching() {
+  metrics_.set_leading(true);
   if (options_.observer != nullptr) options_.observer->attach(&fleet_);
   watch(
       kube::nodes, "", "", [this](JsonView object, bool) { observe_node(object); },
@@ -55,25 +110,13 @@ net::Task<Result<>> Operator::run() {
   if (options_.namespaces.empty()) {
     node_groups_.emplace(&client_, &options_);
     options_.companion.metrics = [this, others = options_.companion.metrics] {
-      return others() + node_groups_->metrics();
+      return others() + (node_groups_ ? node_groups_->metrics() : "");
     };
     watch_namespace("");
   } else {
     log::info("NodeGroups are left alone, as they need a view of all namespaces");
   }
   for (const std::string& space : options_.namespaces) watch_namespace(space);
-
-  co_await net::termination_signal();
-  log::info("stopping");
-  if (options_.observer != nullptr) options_.observer->attach(nullptr);
-  // No pool may go while it is being stopped.
-  watches_.clear();
-  servers_.clear();
-  node_groups_.reset();
-  workers_.stop();
-  if (!co_await net::within(stop_patience, stop_pools()))
-    log::warning("stopped with work under way; the next process takes it over");
-  co_return Result<>();
 }
 
 net::Task<> Operator::stop_pools() {

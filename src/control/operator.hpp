@@ -1,8 +1,10 @@
 #pragma once
 
+#include "control/leadership.hpp"
 #include "control/node_groups.hpp"
 #include "control/orphans.hpp"
 #include "control/pool.hpp"
+#include "control/relay.hpp"
 #include "control/worker_pools.hpp"
 
 namespace berth::control {
@@ -12,15 +14,22 @@ class Operator {
  public:
   Operator(Options options, kube::Config config);
 
-  /// Runs until SIGINT or SIGTERM. It fails only if it cannot start.
+  /// Runs until SIGINT or SIGTERM. It fails if it cannot start, or loses the Lease.
   net::Task<Result<>> run();
 
  private:
   Result<> serve();
-  Result<bool> listen(std::string_view purpose, const Endpoint& endpoint, std::size_t max_body, net::Handler handler);
+  /// The port; 0 if it is not served.
+  Result<std::uint16_t> listen(std::string_view purpose, const Endpoint& endpoint, std::size_t max_body,
+                               net::Handler handler);
   net::Task<net::Response> answer_probe(net::ServerRequest request);
   net::Task<net::Response> answer_scrape(net::ServerRequest request);
   net::Task<net::Response> answer_delivery(net::ServerRequest request);
+  std::optional<net::Response> count_delivery(const net::ServerRequest& request);
+
+  net::Task<> lead();
+  net::Task<> await_termination();
+  void start_watching();
 
   void watch(kube::Resource resource, const std::string& space, std::string label_selector,
              std::function<void(JsonView, bool)> on_object, std::function<void(const model::Key&)> on_removal);
@@ -41,6 +50,7 @@ class Operator {
   net::Task<> stop_pools();
 
   Options options_;
+  kube::Config cluster_;
   kube::Client client_;
   plan::Fleet fleet_;
   Metrics metrics_;
@@ -59,6 +69,14 @@ class Operator {
   bool trusted_ = false;
   net::Timer sweep_;
   std::vector<std::unique_ptr<kube::Watch>> watches_;
+  /// Unset without an election.
+  std::optional<Leadership> leadership_;
+  std::optional<std::string> lease_lost_;
+  bool terminated_ = false;
+  net::Signal ending_;
+  std::uint16_t webhook_port_ = 0;
+  bool takes_deliveries_ = false;
+  Relay relay_;
   std::vector<std::unique_ptr<net::HttpServer>> servers_;
 };
 

@@ -1,5 +1,7 @@
 // What the operator serves over HTTP.
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "control/operator.hpp"
 #include "net/log.hpp"
@@ -42,30 +44,35 @@ net::Response scrape_response(const net::ServerRequest& request, const std::func
   return {.headers = {{"content-type", "text/plain; version=0.0.4; charset=utf-8"}}, .body = render()};
 }
 
-Result<bool> Operator::listen(std::string_view purpose, const Endpoint& endpoint, std::size_t max_body,
-                              net::Handler handler) {
+Result<std::uint16_t> Operator::listen(std::string_view purpose, const Endpoint& endpoint, std::size_t max_body,
+                                       net::Handler handler) {
   auto server = serve_endpoint(purpose, endpoint, {.max_body = max_body, .max_connections = 256, .io_timeout = 30s},
                                std::move(handler));
   if (!server) return fail(server.error());
-  if (!*server) return false;
-  servers_.push_back(std::move(*server));
-  return true;
+  if (!*server) return 0;
+  return servers_.emplace_back(std::move(*server))->port();
 }
 
 Result<> Operator::serve() {
   return listen("health", options_.health, no_body, std::bind_front(&Operator::answer_probe, this))
-      .and_then([this](bool) {
+      .and_then([this](std::uint16_t) {
         return listen("metrics", options_.metrics, no_body, std::bind_front(&Operator::answer_scrape, this));
       })
-      .and_then([this](bool) {
+      .and_then([this](std::uint16_t) {
         return listen("job-webhook", options_.job_webhook, JobWebhook::max_body_bytes,
                       std::bind_front(&Operator::answer_delivery, this));
       })
-      .transform([this](bool served) { demand_.webhook_served = served; });
+      .transform([this](std::uint16_t port) {
+        webhook_port_ = port;
+        demand_.webhook_served = port != 0;
+      });
 }
 
 net::Task<net::Response> Operator::answer_probe(net::ServerRequest request) {
-  co_return probe_response(request, view().stale.or_else(options_.companion.problem));
+  const auto election_problem = [this] {
+    return leadership_ && !leadership_->leads() ? leadership_->problem() : std::nullopt;
+  };
+  co_return probe_response(request, view().stale.or_else(election_problem).or_else(options_.companion.problem));
 }
 
 net::Task<net::Response> Operator::answer_scrape(net::ServerRequest request) {
@@ -77,9 +84,18 @@ net::Task<net::Response> Operator::answer_scrape(net::ServerRequest request) {
 
 net::Task<net::Response> Operator::answer_delivery(net::ServerRequest request) {
   if (request.path != "/webhooks/github") co_return net::text_response(404, "try /webhooks/github\n");
+  co_return co_await relay_.take(std::move(request));
+}
+
+std::optional<net::Response> Operator::count_delivery(const net::ServerRequest& request) {
+  if (terminated_ || watches_.empty() || (leadership_ && !leadership_->leads())) return std::nullopt;
+  // Until every pool has read its secret, a good signature could be taken for a bad one.
+  const auto is_set_up = [](const auto& entry) { return entry.second->has_read_inputs(); };
+  takes_deliveries_ = takes_deliveries_ || (view().consistent && std::ranges::all_of(pools_, is_set_up));
+  if (!takes_deliveries_) return std::nullopt;
   net::Response response = demand_.webhook.receive(request, net::now());
   metrics_.count_delivery(delivery_result(response.status));
-  co_return response;
+  return response;
 }
 
 }  // namespace berth::control

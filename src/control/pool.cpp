@@ -54,6 +54,10 @@ Pool::Pool(const Services* services, JsonView object)
     book_.polls().inherit(static_cast<int>(object["status"]["offered"].integer()), net::now());
   book_.set_autoscaled({.slots = static_cast<int>(object["status"]["ceiling"].integer())});
   architectures_ = object["status"]["architectures"].json();
+  // A source counts a job until it starts.
+  const JsonView jobs = object["status"]["jobs"];
+  demand_.inherit(static_cast<int>(std::clamp<std::int64_t>(
+      jobs["queued"].integer() + jobs["assigned"].integer() - jobs["running"].integer(), 0, 100'000)));
   update(object);
 }
 
@@ -129,6 +133,7 @@ net::Task<> Pool::prepare() {
     judge(invalid_);
     co_return;
   }
+  net::Backoff second_looks(4s, 2min);
   for (int attempt = 1;; ++attempt) {
     const auto prepared =
         co_await prepare_pool(services_, spec_, {.key = key_, .uid = uid_, .labels = labels_}, architectures_);
@@ -147,7 +152,7 @@ net::Task<> Pool::prepare() {
     } else {
       log::warning("cannot prepare the pool", {{"pool", key_.text()}, {"error", prepared.error().problem.message}});
     }
-    const Duration pause = prepared ? net::jittered(2min) : backoff.next();
+    const Duration pause = prepared ? second_looks.next() : backoff.next();
     co_await net::sleep(pause);
   }
 }

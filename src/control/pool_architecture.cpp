@@ -12,6 +12,8 @@ namespace {
 constexpr std::string_view condition_type = "ArchitectureKnown";
 /// A new pool waits this long for its registry, and then starts without it.
 constexpr Duration look_up_patience = 5s;
+/// With an answer on record, a new process is not held up. The look-up goes on, for the next try.
+constexpr Duration second_opinion_patience = 300ms;
 
 /// Changes with anything that the decisions depend on, but for what the registries say.
 std::string question_of(const std::map<std::string, plan::ArchSubject>& subjects, const plan::ArchPolicy& policy) {
@@ -52,8 +54,11 @@ net::Task<PoolArchitecture> resolve_architecture(admission::Resolver* resolver,
   }
 
   const auto subjects = manifest::architecture_subjects(*spec, pool.name);
+  const std::string question = question_of(subjects, resolver->policy());
+  const bool is_on_record = JsonView(last_record)["for"].view() == question;
+  const Duration patience = is_on_record ? second_opinion_patience : look_up_patience;
   for (const auto& [side, subject] : subjects) {
-    const plan::ArchDecision decision = co_await resolver->decide(pool.space, subject, look_up_patience);
+    const plan::ArchDecision decision = co_await resolver->decide(pool.space, subject, patience);
     rules[side] = decision.rule;
     notes.append_range(decision.warnings);
     result.incomplete |= decision.incomplete();
@@ -64,8 +69,8 @@ net::Task<PoolArchitecture> resolve_architecture(admission::Resolver* resolver,
     notes.push_back(formatted("preferredArch {} is not schedulable, and is ignored", decision.ignored_preference));
     log::warning(notes.back(), {{"pool", pool.text()}});
   }
-  const std::string question = question_of(subjects, resolver->policy());
-  if (result.incomplete && JsonView(last_record)["for"].view() == question) rules = manifest::read_rules(last_record);
+
+  if (result.incomplete && is_on_record) rules = manifest::read_rules(last_record);
   result.record = manifest::to_record(rules);
   result.record.as_object()["for"] = question;
   result.spec = std::make_shared<const model::PoolSpec>(manifest::with_architectures(*spec, rules));

@@ -59,6 +59,7 @@ void WorkerPool::wake() {
 
 net::Task<> WorkerPool::prepare() {
   net::Backoff backoff(250ms, 15s);
+  net::Backoff second_looks(4s, 2min);
   for (int attempt = 1;; ++attempt) {
     std::expected<Preparation, SetupError> prepared = std::unexpected(SetupError{invalid_.value_or(Problem()), true});
     if (!invalid_) prepared = co_await prepare_pool(services_, spec_, equipment_.owner, report_.architectures);
@@ -81,7 +82,7 @@ net::Task<> WorkerPool::prepare() {
     }
     wake();
     if (invalid_ || (prepared && !prepared->provisional)) co_return;
-    const Duration pause = prepared ? net::jittered(2min) : backoff.next();
+    const Duration pause = prepared ? second_looks.next() : backoff.next();
     co_await net::sleep(pause);
   }
 }

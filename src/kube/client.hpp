@@ -54,6 +54,7 @@ class Client {
   /// A GET whose body goes to `on_data` as it arrives. See net::Request::on_data.
   net::Task<Answer> stream(std::string path, Duration timeout, std::function<bool(std::string_view)> on_data);
 
+  void fence(std::function<bool()> is_open) { http_.fence(std::move(is_open)); }
   [[nodiscard]] const std::string& server() const { return server_; }
 
  private:

@@ -65,10 +65,13 @@ class HttpClient {
   ~HttpClient();
 
   Task<Reply> send(Request request);
+  /// From now on a request is sent only while `is_open` holds.
+  void fence(std::function<bool()> is_open) { is_open_ = std::move(is_open); }
 
  private:
   class Multi;
   std::unique_ptr<Multi> multi_;
+  std::function<bool()> is_open_;
 };
 
 }  // namespace berth::net
