@@ -1,5 +1,7 @@
 #include "control/pool_architecture.hpp"
 
+#include <algorithm>
+
 #include "admission/resolver.hpp"
 #include "base/text.hpp"
 #include "manifest/architecture.hpp"
@@ -59,7 +61,12 @@ net::Task<PoolArchitecture> resolve_architecture(admission::Resolver* resolver,
   const Duration patience = is_on_record ? second_opinion_patience : look_up_patience;
   for (const auto& [side, subject] : subjects) {
     const plan::ArchDecision decision = co_await resolver->decide(pool.space, subject, patience);
-    rules[side] = decision.rule;
+    plan::ArchRule& rule = rules[side] = decision.rule;
+    // Nodes may be able to pull what Berth cannot read, and whoever stated a preference knows the image.
+    const bool may_have_it = rule.allowed.empty() || std::ranges::contains(rule.allowed, subject.preference);
+    if (decision.incomplete() && decision.ignored_preference.empty() && may_have_it &&
+        !resolver->policy().soft_preference)
+      rule.pinned = subject.preference;
     notes.append_range(decision.warnings);
     result.incomplete |= decision.incomplete();
     if (decision.outcome == plan::ArchDecision::Outcome::impossible)

@@ -37,11 +37,22 @@ WorkerPool::WorkerPool(const Services* services, JsonView object)
 }
 
 void WorkerPool::update(JsonView object) {
+  const bool was_judged = report_.generation == generation_;
   if (std::exchange(generation_, object["metadata"]["generation"].integer()) == generation_) return;
   deleting_ = static_cast<bool>(object["metadata"]["deletionTimestamp"]);
   model::DecodedSpec decoded = model::decode_worker_spec(object);
-  spec_ = std::make_shared<const model::PoolSpec>(std::move(decoded.spec));
+  const auto with_new_count = [&](model::PoolSpec spec) {
+    spec.workers->replicas = decoded.spec.workers->replicas;
+    return std::make_shared<const model::PoolSpec>(std::move(spec));
+  };
+  // Scaling waits for no registry and no dry run, and works while the rest of the spec is refused.
+  if (accepted_spec_) accepted_spec_ = with_new_count(*accepted_spec_);
+  const bool only_scaled = spec_ && *with_new_count(*spec_) == decoded.spec && was_judged;
+  spec_ = std::make_shared<const model::PoolSpec>(decoded.spec);
   invalid_ = describe(decoded.errors);
+  if (only_scaled) report_.generation = generation_;
+  wake();
+  if (only_scaled && preparing_.empty()) return;
   preparing_.cancel();
   if (!deleting_) preparing_.spawn(prepare());
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "manifest/container_modes.hpp"
 #include "manifest/templates.hpp"
 
 namespace berth::manifest {
@@ -30,9 +31,12 @@ void add_github(JsonObject& values, const model::GitHubSpec& github) {
 /// The chart adds the hooks and the CA bundle itself. It cannot resize its dind container, so that is written out.
 JsonObject runner_for_chart(model::PoolSpec spec, std::string_view pool) {
   const bool has_own_account = static_cast<bool>(JsonView(spec.runner_template)["spec"]["serviceAccountName"]);
+  const bool gets_claim = spec.container_mode == ContainerMode::kubernetes &&
+                          !JsonView(spec.runner_template)["spec"]["volumes"].find("name", "work");
   if (spec.has_workflow_pods()) spec.container_mode = ContainerMode::none;
   spec.github.ca_bundle.reset();
   JsonObject pod = runner_template(spec, pool);
+  if (gets_claim) object_at(object_at(pod, "spec"), "securityContext").emplace("fsGroup", runner_group);
   if (!has_own_account) object_at(pod, "spec").erase("serviceAccountName");
 
   JsonObject& metadata = object_at(pod, "metadata");
@@ -64,6 +68,9 @@ std::vector<std::string> losses(const model::PoolSpec& spec) {
   };
   note(spec.reserve != model::ReserveSpec() || spec.demand.has_source(),
        "reserve and demand are left out: ARC reserves no room");
+  const std::string& name = spec.github.scale_set_name;
+  note(name.size() > 45 || name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-.") != std::string::npos,
+       "the chart needs a runnerScaleSetName of up to 45 lower-case letters, digits, dots and dashes");
   note(spec.autoscale.has_value(), "autoscale is left out: maxRunners is the sized ceiling");
   note(spec.placement.holds_overflow(),
        "ARC cannot hold overflow back, so scaleUpDelay is an annotation, which Karpenter ignores");
@@ -89,6 +96,8 @@ ArcValues arc_values(const model::PoolSpec& spec, std::string_view pool, std::op
     values["listenerTemplate"] = JsonObject{{"spec",
                                              {{"nodeSelector", to_json(spec.placement.eligibility)},
                                               {"containers", JsonArray(1, JsonObject{{"name", "listener"}})}}}};
+    if (const JsonView own = JsonView(spec.runner_template)["spec"]["tolerations"])
+      object_at(object_at(values, "listenerTemplate"), "spec")["tolerations"] = own.json();
   }
   return {std::move(values), losses(spec)};
 }

@@ -21,6 +21,8 @@ class Draft {
   const model::SlotShape* const shape;
   Plan plan;
   std::vector<QuotaRoom> quotas;
+  /// Placeholders that are being moved: each goes once its twin on another node is secured.
+  std::set<std::string> twinned;
   /// How many more launches slow start allows.
   int runner_launches;
   int placeholder_launches;

@@ -205,7 +205,13 @@ class Remover {
   /// The provider picks what goes, so the group shrinks only when it does not matter which.
   void remove_together() {
     std::string why_not;
-    bool due = spare_ > 0 && spec_->scale_down && survey_->report.coming == 0;
+    // A replica with no known node may be a busy node that lacks one of the group's labels.
+    if (survey_->missing_overdue && spec_->scale_down) {
+      survey_->report.cannot_shrink = {
+          "ReplicasUnaccounted",
+          formatted("no node with all of spec.node.labels is known for {}", counted(survey_->missing, "replica"))};
+    }
+    bool due = spare_ > 0 && spec_->scale_down && survey_->report.coming == 0 && survey_->missing == 0;
     bool settled = true;
     for (const Member& member : survey_->members) {
       const Site& site = *member.site;

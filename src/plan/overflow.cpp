@@ -74,6 +74,14 @@ class FixedRoom {
   NodeUse taken_;
 };
 
+void reserve_twin(Draft& draft, const model::Pod& old, const std::string& node) {
+  NewPod twin = draft.new_pod(old.role, draft.shape->id);
+  twin.node = node;
+  twin.replaces = old.key.name;
+  draft.twinned.insert(old.key.name);
+  draft.plan.actions.emplace_back(Launch{.pods = {std::move(twin)}});
+}
+
 /// Reserves a twin on a fixed node for each part that is on a burst node. False if there is no room for one.
 bool move_slot(Draft& draft, const Slot& slot, FixedRoom& room) {
   std::string node;
@@ -82,12 +90,36 @@ bool move_slot(Draft& draft, const Slot& slot, FixedRoom& room) {
     if (!draft.has_overflowed(*part.tracked)) continue;
     if (node.empty() || draft.shape->layout != Layout::one_node) node = room.take(old.role);
     if (node.empty()) return false;
-    NewPod twin = draft.new_pod(old.role, draft.shape->id);
-    twin.node = node;
-    twin.replaces = old.key.name;
-    draft.plan.actions.emplace_back(Launch{.pods = {std::move(twin)}});
+    reserve_twin(draft, old, node);
   }
   return true;
+}
+
+/// The larger of its shares of CPU and memory, as Cluster Autoscaler has it.
+double load_of(const Draft& draft, const model::Node& node) {
+  const Resources free = draft.free_room(node);
+  double load = 0;
+  for (const char* name : {"cpu", "memory"}) {
+    if (node.allocatable[name] > 0)
+      load = std::max(load, 1 - static_cast<double>(free[name]) / static_cast<double>(node.allocatable[name]));
+  }
+  return load;
+}
+
+/// Null unless the pod's own node is less than half full, and another that has room is at least as full.
+const model::Node* fullest_node_for(const Draft& draft, const model::Pod& pod) {
+  const model::Node* own = draft.node(pod.node);
+  if (own == nullptr || load_of(draft, *own) >= 0.5) return nullptr;
+  const Resources need = need_of(*draft.shape, pod.role);
+  const model::Node* best = nullptr;
+  double most = load_of(draft, *own);
+  for (const auto& [name, node] : *draft.world.nodes) {
+    if (&node == own || draft.is_overflow(name, pod.role) || !is_open(draft, node, pod.role)) continue;
+    if (load_of(draft, node) < most || !need.fits_in(draft.free_room(node))) continue;
+    best = &node;
+    most = load_of(draft, node);
+  }
+  return best;
 }
 
 }  // namespace
@@ -124,6 +156,23 @@ void review_held(Draft& draft) {
   }
 }
 
+void gather(Draft& draft, const Slot& slot) {
+  for (const Placeholder& part : slot.parts) {
+    const Tracked& old = *part.tracked;
+    // A twin that is turned down must leave time for a renewal.
+    const bool may_move =
+        draft.twinned.empty() && old.pod.lifetime >= 1min && draft.now >= draft.plan.memory.next_look_at;
+    const model::Node* node =
+        may_move && is_due(draft, old) && draft.can_write(old) ? fullest_node_for(draft, old.pod) : nullptr;
+    if (node == nullptr || charge_quotas(draft.quotas, quota_commitment(*draft.shape, Role::runner_placeholder, true)))
+      continue;
+    for (const Placeholder& moved : slot.parts) {
+      if (&moved == &part || draft.shape->layout == Layout::one_node)
+        reserve_twin(draft, moved.tracked->pod, node->name);
+    }
+  }
+}
+
 void return_to_fixed_nodes(Draft& draft, const Crew& crew, const Target& target, const Stock& stock) {
   const auto overflowed = [&](const Placeholder& part) { return draft.has_overflowed(*part.tracked); };
   std::vector<const Slot*> slots;
@@ -132,10 +181,7 @@ void return_to_fixed_nodes(Draft& draft, const Crew& crew, const Target& target,
   const auto idle = std::ranges::find_if(crew.runners, [&](const Runner& runner) {
     return runner.tracked->serving() && !runner.busy() && crew.waiting == 0 && draft.has_overflowed(*runner.tracked);
   });
-  const bool is_moving = std::ranges::any_of(draft.state.pods, [&](const auto& entry) {
-    return !entry.second.replaces.empty() && draft.pod(entry.second.replaces) != nullptr;
-  });
-  if ((slots.empty() && idle == crew.runners.end()) || is_moving || draft.shape == nullptr) return;
+  if ((slots.empty() && idle == crew.runners.end()) || !draft.twinned.empty() || draft.shape == nullptr) return;
   Time& next_look = draft.plan.memory.next_look_at;
   if (!draft.reached(next_look)) return;
   next_look = draft.now + look_spacing;

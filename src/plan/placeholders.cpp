@@ -79,6 +79,7 @@ void settle_moves(Draft& draft, Inventory& inventory) {
     const std::string& old = twin.tracked->replaces;
     if (old.empty() || !std::ranges::contains(inventory.unclaimed, old, name_of)) continue;
     twins.push_back(twin.tracked);
+    draft.twinned.insert(old);
     if (twin.standing != Standing::secured) unsettled.insert(twin.tracked->place());
   }
   for (const Tracked* twin : twins) {

@@ -122,6 +122,7 @@ Target set_target(Draft& draft, const Crew& crew, const Stock& stock);
 void balance_stock(Draft& draft, const Crew& crew, const Target& target, Stock& stock, const Inventory& inventory);
 
 /// upkeep.cpp: renews placeholders before they end, and clears the way for pinned pods that the scheduler turned down.
+bool is_due(Draft& draft, const Tracked& placeholder);
 void renew(Draft& draft, const Placeholder& placeholder);
 void make_way(Draft& draft);
 
@@ -132,6 +133,8 @@ void tend_hunger(Draft& draft, const Crew& crew, const Stock& stock, const Inven
 void delay_overflow(Draft& draft, NewPod& pod);
 /// Releases held placeholders whose delay is over, or that miss a node with room. The stock then replaces them.
 void review_held(Draft& draft);
+/// Cluster Autoscaler cannot move a pinned pod, so a slot on a nearly empty node moves instead of being renewed there.
+void gather(Draft& draft, const Slot& slot);
 /// Moves spare slots and idle runners off burst nodes, as far as fixed nodes have room.
 void return_to_fixed_nodes(Draft& draft, const Crew& crew, const Target& target, const Stock& stock);
 

@@ -169,6 +169,7 @@ bool reserve(Draft& draft, NewPod pod) {
 
 void balance_stock(Draft& draft, const Crew& crew, const Target& target, Stock& stock, const Inventory& inventory) {
   shrink(draft, crew, target, stock);
+  for (const Slot& slot : stock.slots) gather(draft, slot);
   for (const auto* slots : {&stock.slots, &stock.outgoing, &stock.partial}) {
     for (const Slot& slot : *slots) {
       for (const Placeholder& part : slot.parts) {

@@ -8,17 +8,18 @@ namespace {
 /// How long a nominated pod is left to the scheduler's own preemption.
 constexpr Duration preemption_time = 1s;
 
+}  // namespace
+
 bool is_due(Draft& draft, const Tracked& placeholder) {
   const Duration lifetime = placeholder.pod.lifetime;
   if (lifetime == 0s || !placeholder.started_at) return false;
   return draft.reached(*placeholder.started_at + lifetime - std::max<Duration>(lifetime / 4, 700ms));
 }
 
-}  // namespace
-
 void renew(Draft& draft, const Placeholder& placeholder) {
   const Tracked& old = *placeholder.tracked;
   if (!placeholder.holds_room() || !old.running_at || draft.known_shape(placeholder.shape) == nullptr) return;
+  if (draft.twinned.contains(old.name())) return;
   const bool outdated = placeholder.shape != old.pod.shape;
   if ((!outdated && !is_due(draft, old)) || draft.placeholder_launches <= 0 || !draft.can_write(old)) return;
 

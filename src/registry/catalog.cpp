@@ -111,9 +111,12 @@ net::Task<> Catalog::try_all(Reference image, std::vector<Credential> credential
   std::optional<Failure> worst;
   std::vector<std::string> sources;
   std::set<std::string> tried;
+  bool had_all = true;
   for (const bool askers_own : {true, false}) {
     if (!askers_own) {
-      credentials = co_await host_credentials_.find(image);
+      HostCredentials::Found found = co_await host_credentials_.find(image);
+      credentials = std::move(found.credentials);
+      had_all = found.complete;
       const auto covers = [&](const std::string& pattern) { return matches(pattern, image); };
       if (std::ranges::none_of(options_.private_patterns, covers))
         credentials.push_back({.source = "anonymous access"});
@@ -132,6 +135,7 @@ net::Task<> Catalog::try_all(Reference image, std::vector<Credential> credential
   }
   *outcome = worst ? failed(worst->kind, formatted("{}; tried {}", worst->message, join(sources, ", ")))
                    : failed(denied, "it matches --private-registries, and there are no credentials for it");
+  if (!had_all) *outcome = failed(unavailable, outcome->error().message + "; a credential plugin failed");
 }
 
 }  // namespace berth::registry

@@ -108,6 +108,8 @@ net::Task<Outcome<net::Response>> Client::fetch(std::string method, Reference im
     grants_[grant_key] = *grant;
     arrival = co_await follow(request, host);
   }
+  if (arrival && !arrival->at_origin && arrival->response.status == 401)
+    arrival = co_await retry_anonymously(request, std::move(*arrival), image);
   if (!arrival) co_return std::unexpected(arrival.error());
   note_rate_limit(image.host, arrival->response.headers);
   if (!arrival->response.ok()) co_return std::unexpected(failure_of(arrival->response, host, image, credential));
@@ -115,6 +117,17 @@ net::Task<Outcome<net::Response>> Client::fetch(std::string method, Reference im
   if (Pause* pause = pauses_.find(pause_key(image, credential)); pause != nullptr && request.method == "GET")
     pause->backoff.reset();
   co_return std::move(arrival->response);
+}
+
+net::Task<Outcome<Client::Arrival>> Client::retry_anonymously(net::Request request, Arrival refused, Reference image) {
+  const auto challenge = parse_challenge(net::value_of(refused.response.headers, "www-authenticate"));
+  if (!challenge || challenge->scheme != Challenge::Scheme::bearer) co_return refused;
+  if (const auto scope = split(challenge->scope, ':'); scope.size() == 3) image.repository = scope[1];
+  const auto grant = co_await answer(*challenge, image, Credential());
+  if (!grant) co_return std::unexpected(grant.error());
+  request.url = refused.url;
+  request.headers["authorization"] = grant->authorization;
+  co_return co_await follow(std::move(request), image.api_host());
 }
 
 net::Task<Outcome<Client::Grant>> Client::answer(Challenge challenge, Reference image, Credential credential) {
@@ -146,7 +159,7 @@ net::Task<Outcome<Client::Arrival>> Client::follow(net::Request request, std::st
   for (int redirects = 0; url && redirects <= max_redirects; ++redirects) {
     auto response = co_await send(request, *url, registry);
     if (!response) co_return std::unexpected(response.error());
-    if (!is_redirect(response->status)) co_return Arrival{std::move(*response), at_origin};
+    if (!is_redirect(response->status)) co_return Arrival{std::move(*response), at_origin, net::to_text(*url)};
     auto next = resolve_location(*url, net::value_of(response->headers, "location"));
     if (next && !same_origin(*url, *next)) {
       if (!request.body.empty())

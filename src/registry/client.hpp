@@ -64,9 +64,12 @@ class Client {
     net::Response response;
     /// The answer came from where the request was sent, and not from wherever that redirected to.
     bool at_origin = true;
+    std::string url;
   };
 
   net::Task<Outcome<Grant>> answer(Challenge challenge, Reference image, Credential credential);
+  /// Some registries only redirect to another, which wants a token even for a public image.
+  net::Task<Outcome<Arrival>> retry_anonymously(net::Request request, Arrival refused, Reference image);
   net::Task<Outcome<Arrival>> follow(net::Request request, std::string registry);
   net::Task<Outcome<net::Response>> send(net::Request request, net::Url url, std::string registry);
   Failure failure_of(const net::Response& response, std::string_view who, const Reference& image,

@@ -74,11 +74,14 @@ Result<DockerConfig> parse_docker_config(std::string_view text, const std::strin
   const JsonView file(*parsed);
   if (!parsed->is_object()) return fail("not a JSON object");
   if (file["auths"] && !file["auths"].json().is_object()) return fail("auths must map servers to credentials");
-  DockerConfig config{.helpers = file["credHelpers"].string_map(), .default_helper = file["credsStore"].string()};
+  DockerConfig config{.helpers = file["credHelpers"].string_map()};
   for (const auto& [server, entry] : (file["auths"] ? file["auths"] : file).object()) {
     auto credential = decode_credential(entry, source);
     if (!credential) return fail(formatted("for {}, {}", printable(server, 80), credential.error()));
     config.keyring.add(server, std::move(*credential));
+    // Some helpers give their token whatever host is named, so the store is asked only about those that were logged in
+    // to.
+    if (!file["credsStore"].view().empty()) config.helpers.emplace(server, file["credsStore"].string());
   }
   return config;
 }

@@ -38,6 +38,9 @@ class Keyring {
   /// The longest pattern first.
   [[nodiscard]] std::vector<Credential> find(const Reference& image) const;
 
+  /// The plugin that should have filled it has failed.
+  bool unavailable = false;
+
  private:
   std::vector<std::pair<std::string, Credential>> entries_;
 };
@@ -46,7 +49,6 @@ struct DockerConfig {
   Keyring keyring;
   /// The helper's name, by server.
   StringMap helpers;
-  std::string default_helper;
 };
 
 /// config.json, or the older .dockercfg.

@@ -117,9 +117,15 @@ Result<Json> reply_of(const Result<net::CommandOutput>& output) {
   return parse_json(output->text).transform_error([](const std::string& why) { return "its output is " + why; });
 }
 
+Keyring missing_keyring() {
+  Keyring keyring;
+  keyring.unavailable = true;
+  return keyring;
+}
+
 Loaded<Keyring> plugin_failed(std::string_view plugin, std::string_view why) {
   log::warning("a credential plugin failed", {{"plugin", plugin}, {"error", why}});
-  return {.lifetime = failure_lifetime};
+  return {.value = missing_keyring(), .lifetime = failure_lifetime};
 }
 
 net::Task<Loaded<Keyring>> run_helper(std::string program, std::string server) {
@@ -163,21 +169,23 @@ void HostCredentials::reread() {
   }
 }
 
-net::Task<std::vector<Credential>> HostCredentials::find(Reference image) {
+net::Task<HostCredentials::Found> HostCredentials::find(Reference image) {
   reread();
   std::vector<Credential> found;
+  bool complete = true;
   // A copy, since the files may be read again during a wait.
   const std::vector<Provider> providers = files_.providers;
   for (const Provider& provider : providers) {
     if (std::ranges::none_of(provider.patterns, [&](const std::string& it) { return matches(it, image); })) continue;
     const Keyring provided = co_await ask_provider(provider, image);
     found.append_range(provided.find(image));
+    complete &= !provided.unavailable;
   }
   found.append_range(files_.containerd.find(image));
   found.append_range(files_.docker.keyring.find(image));
   const Keyring helped = co_await ask_helper(image);
   found.append_range(helped.find(image));
-  co_return found;
+  co_return Found{std::move(found), complete && !helped.unavailable};
 }
 
 std::string HostCredentials::provider_key(const Provider& provider, const Reference& image) const {
@@ -193,7 +201,7 @@ net::Task<Keyring> HostCredentials::ask_provider(Provider provider, Reference im
   const auto slot =
       answers_.ask(provider_key(provider, image), [&](const auto&) { return run_provider(provider, image); });
   co_await Memo<Keyring>::settle(slot, net::now() + plugin_timeout);
-  co_return slot->value.value_or(Keyring());
+  co_return slot->value.value_or(missing_keyring());
 }
 
 net::Task<Loaded<Keyring>> HostCredentials::run_provider(Provider provider, Reference image) {
@@ -218,7 +226,7 @@ net::Task<Loaded<Keyring>> HostCredentials::run_provider(Provider provider, Refe
 }
 
 net::Task<Keyring> HostCredentials::ask_helper(Reference image) {
-  std::string helper = files_.docker.default_helper;
+  std::string helper;
   for (const auto& [server, name] : files_.docker.helpers) {
     if (matches(server, image)) helper = name;
   }
@@ -228,7 +236,7 @@ net::Task<Keyring> HostCredentials::ask_helper(Reference image) {
   const auto slot = answers_.ask(formatted("helper {} {}", helper, server),
                                  [&](const auto&) { return run_helper("docker-credential-" + helper, server); });
   co_await Memo<Keyring>::settle(slot, net::now() + plugin_timeout);
-  co_return slot->value.value_or(Keyring());
+  co_return slot->value.value_or(missing_keyring());
 }
 
 }  // namespace berth::registry

@@ -31,8 +31,13 @@ class HostCredentials {
  public:
   HostCredentials(CredentialPaths paths, CredentialFiles files);
 
+  struct Found {
+    std::vector<Credential> credentials;
+    /// False if a plugin failed, so that a refusal says nothing about the image.
+    bool complete = true;
+  };
   /// From kubelet providers, containerd, the Docker config and its helpers, in that order.
-  net::Task<std::vector<Credential>> find(Reference image);
+  net::Task<Found> find(Reference image);
 
  private:
   void reread();

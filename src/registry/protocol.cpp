@@ -110,6 +110,8 @@ std::optional<Challenge> parse_challenge(std::string_view header) {
         best->realm = std::move(value);
       } else if (reading_best && word == "service") {
         best->service = std::move(value);
+      } else if (reading_best && word == "scope") {
+        best->scope = std::move(value);
       }
       continue;
     }

@@ -19,6 +19,7 @@ struct Challenge {
   Scheme scheme = Scheme::basic;
   std::string realm;
   std::string service;
+  std::string scope;
 };
 
 /// Reads a WWW-Authenticate header. Of several challenges a bearer one wins.

@@ -92,9 +92,16 @@ TEST_F(Registry, ARedirectCarriesNoCredentialsToAnotherHostEvenIfItAsks) {
   storage.content = registry.content;
   EXPECT_EQ(platforms(registry.image("app:1"), subject), "linux/arm64");
   storage.auth = FakeRegistry::Auth::bearer;
+  storage.login = "ann:pw";
   EXPECT_THAT(platforms(registry.image("app:2"), subject), HasSubstr("401"));
   EXPECT_EQ(storage.count("GET /v2/app/blobs"), 2);
   EXPECT_EQ(storage.secrets_seen(), "");
+
+  storage.login = "";
+  registry.put_image("app:3", "linux/s390x");
+  storage.content = registry.content;
+  EXPECT_EQ(platforms(registry.image("app:3"), subject), "linux/s390x") << "with a token that anybody gets";
+  EXPECT_THAT(storage.secrets_seen(), testing::Not(HasSubstr("Basic")));
 }
 
 TEST_F(Registry, NeitherARedirectNorARealmLeadsToPlainHttpElsewhere) {
@@ -198,6 +205,17 @@ TEST_F(Credentials, ComeFromADockerHelper) {
   const char* path = std::getenv("PATH");
   ::setenv("PATH", formatted("{}:{}", folder.path(), path != nullptr ? path : "/bin").c_str(), 1);
   EXPECT_EQ(platforms(image), "linux/arm64");
+}
+
+TEST(DockerConfig, TheStoreIsAskedOnlyAboutHostsThatWereLoggedInTo) {
+  const auto config = registry::parse_docker_config(
+      R"({"credsStore": "gcr", "auths": {"a.invalid": {}, "b.invalid": {}}, "credHelpers": {"b.invalid": "own"}})", "");
+  EXPECT_EQ(config.value().helpers, (StringMap{{"a.invalid", "gcr"}, {"b.invalid", "own"}}));
+}
+
+TEST_F(Credentials, APluginThatFailsMakesARefusalAnOutage) {
+  folder.write("config.json", formatted(R"({{"credHelpers": {{"{}": "absent"}}}})", registry.host()));
+  EXPECT_THAT(platforms(image), HasSubstr("a credential plugin failed"));
 }
 
 TEST_F(Credentials, ComeFromAKubeletProviderThatIsAskedOnlyAboutItsImages) {

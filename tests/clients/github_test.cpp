@@ -352,7 +352,10 @@ TEST(GitHubReplies, OfTheWrongShapeAreErrors) {
     EXPECT_EQ(failure_of(run_until_done(hub.service.get_scale_set(1))), Kind::unavailable);
     EXPECT_EQ(failure_of(run_until_done(hub.service.save_scale_set({.name = "linux"}))), Kind::unavailable);
     EXPECT_EQ(failure_of(run_until_done(hub.service.open_session(1, "me"))), Kind::unavailable);
-    EXPECT_EQ(failure_of(run_until_done(hub.service.poll(1, hub.session(), 0, 1))), Kind::unavailable);
+    const bool says_nothing = std::string_view(body).empty() || std::string_view(body) == "null";
+    const auto polled = run_until_done(hub.service.poll(1, hub.session(), 0, 1));
+    EXPECT_TRUE(says_nothing ? polled && !*polled : failure_of(polled) == Kind::unavailable)
+        << "only a poll may end with nothing";
     EXPECT_EQ(failure_of(run_until_done(hub.service.acquire(1, hub.session(), {1}))), Kind::unavailable);
     EXPECT_EQ(failure_of(run_until_done(hub.service.register_runner(1, "r", ""))), Kind::unavailable);
   }

@@ -116,6 +116,17 @@ TEST(Burst, ASpareSlotMovesBackOnlyOnceItsTwinIsSecured) {
   EXPECT_EQ(scene.last.offer.total, 1);
 }
 
+TEST(Spare, OnNearlyEmptyNodesIsGatheredWhenItIsDueForRenewal) {
+  Scene scene("reserve: {spare: 2}");
+  scene.add_node({"b"});
+  scene.add_slots(1);
+  scene.add({.name = "far", .node = "b"});
+  scene.change("far", [](model::Pod& pod) { pod.lifetime = 8min; });
+  EXPECT_THAT(scene.after(5min), IsEmpty());
+  EXPECT_THAT(scene.after(1min), ElementsAre("create runner-placeholder on a", "delete far (moved)"));
+  EXPECT_THAT(scene.after(8min), ElementsAre(HasSubstr("(renewed)"), "create runner-placeholder on a"));
+}
+
 TEST(Burst, AnIdleRunnerMovesBackToo) {
   Scene scene(bursting("", "minRunners: 1, reserve: {spare: 0}"));
   scene.add_node({"b", {{"spot", ""}}});

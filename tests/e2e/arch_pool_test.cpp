@@ -62,7 +62,7 @@ TEST_F(ArchPools, APreferenceIsPinnedOnlyWhereItCanBeAndAFailedLookUpIsAConditio
   apply_pool_of("any", image("both"), "reserve: {spare: 4}");
   apply_pool_of("cannot", image("amd"), "{reserve: {spare: 4}, placement: {preferredArch: arm64}}");
   apply_pool_of("absent", image("both"), "placement: {preferredArch: riscv64}");
-  apply_pool_of("unknown", image("missing"));
+  apply_pool_of("unknown", image("missing"), "placement: {preferredArch: arm64}");
   apply_pool_of("torn", image("amd"), formatted("reserve: {{prepull: ['{}']}}", image("arm")));
   EVENTUALLY(offer("prefers") == 4 && offer("any") == 4 && offer("cannot") == 4 && offer("absent") == 1);
   EXPECT_THAT(nodes_with("prefers"), ElementsAre("arm"));
@@ -75,7 +75,8 @@ TEST_F(ArchPools, APreferenceIsPinnedOnlyWhereItCanBeAndAFailedLookUpIsAConditio
 
   queue_jobs("unknown", 1, "100ms");
   expect_all_succeed(1);
-  EXPECT_THAT(condition("unknown", "ArchitectureKnown"), testing::StartsWith("False LookUpFailed"));
+  EXPECT_THAT(condition("unknown", "ArchitectureKnown"),
+              testing::StartsWith("False LookUpFailed: pods are pinned to arm64"));
 
   // A new process that cannot reach the registry goes by the status.
   const Words before = names(pods("prefers", "runner-placeholder"));

@@ -93,6 +93,11 @@ TEST_F(Files, RenderCountsCordonedNodesAndKeepsTheListenerOnEligibleOnes) {
   const Json plan = yaml(berth("plan", pool).text);
   EXPECT_EQ(at(values, "template.spec.affinity").json(), at(plan, "pools.0.podSpec.affinity").json());
 
+  const std::string hooked =
+      replaced(pool, "{spec: {", "{spec: {tolerations: [{key: ci}], ") + "  containerMode: kubernetes\n";
+  EXPECT_THAT(berth("render", hooked).text, testing::AllOf(HasSubstr(R"("fsGroup":1001)"),
+                                                           HasSubstr(R"("listener"}],"tolerations":[{"key":"ci"}])")));
+
   const std::string two = pool + "---\n" + replaced(pool, "linux", "other");
   EXPECT_EQ(berth("render", two, {}).exit_code, 2);
   EXPECT_THAT(berth("render", two, {"other"}).text, HasSubstr("runnerScaleSetName: other"));

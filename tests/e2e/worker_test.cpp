@@ -73,6 +73,8 @@ TEST_F(Workers, WhatIsRejectedOrTakenIsAConditionAndNothingIsOverwritten) {
   apply_workers("template: {tolerations: [{key: x, operator: Sometimes}]}");
   EVENTUALLY(state("Accepted").contains("Sometimes"));
   EXPECT_EQ(decoded("work", "worker").size(), 1);
+  ASSERT_EQ(kubectl({"scale", "workerpool/work", "--replicas=2"}).exit_code, 0);
+  EVENTUALLY(count("readyReplicas") == 2) << "with the last template that was accepted";
 
   apply(R"({apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: few}, spec: {
     matchConstraints: {resourceRules: [{apiGroups: [apps], apiVersions: [v1], operations: [UPDATE], resources: [deployments]}]},
