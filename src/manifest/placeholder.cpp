@@ -10,8 +10,6 @@
 namespace berth::manifest {
 namespace {
 
-using model::Resources;
-
 /// The labels that the pod's own spread constraints and pod affinity look at.
 void collect_selected_keys(const Json& value, std::set<std::string>& keys) {
   const JsonView view(value);

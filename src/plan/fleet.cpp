@@ -68,7 +68,8 @@ void Fleet::count_use(const Entry& entry, bool present) {
   if (entry.node.empty()) return;
   NodeUse& uses = entry.pool.empty() ? foreign_ : own_;
   model::Resources& use = uses[entry.node];
-  if ((present ? use += entry.use : use -= entry.use).is_zero()) uses.erase(entry.node);
+  use = present ? use + entry.use : use - entry.use;
+  if (use.is_zero()) uses.erase(entry.node);
   if (entry.pool.empty()) room_changed();
 }
 

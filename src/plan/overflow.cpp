@@ -1,6 +1,7 @@
 // Overflow: how long a Pending placeholder waits before it may buy a node, and the way back from burst nodes.
 
 #include <algorithm>
+#include <ranges>
 
 #include "plan/steps.hpp"
 
