@@ -2,8 +2,11 @@
 
 namespace berth::cli {
 
+// Each is defined in the file of its name.
+Command import_command();
+
 std::vector<Command> migration_commands() {
-  return {};
+  return {import_command()};
 }
 
 }  // namespace berth::cli

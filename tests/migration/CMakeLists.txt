@@ -1,0 +1,2 @@
+berth_tests(migration_tests unit berth_manifest berth_net)
+add_dependencies(migration_tests berth)
