@@ -3,10 +3,11 @@
 namespace berth::cli {
 
 // Each is defined in the file of its name.
+Command doctor_command();
 Command import_command();
 
 std::vector<Command> migration_commands() {
-  return {import_command()};
+  return {import_command(), doctor_command()};
 }
 
 }  // namespace berth::cli
