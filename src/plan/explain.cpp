@@ -1,0 +1,287 @@
+#include "plan/explain.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <ranges>
+#include <utility>
+
+#include "base/text.hpp"
+#include "plan/explain_steps.hpp"
+
+namespace berth::plan {
+namespace {
+
+using Condition = PoolStatus::Condition;
+
+constexpr std::array health_names{"ok", "paused", "limited", "waiting", "unknown", "blocked"};
+constexpr std::array cause_names{"Full", "TooSmall", "Cordoned", "NotReady", "Tainted", "NotSelected", "HasRoom"};
+
+/// Keeps sums of a status that somebody has edited from overflowing.
+std::int64_t count_in(JsonView field) {
+  return std::clamp<std::int64_t>(field.integer(), 0, std::numeric_limits<int>::max());
+}
+
+Finding from_condition(const Condition& condition, Health health) {
+  return {.health = health,
+          .reason = condition.reason,
+          .message = condition.message,
+          .remedies = {remedy_for(condition.reason)}};
+}
+
+/// The total that the pool would offer if nothing limited it.
+std::int64_t total_wanted(const PoolStatus& status) {
+  return std::max({status.members + status.wanted, status.assigned + status.queued, status.offered});
+}
+
+class Inquiry {
+ public:
+  Inquiry(const Evidence& evidence, Time now) : evidence_(evidence), status_(*evidence.status), now_(now) {}
+
+  std::vector<Finding> run() {
+    if (status_.conditions.empty()) {
+      return {{.health = Health::unknown,
+               .reason = "NoStatus",
+               .message = "no operator has reported on this pool",
+               .remedies = {"Check that `berth run` is running, and that its --namespaces include this one."}}};
+    }
+    check_ready();
+    check_room();
+    check_ceiling();
+    check_jobs();
+    for (const std::string_view type :
+         {"RunnersHealthy", "Sized", "DemandKnown", "HasRequests", "PrioritiesOrdered", "ArchitectureKnown"})
+      add_if_false(type, Health::ok);
+    check_age();
+    std::ranges::stable_sort(findings_, std::greater(), &Finding::health);
+    return std::move(findings_);
+  }
+
+ private:
+  [[nodiscard]] bool has(std::string_view reason) const {
+    return std::ranges::contains(findings_, reason, &Finding::reason);
+  }
+
+  /// Ready repeats the condition at fault, which is then told once.
+  void add_if_false(std::string_view type, Health health) {
+    const Condition* condition = status_.find(type);
+    if (condition != nullptr && !condition->holds && !has(condition->reason))
+      findings_.push_back(from_condition(*condition, health));
+  }
+
+  void check_ready() {
+    const Condition* ready = status_.find("Ready");
+    const Condition* scheduled = status_.find("Scheduled");
+    if (ready == nullptr) return;
+    if (ready->reason == "Paused") {
+      const bool by_flag = evidence_.spec->paused;
+      findings_.push_back({.health = Health::paused,
+                           .reason = "Paused",
+                           .message = by_flag ? "spec.paused is true" : "spec.maxRunners is 0",
+                           .remedies = {by_flag ? "Set spec.paused to false." : "Raise spec.maxRunners."}});
+    } else if (scheduled == nullptr || scheduled->reason != ready->reason) {
+      Health health = Health::blocked;
+      if (ready->reason == "Progressing") health = Health::waiting;
+      if (ready->reason == "Deleting") health = Health::paused;
+      add_if_false("Ready", health);
+    }
+  }
+
+  void check_room() {
+    std::vector<Finding> counted_out = explain_unschedulable(evidence_, now_);
+    for (const std::string_view type : {"Scheduled", "Reserved"}) {
+      const Condition* condition = status_.find(type);
+      if (condition == nullptr) continue;
+      // The count of nodes says the same, and better.
+      constexpr std::array covered{"Unschedulable", "ScaleUpDelayed", "Reserving"};
+      if (counted_out.empty() || !std::ranges::contains(covered, condition->reason))
+        add_if_false(type, Health::waiting);
+    }
+    findings_.append_range(std::views::as_rvalue(counted_out));
+  }
+
+  void check_ceiling() {
+    if (has("Paused") || has("Deleting")) return;
+    const Condition* sized = status_.find("Sized");
+    if (sized != nullptr && sized->reason == "NoRoom") {
+      findings_.push_back(from_condition(*sized, Health::blocked));
+      findings_.back().message = "the ceiling is 0: " + sized->message;
+      return;
+    }
+    const auto& workers = evidence_.spec->workers;
+    const Condition* reserved = status_.find("Reserved");
+    const std::int64_t demand = workers ? workers->replicas : status_.assigned + status_.queued;
+    const bool at_ceiling =
+        reserved != nullptr && (reserved->reason == "AtCeiling" || reserved->reason == "AtMaxRunners");
+    if (status_.ceiling && (at_ceiling || demand > *status_.ceiling)) {
+      // A pool whose spare merely fills its ceiling turns no work away.
+      const bool binds = workers ? demand > *status_.ceiling : demand >= *status_.ceiling;
+      findings_.push_back(ceiling_finding(binds ? Health::limited : Health::ok, sized));
+    } else if (reserved != nullptr && reserved->reason == "AtReserveMax" && !workers) {
+      findings_.push_back(from_condition(*reserved, status_.queued > status_.wanted ? Health::limited : Health::ok));
+    }
+  }
+
+  [[nodiscard]] Finding ceiling_finding(Health health, const Condition* sized) const {
+    const model::PoolSpec& spec = *evidence_.spec;
+    // Measured memory use can hold the ceiling below maxRunners.
+    const bool by_maximum = spec.max_runners == status_.ceiling;
+    Finding finding{.health = health,
+                    .reason = by_maximum ? "AtMaxRunners" : "AtCeiling",
+                    .message = formatted("the pool is at its ceiling of {}", *status_.ceiling)};
+    if (by_maximum) finding.message += ", which is maxRunners";
+    if (!by_maximum && sized != nullptr) finding.message += ": " + sized->message;
+    finding.remedies.push_back(remedy_for(finding.reason));
+    if (spec.autoscale && !by_maximum)
+      finding.remedies.emplace_back("The ceiling follows memory use: free some, or raise autoscale.memoryBudget.");
+    return finding;
+  }
+
+  void check_jobs() {
+    add_if_false("JobPodsPlaced", Health::waiting);
+    if (status_.without_room == 0) return;
+    findings_.push_back(
+        {.health = Health::waiting,
+         .reason = "JobsWithoutRoom",
+         .message = formatted("{} {} no room yet", counted(status_.without_room, "taken job"),
+                              status_.without_room == 1 ? "has" : "have"),
+         .remedies = {"Taken jobs get the next room. To take none ahead of room, keep reserve.floor at 0 and "
+                      "reserve.spare above 0."}});
+  }
+
+  /// A status outlives the operator that wrote it.
+  void check_age() {
+    const auto is_placeholder_up = [](const PodEvidence& entry) {
+      return is_placeholder(entry.pod->role) && entry.pod->occupies_node();
+    };
+    std::string sign;
+    if (evidence_.generation > status_.generation) {
+      sign = "the status is about an earlier version of the spec";
+    } else if (evidence_.nodes != nullptr && status_.reserved > 0 &&
+               std::ranges::none_of(evidence_.pods, is_placeholder_up)) {
+      sign =
+          formatted("the status counts {}, but no placeholder is running", counted(status_.reserved, "secured slot"));
+    }
+    if (sign.empty()) return;
+    findings_.push_back({.reason = "StatusBehind",
+                         .message = sign,
+                         .remedies = {"If this lasts more than a few seconds, check that the operator is running."}});
+  }
+
+  const Evidence& evidence_;
+  const PoolStatus& status_;
+  Time now_;
+  std::vector<Finding> findings_;
+};
+
+std::string headline_of(const Evidence& evidence) {
+  const PoolStatus& status = *evidence.status;
+  if (status.conditions.empty()) return "no status";
+  if (const auto& workers = evidence.spec->workers)
+    return formatted("{} of {} ready", status.running, counted(workers->replicas, "worker"));
+  const std::int64_t wanted = total_wanted(status);
+  return wanted == 0 ? "offering nothing" : formatted("offering {} of {} wanted", status.offered, wanted);
+}
+
+Json describe(const Finding& finding) {
+  JsonArray nodes;
+  for (const NodeCause& cause : finding.nodes) {
+    nodes.push_back({{"cause", cause_names.at(std::to_underlying(cause.kind))},
+                     {"subject", cause.subject},
+                     {"count", cause.count},
+                     {"text", cause.predicate()},
+                     {"examples", to_json(cause.examples)}});
+  }
+  return {{"state", to_text(finding.health)},
+          {"reason", finding.reason},
+          {"message", finding.message},
+          {"detail", finding.detail},
+          {"nodes", std::move(nodes)},
+          {"burstInSeconds", finding.burst_in ? Json(*finding.burst_in / 1s) : Json()},
+          {"remedies", to_json(finding.remedies)}};
+}
+
+}  // namespace
+
+std::string_view to_text(Health health) {
+  return health_names.at(std::to_underlying(health));
+}
+
+const Condition* PoolStatus::find(std::string_view type) const {
+  const auto found = std::ranges::find(conditions, type, &Condition::type);
+  return found == conditions.end() ? nullptr : &*found;
+}
+
+PoolStatus read_pool_status(JsonView status) {
+  const JsonView jobs = status["jobs"];
+  const JsonView runners = status["runners"];
+  PoolStatus read{.generation = status["observedGeneration"].integer(),
+                  .ceiling = status["ceiling"].optional_integer(),
+                  .offered = count_in(status["offered"]),
+                  .wanted = count_in(status["wanted"]),
+                  .reserved = count_in(status["reserved"]),
+                  .queued = count_in(jobs["queued"]),
+                  .assigned = count_in(jobs["assigned"]),
+                  .without_room = count_in(jobs["withoutRoom"]),
+                  .running = count_in(jobs ? jobs["running"] : status["readyReplicas"]),
+                  .members = count_in(runners["starting"]) + count_in(runners["idle"]) + count_in(runners["busy"]) +
+                             count_in(status["replicas"])};
+  for (const JsonView condition : status["conditions"].array()) {
+    read.conditions.push_back({.type = condition["type"].string(),
+                               .holds = condition["status"].view() == "True",
+                               .reason = inert(condition["reason"].view(), 100),
+                               .message = inert(condition["message"].view(), 2000)});
+  }
+  return read;
+}
+
+Explanation explain(const Evidence& evidence, Time now) {
+  Explanation explanation{.headline = headline_of(evidence), .findings = Inquiry(evidence, now).run()};
+  if (!explanation.findings.empty()) explanation.health = explanation.findings.front().health;
+  explanation.summary =
+      formatted("{}: {}", explanation.headline,
+                explanation.health == Health::ok ? "nothing is held back" : explanation.findings.front().message);
+  return explanation;
+}
+
+JsonObject describe_pool(const model::Key& pool, const Evidence& evidence, const Explanation& explanation) {
+  const PoolStatus& status = *evidence.status;
+  const auto& workers = evidence.spec->workers;
+  JsonObject described{{"namespace", pool.space},
+                       {"name", pool.name},
+                       {"kind", workers ? "WorkerPool" : "RunnerPool"},
+                       {"state", to_text(explanation.health)},
+                       {"headline", explanation.headline},
+                       {"summary", explanation.summary},
+                       {"running", status.running},
+                       {"reserved", status.reserved},
+                       {"wanted", status.wanted},
+                       {"ceiling", status.ceiling ? Json(*status.ceiling) : Json()}};
+  if (workers) {
+    described["replicas"] = workers->replicas;
+  } else {
+    described["queued"] = status.queued;
+    described["assigned"] = status.assigned;
+    described["offered"] = status.offered;
+  }
+  JsonArray& findings = array_at(described, "findings");
+  for (const Finding& finding : explanation.findings) findings.push_back(describe(finding));
+  return described;
+}
+
+std::string inert(std::string_view text, std::size_t limit) {
+  std::string clean = printable(text, limit);
+  // It is valid UTF-8 by now, so these bytes start a character and the rest of it is there.
+  for (std::size_t at = 0; (at = clean.find_first_of("\xC2\xE2", at)) != std::string::npos; ++at) {
+    const auto byte = [&](std::size_t offset) { return static_cast<unsigned char>(clean[at + offset]); };
+    if (byte(0) == 0xC2) {
+      if (byte(1) < 0xA0) clean.replace(at, 2, " ");
+    } else if ((byte(1) == 0x80 && byte(2) >= 0xA8 && byte(2) <= 0xAE) ||
+               (byte(1) == 0x81 && byte(2) >= 0xA6 && byte(2) <= 0xA9)) {
+      clean.replace(at, 3, " ");
+    }
+  }
+  return clean;
+}
+
+}  // namespace berth::plan
