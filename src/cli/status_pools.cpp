@@ -1,0 +1,57 @@
+#include "cli/status_pools.hpp"
+
+#include "base/encoding.hpp"
+#include "base/text.hpp"
+#include "cli/flags.hpp"
+#include "kube/watch.hpp"
+#include "manifest/architecture.hpp"
+
+namespace berth::cli {
+
+Flag namespace_flag(std::string* space) {
+  Flag flag = text_flag("-n,--namespace", "NAME", "Only the pools of this namespace", space);
+  flag.take = [take = flag.take](const std::string& name) {
+    return check_namespace(name).and_then([&] { return take(name); });
+  };
+  return flag;
+}
+
+ReportedPool read_reported_pool(kube::Resource resource, JsonView object) {
+  const bool has_workers = resource.plural == kube::worker_pools.plural;
+  ReportedPool pool{.key = kube::key_of(object),
+                    .generation = object["metadata"]["generation"].integer(),
+                    .spec = (has_workers ? model::decode_worker_spec : model::decode_pool_spec)(object).spec,
+                    .status = plan::read_pool_status(object["status"])};
+  const JsonView recorded = object["status"]["architectures"];
+  pool.spec = manifest::with_architectures(
+      pool.spec, recorded ? manifest::read_rules(recorded) : manifest::rules_on_trust(pool.spec, pool.key.name));
+  return pool;
+}
+
+net::Task<std::expected<void, kube::Error>> list_each(kube::Client* client, std::string collection,
+                                                      std::function<void(JsonView)> on_object) {
+  std::string page;
+  do {
+    const auto answer = co_await client->get(formatted("{}?limit=250&continue={}", collection, percent_encode(page)));
+    if (!answer) co_return std::unexpected(answer.error());
+    for (const JsonView object : JsonView(*answer)["items"].array()) on_object(object);
+    page = JsonView(*answer)["metadata"]["continue"].string();
+  } while (!page.empty());
+  co_return std::expected<void, kube::Error>();
+}
+
+net::Task<Result<std::vector<ReportedPool>>> list_pools(kube::Client* client, std::string space) {
+  std::vector<ReportedPool> pools;
+  for (const kube::Resource resource : pool_resources) {
+    const auto add = [&](JsonView object) { pools.push_back(read_reported_pool(resource, object)); };
+    const auto listed = co_await list_each(client, resource.collection(space), add);
+    if (listed) continue;
+    const kube::Error& error = listed.error();
+    if (error.not_found()) co_return fail(formatted("the cluster has no {}; run `berth install`", resource.plural));
+    const std::string_view hint = error.status == 403 && space.empty() ? "; try one namespace, with -n" : "";
+    co_return fail(formatted("cannot list {} at {}: {}{}", resource.plural, client->server(), error.message, hint));
+  }
+  co_return pools;
+}
+
+}  // namespace berth::cli

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <array>
+
+#include "cli/command.hpp"
+#include "kube/client.hpp"
+#include "plan/explain.hpp"
+
+// How `berth status` and `berth explain` read pools.
+namespace berth::cli {
+
+inline constexpr std::array pool_resources{kube::runner_pools, kube::worker_pools};
+
+struct ReportedPool {
+  model::Key key;
+  std::int64_t generation = 0;
+  /// With the architectures in its status.
+  model::PoolSpec spec;
+  plan::PoolStatus status;
+
+  /// The name that its pods are booked under, which tells the two kinds apart.
+  [[nodiscard]] model::Key book() const { return {key.space, spec.workers ? model::worker_book(key.name) : key.name}; }
+  [[nodiscard]] plan::Evidence evidence() const { return {.status = &status, .spec = &spec, .generation = generation}; }
+};
+
+Flag namespace_flag(std::string* space);
+
+ReportedPool read_reported_pool(kube::Resource resource, JsonView object);
+
+/// Calls back with each object of a collection, a page at a time.
+net::Task<std::expected<void, kube::Error>> list_each(kube::Client* client, std::string collection,
+                                                      std::function<void(JsonView)> on_object);
+
+/// Of both kinds, in one namespace or, if that is empty, in all.
+net::Task<Result<std::vector<ReportedPool>>> list_pools(kube::Client* client, std::string space);
+
+}  // namespace berth::cli
