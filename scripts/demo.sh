@@ -72,12 +72,15 @@ for node in node-1 node-2 node-3; do sandbox node --name $node --cpu 8 --memory 
 echo "Starting Berth"
 berth install >/dev/null
 kubectl create secret generic github --from-literal=github_token="$(setting githubToken)" >/dev/null
-berth run --components pools --metrics-addr 0 --health-probe-addr 0 --job-webhook-addr 0 </dev/null >"$dir/berth.log" 2>&1 &
+berth run --components pools --metrics-addr 0 --health-probe-addr 0 --job-webhook-addr 0 \
+  --dashboard-addr 127.0.0.1:0 --log-format json </dev/null >"$dir/berth.log" 2>&1 &
 operator=$!
 pool large 4 2
 pool small 1 4
 kubectl wait runnerpool --all --for condition=Ready --timeout 60s >/dev/null
 kubectl wait runnerpool --all --for condition=Reserved --timeout 60s >/dev/null
+dashboard=http://127.0.0.1:$(grep '"purpose":"dashboard"' "$dir/berth.log" | grep -o '"port":[0-9]*' | cut -d: -f2)/
+echo "The dashboard is at $dashboard"
 
 echo "Queueing 60 jobs of 1 CPU and 15 of 4: five times the room"
 sandbox jobs --label large --count 15 --duration 3s >/dev/null
@@ -119,12 +122,15 @@ if $keep; then
   trap - EXIT
   cat <<TEXT
 
-The cluster and Berth are still running. To look around:
+The cluster and Berth are still running, with the dashboard at $dashboard
+To look around:
 
   ./dev exec bash
   export KUBECONFIG=$KUBECONFIG
-  kubectl get runnerpools,pods -o wide
   berth-sandbox jobs --dir $dir --label elastic --count 20 --duration 10s
+  berth status
+  berth explain elastic
+  kubectl get runnerpools,pods -o wide
   tail -f $dir/berth.log
 
 To end them:

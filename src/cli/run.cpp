@@ -9,6 +9,7 @@
 #include "cli/arch_component.hpp"
 #include "cli/flags.hpp"
 #include "control/operator.hpp"
+#include "dashboard/dashboard.hpp"
 #include "net/log.hpp"
 
 namespace berth::cli {
@@ -21,6 +22,8 @@ struct Settings {
   std::vector<std::string> components;
   ArchComponentOptions arch;
   bool arch_flag_given = false;
+  control::Endpoint dashboard;
+  std::vector<std::string> dashboard_hosts;
 
   [[nodiscard]] bool runs(std::string_view component) const { return std::ranges::contains(components, component); }
 };
@@ -38,9 +41,8 @@ void raise_file_limit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-/// In a pod the default is every interface, for probes and Services. Elsewhere it is loopback.
-Flag endpoint_flag(std::string name, std::string_view what, int port, control::Endpoint* endpoint) {
-  endpoint->address = formatted("{}:{}", std::getenv("KUBERNETES_SERVICE_HOST") != nullptr ? "" : "127.0.0.1", port);
+Flag address_flag(std::string name, std::string_view what, std::string usual, control::Endpoint* endpoint) {
+  endpoint->address = std::move(usual);
   return {.names = std::move(name),
           .value_name = "ADDRESS",
           .help = formatted("Where to serve {}; 0 for nowhere", what),
@@ -53,6 +55,12 @@ Flag endpoint_flag(std::string name, std::string_view what, int port, control::E
           }};
 }
 
+/// In a pod the default is every interface, for probes and Services. Elsewhere it is loopback.
+Flag endpoint_flag(std::string name, std::string_view what, int port, control::Endpoint* endpoint) {
+  const std::string_view host = std::getenv("KUBERNETES_SERVICE_HOST") != nullptr ? "" : "127.0.0.1";
+  return address_flag(std::move(name), what, formatted("{}:{}", host, port), endpoint);
+}
+
 Result<> check_arch(ArchComponentOptions& arch) {
   if (auto completed = complete(arch.settings); !completed) return completed;
   if (arch.certificate_folder.empty()) return {};
@@ -61,6 +69,12 @@ Result<> check_arch(ArchComponentOptions& arch) {
 }
 
 net::Task<Result<>> run_components(Settings settings, kube::Config cluster) {
+  dashboard::Dashboard board(std::move(settings.dashboard_hosts));
+  if (settings.runs("pools")) {
+    const auto served = board.serve(settings.dashboard);
+    if (!served) co_return fail(served.error());
+    if (*served) settings.options.observer = &board;
+  }
   std::optional<ArchComponent> arch;
   if (settings.runs("arch")) {
     if (auto started = arch.emplace(std::move(settings.arch), cluster).start(); !started) co_return started;
@@ -146,6 +160,11 @@ Command run_command() {
   command.add(endpoint_flag("--metrics-addr", "/metrics", 8080, &options.metrics));
   command.add(endpoint_flag("--health-probe-addr", "/healthz and /readyz", 8081, &options.health));
   command.add(endpoint_flag("--job-webhook-addr", "/webhooks/github", 8082, &options.job_webhook));
+  // It asks for no password, so it stays on loopback in a pod too.
+  command.add(address_flag("--dashboard-addr", "the dashboard", "127.0.0.1:8083", &settings->dashboard));
+  command.add(list_flag("--dashboard-hosts", "HOST",
+                        "Names that the dashboard answers to, besides localhost and addresses",
+                        &settings->dashboard_hosts));
   command.add(toggle_flag("--no-poll-restart", "Never abandon a poll: a changed offer waits for the next one",
                           &settings->no_poll_restart));
   command.add(duration_flag("--stale-after", "Offer nothing after this long without word from the API server", 3s,

@@ -1,0 +1,129 @@
+#include "dashboard/dashboard.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/version.hpp"
+#include "dashboard/node_map.hpp"
+#include "dashboard/site.hpp"
+
+namespace berth::dashboard {
+namespace {
+
+constexpr std::size_t max_decisions = 60;
+
+model::Key pool_of(const model::Key& book) {
+  return {book.space, book.name.substr(0, book.name.find('/'))};
+}
+
+plan::Evidence evidence_of(const plan::PoolState& state, const plan::PoolStatus& status,
+                           const std::vector<plan::NodeRoom>& rooms) {
+  plan::Evidence evidence{.status = &status, .spec = state.settings.spec.get(), .nodes = &rooms};
+  if (const auto shape = state.settings.shapes.find(state.settings.shape); shape != state.settings.shapes.end())
+    evidence.shape = &shape->second;
+  for (const auto& [name, tracked] : state.pods) {
+    if (!tracked.leaving) evidence.pods.push_back({&tracked.pod, tracked.waiting_since()});
+  }
+  return evidence;
+}
+
+}  // namespace
+
+Result<std::optional<std::uint16_t>> Dashboard::serve(const control::Endpoint& endpoint) {
+  auto server =
+      control::serve_endpoint("dashboard", endpoint, {.max_body = 1024, .max_connections = 64, .io_timeout = 15s},
+                              std::bind_front(&Dashboard::handle, this));
+  if (!server) return fail(server.error());
+  server_ = std::move(*server);
+  return server_ ? std::optional(server_->port()) : std::nullopt;
+}
+
+net::Task<net::Response> Dashboard::handle(net::ServerRequest request) {
+  co_return answer(request);
+}
+
+net::Response Dashboard::answer(const net::ServerRequest& request) const {
+  return respond(request, hosts_, [this](const StringMap& query) { return state(query); });
+}
+
+void Dashboard::attach(const plan::Fleet* fleet) {
+  fleet_ = fleet;
+  // What another replica does meanwhile would be a gap that looks like calm.
+  pools_.clear();
+}
+
+void Dashboard::decided(const plan::PoolState& state, const plan::Plan& plan) {
+  if (fleet_ == nullptr || plan.actions.empty()) return;
+  Journal& journal = pools_[state.key].journal;
+  const Time now = clock_();
+  for (const plan::Action& action : plan.actions) journal.note(action, now);
+}
+
+void Dashboard::reported(const model::Key& book, JsonView status) {
+  if (fleet_ == nullptr) return;
+  Pool& pool = pools_[book];
+  const Time now = clock_();
+  const plan::PoolStatus before = std::exchange(pool.status, plan::read_pool_status(status));
+  pool.journal.note(before, pool.status, now);
+  pool.history.record({static_cast<int>(pool.status.queued), static_cast<int>(pool.status.offered),
+                       static_cast<int>(pool.status.reserved), static_cast<int>(pool.status.running)},
+                      now);
+}
+
+void Dashboard::forgot(const model::Key& book) {
+  pools_.erase(book);
+}
+
+Json Dashboard::state(const StringMap& query) const {
+  JsonObject whole{{"version", version()}, {"active", fleet_ != nullptr}};
+  if (fleet_ == nullptr) return whole;
+  const Time now = clock_();
+  const auto* const named = std::ranges::find(ranges, net::value_of(query, "range"), &Range::name);
+  const std::size_t range = named == ranges.end() ? 0 : named - ranges.begin();
+  const model::Key* focus = nullptr;
+  for (const auto& [book, pool] : pools_) {
+    if (book.text() == net::value_of(query, "focus")) focus = &book;
+  }
+  const NodeMap nodes(fleet_, focus);
+  whole["range"] = {
+      {"name", ranges[range].name}, {"stepSeconds", ranges[range].step / 1s}, {"steps", ranges[range].steps}};
+  whole["pools"] = describe_pools(nodes.rooms(), range, now);
+  whole["nodes"] = nodes.overview(net::value_of(query, "resource"));
+  whole["node"] = nodes.detail(net::value_of(query, "node"));
+  whole["decisions"] = decisions(focus, now);
+  return whole;
+}
+
+JsonArray Dashboard::describe_pools(const std::vector<plan::NodeRoom>& rooms, std::size_t range, Time now) const {
+  JsonArray all;
+  for (const auto& [key, pool] : pools_) {
+    const auto book = fleet_->books().find(key);
+    if (book == fleet_->books().end() || !book->second.state().settings.spec || pool.status.conditions.empty())
+      continue;
+    const plan::Evidence evidence = evidence_of(book->second.state(), pool.status, rooms);
+    JsonObject described = plan::describe_pool(pool_of(key), evidence, plan::explain(evidence, now));
+    described["id"] = key.text();
+    described["history"] = pool.history.points(range, now);
+    all.emplace_back(std::move(described));
+  }
+  return all;
+}
+
+JsonArray Dashboard::decisions(const model::Key* focus, Time now) const {
+  std::vector<std::pair<const model::Key*, const Journal::Entry*>> latest;
+  for (const auto& [book, pool] : pools_) {
+    if (focus != nullptr && *focus != book) continue;
+    for (const Journal::Entry& entry : pool.journal.entries()) latest.emplace_back(&book, &entry);
+  }
+  std::ranges::stable_sort(latest, {}, [](const auto& item) { return item.second->at; });
+  JsonArray described;
+  for (const auto& [book, entry] : latest | std::views::reverse | std::views::take(max_decisions)) {
+    described.push_back({{"secondsAgo", (now - entry->at) / 1s},
+                         {"pool", pool_of(*book).name},
+                         {"kind", entry->kind},
+                         {"text", entry->text()}});
+  }
+  return described;
+}
+
+}  // namespace berth::dashboard

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "control/observer.hpp"
+#include "control/options.hpp"
+#include "dashboard/history.hpp"
+#include "dashboard/journal.hpp"
+#include "net/loop.hpp"
+
+namespace berth::dashboard {
+
+/// A read-only page about the pools. As an observer it only notes figures and decisions, in bounded space; all else is
+/// worked out from the fleet when somebody asks.
+class Dashboard final : public control::Observer {
+ public:
+  /// `hosts` are the names that it answers to, besides localhost and IP addresses.
+  explicit Dashboard(std::vector<std::string> hosts = {}, std::function<Time()> clock = net::now)
+      : hosts_(std::move(hosts)), clock_(std::move(clock)) {}
+
+  /// Returns the port; none if it is not to be served, or is a default that is taken.
+  Result<std::optional<std::uint16_t>> serve(const control::Endpoint& endpoint);
+  [[nodiscard]] net::Response answer(const net::ServerRequest& request) const;
+
+  void attach(const plan::Fleet* fleet) override;
+  void decided(const plan::PoolState& state, const plan::Plan& plan) override;
+  void reported(const model::Key& book, JsonView status) override;
+  void forgot(const model::Key& book) override;
+
+ private:
+  struct Pool {
+    plan::PoolStatus status;
+    History history;
+    Journal journal;
+  };
+
+  net::Task<net::Response> handle(net::ServerRequest request);
+  [[nodiscard]] Json state(const StringMap& query) const;
+  [[nodiscard]] JsonArray describe_pools(const std::vector<plan::NodeRoom>& rooms, std::size_t range, Time now) const;
+  /// Of one pool, or of all; newest first.
+  [[nodiscard]] JsonArray decisions(const model::Key* focus, Time now) const;
+
+  std::vector<std::string> hosts_;
+  std::function<Time()> clock_;
+  const plan::Fleet* fleet_ = nullptr;
+  std::map<model::Key, Pool> pools_;
+  std::unique_ptr<net::HttpServer> server_;
+};
+
+}  // namespace berth::dashboard

@@ -1,0 +1,119 @@
+#include "dashboard/journal.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/text.hpp"
+
+namespace berth::dashboard {
+namespace {
+
+/// Like decisions this close to the first become one line with a count.
+constexpr Duration flurry = 3s;
+constexpr std::size_t max_detail = 300;
+
+std::string_view cause_of(plan::Why why) {
+  switch (why) {
+    case plan::Why::excess:
+      return "no longer wanted";
+    case plan::Why::timeout:
+      return "Pending for too long";
+    case plan::Why::terminal:
+      return "ended";
+    case plan::Why::broken:
+      return "could not start";
+    case plan::Why::outdated:
+      return "the template changed";
+    case plan::Why::unusable:
+      return "the node cannot be used";
+    case plan::Why::gave_way:
+      return "in a job's room";
+    case plan::Why::reclaimed:
+      return "another pool has waited longer";
+    case plan::Why::moved:
+      return "moved to a fixed node";
+    case plan::Why::orphan:
+      return "left behind";
+    case plan::Why::claimed:
+    case plan::Why::renewed:
+      break;
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string Journal::Entry::text() const {
+  std::string words(verb);
+  if (!noun.empty()) words += " " + counted(count, noun);
+  if (!node.empty()) words += " on " + node;
+  if (!detail.empty()) words += (noun.empty() ? " " : ": ") + detail;
+  return words;
+}
+
+void Journal::note(const plan::Action& action, Time now) {
+  const Overloaded visit{
+      [&](const plan::Launch& launch) { note_launch(launch, now); },
+      [&](const plan::Release& release) {
+        const std::string_view cause = cause_of(release.removal.why);
+        const std::string_view noun = release.removal.why == plan::Why::orphan ? "pod" : "placeholder";
+        if (!cause.empty()) add({now, "release", "Released", noun, std::string(cause)});
+      },
+      [&](const plan::MakeWay& way) {
+        if (!way.intruders.empty())
+          add({now, "release", "Removed", "placeholder", "in a job's room", std::ssize(way.intruders)});
+      },
+      [&](const plan::Retire& retire) {
+        const bool is_routine = retire.verdict == plan::Retire::Verdict::routine;
+        add({now, is_routine ? "release" : "trouble", "Retired", "runner", plan::inert(retire.cause, max_detail)});
+      },
+      [&](const plan::Mark& mark) {
+        if (!mark.job.empty()) add({now, "job", "Running", "job", plan::inert(mark.job, max_detail)});
+      },
+      [&](const plan::Steer& steer) {
+        const bool is_worker = steer.role == model::Role::worker;
+        add({now, "job", "Placed", is_worker ? "worker" : "job pod", "", 1, steer.node});
+      },
+      [&](const plan::Acquire& acquire) { add({now, "job", "Asked for", "job", "", std::ssize(acquire.requests)}); },
+      [](const plan::Register&) {}};
+  std::visit(visit, action);
+}
+
+void Journal::note_launch(const plan::Launch& launch, Time now) {
+  // An idle pool renews its placeholders for ever, which is no news.
+  if (std::ranges::contains(launch.first_remove, plan::Why::renewed, &plan::Removal::why)) return;
+  for (const plan::NewPod& pod : launch.pods) {
+    if (pod.role == model::Role::runner) {
+      add({now, "job", "Started", "runner", "", 1, pod.node});
+    } else {
+      const bool for_runner = pod.role == model::Role::runner_placeholder;
+      add({now, "reserve", "Created", for_runner ? "placeholder" : "workflow placeholder", "", 1, pod.node});
+    }
+  }
+}
+
+void Journal::note(const plan::PoolStatus& before, const plan::PoolStatus& after, Time now) {
+  if (before.offered != after.offered) {
+    add({now, "offer", after.offered > before.offered ? "Raised the offer" : "Lowered the offer", "",
+         formatted("from {} to {}", before.offered, after.offered)});
+  }
+  const auto* was = before.find("Ready");
+  const auto* is = after.find("Ready");
+  if (was == nullptr || is == nullptr || was->reason == is->reason) return;
+  add({now, is->holds ? "offer" : "trouble", is->holds ? "Ready:" : "Not ready:", "",
+       printable(is->message, max_detail)});
+}
+
+void Journal::add(Entry entry) {
+  for (Entry& earlier : entries_ | std::views::reverse) {
+    if (entry.noun.empty() || entry.at - earlier.at > flurry) break;
+    if (earlier.verb != entry.verb || earlier.noun != entry.noun || earlier.detail != entry.detail) continue;
+    earlier.count += entry.count;
+    if (earlier.node != entry.node) earlier.node.clear();
+    return;
+  }
+  if (entries_.size() == capacity) entries_.erase(entries_.begin());
+  entries_.push_back(std::move(entry));
+}
+
+}  // namespace berth::dashboard

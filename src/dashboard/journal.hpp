@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "plan/actions.hpp"
+#include "plan/explain.hpp"
+
+namespace berth::dashboard {
+
+/// One pool's latest decisions, in words. Each pool has its own, so that a busy one does not push out the rest.
+class Journal {
+ public:
+  static constexpr std::size_t capacity = 40;
+
+  struct Entry {
+    Time at;
+    /// "job", "reserve", "release", "offer" or "trouble". This and the next two are literals.
+    std::string_view kind;
+    std::string_view verb;
+    /// What is counted, if anything.
+    std::string_view noun;
+    std::string detail;
+    std::int64_t count = 1;
+    /// While it is about one pod.
+    std::string node;
+
+    [[nodiscard]] std::string text() const;
+  };
+
+  void note(const plan::Action& action, Time now);
+  void note(const plan::PoolStatus& before, const plan::PoolStatus& after, Time now);
+
+  /// Oldest first.
+  [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
+
+ private:
+  void note_launch(const plan::Launch& launch, Time now);
+  void add(Entry entry);
+
+  std::vector<Entry> entries_;
+};
+
+}  // namespace berth::dashboard

@@ -1,0 +1,81 @@
+// What /api/state answers.
+
+type Health = "ok" | "paused" | "limited" | "waiting" | "unknown" | "blocked";
+
+interface NodeCause {
+  cause: string;
+  count: number;
+  text: string;
+  examples: string[];
+}
+
+interface Finding {
+  state: Health;
+  reason: string;
+  message: string;
+  detail: string;
+  nodes: NodeCause[];
+  remedies: string[];
+}
+
+/** It holds from its step until the next point's. */
+type Point = [step: number, queued: number, offered: number, reserved: number, running: number];
+
+interface Pool {
+  id: string;
+  namespace: string;
+  name: string;
+  kind: "RunnerPool" | "WorkerPool";
+  state: Health;
+  headline: string;
+  summary: string;
+  queued?: number;
+  offered?: number;
+  reserved: number;
+  running: number;
+  ceiling: number | null;
+  findings: Finding[];
+  history: Point[];
+}
+
+interface TimeRange {
+  name: string;
+  stepSeconds: number;
+  steps: number;
+}
+
+/** One resource of one node. The name is the node's in the map, and the resource's in a node's detail. */
+type Room = [name: string, state: string, allocatable: number, jobs: number, reserved: number, others: number];
+
+interface Nodes {
+  resource: string;
+  resources: string[];
+  rows: Room[];
+}
+
+interface NodeDetail {
+  name: string;
+  state: string;
+  resources: Room[];
+  taints: string[];
+  pods: { name: string; role: string; job: string }[];
+}
+
+interface Decision {
+  secondsAgo: number;
+  pool: string;
+  kind: string;
+  text: string;
+}
+
+interface ActiveState {
+  active: true;
+  version: string;
+  range: TimeRange;
+  pools: Pool[];
+  nodes: Nodes;
+  node: NodeDetail | null;
+  decisions: Decision[];
+}
+
+type State = ActiveState | { active: false; version: string };
