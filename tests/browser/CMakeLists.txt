@@ -1,0 +1,2 @@
+berth_tests(browser_tests e2e berth_dashboard)
+target_sources(browser_tests PRIVATE ../dashboard/stage.cpp)

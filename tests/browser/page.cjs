@@ -1,0 +1,194 @@
+// Plays one scenario of page_test.cpp: page.cjs SCENARIO URL. Screenshots go to build/screenshots.
+
+const assert = require("node:assert/strict");
+const { chromium } = require("playwright-core");
+
+/** @typedef {import("playwright-core").Page} Page */
+
+/**
+ * @param {Page} page
+ * @param {string} selector
+ * @param {string | RegExp} text
+ */
+const sees = (page, selector, text) => page.locator(selector, { hasText: text }).first().waitFor();
+
+/**
+ * @param {Page} page
+ * @param {string} name
+ */
+const shoot = (page, name) => page.screenshot({ path: `build/screenshots/${name}.png`, fullPage: true });
+
+/** @param {Page} page */
+async function fitsTheWindow(page) {
+  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), "it scrolls sideways");
+}
+
+/**
+ * Waits until the first tile has, at its foot, the theme's colour for jobs.
+ * @param {Page} page
+ * @param {string} colour
+ */
+function mapIsDrawnIn(page, colour) {
+  return page.waitForFunction((wanted) => {
+    const pixel = document.querySelector("canvas")?.getContext("2d")?.getImageData(10, 30, 1, 1).data;
+    return pixel?.slice(0, 3).join() === wanted;
+  }, colour);
+}
+
+/** @type {Record<string, (page: Page) => Promise<void>>} */
+const scenarios = {
+  async overview(page) {
+    await sees(page, "#findings", "33 nodes lack cpu and memory, 3 are cordoned");
+    await sees(page, "#findings", "burst starts in 2m8s");
+    await sees(page, "#decisions", "in acme/api");
+    assert.deepEqual(await page.locator("#pools .badge").allTextContents(), [
+      "waiting",
+      "limited",
+      "ok",
+      "ok",
+      "paused",
+    ]);
+    assert.equal(await page.locator("#chart .line").count(), 4);
+    await mapIsDrawnIn(page, "47,111,214");
+    await shoot(page, "light");
+    await page.emulateMedia({ colorScheme: "dark" });
+    await mapIsDrawnIn(page, "79,142,240");
+    await shoot(page, "dark");
+    await page.click("#theme");
+    await mapIsDrawnIn(page, "47,111,214");
+
+    await page.hover("#chart");
+    await sees(page, "#figures", "2m ago");
+    await page.check("#focus");
+    await page.locator("#decisions", { hasText: "acme/api" }).waitFor({ state: "detached" });
+    await page.selectOption("#resource", "memory");
+    await sees(page, "#node-legend", "1.8Ti for jobs");
+    await page.click("#map", { position: { x: 5, y: 5 } });
+    await sees(page, "#node", /node-0000.*58Gi of 64Gi.*"build" in acme\/api/);
+    await page.keyboard.press("ArrowRight");
+    await sees(page, "#node", "node-0001");
+    await page.getByRole("button", { name: "1 h" }).click();
+    await sees(page, "#chart", "60m ago");
+    await page.getByRole("link", { name: "ci/cache" }).click();
+    await sees(page, "#pool-headline", "6 of 6 workers ready");
+    await page.reload();
+    await sees(page, "#pool-name", "WorkerPool in ci");
+    await page.setViewportSize({ width: 390, height: 800 });
+    await page.getByRole("link", { name: "ci/linux-large" }).click();
+    await sees(page, "#findings", "Pending");
+    await fitsTheWindow(page);
+    await shoot(page, "narrow");
+  },
+
+  async live(page) {
+    await sees(page, "#totals", "running");
+    const first = await page.textContent("#totals");
+    await page.focus("#pools a");
+    await page.waitForFunction((text) => document.getElementById("totals")?.textContent !== text, first);
+    assert.equal(await page.evaluate(() => document.activeElement?.className), "pool", "an update took the focus");
+    await page.route("**/api/**", (route) => route.fulfill({ body: "cut off" }));
+    await sees(page, "#link", "No answer; these figures are");
+    await page.unroute("**/api/**");
+    await sees(page, "#link", "Live");
+
+    const askedWhileHidden = await page.evaluate(() => {
+      let asked = 0;
+      const usual = fetch;
+      window.fetch = (...parameters) => {
+        asked++;
+        return usual(...parameters);
+      };
+      return [true, false].map((hidden) => {
+        Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
+        document.dispatchEvent(new Event("visibilitychange"));
+        return asked;
+      });
+    });
+    assert.deepEqual(askedWhileHidden, [0, 1]);
+  },
+
+  async hostile(page) {
+    const name = '<img src=x onerror="window.hacked=1"></li><script>window.hacked=1</script>&amp;`x`';
+    await page.click("#map", { position: { x: 5, y: 5 } });
+    for (const place of ["#decisions", "#findings p", ".census", "#node h3", "#node .pods"])
+      await sees(page, place, name);
+    assert.equal(await page.locator("main img, main script").count(), 0);
+    assert.equal(await page.evaluate(() => "hacked" in window), false);
+    await fitsTheWindow(page);
+    await shoot(page, "hostile");
+  },
+
+  async large(page) {
+    await sees(page, "#node-count", "2,000");
+    assert.equal(await page.locator("#pools a").count(), 56);
+    const times = await page.evaluate(
+      () =>
+        /** @type {Promise<number[]>} */ (
+          new Promise((resolve) => {
+            /** @type {number[]} */
+            const seen = [];
+            new PerformanceObserver((list) => {
+              if (seen.push(...list.getEntries().map(({ duration }) => duration)) >= 3) resolve(seen);
+            }).observe({ type: "measure" });
+          })
+        ),
+    );
+    const bytes = (await (await page.request.get(`${page.url()}api/state`)).body()).length;
+    console.log(`the page draws ${bytes} bytes in ${times.map(Math.round).join(", ")} ms`);
+    assert.ok(Math.min(...times) < 300);
+    await shoot(page, "large");
+    await page.fill("#node-filter", "cordoned");
+    await sees(page, "#node-count", "21 of 2,000");
+    await page.fill("#node-filter", "1999");
+    await page.click("#map", { position: { x: 5, y: 5 } });
+    await sees(page, "#node", "node-1999");
+  },
+
+  async standby(page) {
+    await sees(page, ".notice", "This replica is on standby");
+    assert.equal(await page.isVisible("main"), false);
+    await shoot(page, "standby");
+  },
+
+  async empty(page) {
+    await sees(page, ".notice", "There are no pools yet");
+    await sees(page, "#node-legend", "48 CPU free");
+    await shoot(page, "empty");
+  },
+};
+
+async function main() {
+  const [name = "", url = ""] = process.argv.slice(2);
+  const scenario = scenarios[name];
+  assert.ok(scenario, `no scenario named ${name}`);
+  const browser = await chromium.launch({
+    executablePath: process.env.BERTH_CHROMIUM,
+    args: [
+      "--disable-background-networking",
+      "--disable-component-update",
+      "--disable-gpu",
+      "--disable-quic",
+      "--disable-sync",
+      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+      "--no-proxy-server",
+    ],
+  });
+  try {
+    const page = await browser.newPage({ viewport: { width: 1360, height: 860 }, colorScheme: "light" });
+    /** @type {string[]} */
+    const problems = [];
+    page.on("pageerror", (error) => problems.push(error.message));
+    page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
+    page.on("request", (request) => request.url().startsWith(url) || problems.push(`it fetched ${request.url()}`));
+    await page.goto(url);
+    await scenario(page).catch(async (error) => {
+      problems.push(error.stack);
+      await shoot(page, `${name}-failed`);
+    });
+    assert.deepEqual(problems, []);
+  } finally {
+    await browser.close();
+  }
+}
+
+main();

@@ -1,0 +1,154 @@
+// The dashboard in headless Chromium. Each test fills a fleet, and page.cjs plays the visitor.
+#include <cmath>
+#include <iostream>
+
+#include "base/text.hpp"
+#include "net/process.hpp"
+#include "tests/dashboard/stage.hpp"
+
+namespace berth::dashboard {
+namespace {
+
+using model::Role;
+
+std::string template_of(int cpu, int memory) {
+  return formatted(
+      "template: {{spec: {{containers: [{{name: runner, resources: {{requests: {{cpu: {}, memory: {}Gi}}}}}}]}}}}", cpu,
+      memory);
+}
+
+std::string node_name(int index) {
+  return formatted("node-{:04}", index);
+}
+
+class Page : public testing::Test, protected Stage {
+ protected:
+  void visit(const std::string& scenario) {
+    const std::uint16_t port = board.serve({.address = "127.0.0.1:0", .required = true}).value().value();
+    const auto output =
+        net::run_until_done(net::run_command({.words = {"scripts/web.sh", "run", "tests/browser/page.cjs", scenario,
+                                                        formatted("http://127.0.0.1:{}/", port)},
+                                              .timeout = 380s,
+                                              .capture_errors = true}));
+    ASSERT_TRUE(output) << output.error();
+    std::cout << output->text;
+    EXPECT_EQ(output->exit_code, 0);
+  }
+
+  /// One second of a pool whose demand may outgrow its room.
+  void report_load(const std::string& pool, int jobs, int room, int spare) {
+    const int running = std::min(jobs, room);
+    const int reserved = std::min(spare, room - running);
+    report(pool, formatted("{{offered: {0}, reserved: {1}, wanted: {2}, runners: {{busy: {3}}}, "
+                           "jobs: {{assigned: {3}, running: {3}, queued: {4}}}}}",
+                           running + reserved, reserved, spare + jobs - running, running, jobs - running));
+  }
+
+  /// 96 nodes, of which 36 are the large pool's, and five minutes in which its demand outgrows them.
+  void fill_cluster() {
+    add_pool("linux-large", formatted("{{{}, sizing: {{measured: {{}}}}, "
+                                      "placement: {{eligibility: {{size: large}}, scaleUpDelay: 3m, "
+                                      "burst: {{nodeLabelKey: burst, maxRunners: 40}}}}}}",
+                                      template_of(6, 28)));
+    add_pool("linux", formatted("{{{}}}", template_of(2, 4)));
+    add_pool("release", formatted("{{maxRunners: 4, {}}}", template_of(2, 4)));
+    add_pool("nightly", "paused: true");
+    add_pool("cache/workers", "{replicas: 6, template: {resources: {requests: {cpu: 2}}}}");
+    for (int node = 0; node < 96; ++node) fill_node(node);
+    for (int second = 0; second <= 300; second += 4, now += 4s) {
+      report_load("linux-large", static_cast<int>(16 + (second / 4.0) + (9 * std::sin(second / 21.0))) - 6, 66, 8);
+      report_load("linux", static_cast<int>(150 + (40 * std::sin(second / 33.0))), 400, 30);
+      report("release",
+             formatted("{{ceiling: 4, offered: 4, jobs: {{assigned: 4, running: 4, queued: {}}}}}", second / 90));
+      report("nightly", "{}", {"Ready True Paused taking no jobs"});
+      report("cache/workers", "{replicas: 6, readyReplicas: 6}");
+      for (int pod = 0; second == 252 && pod < 35; ++pod) add_pod("linux-large", Role::runner_placeholder);
+      if (second % 8 == 4)
+        decide("linux", plan::Launch{.pods = {{.role = Role::runner, .node = node_name(second % 96)}}});
+      if (second % 8 == 4)
+        decide("linux", plan::Mark{.job = formatted("\"test ({})\" in acme/api (push)", second % 7)});
+      if (second % 12 == 0) decide("linux-large", plan::Launch{.pods = {{}, {}, {}}});
+    }
+  }
+
+  void fill_node(int index) {
+    const std::string name = node_name(index);
+    const bool is_large = index < 36;
+    const bool cordoned = index >= 33 && is_large;
+    add_node({.name = name, .labels = {{"size", is_large ? "large" : "small"}}, .cordoned = cordoned});
+    add_foreign_pod(name, formatted("{{cpu: {}, memory: 2Gi}}", 1 + (index % 3 / 2)));
+    if (cordoned) return;
+    for (int pod = 0; pod < (is_large ? 2 : 1 + (index * 7 % 5)); ++pod)
+      add_pod(is_large ? "linux-large" : "linux", Role::runner, name, "\"build\" in acme/api (push)");
+    if (!is_large && index % 2 == 0) add_pod("linux", Role::runner_placeholder, name);
+  }
+};
+
+TEST_F(Page, ShowsPoolsInLightAndDark) {
+  fill_cluster();
+  visit("overview");
+}
+
+TEST_F(Page, FollowsChangesAndSaysWhenItIsCutOff) {
+  add_pool("linux");
+  int jobs = 0;
+  net::Timer timer;
+  const std::function<void()> tick = [&] {
+    report_load("linux", ++jobs, 1'000'000, 0);
+    now += 1s;
+    timer.after(200ms, tick);
+  };
+  tick();
+  visit("live");
+}
+
+TEST_F(Page, HostileNamesStayText) {
+  const std::string name =
+      R"html(<img src=x onerror="window.hacked=1"></li><script>window.hacked=1</script>&amp;`x`)html";
+  add_node({.name = "a", .taints = {{name, "", "NoSchedule"}}});
+  add_pool("linux");
+  add_pod("linux", Role::runner, "a", name);
+  add_pod("linux", Role::runner_placeholder);
+  decide("linux", plan::Mark{.job = name + std::string(5000, 'W')});
+  report("linux", "wanted: 1", {"JobPodsPlaced False RoomLost " + name});
+  visit("hostile");
+}
+
+TEST_F(Page, StaysQuickWithTwoThousandNodes) {
+  for (int pool = 0; pool < 56; ++pool) add_pool(formatted("pool-{}", pool), formatted("{{{}}}", template_of(2, 8)));
+  for (int node = 0; node < 2000; ++node) {
+    add_node({.name = node_name(node), .ready = node % 331 != 7, .cordoned = node % 97 == 5});
+    add_foreign_pod(node_name(node), "{cpu: 1, memory: 17Gi}");
+    for (int pod = 0; pod < 5; ++pod)
+      add_pod(formatted("pool-{}", node % 56), pod <= node % 7 ? Role::runner : Role::runner_placeholder,
+              node_name(node));
+  }
+  for (int pool = 0; pool < 56; ++pool) add_pod(formatted("pool-{}", pool), Role::runner_placeholder);
+  for (int step = 0; step < 150; ++step, now += 2s) {
+    for (int pool = 0; pool < 56; ++pool) report_load(formatted("pool-{}", pool), 90 + ((step + pool) % 60), 130, 10);
+  }
+
+  // The least of several is the work itself, whatever else the machine is doing.
+  auto least = std::chrono::steady_clock::duration::max();
+  for (int round = 0; round < 10; ++round) {
+    const auto start = std::chrono::steady_clock::now();
+    ASSERT_TRUE(board.answer({.method = "GET", .path = "/api/state", .headers = {{"host", "localhost"}}}).ok());
+    least = std::min(least, std::chrono::steady_clock::now() - start);
+  }
+  std::cout << "the operator answers in " << least / 1ms << " ms\n";
+  EXPECT_LT(least / 1ms, 250);
+  visit("large");
+}
+
+TEST_F(Page, AStandbySaysSo) {
+  board.attach(nullptr);
+  visit("standby");
+}
+
+TEST_F(Page, AClusterWithoutPoolsStillShowsItsNodes) {
+  for (int node = 0; node < 3; ++node) add_node({.name = node_name(node)});
+  visit("empty");
+}
+
+}  // namespace
+}  // namespace berth::dashboard

@@ -1,0 +1,1 @@
+berth_tests(dashboard_tests unit berth_dashboard)
