@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstdio>
+#include <ranges>
 #include <set>
 
 #include "base/text.hpp"
@@ -180,6 +181,8 @@ ExitCode import_pools(const Settings& settings) {
   std::deque<SourceFile> files;
   const auto items = read_items(settings.files, files);
   if (!items) return items.error();
+  if (items->empty() && !settings.files.empty())
+    return complain(bad_usage, "there is nothing to import in " + join(settings.files, ", "));
   std::vector<FileItem> layers;
   std::ranges::copy_if(*items, std::back_inserter(layers), [](const FileItem& item) { return item.kind.empty(); });
   if (layers.empty() && !settings.name.empty())

@@ -216,6 +216,41 @@ void name_the_rest(ImportDraft& draft) {
   draft.read_mapping("", known);
 }
 
+/// A guess, from a variable's name or from a URL with a password.
+bool is_credential(std::string_view name, std::string_view value) {
+  // A value that refers to another is not expanded when it comes from a Secret.
+  if (value.empty() || value.starts_with('/') || value.contains("$(") || value == "true" || value == "false")
+    return false;
+  if (const std::size_t scheme = value.find("://"); scheme != std::string_view::npos) {
+    const std::string_view authority = value.substr(scheme + 3, value.find('/', scheme + 3) - scheme - 3);
+    if (authority.contains('@') && authority.find(':') < authority.find('@')) return true;
+  }
+  constexpr std::array endings{"token", "password", "secret", "_pat", "api_key", "access_key", "private_key"};
+  return std::ranges::any_of(endings,
+                             [lower = lowercase(name)](const char* ending) { return lower.ends_with(ending); });
+}
+
+/// Moves credentials that a template's variables spell out to a Secret.
+void hide_variables(ImportDraft& draft, JsonObject& pod, std::string_view side) {
+  const std::string suffix = formatted("{}-env", side);
+  StringMap data;
+  for (const char* list : {"initContainers", "containers"}) {
+    for (Json& container : array_at(object_at(pod, "spec"), list)) {
+      const std::string owner = object_name(JsonView(container)["name"].view());
+      for (Json& item : array_at(container.as_object(), "env")) {
+        const std::string name = JsonView(item)["name"].string();
+        if (!is_credential(name, JsonView(item)["value"].view())) continue;
+        const std::string key = formatted("{}.{}", owner, name);
+        data[key] = JsonView(item)["value"].string();
+        item.as_object().erase("value");
+        object_at(item.as_object(), "valueFrom")["secretKeyRef"] = {
+            {"name", formatted("{}-{}", draft.key.name, suffix)}, {"key", key}};
+      }
+    }
+  }
+  if (!data.empty()) draft.add_secret("template", suffix, data);
+}
+
 /// A placeholder is as large as its pod's requests, so without any it proves nothing.
 void check_requests(ImportDraft& draft, JsonObject& pod, std::string_view container, const std::string& path) {
   const Json spec = pod["spec"];
@@ -256,6 +291,8 @@ Imported import_values(const JsonObject& values, const ImportOptions& options) {
   import_listener(draft);
   import_metadata(draft);
   name_the_rest(draft);
+  hide_variables(draft, draft.runner, "runner");
+  hide_variables(draft, draft.workflow, "workflow");
   check_requests(draft, draft.runner, model::runner_container, "template");
   if (draft.has_workflow_pods()) check_requests(draft, draft.workflow, model::job_container, "containerMode");
   return std::move(draft).finish();

@@ -89,7 +89,7 @@ std::string ImportDraft::add_secret(const std::string& path, std::string_view su
     return name;
   }
   std::vector<std::string> keys;
-  for (const auto& entry : data) keys.push_back(printable(entry.first, 40));
+  for (const auto& entry : data) keys.push_back(printable(entry.first, 120));
   warn(path, formatted("holds credentials, which are not printed; create the Secret {} with {}, or pass --show-secrets",
                        name, join(keys, ", ")));
   return name;

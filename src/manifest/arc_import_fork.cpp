@@ -60,7 +60,7 @@ class Settings {
   std::optional<T> parsed(const std::string& name, std::string_view kind, Parser parse) {
     const std::string given = text(name);
     if (given.empty()) return std::nullopt;
-    if (const auto value = parse(given)) return *value;
+    if (const auto value = parse(given)) return value.value_or(T());
     warn(name, formatted("is not {}, so the fork's default applies", kind));
     return std::nullopt;
   }

@@ -154,6 +154,29 @@ listenerTemplate:
                                 "'hunter@2'}, linux-feed: {token: hunter3}}"));
 }
 
+TEST_F(Import, CredentialsInATemplatesVariablesMoveToASecret) {
+  const std::string_view values = R"(
+template:
+  spec:
+    containers:
+      - name: runner
+        env:
+          - {name: NPM_TOKEN, value: hunter1}
+          - {name: https_proxy, value: "http://ann:hunter2@proxy.example:3128"}
+          - {name: VAULT_TOKEN, value: /run/token}
+          - {name: MIRROR, value: "ssh://git@mirror.example:22/a:b@c"})";
+  const Outcome hidden = import_over(values);
+  EXPECT_THAT(hidden.output + hidden.errors, Not(HasSubstr("hunter")));
+  EXPECT_THAT(hidden.errors, HasSubstr("the Secret linux-runner-env with runner.NPM_TOKEN, runner.https_proxy, or"));
+  const Json pool = hidden.pool();
+  EXPECT_EQ(at(pool, "spec.template.spec.containers.0.env.0").json(),
+            yaml("{name: NPM_TOKEN, valueFrom: {secretKeyRef: {name: linux-runner-env, key: runner.NPM_TOKEN}}}"));
+
+  const Json secret = import_over(values, {"--show-secrets"}).objects().at(0);
+  EXPECT_EQ(at(secret, "metadata.name").view(), "linux-runner-env");
+  EXPECT_EQ(at(secret, "stringData")["runner.NPM_TOKEN"].view(), "hunter1");
+}
+
 TEST_F(Import, MistakesAreGivenWithFileLineAndField) {
   const std::vector<std::pair<std::string_view, std::string_view>> mistakes{
       {"\nmaxRunners: many", "2.yaml:2: maxRunners: must be a whole number"},
@@ -186,6 +209,7 @@ TEST_F(Import, MistakesAreGivenWithFileLineAndField) {
     EXPECT_THAT(outcome.errors, HasSubstr("1 mistake in"));
     EXPECT_THAT(outcome.errors, Not(HasSubstr("hunter")));
   }
+  EXPECT_THAT(import_files({"# empty"}).errors, HasSubstr("there is nothing to import in 1.yaml"));
   const Outcome nameless = import_files({std::string(minimal)}, {});
   EXPECT_EQ(nameless.exit_code, 2);
   EXPECT_THAT(nameless.errors, HasSubstr("--name"));
