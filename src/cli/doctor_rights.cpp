@@ -106,7 +106,7 @@ std::vector<Feature> features_of(const Examination& examination) {
                         Need::unknown,
                         "arch.evictIncompatiblePods",
                         {{"", "pods", "list watch"}, {"", "pods/eviction", "create"}}});
-    features.push_back({"--evict-incompatible-pods",
+    features.push_back({"--evict-incompatible-pods (nodes)",
                         Where::cluster,
                         Need::unknown,
                         "arch.evictIncompatiblePods",
