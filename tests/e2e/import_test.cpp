@@ -1,5 +1,5 @@
 #include "net/files.hpp"
-#include "tests/e2e/world.hpp"
+#include "tests/e2e/arch_world.hpp"
 
 namespace berth::e2e {
 namespace {
@@ -75,10 +75,36 @@ class Migration : public World {
     EXPECT_TRUE(net::write_file(file("values.yaml"), to_text(merged(base, yaml(values)))));
     return import_and_apply({"-f", file("values.yaml"), "--name", name, "--show-secrets"}, apply_flags);
   }
+
+  /// A second operator plays ARC: its listener stops while two of its runners are busy.
+  void take_over_a_busy_set() {
+    EXPECT_EQ(kubectl({"create", "namespace", "arc"}).exit_code, 0);
+    apply(
+        formatted("{{apiVersion: v1, kind: Secret, metadata: {{name: github, namespace: arc}}, stringData: "
+                  "{{github_token: '{}'}}}}",
+                  setting("githubToken")));
+    EXPECT_EQ(try_apply(pool_object("docker", "{}"), {"-n", "arc"}).exit_code, 0);
+    {
+      const Background arc({"berth", "run", "--kubeconfig", file("kubeconfig"), "--components=pools",
+                            "--namespaces=arc", "--metrics-addr=0", "--health-probe-addr=0", "--job-webhook-addr=0"},
+                           file("arc.log"));
+      queue_jobs("docker", 2);
+      EVENTUALLY(figure("scaleSets.docker.running") == 2);
+      const auto applied = import_values("docker", "containerMode: {type: dind}");
+      ASSERT_EQ(applied.exit_code, 0) << applied.text;
+      EVENTUALLY(condition("docker", "Conflict").starts_with("True SessionConflict"));
+      EVENTUALLY(condition("docker", "Accepted").starts_with("True"));
+    }
+    control("/scale-sets/drop-session", "name: docker");
+    queue_jobs("docker", 1);
+    EVENTUALLY(figure("scaleSets.docker.running") == 3);
+    control("/jobs/finish");
+  }
 };
 
 TEST_F(Migration, ImportedPoolsTakeOverArcsScaleSetsAndLeaveThemForTheWayBack) {
-  ASSERT_NO_FATAL_FAILURE(start());
+  ASSERT_NO_FATAL_FAILURE(start_sandbox());
+  ASSERT_NO_FATAL_FAILURE(start_berth({"--namespaces=default"}));
   add_node("small", 16, "{labels: {node-fleet: small}, taints: ['node-fleet=small:NoSchedule']}");
   add_node("big", 16,
            "{labels: {node-fleet: big, nvidia.com/gpu: 'true'}, resources: {nvidia.com/gpu: '4'}, taints: "
@@ -98,17 +124,16 @@ TEST_F(Migration, ImportedPoolsTakeOverArcsScaleSetsAndLeaveThemForTheWayBack) {
   EXPECT_THAT(live.text, HasSubstr("default/gpu: warning: spec.template.spec.serviceAccountName: "));
   remove(kube::config_maps, "hooks");
 
-  const auto docker = import_values("docker", "containerMode: {type: dind}");
-  ASSERT_EQ(docker.exit_code, 0) << docker.text;
   const auto shared = import_values(
       "shared",
       "containerMode: {type: kubernetes, kubernetesModeWorkVolumeClaim: {accessModes: [ReadWriteOnce], resources: "
       "{requests: {storage: 1Gi}}}, kubernetesModeAdditionalRoleRules: [{apiGroups: [''], resources: [services], "
       "verbs: [get]}]}");
   ASSERT_EQ(shared.exit_code, 0) << shared.text;
-  queue_jobs("docker", 1, "100ms");
   queue_jobs("shared", 1, "100ms", "container: true");
-  expect_all_succeed(5);
+  expect_all_succeed(4);
+  ASSERT_NO_FATAL_FAILURE(take_over_a_busy_set());
+  expect_all_succeed(7);
   EXPECT_EQ(
       kubectl({"auth", "can-i", "get", "services", "--as=system:serviceaccount:default:shared-berth-runner"}).exit_code,
       0);
