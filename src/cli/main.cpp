@@ -8,6 +8,9 @@
 #include "cli/command.hpp"
 
 namespace berth::cli {
+
+Command completion_command(const std::vector<Command>* all);
+
 namespace {
 
 CLI::Option* declare(CLI::App& parser, const Flag& flag) {
@@ -53,7 +56,8 @@ int dispatch(int argc, char** argv) {
                "berth");
   app.set_version_flag("--version", formatted("berth {}", version()));
   app.require_subcommand(1);
-  const std::vector<Command> all = commands();
+  std::vector<Command> all = commands();
+  all.push_back(completion_command(&all));
   std::vector<std::pair<const Flag*, const CLI::Option*>> options;
   for (const Command& command : all) {
     CLI::App& parser = *app.add_subcommand(command.name, command.summary);
