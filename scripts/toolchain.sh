@@ -55,3 +55,9 @@ use_linters() {
   linters=$(environment environment-lint.yml)
   export PATH=$linters/bin:$PATH
 }
+
+use_tools() {
+  local tools
+  tools=$(environment environment-tools.yml)
+  export PATH=$tools/bin:$PATH
+}

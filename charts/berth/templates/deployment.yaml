@@ -1,0 +1,162 @@
+{{- $admission := include "berth.servesAdmission" . }}
+{{- $jobWebhook := include "berth.servesJobWebhook" . }}
+{{- $certificate := and $admission .Values.webhook.certificateSecret }}
+{{- if not (or .Values.pools.enabled $admission) }}
+{{- fail "nothing to run: set pools.enabled, or arch.enabled and arch.webhook" }}
+{{- end }}
+{{- if and .Values.arch.preferred .Values.arch.schedulable (not (regexMatch (printf "(^|,)%s($|[,/])" .Values.arch.preferred) (join "," .Values.arch.schedulable))) }}
+{{- fail "arch.preferred must be in arch.schedulable" }}
+{{- end }}
+{{- if and .Values.placement.burst.nodeLabelValues (not .Values.placement.burst.nodeLabelKey) }}
+{{- fail "placement.burst.nodeLabelValues needs placement.burst.nodeLabelKey" }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+{{ include "berth.metadata" (dict "root" . "suffix" "") }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels: {{- include "berth.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (include "berth.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "berth.serviceAccount" . | quote }}
+      enableServiceLinks: false
+      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      {{- /* The image is built for amd64 only, and Berth's webhook leaves its own namespace alone. */}}
+      nodeSelector: {{- merge dict (.Values.placement.eligibility | default dict) (dict "kubernetes.io/os" "linux" "kubernetes.io/arch" "amd64") | toYaml | nindent 8 }}
+      affinity: {{- include "berth.affinity" . | nindent 8 }}
+      topologySpreadConstraints:
+        {{- with .Values.topologySpreadConstraints }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels: {{- include "berth.selector" . | nindent 14 }}
+        {{- end }}
+      {{- range $key := list "imagePullSecrets" "tolerations" "priorityClassName" }}
+      {{- with get $.Values $key }}
+      {{ $key }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
+      containers:
+        - name: berth
+          {{- with .Values.image }}
+          image: {{ printf "%s%s" .repository (ternary (printf ":%s" (.tag | default $.Chart.AppVersion)) (printf "@%s" .digest) (empty .digest)) | quote }}
+          imagePullPolicy: {{ .pullPolicy }}
+          {{- end }}
+          args:
+            - run
+            - --components={{ list (ternary "pools" "" .Values.pools.enabled) (ternary "arch" "" .Values.arch.enabled) | compact | join "," }}
+            - --log-level={{ .Values.log.level }}
+            - --log-format={{ .Values.log.format }}
+            - --metrics-addr=:8080
+            - --health-probe-addr=:8081
+            {{- if .Values.pools.enabled }}
+            - --job-webhook-addr={{ if $jobWebhook }}:8082{{ else }}0{{ end }}
+            {{- /* Even for one replica, since an upgrade runs two. */}}
+            - --leader-elect
+            - --leader-elect-namespace={{ .Release.Namespace }}
+            - --leader-elect-name={{ include "berth.name" . }}
+            - --advertise-host=$(POD_IP)
+            {{- with .Values.namespaces }}
+            - --namespaces={{ join "," . }}
+            {{- end }}
+            {{- end }}
+            {{- if .Values.arch.enabled }}
+            - --webhook-addr={{ if $admission }}:8443{{ else }}0{{ end }}
+            - --own-namespace={{ .Release.Namespace }}
+            {{- with .Values.namespaces }}
+            - --arch-namespaces={{ join "," . }}
+            {{- end }}
+            {{- with .Values.arch.excludeNamespaces }}
+            - --arch-exclude-namespaces={{ join "," . }}
+            {{- end }}
+            {{- with .Values.arch.schedulable }}
+            - --cluster-schedulable-archs={{ join "," . }}
+            {{- end }}
+            {{- with .Values.arch.preferred }}
+            - --preferred-arch={{ . }}
+            {{- end }}
+            {{- if .Values.arch.evictIncompatiblePods }}
+            - --evict-incompatible-pods
+            {{- end }}
+            {{- if $certificate }}
+            - --cert-dir=/etc/berth/tls
+            {{- end }}
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
+            {{- range .Values.extraEnv }}
+            - {{ toJson . }}
+            {{- end }}
+          ports:
+            - {name: metrics, containerPort: 8080}
+            - {name: health, containerPort: 8081}
+            {{- if $jobWebhook }}
+            - {name: job-webhook, containerPort: 8082}
+            {{- end }}
+            {{- if $admission }}
+            - {name: admission, containerPort: 8443}
+            {{- end }}
+          startupProbe:
+            httpGet: {path: /healthz, port: health}
+            periodSeconds: 1
+            failureThreshold: 120
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          lifecycle:
+            {{- /* Services go on sending to a pod for a moment after it is told to stop. */}}
+            preStop: {sleep: {seconds: 3}}
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          securityContext: {{- toYaml .Values.securityContext | nindent 12 }}
+          {{- if or $certificate .Values.extraVolumeMounts }}
+          volumeMounts:
+            {{- if $certificate }}
+            - {name: tls, mountPath: /etc/berth/tls, readOnly: true}
+            {{- end }}
+            {{- range .Values.extraVolumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
+          {{- end }}
+      {{- if or $certificate .Values.extraVolumes }}
+      volumes:
+        {{- if $certificate }}
+        - {name: tls, secret: {secretName: {{ quote $certificate }}}}
+        {{- end }}
+        {{- range .Values.extraVolumes }}
+        - {{ toJson . }}
+        {{- end }}
+      {{- end }}
+
+{{- if and .Values.disruptionBudget.enabled (gt (int .Values.replicas) 1) }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+{{ include "berth.metadata" (dict "root" . "suffix" "") }}
+spec:
+  maxUnavailable: {{ .Values.disruptionBudget.maxUnavailable }}
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "berth.selector" . | nindent 6 }}
+{{- end }}

@@ -1,0 +1,127 @@
+image:
+  # The name under which ./dev package saves the image. A released chart has the released image here.
+  repository: localhost/berth
+  # By default the chart's appVersion.
+  tag: ""
+  # Wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One replica leads the pools, and all serve the webhooks.
+replicas: 2
+
+# Act, and have rights, in these namespaces only. They must exist. Empty: all.
+namespaces: []
+
+pools:
+  # False gives a webhook-only install: no CRDs, priority classes or rights over pods.
+  enabled: true
+  # The rights that the Kubernetes container modes need, pods/exec among them.
+  containerHooks: true
+  # The webhook that keeps a drain from evicting a starting workflow pod. It needs arch.enabled.
+  guardEvictions: true
+
+# Not with a list of namespaces.
+nodeGroups:
+  enabled: true
+  # RBAC rules for targets that are not Cluster API's.
+  extraRules: []
+
+arch:
+  # Look up images' architectures, for pools and for the webhook.
+  enabled: true
+  # Place all other pods by architecture too.
+  webhook: true
+  excludeNamespaces: []
+  # Such as [amd64, arm64]. Empty: all.
+  schedulable: []
+  preferred: ""
+  evictIncompatiblePods: false
+
+webhook:
+  # A kubernetes.io/tls Secret for the Service RELEASE-webhook. Empty: Berth issues and rotates its own.
+  certificateSecret: ""
+  # Who signed it, as PEM; or have it injected, with an annotation such as cert-manager.io/inject-ca-from.
+  caBundle: ""
+  annotations: {}
+
+# Where GitHub delivers workflow_job events, for pools with demand.webhook.
+jobWebhook:
+  enabled: true
+  service:
+    type: ClusterIP
+    annotations: {}
+  ingress:
+    # Empty: no Ingress.
+    host: ""
+    className: ""
+    tlsSecret: ""
+    annotations: {}
+
+crds:
+  install: true
+  # Leave them on uninstall. Deleting a CRD deletes every pool.
+  keep: true
+priorityClasses:
+  install: true
+rbac:
+  create: true
+serviceAccount:
+  create: true
+  name: ""
+  annotations: {}
+
+# Where the operator itself runs, in the words of a pool's placement.
+placement:
+  # Labels of the fixed nodes.
+  eligibility: {}
+  burst:
+    # Stay off nodes with this label: with one of these values, or with any if none is listed.
+    nodeLabelKey: ""
+    nodeLabelValues: []
+affinity: {}
+tolerations: []
+# Empty: prefer different nodes.
+topologySpreadConstraints: []
+priorityClassName: ""
+
+# Made only for two replicas or more.
+disruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+resources:
+  requests: {cpu: 100m, memory: 128Mi}
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+log:
+  level: info
+  format: json
+
+monitoring:
+  # For Prometheus to select the ServiceMonitor and the rules by.
+  labels: {}
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+  rules:
+    enabled: false
+  # A ConfigMap for Grafana's sidecar.
+  dashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}
+
+podLabels: {}
+podAnnotations: {}
+# More flags for berth run.
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
