@@ -25,6 +25,7 @@ include(cmake/targets.cmake)
 add_subdirectory(src)
 add_subdirectory(sandbox)
 add_subdirectory(bench EXCLUDE_FROM_ALL)
+include(cmake/install.cmake)
 
 include(CTest)
 if(BUILD_TESTING)

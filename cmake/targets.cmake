@@ -38,14 +38,19 @@ function(berth_program name)
   add_dependencies(programs ${name})
 endfunction()
 
-# berth_tests(NAME LABEL DEPENDENCY...) does the same for tests, which compile unoptimised to save time.
-function(berth_tests name label)
+# berth_test_program(NAME DEPENDENCY...) does the same for tests, which compile unoptimised to save time.
+function(berth_test_program name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(${name} ${sources})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   target_link_libraries(${name} PRIVATE berth_options GTest::gmock_main ${ARGN})
   target_compile_options(${name} PRIVATE -O0)
   target_precompile_headers(${name} REUSE_FROM berth_test_headers)
+endfunction()
+
+# berth_tests(NAME LABEL DEPENDENCY...) also hands each of its tests to ctest.
+function(berth_tests name label)
+  berth_test_program(${name} ${ARGN})
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTIES LABELS ${label} TIMEOUT 400)
 endfunction()
