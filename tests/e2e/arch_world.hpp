@@ -107,21 +107,16 @@ class Arch : public World {
   [[nodiscard]] std::string front() const { return formatted("127.0.0.1:{}", front_->port()); }
   [[nodiscard]] std::string image(std::string_view name) const { return formatted("{}/team/{}:1", registry_, name); }
 
-  /// As a user with deploy/rbac-arch.yaml and nothing else, unless that user is "berth".
-  void start_webhook(Words flags, const std::string& user = "berth-arch") {
-    if (!std::exchange(granted_, true)) {
-      must_kubectl({"apply", "-f", "deploy/rbac-arch.yaml"});
-      must_kubectl({"create", "namespace", "berth-system"});
-      for (const std::string role : {"berth-arch", "berth-arch-registration", "berth-arch-eviction"})
-        must_kubectl({"create", "clusterrolebinding", role, "--clusterrole", role, "--user", user});
-      must_kubectl({"create", "rolebinding", "berth", "-n", "berth-system", "--clusterrole=berth-arch-certificate",
-                    "--user", user});
-      use_kubeconfig(formatted("{{client-certificate: client.crt, client-key: client.key, as: {}}}", user));
+  /// Under the account of a webhook-only release, unless the release is "berth".
+  void start_webhook(Words flags, const std::string& release = "berth-webhook") {
+    if (release != "berth" && !std::exchange(granted_, true)) {
+      const bool evicts = std::ranges::contains(flags, "--evict-incompatible-pods");
+      use_chart_account(release, {"pools.enabled=false", formatted("arch.evictIncompatiblePods={}", evicts)});
     }
     flags.insert(flags.end(), {"--webhook-addr=127.0.0.1:0", "--containerd-config", file("credentials"),
                                formatted("--insecure-registries={},{}", registry_, front())});
     flags.insert(flags.begin(), "--webhook-deadline=8s");
-    if (user != "berth") flags.emplace_back("--components=arch");
+    if (release != "berth") flags.emplace_back("--components=arch");
     start_berth(std::move(flags));
   }
 

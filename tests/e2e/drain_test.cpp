@@ -8,7 +8,6 @@ class Drain : public World, public testing::WithParamInterface<std::string_view>
  protected:
   void start_with_webhook(Words switches) {
     start_sandbox(std::move(switches));
-    grant("deploy/rbac-arch.yaml");
     start_berth({"--insecure-registries=127.0.0.1:1", "--webhook-addr=127.0.0.1:0"});
     const auto installed = run({"berth", "install", "--kubeconfig", file("kubeconfig"), "--webhook-url",
                                 "https" + url_of("arch-webhook").substr(4)});

@@ -61,17 +61,15 @@ TEST_F(Process, AStaleViewTakesTheOfferToZeroAndFailsReadiness) {
   EXPECT_THAT(readiness.body, HasSubstr("nodes"));
   EXPECT_EQ(request("health", {.url = "/healthz"}).status, 200);
 
-  patch(cluster_role_bindings, "berth-nodes", "subjects: [{kind: User, name: berth}]");
+  patch(cluster_role_bindings, "berth-nodes",
+        "subjects: [{kind: ServiceAccount, name: berth, namespace: berth-system}]");
   EVENTUALLY(offer("linux") == 2);
 }
 
 TEST_F(Process, ChosenNamespacesNeedNoRightsInOthersAndAnExecPluginCanSignIn) {
   start_sandbox();
   add_node("a", 8);
-  patch(cluster_role_bindings, "berth-pools", "subjects: []");
-  apply(R"({apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: berth},
-    roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth-pools},
-    subjects: [{kind: User, name: berth}]})");
+  use_chart_account("berth-ci", {"namespaces={default}"});
   const Json credential{{"apiVersion", "client.authentication.k8s.io/v1"},
                         {"kind", "ExecCredential"},
                         {"status",
@@ -79,8 +77,8 @@ TEST_F(Process, ChosenNamespacesNeedNoRightsInOthersAndAnExecPluginCanSignIn) {
                           {"clientKeyData", net::read_file(file("client.key")).value()}}}};
   ASSERT_TRUE(net::write_file(file("credential.json"), to_text(credential)));
   use_kubeconfig(
-      formatted("{{as: berth, exec: {{apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, "
-                "command: cat, args: [{}]}}}}",
+      formatted("{{as: 'system:serviceaccount:berth-system:berth-ci', exec: {{interactiveMode: Never, "
+                "apiVersion: client.authentication.k8s.io/v1, command: cat, args: [{}]}}}}",
                 file("credential.json")));
   start_berth({"--namespaces=default"});
 

@@ -70,6 +70,21 @@ net::CommandOutput run(Words words) {
   return output ? *output : net::CommandOutput{-1, output.error()};
 }
 
+JsonArray render_chart(const std::string& release, const Words& settings, const std::string& only) {
+  Words words{"helm", "template", release, "charts/berth", "--namespace=berth-system", "--kube-version=1.34.0"};
+  for (const std::string& setting : settings) words.push_back("--set=" + setting);
+  if (!only.empty()) words.insert(words.end(), {"--show-only", only});
+  const auto rendered = run(std::move(words));
+  EXPECT_EQ(rendered.exit_code, 0) << rendered.text;
+  JsonArray objects;
+  if (rendered.exit_code != 0) return objects;
+  // Helm first remarks on the chart's links.
+  for (const Json& object : parse_yaml_documents(rendered.text.substr(rendered.text.find("---\n"))).value()) {
+    if (object.is_object()) objects.push_back(object);
+  }
+  return objects;
+}
+
 void World::start_sandbox(Words switches, bool github_tls) {
   dir_ = (std::filesystem::temp_directory_path() / "berth-e2e.XXXXXX").string();
   ASSERT_NE(::mkdtemp(dir_.data()), nullptr);
@@ -83,17 +98,35 @@ void World::start_sandbox(Words switches, bool github_tls) {
 
   const auto installed = run({"berth", "install", "--kubeconfig", file("kubeconfig")});
   ASSERT_EQ(installed.exit_code, 0) << installed.text;
-  grant("deploy/rbac.yaml");
-  use_kubeconfig("{client-certificate: client.crt, client-key: client.key, as: berth}");
+  const Json home{{"metadata", JsonObject{{"name", "berth-system"}}}};
+  ASSERT_TRUE(net::run_until_done(admin_->create("/api/v1/namespaces", home)));
+  use_chart_account("berth");
   put_secret("github", {{"github_token", setting("githubToken")}});
+}
+
+void World::use_chart_account(const std::string& release, const Words& settings) {
+  for (const Json& object : render_chart(release, settings, "templates/rbac.yaml")) {
+    const std::string plural = lowercase(at(object, "kind").view()) + "s";
+    const kube::Resource resource{plural == "serviceaccounts" ? "/api/v1" : kube::roles.group_path, plural};
+    const auto created =
+        net::run_until_done(admin_->create(resource.collection(at(object, "metadata.namespace").string()), object));
+    ASSERT_TRUE(created) << created.error().message;
+    // The election's tests keep their Lease beside their pools.
+    if (at(object, "metadata.name").view() != "berth-leader-election") continue;
+    const Json copy = merged(object, yaml("metadata: {namespace: default}"));
+    ASSERT_TRUE(net::run_until_done(admin_->create(resource.collection("default"), copy)));
+  }
+  use_kubeconfig(formatted(
+      "{{client-certificate: client.crt, client-key: client.key, as: 'system:serviceaccount:berth-system:{}'}}",
+      release));
 }
 
 void World::grant(const std::string& roles) {
   for (const Json& role : parse_yaml_documents(net::read_file(roles).value()).value()) {
     const std::string name = at(role, "metadata.name").string();
     const Json binding =
-        yaml(formatted("{{metadata: {{name: {0}}}, roleRef: {{kind: ClusterRole, name: {0}}}, subjects: [{{kind: User, "
-                       "name: berth}}]}}",
+        yaml(formatted("{{metadata: {{name: {0}}}, roleRef: {{kind: ClusterRole, name: {0}}}, subjects: [{{kind: "
+                       "ServiceAccount, name: berth, namespace: berth-system}}]}}",
                        name));
     ASSERT_TRUE(net::run_until_done(admin_->create("/apis/rbac.authorization.k8s.io/v1/clusterroles", role)));
     ASSERT_TRUE(net::run_until_done(admin_->create("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", binding)));

@@ -31,8 +31,10 @@ Json yaml(std::string_view text);
 JsonView at(const Json& value, std::string_view path);
 /// Standard output and error together.
 net::CommandOutput run(Words words);
+/// The chart's objects for the namespace berth-system, or those of one template. Settings are as for helm's --set.
+JsonArray render_chart(const std::string& release, const Words& settings = {}, const std::string& only = "");
 
-/// A sandbox, and the real `berth run` on it with the rights in deploy/rbac.yaml. Every test ends with a check that
+/// A sandbox, and the real `berth run` on it under the chart's service account. Every test ends with a check that
 /// Berth is alive, kept to GitHub's protocol and logged no secret.
 class World : public testing::Test {
  protected:
@@ -44,7 +46,9 @@ class World : public testing::Test {
   void start(Words switches = {});
   /// Returns its exit code, or 128 plus the signal.
   int stop_berth(int signal);
-  /// Binds a file's ClusterRoles to Berth's user.
+  /// From its next start Berth has the service account of another release of the chart, whose name must hold "berth".
+  void use_chart_account(const std::string& release, const Words& settings = {});
+  /// Binds a file's ClusterRoles to the service account that Berth starts out with.
   void grant(const std::string& roles);
   /// Writes a kubeconfig that Berth uses from its next start.
   void use_kubeconfig(std::string_view user, std::string_view cluster = "{}");
