@@ -205,8 +205,19 @@ items:
                           <<: &pod-spec
                             description: A pod spec. The API server judges it in a dry run; see the Accepted condition.
                             type: object
-                            x-kubernetes-preserve-unknown-fields: true
                             properties:
+                              nodeSelector: {description: As in a pod., type: object, additionalProperties: {type: string}}
+                              activeDeadlineSeconds: &any {description: As in a pod., x-kubernetes-preserve-unknown-fields: true}
+                              <<: {affinity: *any, automountServiceAccountToken: *any, dnsConfig: *any,
+                                dnsPolicy: *any, enableServiceLinks: *any, hostAliases: *any, hostIPC: *any,
+                                hostNetwork: *any, hostPID: *any, hostUsers: *any, hostname: *any,
+                                hostnameOverride: *any, imagePullSecrets: *any, os: *any, overhead: *any,
+                                preemptionPolicy: *any, priority: *any, priorityClassName: *any, readinessGates: *any,
+                                resourceClaims: *any, runtimeClassName: *any, schedulerName: *any,
+                                schedulingGates: *any, securityContext: *any, serviceAccount: *any,
+                                serviceAccountName: *any, setHostnameAsFQDN: *any, shareProcessNamespace: *any,
+                                subdomain: *any, terminationGracePeriodSeconds: *any, tolerations: *any,
+                                topologySpreadConstraints: *any, volumes: *any}
                               nodeName:
                                 description: Not allowed.
                                 type: string
@@ -225,14 +236,20 @@ items:
                                 items:
                                   type: object
                                   required: [name]
-                                  x-kubernetes-preserve-unknown-fields: true
                                   properties:
+                                    <<: {args: *any, command: *any, env: *any, envFrom: *any, image: *any,
+                                      imagePullPolicy: *any, lifecycle: *any, livenessProbe: *any, ports: *any,
+                                      readinessProbe: *any, resizePolicy: *any, restartPolicy: *any,
+                                      restartPolicyRules: *any, securityContext: *any, startupProbe: *any,
+                                      stdin: *any, stdinOnce: *any, terminationMessagePath: *any,
+                                      terminationMessagePolicy: *any, tty: *any, volumeDevices: *any,
+                                      volumeMounts: *any, workingDir: *any}
                                     name: {description: The container's name., type: string, minLength: 1, maxLength: 64}
                                     resources: &resources
                                       description: Requests and limits, which the placeholder takes on.
                                       type: object
-                                      x-kubernetes-preserve-unknown-fields: true
                                       properties:
+                                        claims: *any
                                         requests: &amounts
                                           description: Quantities by resource name.
                                           type: object
@@ -556,8 +573,7 @@ items:
                           preferredArch: &preferred-arch
                             description: The architecture to use where all the images support it, such as arm64.
                             type: string
-                            maxLength: 32
-                            pattern: '^[a-z0-9]*$'
+                            enum: ['', amd64, arm64, arm, '386', loong64, mips64le, ppc64le, riscv64, s390x]
                       description: Which nodes jobs go to.
                     workflowPlacement:
                       <<: *placement

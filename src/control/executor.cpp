@@ -142,7 +142,7 @@ net::Task<> Executor::perform(plan::Launch action) {
 }
 
 net::Task<> Executor::perform(plan::Release action) {
-  co_await remove(std::vector(1, std::move(action.removal)));
+  co_await remove(std::vector(1, action.removal));
 }
 
 net::Task<> Executor::perform(plan::MakeWay action) {

@@ -95,6 +95,10 @@ std::optional<net::Response> Operator::count_delivery(const net::ServerRequest& 
   if (!takes_deliveries_) return std::nullopt;
   net::Response response = demand_.webhook.receive(request, net::now());
   metrics_.count_delivery(delivery_result(response.status));
+  if (response.status == 401 && net::now() >= next_signature_warning_) {
+    log::warning("a workflow_job delivery's signature matches no pool's demand.webhook secret");
+    next_signature_warning_ = net::now() + 1min;
+  }
   return response;
 }
 

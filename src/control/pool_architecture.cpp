@@ -71,7 +71,8 @@ net::Task<PoolArchitecture> resolve_architecture(admission::Resolver* resolver,
     result.incomplete |= decision.incomplete();
     if (decision.outcome == plan::ArchDecision::Outcome::impossible)
       result.refusal = {"NoCommonArchitecture", decision.refusal};
-    if (!decision.unmet_preference.empty()) notes.push_back("not every image has " + decision.unmet_preference);
+    if (!decision.unmet_preference.empty() && decision.warnings.empty())
+      notes.push_back("not every image has " + decision.unmet_preference);
     if (decision.ignored_preference.empty()) continue;
     notes.push_back(formatted("preferredArch {} is not schedulable, and is ignored", decision.ignored_preference));
     log::warning(notes.back(), {{"pool", pool.text()}});

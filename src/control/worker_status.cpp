@@ -39,6 +39,7 @@ Condition ready(const WorkerReport& report, const std::vector<Condition>& needed
   const bool settled = deployment.generation > 0 && deployment.observed_generation >= deployment.generation &&
                        deployment.updated == report.replicas && deployment.replicas == report.replicas;
   if (!settled || deployment.ready < report.replicas) return fails("Ready", {"Progressing", count});
+  if (asked > 0 && report.replicas == 0) return fails("Ready", {"NoRoom", "the ceiling is 0; see the condition Sized"});
   if (asked > report.replicas)
     return holds("Ready", "AtCeiling", formatted("{}; the ceiling leaves no room for the {} asked for", count, asked));
   return holds("Ready", "Ready", count);

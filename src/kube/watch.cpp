@@ -91,10 +91,12 @@ void Watch::note_life() {
 }
 
 void Watch::note_failure(const Error& error) {
-  if (error.message != problem_)
-    log::warning("cannot watch",
-                 {{"resource", options_.resource.collection(options_.space)}, {"error", error.message}});
-  problem_ = error.message;
+  const bool lacks_crd = error.not_found() && options_.resource.group_path == runner_pools.group_path;
+  const std::string message =
+      lacks_crd ? formatted("the cluster has no {}; run `berth install`", options_.resource.plural) : error.message;
+  if (message != problem_)
+    log::warning("cannot watch", {{"resource", options_.resource.collection(options_.space)}, {"error", message}});
+  problem_ = message;
   failing_since_ = failing_since_.value_or(net::now());
   if (fresh()) watch_the_clock();
   options_.on_health();

@@ -103,6 +103,9 @@ void Book::note_progress(Tracked& tracked, bool adopted, Time now) {
     if (is_placeholder(pod.role) && tracked.since >= state_.reservations.at) state_.reservations = {};
   }
   tracked.registered |= pod.container_started;
+  // A runner waits for its own Secret as a matter of course.
+  const bool troubled = !pod.trouble.empty() && !pod.trouble.contains(formatted("\"{}\" not found", pod.key.name));
+  tracked.troubled_since = troubled ? tracked.troubled_since.value_or(now) : std::optional<Time>();
 }
 
 void Book::note_binding(Tracked& tracked) {

@@ -18,14 +18,40 @@ struct Use {
   int jobs = 0;
 };
 
-std::map<std::string_view, Use> use_by_node(const PoolState& hungry, std::span<const PoolState* const> pools) {
+bool is_idle(const model::Pod& pod) {
+  return is_placeholder(pod.role) && pod.runner.empty();
+}
+
+/// The placeholders of each pool's first slot.
+std::set<model::Key> one_slot_each(std::span<const PoolState* const> pools) {
+  std::set<model::Key> spared;
+  for (const PoolState* pool : pools) {
+    const auto shape = pool->settings.shapes.find(pool->settings.shape);
+    if (shape == pool->settings.shapes.end() || pool->settings.spec->workers) continue;
+    std::map<model::Role, int> left{{model::Role::runner_placeholder, 1},
+                                    {model::Role::workflow_placeholder, shape->second.workflow_pods}};
+    // By node, so that the halves of a one-node slot are found together.
+    std::multimap<std::string_view, const model::Pod*> idle;
+    for (const auto& [name, tracked] : pool->pods) {
+      if (tracked.alive() && tracked.pod.occupies_node() && is_idle(tracked.pod))
+        idle.emplace(tracked.pod.node, &tracked.pod);
+    }
+    for (const auto& [node, pod] : idle) {
+      if (left[pod->role]-- > 0) spared.insert(pod->key);
+    }
+  }
+  return spared;
+}
+
+std::map<std::string_view, Use> use_by_node(const PoolState& hungry, std::span<const PoolState* const> pools,
+                                            const std::set<model::Key>& spared) {
   std::map<std::string_view, Use> uses;
   for (const PoolState* pool : pools) {
     for (const auto& [name, tracked] : pool->pods) {
       if (!tracked.pod.occupies_node()) continue;
       Use& use = uses[tracked.pod.node];
-      const bool idle = is_placeholder(tracked.pod.role) && tracked.pod.runner.empty();
-      const bool stays = pool == &hungry || tracked.pod.role == model::Role::worker;
+      const bool idle = is_idle(tracked.pod);
+      const bool stays = pool == &hungry || tracked.pod.role == model::Role::worker || spared.contains(tracked.pod.key);
       (stays ? use.staying : (idle ? use.idle : use.working)) += with_pod_slot(tracked.pod.requests);
       use.jobs += !stays && !idle ? 1 : 0;
     }
@@ -37,14 +63,17 @@ std::map<std::string_view, Use> use_by_node(const PoolState& hungry, std::span<c
 
 std::optional<Clearing> choose_clearing(const PoolState& hungry, std::span<const PoolState* const> pools,
                                         const model::Nodes& nodes, const NodeUse& foreign,
-                                        const std::set<std::string>& taken_nodes, std::string_view current_node) {
+                                        const std::set<std::string>& taken_nodes, std::string_view current_node,
+                                        Time now) {
   const model::SlotShape& shape = hungry.settings.shapes.at(hungry.settings.shape);
   const model::PodShape& side = side_of(shape, hungry.memory.hunger->role);
   const bool whole_job = shape.layout == model::SlotShape::Layout::one_node;
   const Resources need =
       whole_job ? with_pod_slot(shape.runner.requests) + with_pod_slot(side.requests).times(shape.workflow_pods)
                 : with_pod_slot(side.requests);
-  auto uses = use_by_node(hungry, pools);
+  const bool starved = now >= hungry.memory.hunger->since + hungry.settings.spec->reserve.reclaim_after;
+  std::set<model::Key> spared = starved ? std::set<model::Key>() : one_slot_each(pools);
+  auto uses = use_by_node(hungry, pools, spared);
 
   std::optional<Clearing> best;
   std::pair<int, bool> best_cost;
@@ -60,7 +89,7 @@ std::optional<Clearing> choose_clearing(const PoolState& hungry, std::span<const
 
     const bool drain = !need.fits_in(room - use.working);
     const std::pair cost(drain ? use.jobs : 0, name != current_node);
-    if (best && cost >= best_cost) continue;
+    if ((drain && !starved) || (best && cost >= best_cost)) continue;
     best_cost = cost;
     best = {.pool = hungry.key,
             .node = name,
@@ -68,6 +97,7 @@ std::optional<Clearing> choose_clearing(const PoolState& hungry, std::span<const
             .lacking = std::move(lacking),
             .drain = drain};
   }
+  if (best) best->spared = std::move(spared);
   return best;
 }
 

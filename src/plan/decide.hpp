@@ -14,6 +14,8 @@ struct Clearing {
   std::vector<std::string> lacking;
   /// Unclaimed slots are not enough: jobs there must also end without a successor.
   bool drain = false;
+  /// Placeholders that may stay all the same.
+  std::set<model::Key> spared;
 
   bool operator==(const Clearing&) const = default;
 };

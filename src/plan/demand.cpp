@@ -19,7 +19,10 @@ int probe_window(Draft& draft, const Crew& crew, const Stock& stock) {
   const bool unused = draft.state.polls.last_total() > crew.jobs && (!stock.slots.empty() || draft.limits.floor > 0);
   probe = probe.decayed(unused || draft.limits.ceiling == 0, draft.limits.spare, draft.now);
   if (unused && probe.window > 0) draft.reached(probe.unused_since + Probe::half_life);
-  return probe.window;
+  // While an offer goes begging there is no queue, so the probe keeps its warm slots and asks for no node.
+  const bool is_sated =
+      draft.has_lasted(draft.plan.memory.offer_unused_since, unused && probe.window > 0, Probe::at_once);
+  return is_sated ? std::min(probe.window, count_of(stock.slots)) : probe.window;
 }
 
 /// Idle spare pauses for as long as the pool that it gave way to goes on waiting.

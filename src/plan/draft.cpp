@@ -152,7 +152,7 @@ model::Resources Draft::free_room(const model::Node& of) const {
 const Clearing* Draft::obstructed_by(const Tracked& tracked) const {
   for (const Clearing& clearing : world.clearings) {
     const auto uses = [&](const std::string& name) { return name == "pods" || tracked.pod.requests[name] > 0; };
-    if (clearing.pool != state.key && clearing.node == tracked.pod.node &&
+    if (clearing.pool != state.key && clearing.node == tracked.pod.node && !clearing.spared.contains(tracked.pod.key) &&
         std::ranges::any_of(clearing.lacking, uses)) {
       return &clearing;
     }

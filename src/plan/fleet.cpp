@@ -148,7 +148,7 @@ std::vector<QuotaRoom> Fleet::quotas_of(const std::string& space) const {
 void Fleet::review_clearing(const PoolState& state, Time now) {
   const auto& hunger = state.memory.hunger;
   const bool due = hunger && state.settings.shapes.contains(state.settings.shape) &&
-                   now >= hunger->since + state.settings.spec->reserve.reclaim_after;
+                   now >= hunger->short_since + state.settings.spec->reserve.reclaim_after;
   const auto found = reviews_.find(state.key);
   if (found == reviews_.end() ? !due : due && now < found->second.at + clearing_review) return;
 
@@ -159,7 +159,7 @@ void Fleet::review_clearing(const PoolState& state, Time now) {
     for (const Clearing& other : clearings_for(state)) {
       if (other.pool != state.key) taken.insert(other.node);
     }
-    after = choose_clearing(state, states_in(std::nullopt), nodes_, foreign_, taken, before ? before->node : "");
+    after = choose_clearing(state, states_in(std::nullopt), nodes_, foreign_, taken, before ? before->node : "", now);
     reviews_[state.key] = {after, now};
   } else {
     reviews_.erase(found);

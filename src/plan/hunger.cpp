@@ -10,10 +10,12 @@ using model::Role;
 std::optional<Hunger> find_hunger(const Draft& draft, const Crew& crew, const Stock& stock,
                                   const Inventory& inventory) {
   const std::optional<Hunger>& before = draft.state.memory.hunger;
-  const bool has_waiting_jobs = crew.jobs_without_runner() > 0 || draft.plan.counts.queued > 0;
+  const int known_jobs = crew.jobs_without_runner() + draft.plan.counts.queued;
+  // Without a source, a full offer that was taken at once is the only sign of a queue.
+  const bool has_hidden_jobs = draft.plan.memory.probe.window > 0 && !draft.plan.memory.offer_unused_since;
+  const bool is_short = known_jobs > count_of(stock.slots) || has_hidden_jobs;
   // Each runner that starts sends the pool to the back of the line.
-  const bool starved = has_waiting_jobs && crew.launched == 0 && stock.slots.empty();
-
+  bool starved = known_jobs > 0 && crew.launched == 0 && stock.slots.empty();
   std::optional<Role> role;
   const auto note = [&](const Placeholder& placeholder) {
     const model::Pod& pod = placeholder.tracked->pod;
@@ -22,9 +24,13 @@ std::optional<Hunger> find_hunger(const Draft& draft, const Crew& crew, const St
     if (refused && pod.pinned_to.empty() && role != Role::workflow_placeholder) role = pod.role;
   };
   for (const auto& [runner, placeholder] : inventory.claimed) note(placeholder);
-  if (starved) std::ranges::for_each(inventory.unclaimed, note);
-  if (!role) return starved && before && !draft.plan.actions.empty() ? before : std::nullopt;
-  return Hunger{.since = before ? before->since : draft.now, .role = *role};
+  starved |= role.has_value();
+  if (is_short) std::ranges::for_each(inventory.unclaimed, note);
+  if (!role && before && is_short && !draft.plan.actions.empty()) role = before->role;
+  if (!role) return std::nullopt;
+  return Hunger{.short_since = before ? before->short_since : draft.now,
+                .since = before && starved ? before->since : draft.now,
+                .role = *role};
 }
 
 }  // namespace
@@ -34,7 +40,7 @@ void tend_hunger(Draft& draft, const Crew& crew, const Stock& stock, const Inven
   const Duration patience = draft.spec.reserve.reclaim_after;
   hunger = patience > 0s && draft.shape != nullptr ? find_hunger(draft, crew, stock, inventory) : std::nullopt;
   // A node is chosen before a decision, so come back for one, and again in case the cluster has changed.
-  if (hunger && draft.reached(hunger->since + patience)) draft.reached(draft.now + clearing_review);
+  if (hunger && draft.reached(hunger->short_since + patience)) draft.reached(draft.now + clearing_review);
 
   const auto own = std::ranges::find(draft.world.clearings, draft.state.key, &Clearing::pool);
   const bool clearing = hunger && own != draft.world.clearings.end();

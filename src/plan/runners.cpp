@@ -14,6 +14,8 @@ constexpr int outdated_exit_code = 7;
 /// A trial runner that stays up this long shows that runners start again.
 constexpr Duration trial_time = 10s;
 constexpr Duration node_patience = 1min;
+/// For a pull or a configuration that fails. GitHub would take the job back long before the start time-out.
+constexpr Duration trouble_patience = 30s;
 /// For a pinned pod that the scheduler has not got to, or whose volume it waits for.
 constexpr Duration scheduling_patience = 3min;
 /// GitHub's counts and the cluster disagree for moments; a surplus must outlast those.
@@ -83,6 +85,8 @@ std::optional<Retire> diagnose(Draft& draft, const Tracked& runner) {
   if (!runner.job.empty()) return std::nullopt;
   if (!runner.bound_at) return while_unbound(draft, runner);
   if (!runner.running_at) {
+    if (runner.troubled_since && draft.reached(*runner.troubled_since + trouble_patience))
+      return retirement(runner, Verdict::failed_to_start, "RunnerFailed", "cannot start: " + runner.pod.trouble);
     if (!draft.reached(*runner.bound_at + limits.start_timeout)) return std::nullopt;
     return retirement(runner, Verdict::failed_to_start, "RunnerFailed",
                       formatted("did not start within {}{}{}", format_duration(limits.start_timeout),

@@ -151,7 +151,13 @@ int slots_together(const SideSizing& runners, const SideSizing& workflows, int p
   return low;
 }
 
-std::string describe(const SideSizing& side, const model::SizingSpec& spec) {
+std::string selection_of(const Side& side) {
+  std::vector<std::string> labels;
+  for (const auto& [key, value] : side.shapes.front()->node_selector) labels.push_back(formatted("{}={}", key, value));
+  return labels.empty() ? "" : ", which selects " + join(labels, ", ");
+}
+
+std::string describe(const SideSizing& side, const std::string& selection, const model::SizingSpec& spec) {
   std::int64_t nodes = 0;
   std::set<std::string> limits;
   for (const NodeFit& node : side.nodes) {
@@ -159,7 +165,7 @@ std::string describe(const SideSizing& side, const model::SizingSpec& spec) {
     if (!node.limited_by.empty()) limits.insert(node.limited_by);
   }
   std::string text = nodes == 0
-                         ? formatted("no fixed node can take a {} pod", side.name)
+                         ? formatted("no fixed node can take a {} pod{}", side.name, selection)
                          : formatted("room for {} on {}, limited by {}", counted(side.fits, side.name),
                                      counted(nodes, "fixed node"), join({limits.begin(), limits.end()}, " and "));
   if (side.usable != side.fits) text += formatted("; {} at {}", side.usable, spec.usable.text());
@@ -199,7 +205,8 @@ Sizing size_pool(const model::PoolSpec& spec, const model::SlotShape& shape, con
                           ? std::vector{uniform_node(*rule->uniform, shape.runner.requests + shape.workflow.requests)}
                           : measured_nodes(side, nodes, others, rule->headroom, closed);
       add_up(figures, side, *rule);
-      lower_to(figures.usable + figures.burst, rule->uniform ? "Uniform" : "Measured", describe(figures, *rule));
+      lower_to(figures.usable + figures.burst, rule->uniform ? "Uniform" : "Measured",
+               describe(figures, selection_of(side), *rule));
     }
   }
   if (sizing.sides.size() == 2 && spec.sizing) limit_by_sharing(sizing, *spec.sizing, shape.workflow_pods);

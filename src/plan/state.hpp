@@ -38,6 +38,8 @@ struct Tracked {
   std::optional<Time> started_at;
   std::optional<Time> running_at;
   std::optional<Time> node_lost_at;
+  /// Since when its node has said that something is wrong.
+  std::optional<Time> troubled_since;
 
   /// While it is pinned and not bound.
   HoldId hold = 0;
@@ -143,8 +145,10 @@ struct Demand {
   bool operator==(const Demand&) const = default;
 };
 
-/// A pool that has jobs waiting and cannot get room.
+/// A pool that has jobs waiting and cannot get room for them.
 struct Hunger {
+  /// Since when it has been short of room, and since when it has also started no job. The latter is its place in line.
+  Time short_since;
   Time since;
   model::Role role = model::Role::runner_placeholder;
 
@@ -154,6 +158,7 @@ struct Hunger {
 /// What one decision hands to the next.
 struct Memory {
   Probe probe;
+  std::optional<Time> offer_unused_since;
   /// The most slots wanted lately, which stay warm for the shrink delay.
   std::optional<int> peak;
   std::optional<Time> below_peak_since;

@@ -140,7 +140,8 @@ void explain_pending(Draft& draft, const Inventory& inventory) {
   for (const Placeholder& placeholder : inventory.unclaimed) note(placeholder);
   if (example == nullptr) return;
   const bool unschedulable = !example->pod.unschedulable.empty();
-  const std::string_view side = example->pod.role == Role::runner_placeholder ? "runner" : "workflow";
+  const std::string_view own_side = draft.spec.workers ? "worker" : "runner";
+  const std::string_view side = example->pod.role == Role::runner_placeholder ? own_side : "workflow";
   draft.plan.room_wait = {unschedulable ? "Unschedulable" : "PlaceholderNotStarting",
                           formatted("{} Pending: {}", counted(count, formatted("{} placeholder", side)),
                                     unschedulable ? example->pod.unschedulable : example->pod.trouble)};

@@ -24,8 +24,8 @@ std::string type_of(JsonView schema) {
 
 /// Kubernetes' own types and conditions are described elsewhere.
 bool is_opaque(std::string_view name, JsonView schema) {
-  return schema["x-kubernetes-preserve-unknown-fields"] || name == "conditions" || name == "tolerations" ||
-         name == "nodeAffinity" || name == "env";
+  return schema["x-kubernetes-preserve-unknown-fields"] || name == "spec" || name == "conditions" ||
+         name == "tolerations" || name == "nodeAffinity" || name == "env";
 }
 
 /// The path at which each structure was first listed.

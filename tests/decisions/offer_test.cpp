@@ -274,14 +274,31 @@ TEST(Runners, AnIdleOneThatGitHubCallsBusyIsKept) {
   EXPECT_EQ(scene.last.counts.busy_runners, 1);
 }
 
-TEST(Runners, OneThatHangsBeforeItStartsIsGivenUp) {
-  Scene scene("maxRunners: 1");
-  scene.add({.name = "r1", .role = Role::runner, .phase = Phase::pending});
-  scene.change("r1", [](model::Pod& pod) { pod.trouble = "ImagePullBackOff"; });
-  scene.hear(1, 0);
-  EXPECT_THAT(scene.after(10min - 1s), IsEmpty());
-  EXPECT_THAT(scene.after(1s), Contains("retire r1 (RunnerFailed)"));
-  EXPECT_THAT(scene.book().take_notices().at(0).message, HasSubstr("did not start within 10m: ImagePullBackOff"));
+TEST(Runners, OneThatCannotStartIsGivenUpSoonerThanOneThatIsSlow) {
+  const std::vector<std::tuple<std::string, Duration, std::string>> cases{
+      {"", 10min, "did not start within 10m"},
+      {R"(CreateContainerConfigError: secret "r1" not found)", 10min, "did not start within 10m"},
+      {R"(CreateContainerConfigError: secret "nope" not found)", 30s, "cannot start: CreateContainerConfigError"},
+      {"ImagePullBackOff", 30s, "cannot start: ImagePullBackOff"}};
+  for (const auto& [trouble, patience, told] : cases) {
+    Scene scene("maxRunners: 1");
+    scene.add({.name = "r1", .role = Role::runner, .phase = Phase::pending});
+    scene.change("r1", [&](model::Pod& pod) { pod.trouble = trouble; });
+    scene.hear(1, 0);
+    EXPECT_THAT(scene.after(patience - 1s), IsEmpty()) << trouble;
+    EXPECT_THAT(scene.after(1s), Contains("retire r1 (RunnerFailed)")) << trouble;
+    EXPECT_THAT(scene.book().take_notices().at(0).message, HasSubstr(told));
+  }
+}
+
+TEST(Stock, TheProbeAsksForNoNodeWhileItsOfferGoesUnused) {
+  Scene scene;
+  scene.add_slots(2);
+  scene.book().commit({.memory = {.probe = {.window = 6, .unused_since = scene.now}}}, scene.now);
+  scene.book().polls().open({2, 2}, scene.now);
+  EXPECT_THAT(scene.settle(), Contains("create runner-placeholder").Times(4));
+  EXPECT_THAT(scene.after(plan::Probe::at_once), Contains(HasSubstr("(excess)")).Times(4));
+  EXPECT_EQ(scene.last.offer.total, 2);
 }
 
 TEST(Runners, ThoseThatNeverRegisterStopTheOfferUntilGitHubCountsOneAsIdle) {

@@ -110,6 +110,30 @@ TEST(Sharing, IdleSpareGivesWayToTheLongestWaitingPoolAndPausesItsRefills) {
   EXPECT_THAT(scene.last.room_wait.value().message, HasSubstr("paused for pool ci/second"));
 }
 
+TEST(Sharing, ABacklogOfShortJobsGetsIdleSpareButLeavesOneSlot) {
+  for (const bool has_source : {true, false}) {
+    Scene scene("reserve: {spare: 7}");
+    scene.add_slots(7);
+    scene.add_node({"elsewhere"});
+    scene.configure("{}", "busy");
+    scene.book("busy").set_demand({.queued = has_source ? 5 : 0});
+    scene.book("busy").commit({.memory = {.probe = {.window = has_source ? 0 : 4}}}, scene.now);
+    scene.add({.name = "job", .role = Role::runner, .serves = "job", .pool = "busy"});
+    scene.hear(1, 1, "busy");
+    scene.settle("busy");
+    for (const char* turn : {"first", "second"}) {
+      // A job starts every six seconds.
+      scene.now += 6s;
+      scene.add({.name = turn, .node = "elsewhere", .pool = "busy"});
+
+      scene.hear(static_cast<int>(std::ranges::count(scene.made, Role::runner, &plan::NewPod::role)) + 2, 1, "busy");
+      EXPECT_THAT(scene.settle("busy"), Contains("create runner on elsewhere"));
+    }
+    EXPECT_THAT(scene.settle(), Contains(HasSubstr("(reclaimed)")).Times(6)) << has_source;
+    EXPECT_EQ(scene.last.offer.total, 1);
+  }
+}
+
 TEST(Sharing, NothingGivesWayToAPodThatNoNodeCouldHold) {
   Scene scene("reserve: {spare: 2}");
   scene.add_slots(2);

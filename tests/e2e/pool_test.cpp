@@ -44,6 +44,11 @@ TEST_F(Pools, TheCrdsAndTheCliRefuseTheSamePoolsAndNameTheSameField) {
       {"sizing: {uniform: {nodes: 1, allocatable: {cpu: 1}, baselinePercent: {cpu: 100}}}",
        "spec.sizing.uniform.baselinePercent.cpu"},
       {"github: {labels: [a, a]}", "spec.github.labels[1]"},
+      {"template: {spec: {nodeselector: {a: b}}}", "spec.template.spec.nodeselector"},
+      {"template: {spec: {nodeSelector: {a: true}}}", "spec.template.spec.nodeSelector.a"},
+      {"template: {spec: {containers: [{name: runner, resources: {request: {}}}]}}",
+       "spec.template.spec.containers[0].resources.request"},
+      {"placement: {preferredArch: aarch64}", "spec.placement.preferredArch"},
       {"reserve: {spares: 1}", "spec.reserve.spares"},
       {"{image: w, reserve: {}, template: {resources: {limits: {cpu: 1}}}, sizing: {measured: {}}}", ""},
       {"{image: w, replicas: -1}", "spec.replicas"},
@@ -123,7 +128,7 @@ TEST_F(Pools, WhatOnlyTheOperatorCanFindIsAConditionAndOtherPoolsCarryOn) {
       {"bad-key", "github: {secretName: bad-key}", "False SecretInvalid"},
       {"wrong-token", "github: {secretName: wrong}", "False CredentialsRejected"},
       {"no-group", "github: {runnerGroup: nowhere}", "nowhere"},
-      {"typo", "template: {spec: {nodeSelektor: {a: b}}}", "False TemplateRejected"},
+      {"typo", "template: {spec: {securityContext: {runAsUsr: 1}}}", "False TemplateRejected"},
       {"no-class", "reserve: {priorityClassName: missing}", "False PlaceholderRejected"}};
   for (const auto& [name, spec, told] : cases) apply_pool(name, spec);
   // Nothing listens on that port, so the API server answers 500.
