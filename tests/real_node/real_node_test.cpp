@@ -26,7 +26,7 @@ std::string must(const Words& words) {
   return output.text;
 }
 
-Json get(const std::string& what, const std::string& space = "ci") {
+Json get(const std::string& what, const std::string& space) {
   return parse_json(run({"kubectl", "get", what, "-n", space, "-o", "json"}).text).value_or(Json());
 }
 
@@ -173,6 +173,19 @@ TEST_F(RealNode, HelmInstallsTheImageAndJobsRunInContainersThroughAnUpgrade) {
   const Words placeholders = pods("berth.dev/role=runner-placeholder", "Running");
   ASSERT_EQ(placeholders.size(), 2);
   EXPECT_EQ(must({"kubectl", "exec", "-n", "ci", placeholders[0], "-c", "placeholder", "--", "id", "-u"}), "65535\n");
+
+  // Only the leader checks signatures, so a standby that refuses this one has reached the leader's pod.
+  net::HttpClient http;
+  const auto deliver_to = [&](JsonView pod) {
+    const auto reply = net::run_until_done(
+        http.send({.method = "POST",
+                   .url = formatted("http://{}:8082/webhooks/github", pod["status"]["podIP"].view()),
+                   .headers = {{"x-hub-signature-256", "sha256=00"}},
+                   .body = "{}"}));
+    return reply ? reply->body : reply.error().message;
+  };
+  const Json both = get("pods", "berth-system");
+  for (const Json& pod : at(both, "items").array()) EVENTUALLY(deliver_to(pod).contains("matches no pool"));
 
   queue_jobs(1, "echo working on $(hostname); until [ -e /tmp/go ]; do sleep 0.2; done");
   EVENTUALLY(figure("jobs.running") == 1 && pods("berth.dev/role=runner", "Running").size() == 1);
