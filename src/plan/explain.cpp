@@ -52,6 +52,7 @@ class Inquiry {
     for (const std::string_view type :
          {"RunnersHealthy", "Sized", "DemandKnown", "HasRequests", "PrioritiesOrdered", "ArchitectureKnown"})
       add_if_false(type, Health::ok);
+    check_probe();
     check_age();
     std::ranges::stable_sort(findings_, std::greater(), &Finding::health);
     return std::move(findings_);
@@ -147,6 +148,18 @@ class Inquiry {
                               status_.without_room == 1 ? "has" : "have"),
          .remedies = {"Taken jobs get the next room. To take none ahead of room, keep reserve.floor at 0 and "
                       "reserve.spare above 0."}});
+  }
+
+  /// Otherwise a pool would seem to want many slots for no job at all.
+  void check_probe() {
+    const model::PoolSpec& spec = *evidence_.spec;
+    if (spec.workers || spec.demand.has_source() || !spec.reserve.schedules.empty() || status_.queued > 0) return;
+    const std::int64_t guessed = total_wanted(status_) - status_.assigned - spec.min_runners - spec.reserve.spare;
+    if (guessed <= 0 || status_.wanted <= std::max<std::int64_t>(spec.reserve.spare, status_.reserved)) return;
+    if (spec.reserve.max_probe == 0 || status_.without_room > 0) return;
+    findings_.push_back({.reason = "Probing",
+                         .message = "GitHub hides its queue, so the slots wanted beyond the spare are a guess",
+                         .remedies = {"To reserve for just the jobs that wait, set demand.webhook or demand.feed."}});
   }
 
   /// A status outlives the operator that wrote it.

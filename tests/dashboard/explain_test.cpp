@@ -124,6 +124,14 @@ TEST_F(Explain, ACeilingLimitsOnlyWhenWorkHasReachedIt) {
   EXPECT_THAT(remedies(), ElementsAre("Raise spec.maxRunners."));
 }
 
+TEST_F(Explain, SlotsThatNoKnownJobAsksForAreCalledAGuess) {
+  add_pool("linux");
+  report("linux", "{offered: 4, wanted: 8, runners: {busy: 4}, jobs: {assigned: 4}}");
+  EXPECT_THAT(reasons(), ElementsAre("Probing"));
+  report("linux", "{offered: 4, wanted: 4, runners: {busy: 1}, jobs: {assigned: 4}}");
+  EXPECT_THAT(reasons(), ElementsAre());
+}
+
 TEST_F(Explain, APauseAndACeilingOfZeroAreToldApart) {
   add_pool("linux", "paused: true");
   report("linux", "{}", {"Ready True Paused taking no jobs"});
