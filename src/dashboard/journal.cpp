@@ -21,7 +21,7 @@ std::string_view cause_of(plan::Why why) {
     case plan::Why::terminal:
       return "ended";
     case plan::Why::broken:
-      return "could not start";
+      return "lost its room, or could not start";
     case plan::Why::outdated:
       return "the template changed";
     case plan::Why::unusable:
@@ -39,6 +39,11 @@ std::string_view cause_of(plan::Why why) {
       break;
   }
   return {};
+}
+
+/// A job's words end with its ID in brackets, which a node's detail has room for and a list has not.
+std::string_view without_id(std::string_view job) {
+  return job.ends_with(')') ? job.substr(0, job.rfind(" (")) : job;
 }
 
 }  // namespace
@@ -68,7 +73,7 @@ void Journal::note(const plan::Action& action, Time now) {
         add({now, is_routine ? "release" : "trouble", "Retired", "runner", plan::inert(retire.cause, max_detail)});
       },
       [&](const plan::Mark& mark) {
-        if (!mark.job.empty()) add({now, "job", "Running", "job", plan::inert(mark.job, max_detail)});
+        if (!mark.job.empty()) add({now, "job", "Running", "job", plan::inert(without_id(mark.job), max_detail)});
       },
       [&](const plan::Steer& steer) {
         const bool is_worker = steer.role == model::Role::worker;

@@ -68,7 +68,7 @@ const scenarios = {
     await page.keyboard.press("ArrowRight");
     await sees(page, "#node", "node-0001");
     await page.getByRole("button", { name: "1 h" }).click();
-    await sees(page, "#chart", "60m ago");
+    await sees(page, "#chart", "15m ago");
     await page.getByRole("link", { name: "ci/cache" }).click();
     await sees(page, "#pool-headline", "6 of 6 workers ready");
     await page.reload();
@@ -121,21 +121,22 @@ const scenarios = {
   async large(page) {
     await sees(page, "#node-count", "2,000");
     assert.equal(await page.locator("#pools a").count(), 56);
-    const times = await page.evaluate(
-      () =>
-        /** @type {Promise<number[]>} */ (
-          new Promise((resolve) => {
-            /** @type {number[]} */
-            const seen = [];
-            new PerformanceObserver((list) => {
-              if (seen.push(...list.getEntries().map(({ duration }) => duration)) >= 3) resolve(seen);
-            }).observe({ type: "measure" });
-          })
-        ),
-    );
+    // Processor time, with layout and painting, so that a busy machine does not count against the page.
+    const session = await page.context().newCDPSession(page);
+    await session.send("Performance.enable", { timeDomain: "threadTicks" });
+    const spent = async () => {
+      await page.evaluate(
+        () => new Promise((resolve) => new PerformanceObserver(() => resolve(0)).observe({ type: "measure" })),
+      );
+      const { metrics } = await session.send("Performance.getMetrics");
+      return 1000 * (metrics.find(({ name }) => name === "TaskDuration")?.value ?? Number.NaN);
+    };
+    const before = await spent();
+    await spent();
+    const each = ((await spent()) - before) / 2;
     const bytes = (await (await page.request.get(`${page.url()}api/state`)).body()).length;
-    console.log(`the page draws ${bytes} bytes in ${times.map(Math.round).join(", ")} ms`);
-    assert.ok(Math.min(...times) < 300);
+    console.log(`the page draws ${bytes} bytes in ${Math.round(each)} ms`);
+    assert.ok(each > 0 && each < 300);
     await shoot(page, "large");
     await page.fill("#node-filter", "cordoned");
     await sees(page, "#node-count", "21 of 2,000");

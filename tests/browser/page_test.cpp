@@ -1,5 +1,6 @@
 // The dashboard in headless Chromium. Each test fills a fleet, and page.cjs plays the visitor.
 #include <cmath>
+#include <ctime>
 #include <iostream>
 
 #include "base/text.hpp"
@@ -66,7 +67,7 @@ class Page : public testing::Test, protected Stage {
       if (second % 8 == 4)
         decide("linux", plan::Launch{.pods = {{.role = Role::runner, .node = node_name(second % 96)}}});
       if (second % 8 == 4)
-        decide("linux", plan::Mark{.job = formatted("\"test ({})\" in acme/api (push)", second % 7)});
+        decide("linux", plan::Mark{.job = formatted("\"test ({})\" in acme/api (1042)", second % 7)});
       if (second % 12 == 0) decide("linux-large", plan::Launch{.pods = {{}, {}, {}}});
     }
   }
@@ -79,7 +80,7 @@ class Page : public testing::Test, protected Stage {
     add_foreign_pod(name, formatted("{{cpu: {}, memory: 2Gi}}", 1 + (index % 3 / 2)));
     if (cordoned) return;
     for (int pod = 0; pod < (is_large ? 2 : 1 + (index * 7 % 5)); ++pod)
-      add_pod(is_large ? "linux-large" : "linux", Role::runner, name, "\"build\" in acme/api (push)");
+      add_pod(is_large ? "linux-large" : "linux", Role::runner, name, "\"build\" in acme/api (1042)");
     if (!is_large && index % 2 == 0) add_pod("linux", Role::runner_placeholder, name);
   }
 };
@@ -128,15 +129,14 @@ TEST_F(Page, StaysQuickWithTwoThousandNodes) {
     for (int pool = 0; pool < 56; ++pool) report_load(formatted("pool-{}", pool), 90 + ((step + pool) % 60), 130, 10);
   }
 
-  // The least of several is the work itself, whatever else the machine is doing.
-  auto least = std::chrono::steady_clock::duration::max();
-  for (int round = 0; round < 10; ++round) {
-    const auto start = std::chrono::steady_clock::now();
+  // Processor time, so that a busy machine does not count against it.
+  constexpr int rounds = 10;
+  const std::clock_t start = std::clock();
+  for (int round = 0; round < rounds; ++round)
     ASSERT_TRUE(board.answer({.method = "GET", .path = "/api/state", .headers = {{"host", "localhost"}}}).ok());
-    least = std::min(least, std::chrono::steady_clock::now() - start);
-  }
-  std::cout << "the operator answers in " << least / 1ms << " ms\n";
-  EXPECT_LT(least / 1ms, 250);
+  const auto milliseconds = (std::clock() - start) * 1000 / CLOCKS_PER_SEC / rounds;
+  std::cout << "the operator answers in " << milliseconds << " ms\n";
+  EXPECT_LT(milliseconds, 250);
   visit("large");
 }
 

@@ -96,13 +96,13 @@ TEST_F(Board, GathersLikeDecisionsAndLeavesOutRenewals) {
 TEST_F(Board, ABusyPoolKeepsABoundedJournalOfItsOwn) {
   add_pool("busy");
   add_pool("calm");
-  decide("calm", plan::Mark{.job = "rare"});
+  decide("calm", plan::Mark{.job = "\"rare (1)\" in a/b (7)"});
   for (int job = 0; job < 1000; ++job) decide("busy", plan::Mark{.job = std::to_string(job) + std::string(5000, 'x')});
   const auto busy = decisions({{"focus", "ci/busy"}});
   EXPECT_EQ(busy.size(), Journal::capacity);
   EXPECT_THAT(busy.front(), HasSubstr("999x"));
   EXPECT_LT(busy.front().size(), 400);
-  EXPECT_THAT(decisions({{"focus", "ci/calm"}}), ElementsAre(HasSubstr("rare")));
+  EXPECT_THAT(decisions({{"focus", "ci/calm"}}), ElementsAre("Running 1 job: \"rare (1)\" in a/b"));
 }
 
 TEST(Histories, AStepShowsItsPeakAndTheLineStartsFromWhatCameBefore) {

@@ -18,6 +18,13 @@ const seriesOf = (pool) => (pool.kind === "WorkerPool" ? series.slice(2) : serie
 const peakOf = (pool) => Math.max(1, ...pool.history.flatMap((point) => point.slice(1)));
 
 /**
+ * A short history is stretched, so that a new process shows more than a sliver.
+ * @param {Pool} pool
+ * @param {TimeRange} range
+ */
+const firstStep = (pool, range) => Math.min(pool.history[0]?.[0] ?? 0, range.steps - 30);
+
+/**
  * The lowest round top for an axis that has a whole number at its middle.
  * @param {number} peak
  */
@@ -52,10 +59,11 @@ function lines(pool, steps, x, y) {
  */
 export function sparkline(pool, range) {
   const peak = peakOf(pool);
+  const first = firstStep(pool, range);
   const paths = lines(
     pool,
     range.steps,
-    (step) => (72 * step) / range.steps,
+    (step) => (72 * (step - first)) / (range.steps - first),
     (value) => 27 - (26 * value) / peak,
   );
   return svg("svg", { class: "spark", viewBox: "0 0 72 28", "aria-hidden": "true" }, ...paths);
@@ -92,21 +100,22 @@ export class Chart {
     if (!this.#shown) return;
     const { pool, range } = this.#shown;
     const width = this.#element.clientWidth;
-    const stepWidth = (width - margin.left - margin.right) / range.steps;
+    const first = firstStep(pool, range);
+    const stepWidth = (width - margin.left - margin.right) / (range.steps - first);
     const top = axisTop(peakOf(pool));
-    const x = (/** @type {number} */ step) => margin.left + step * stepWidth;
+    const x = (/** @type {number} */ step) => margin.left + (step - first) * stepWidth;
     const y = (/** @type {number} */ value) => margin.top + (height - margin.top - margin.bottom) * (1 - value / top);
     const ago = (/** @type {number} */ step) => `${span((range.steps - step) * range.stepSeconds)} ago`;
 
     const marks = [0, top / 2, top].flatMap((value) => [
-      svg("path", { class: "grid", d: `M${x(0)} ${Math.round(y(value)) + 0.5}H${x(range.steps)}` }),
-      svg("text", { x: x(0) - 6, y: y(value) + 4, "text-anchor": "end" }, number(value)),
+      svg("path", { class: "grid", d: `M${x(first)} ${Math.round(y(value)) + 0.5}H${x(range.steps)}` }),
+      svg("text", { x: x(first) - 6, y: y(value) + 4, "text-anchor": "end" }, number(value)),
     ]);
-    marks.push(svg("text", { x: x(0), y: height - 4 }, ago(0)));
+    marks.push(svg("text", { x: x(first), y: height - 4 }, ago(first)));
     marks.push(svg("text", { x: x(range.steps), y: height - 4, "text-anchor": "end" }, "now"));
     marks.push(...lines(pool, range.steps, x, y));
 
-    const step = Math.floor(((this.#pointer ?? -1) - margin.left) / stepWidth);
+    const step = first + Math.floor(((this.#pointer ?? -1) - margin.left) / stepWidth);
     const point = step < range.steps ? pool.history.findLast(([start]) => start <= step) : undefined;
     if (point) marks.push(svg("path", { class: "cursor", d: `M${x(step + 0.5)} ${y(top)}V${y(0)}` }));
     show(this.#element, svg("svg", { width, height }, ...marks));

@@ -30,7 +30,7 @@ function shares([, , allocatable, jobs, reserved, others]) {
 }
 
 /** @type {Record<string, string>} */
-const words = { running: "for jobs", reserved: "reserved", others: "for other pods", free: "free" };
+const words = { running: "for jobs", reserved: "reserved", others: "for others", free: "free" };
 
 /**
  * The largest tiles with which all nodes fit. A few nodes get wide tiles with their names.
