@@ -79,6 +79,21 @@ TEST_F(Insight, MistakesAndMissingRightsAreNamed) {
   EXPECT_THAT(berth({"explain", "default/linux"}, "berth.kubeconfig").text, HasSubstr("nodes are not counted"));
 }
 
+TEST_F(Insight, AStandbysDashboardFillsInWhenItTakesOver) {
+  start_sandbox();
+  add_node("a", 4);
+  apply_pool("linux");
+  ASSERT_EQ(kubectl({"create", "role", "lease", "--verb=*", "--resource=leases"}).exit_code, 0);
+  ASSERT_EQ(kubectl({"create", "rolebinding", "lease", "--role=lease", "--user=berth"}).exit_code, 0);
+  apply(R"({apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: berth},
+    spec: {holderIdentity: another, leaseDurationSeconds: 3600}})");
+  start_berth({"--dashboard-addr=127.0.0.1:0", "--leader-elect", "--leader-elect-namespace=default"});
+  EXPECT_EQ(dashboard().at("active"), false);
+  ASSERT_EQ(kubectl({"patch", "lease", "berth", "--type=merge", "-p", R"({"spec":{"holderIdentity":null}})"}).exit_code,
+            0);
+  EVENTUALLY(to_text(dashboard()).contains("offering 1 of 1 wanted"));
+}
+
 net::Task<> keep_output(net::Command command, std::optional<Result<net::CommandOutput>>* output) {
   *output = co_await net::run_command(std::move(command));
 }
