@@ -6,6 +6,15 @@
 namespace berth {
 namespace {
 
+/// The C0 and C1 controls, which terminals obey, and the marks that break or reverse text.
+bool is_control(std::string_view character) {
+  const auto within = [&](std::string_view first, std::string_view last) {
+    return character >= first && character <= last;
+  };
+  return character < " " || within("\x7F", "\xC2\x9F") || within("\xE2\x80\xA8", "\xE2\x80\xAE") ||
+         within("\xE2\x81\xA6", "\xE2\x81\xA9");
+}
+
 /// The length of the well-formed UTF-8 character at the start of `text`, or 0.
 std::size_t character_length(std::string_view text) {
   const auto byte = [&](std::size_t index) { return static_cast<unsigned char>(text[index]); };
@@ -80,7 +89,7 @@ std::string printable(std::string_view text, std::size_t limit) {
     const std::size_t length = character_length(text);
     if (length == 0) {
       clean += '?';
-    } else if (static_cast<unsigned char>(text[0]) < 0x20 || text[0] == 0x7F) {
+    } else if (is_control(text.substr(0, length))) {
       clean += ' ';
     } else {
       clean += text.substr(0, length);

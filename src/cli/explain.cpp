@@ -115,7 +115,7 @@ ExitCode explain_pool(Settings settings) {
   for (const ReportedPool& pool : *pools) names.push_back(pool.key.name);
   std::erase_if(*pools, [&](const ReportedPool& pool) { return pool.key.name != settings.pool; });
   if (pools->empty()) {
-    return complain(bad_usage, formatted("there is no pool named \"{}\"{}{}", plan::inert(settings.pool, 70),
+    return complain(bad_usage, formatted("there is no pool named \"{}\"{}{}", printable(settings.pool, 70),
                                          settings.space.empty() ? "" : " in " + settings.space,
                                          model::suggestion(settings.pool, names)));
   }

@@ -70,10 +70,10 @@ void Journal::note(const plan::Action& action, Time now) {
       },
       [&](const plan::Retire& retire) {
         const bool is_routine = retire.verdict == plan::Retire::Verdict::routine;
-        add({now, is_routine ? "release" : "trouble", "Retired", "runner", plan::inert(retire.cause, max_detail)});
+        add({now, is_routine ? "release" : "trouble", "Retired", "runner", printable(retire.cause, max_detail)});
       },
       [&](const plan::Mark& mark) {
-        if (!mark.job.empty()) add({now, "job", "Running", "job", plan::inert(without_id(mark.job), max_detail)});
+        if (!mark.job.empty()) add({now, "job", "Running", "job", printable(without_id(mark.job), max_detail)});
       },
       [&](const plan::Steer& steer) {
         const bool is_worker = steer.role == model::Role::worker;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/text.hpp"
+
 namespace berth::dashboard {
 namespace {
 
@@ -81,7 +83,7 @@ Json NodeMap::detail(std::string_view name) const {
     for (const auto& [pod_name, tracked] : book.state().pods) {
       if (tracked.pod.node != name || !tracked.pod.occupies_node()) continue;
       pods.push_back(
-          {{"name", tracked.pod.key.text()}, {"role", to_text(tracked.pod.role)}, {"job", plan::inert(tracked.job)}});
+          {{"name", tracked.pod.key.text()}, {"role", to_text(tracked.pod.role)}, {"job", printable(tracked.job)}});
     }
   }
   return {{"name", node.name},

@@ -47,9 +47,10 @@ JsonObject runner_template(const model::PoolSpec& spec, std::string_view pool) {
 
   JsonObject& runner = *find_named(array_at(pod_spec, "containers"), model::runner_container);
   runner.emplace("image", formatted("{}:latest", runner_image));
-  // The official image has no entry point.
+  // The official image has no entry point, and neither has a mirror of it.
   const std::string_view image = JsonView(runner["image"]).view();
-  if (image.substr(0, image.find_first_of(":@")) == runner_image && !runner.contains("args")) {
+  const std::string_view name = image.substr(image.rfind('/') + 1);
+  if (name.substr(0, name.find_first_of(":@")) == "actions-runner" && !runner.contains("args")) {
     runner.emplace("command", JsonArray(1, "/home/runner/run.sh"));
   }
   apply_container_mode(pod_spec, spec.container_mode);

@@ -50,6 +50,7 @@ class Checker {
   std::vector<FieldError> errors;
 
   void check(JsonView schema, JsonView value, const std::string& path) {
+    if (!schema) return;  // an item of a list that is kept as it is
     if (const std::string_view wanted = wanted_type(schema, value.json()); !wanted.empty()) {
       errors.push_back({path, formatted("must be {}, not {}", wanted, quoted(value))});
     } else if (value.json().is_object()) {

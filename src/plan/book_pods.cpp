@@ -77,7 +77,7 @@ void Book::observe(model::Pod pod, bool adopted, Time now) {
   }
   const bool heading_for_room = tracked.pod.node.empty() && tracked.alive() && !tracked.beacon;
   if (!tracked.pod.node.empty()) {
-    holds_->fulfil(std::exchange(tracked.hold, 0));
+    holds_->fulfil(std::exchange(tracked.hold, 0), now);
   } else if (!heading_for_room) {
     close_hold(tracked);
   } else if (is_new && !tracked.pod.pinned_to.empty() && !tracked.pod.gated) {
@@ -103,6 +103,8 @@ void Book::note_progress(Tracked& tracked, bool adopted, Time now) {
     if (is_placeholder(pod.role) && tracked.since >= state_.reservations.at) state_.reservations = {};
   }
   tracked.registered |= pod.container_started;
+  // An earlier process may have deleted it for having finished.
+  tracked.exited_cleanly |= pod.exit_code == 0 && (!pod.terminating || adopted);
   // A runner waits for its own Secret as a matter of course.
   const bool troubled = !pod.trouble.empty() && !pod.trouble.contains(formatted("\"{}\" not found", pod.key.name));
   tracked.troubled_since = troubled ? tracked.troubled_since.value_or(now) : std::optional<Time>();
@@ -167,7 +169,8 @@ void Book::note_lost_placeholder(const Tracked& tracked, Time now) {
   if (holds_->is_intruder(pod.key, pod.node)) return;
   const bool preempted = pod.trouble.starts_with("Preemption");
   // A hand-over's preemption can pick this placeholder instead of the intruder, which then sits in its room.
-  if (preempted && holds_->has_any(pod.node) && !pod.scout) {
+  const bool is_under_way = holds_->has_any(pod.node);
+  if (preempted && !pod.scout && (is_under_way || (pod.runner.empty() && holds_->was_just_fulfilled(pod.node, now)))) {
     const HoldId hold = holds_->open(pod.node, pod.requests);
     holds_->share_intruders(hold);
     state_.displaced.push_back({.role = pod.role,
@@ -175,7 +178,7 @@ void Book::note_lost_placeholder(const Tracked& tracked, Time now) {
                                 .node = pod.node,
                                 .runner = pod.runner,
                                 .protection = pod.protection,
-                                .inherits = true,
+                                .inherits = is_under_way,
                                 .hold = hold});
   } else if (!pod.runner.empty()) {
     notices_.push_back(

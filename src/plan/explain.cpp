@@ -242,8 +242,8 @@ PoolStatus read_pool_status(JsonView status) {
   for (const JsonView condition : status["conditions"].array()) {
     read.conditions.push_back({.type = condition["type"].string(),
                                .holds = condition["status"].view() == "True",
-                               .reason = inert(condition["reason"].view(), 100),
-                               .message = inert(condition["message"].view(), 2000)});
+                               .reason = printable(condition["reason"].view(), 100),
+                               .message = printable(condition["message"].view(), 2000)});
   }
   return read;
 }
@@ -280,21 +280,6 @@ JsonObject describe_pool(const model::Key& pool, const Evidence& evidence, const
   JsonArray& findings = array_at(described, "findings");
   for (const Finding& finding : explanation.findings) findings.push_back(describe(finding));
   return described;
-}
-
-std::string inert(std::string_view text, std::size_t limit) {
-  std::string clean = printable(text, limit);
-  // It is valid UTF-8 by now, so these bytes start a character and the rest of it is there.
-  for (std::size_t at = 0; (at = clean.find_first_of("\xC2\xE2", at)) != std::string::npos; ++at) {
-    const auto byte = [&](std::size_t offset) { return static_cast<unsigned char>(clean[at + offset]); };
-    if (byte(0) == 0xC2) {
-      if (byte(1) < 0xA0) clean.replace(at, 2, " ");
-    } else if ((byte(1) == 0x80 && byte(2) >= 0xA8 && byte(2) <= 0xAE) ||
-               (byte(1) == 0x81 && byte(2) >= 0xA6 && byte(2) <= 0xA9)) {
-      clean.replace(at, 3, " ");
-    }
-  }
-  return clean;
 }
 
 }  // namespace berth::plan

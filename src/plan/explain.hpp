@@ -110,7 +110,4 @@ Explanation explain(const Evidence& evidence, Time now);
 /// The pool's name, figures and explanation, as the commands and the dashboard give them to programs.
 JsonObject describe_pool(const model::Key& pool, const Evidence& evidence, const Explanation& explanation);
 
-/// As printable(), and also without the C1 controls that terminals obey and the marks that reverse text.
-std::string inert(std::string_view text, std::size_t limit = 500);
-
 }  // namespace berth::plan

@@ -75,9 +75,9 @@ std::vector<NodeCause> count_nodes(const std::vector<NodeRoom>& nodes, const App
     NodeCause& count = counts[cause];
     if (count.count++ == 0) {
       count.kind = cause.first;
-      count.subject = inert(cause.second, 200);
+      count.subject = printable(cause.second, 200);
     }
-    if (count.examples.size() < max_examples) count.examples.push_back(inert(room.node->name));
+    if (count.examples.size() < max_examples) count.examples.push_back(printable(room.node->name));
   }
   std::vector<NodeCause> causes;
   causes.reserve(counts.size());
@@ -141,7 +141,7 @@ Finding explain_role(const Evidence& evidence, const std::vector<const PodEviden
       .health = Health::waiting,
       .reason = "Unschedulable",
       .message = formatted("{} {} Pending", counted(std::ssize(pods), noun), pods.size() == 1 ? "is" : "are"),
-      .detail = inert(
+      .detail = printable(
           formatted("Each requests {}. The scheduler says: {}", requests_in_words(pod.requests), pod.unschedulable),
           1000),
       .nodes = count_nodes(*evidence.nodes, applicant_for(pod, *evidence.shape))};

@@ -7,6 +7,8 @@ namespace berth::plan {
 
 namespace {
 
+constexpr Duration preemption_lag = 3s;
+
 void add_missing(std::vector<Holds::Intruder>& to, const std::vector<Holds::Intruder>& from) {
   for (const Holds::Intruder& intruder : from) {
     if (!std::ranges::contains(to, intruder.key, &Holds::Intruder::key)) to.push_back(intruder);
@@ -29,10 +31,17 @@ void Holds::close(HoldId id) {
   holds_.erase(found);
 }
 
-void Holds::fulfil(HoldId id) {
+bool Holds::was_just_fulfilled(const std::string& node, Time now) const {
+  return std::ranges::any_of(
+      fulfilled_, [&](const auto& entry) { return entry.second == node && now < entry.first + preemption_lag; });
+}
+
+void Holds::fulfil(HoldId id, Time now) {
   const auto found = holds_.find(id);
   if (found == holds_.end()) return;
   for (const HoldId other : on(found->second.node)) add_missing(holds_.at(other).intruders, found->second.intruders);
+  while (!fulfilled_.empty() && fulfilled_.front().first + preemption_lag <= now) fulfilled_.pop_front();
+  fulfilled_.emplace_back(now, found->second.node);
   close(id);
 }
 

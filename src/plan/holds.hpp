@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "base/time.hpp"
 #include "model/pod.hpp"
 
 namespace berth::plan {
@@ -21,7 +23,9 @@ class Holds {
   void close(HoldId id);
   /// Closes a hold whose pod is bound. With intruders still there it may have taken another hold's room, so they pass
   /// to the node's other holds.
-  void fulfil(HoldId id);
+  void fulfil(HoldId id, Time now);
+  /// The scheduler deletes its victims in the background, at times after the pod that they made way for is bound.
+  [[nodiscard]] bool was_just_fulfilled(const std::string& node, Time now) const;
 
   /// A placeholder that had no hold has been bound.
   void note_arrival(const model::Pod& placeholder);
@@ -58,6 +62,7 @@ class Holds {
   std::map<HoldId, Hold> holds_;
   std::set<std::pair<std::string, HoldId>> by_node_;
   std::set<model::Key> unblocked_;
+  std::deque<std::pair<Time, std::string>> fulfilled_;
   HoldId last_id_ = 0;
 };
 

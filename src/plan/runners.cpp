@@ -44,7 +44,7 @@ Retire after_its_end(const Tracked& runner) {
     return retirement(runner, Verdict::failed_to_start, "RunnerOutdated",
                       "exited with code 7: GitHub no longer accepts this version of the runner");
   }
-  const bool clean = pod.exit_code == 0 && !pod.terminating;
+  const bool clean = runner.exited_cleanly;
   if (runner.job_done_at || (clean && !runner.job.empty()))
     return retirement(runner, Verdict::routine, "Finished", "finished");
   if (clean) return retirement(runner, Verdict::suspect, "RunnerFailed", "exited without running a job");

@@ -64,6 +64,8 @@ struct Tracked {
   std::optional<Time> job_done_at;
   /// Its workflow pod has come and gone.
   bool workflow_done = false;
+  /// With code 0, and not because it was deleted.
+  bool exited_cleanly = false;
   bool loss_reported = false;
 
   [[nodiscard]] const std::string& name() const { return pod.key.name; }

@@ -170,9 +170,9 @@ TEST(ExplainAlone, SaysWhenTheOperatorMayNotBeRunning) {
 
 TEST(ExplainAlone, TextCannotSteerATerminal) {
   const std::string reversal{'\xE2', '\x80', '\xAE'};
-  EXPECT_EQ(plan::inert("a\x1b[2Jb\xC2\x9B"
-                        "2Jc" +
-                        reversal + "d é… \xC2"),
+  EXPECT_EQ(printable("a\x1b[2Jb\xC2\x9B"
+                      "2Jc" +
+                      reversal + "d é… \xC2"),
             "a [2Jb 2Jc d é… ?");
 }
 

@@ -320,6 +320,30 @@ TEST(Runners, ThoseThatNeverRegisterStopTheOfferUntilGitHubCountsOneAsIdle) {
   EXPECT_EQ(scene.last.offer.total, 1);
 }
 
+TEST(Runners, OneThatFinishedBeforeItWasDeletedIsNotLost) {
+  for (const bool finished_first : {true, false}) {
+    Scene scene("paused: true");
+    scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+    if (finished_first) scene.change("r1", [](model::Pod& pod) { pod.exit_code = 0; });
+    scene.change("r1", [](model::Pod& pod) {
+      pod.exit_code = 0;
+      pod.terminating = true;
+    });
+    EXPECT_THAT(scene.settle(), ElementsAre(finished_first ? "retire r1 (Finished)" : "retire r1 (RunnerLost)"));
+  }
+}
+
+TEST(HandOver, ASlotThatIsPreemptedJustAfterItIsMadeAgainInPlace) {
+  Scene scene("maxRunners: 2");
+  scene.add_slots(2);
+  scene.hear(1, 0);
+  scene.settle();
+  scene.change("s2", [](model::Pod& pod) { pod.trouble = "PreemptionByScheduler"; });
+  scene.remove("s2");
+  EXPECT_THAT(scene.settle(), ElementsAre("create runner-placeholder on a"));
+  EXPECT_FALSE(scene.made.back().inherits) << "nothing says that the room is still there";
+}
+
 TEST(Runners, ALowerCeilingDropsNoJobThatWasTaken) {
   Scene scene("maxRunners: 1");
   for (const char* name : {"r1", "r2"}) scene.add({.name = name, .role = Role::runner, .serves = "job"});

@@ -154,6 +154,15 @@ TEST(Workflows, TheRunnerCanWriteItsVolumesAndTheHookAddsNoAffinity) {
   EXPECT_EQ(hook.at("spec").at("affinity"), yaml("{}"));
 }
 
+TEST(Runners, TheOfficialImageAndItsMirrorsGetItsStartScript) {
+  for (const auto& [image, has_command] :
+       {std::pair("mirror.test:5000/actions-runner:2", true), std::pair("mine:1", false)}) {
+    const Json pod = pod_of(formatted("template: {{spec: {{containers: [{{name: runner, image: '{}'}}]}}}}", image),
+                            {.name = "r", .role = Role::runner});
+    EXPECT_EQ(to_text(pod).contains("/home/runner/run.sh"), has_command) << image;
+  }
+}
+
 TEST(Dind, TheUsersMountsAreKeptAndWinByPath) {
   const Json pod =
       pod_of(R"({containerMode: dind, template: {spec: {containers: [{name: runner}, {name: dind, volumeMounts: [

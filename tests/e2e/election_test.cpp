@@ -26,7 +26,7 @@ class Election : public World {
   void start_replica(const std::string& lease_duration = "60s") {
     const std::size_t replica = pids_.size();
     const std::string script = formatted(
-        "exec berth run --kubeconfig \"$0\" --components=pools --log-format=json --metrics-addr=0 "
+        "exec berth run --kubeconfig \"$0\" --components=pools --log-format=json --metrics-addr=0 --dashboard-addr=0 "
         "--health-probe-addr=127.0.0.1:0 --job-webhook-addr=127.0.0.1:0 --leader-elect --leader-elect-namespace={} "
         "--leader-elect-lease-duration={} 2>\"$1\"",
         lease_space, lease_duration);
@@ -64,7 +64,7 @@ class Election : public World {
     return {};
   }
 
-  static constexpr std::string_view lease_space = "default";
+  static constexpr std::string_view lease_space = "berth-system";
 
  private:
   std::vector<pid_t> pids_;

@@ -26,7 +26,7 @@ class Insight : public World {
 
 TEST_F(Insight, TheCommandAndTheDashboardSayWhatLimitsAPoolAndTheRemedyLiftsIt) {
   start_sandbox();
-  start_berth({"--dashboard-addr=127.0.0.1:0"});
+  start_berth();
   for (const char* node : {"a", "b", "c"}) add_node(node, 4);
   ASSERT_EQ(kubectl({"cordon", "c"}).exit_code, 0);
   apply_pool("linux", 4,
@@ -83,13 +83,14 @@ TEST_F(Insight, AStandbysDashboardFillsInWhenItTakesOver) {
   start_sandbox();
   add_node("a", 4);
   apply_pool("linux");
-  ASSERT_EQ(kubectl({"create", "role", "lease", "--verb=*", "--resource=leases"}).exit_code, 0);
-  ASSERT_EQ(kubectl({"create", "rolebinding", "lease", "--role=lease", "--user=berth"}).exit_code, 0);
-  apply(R"({apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: berth},
+
+  apply(R"({apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: berth, namespace: berth-system},
     spec: {holderIdentity: another, leaseDurationSeconds: 3600}})");
-  start_berth({"--dashboard-addr=127.0.0.1:0", "--leader-elect", "--leader-elect-namespace=default"});
+  start_berth({"--leader-elect"});
   EXPECT_EQ(dashboard().at("active"), false);
-  ASSERT_EQ(kubectl({"patch", "lease", "berth", "--type=merge", "-p", R"({"spec":{"holderIdentity":null}})"}).exit_code,
+  ASSERT_EQ(kubectl({"patch", "lease", "berth", "-n", "berth-system", "--type=merge", "-p",
+                     R"({"spec":{"holderIdentity":null}})"})
+                .exit_code,
             0);
   EVENTUALLY(to_text(dashboard()).contains("offering 1 of 1 wanted"));
 }

@@ -111,26 +111,10 @@ void World::use_chart_account(const std::string& release, const Words& settings)
     const auto created =
         net::run_until_done(admin_->create(resource.collection(at(object, "metadata.namespace").string()), object));
     ASSERT_TRUE(created) << created.error().message;
-    // The election's tests keep their Lease beside their pools.
-    if (at(object, "metadata.name").view() != "berth-leader-election") continue;
-    const Json copy = merged(object, yaml("metadata: {namespace: default}"));
-    ASSERT_TRUE(net::run_until_done(admin_->create(resource.collection("default"), copy)));
   }
   use_kubeconfig(formatted(
       "{{client-certificate: client.crt, client-key: client.key, as: 'system:serviceaccount:berth-system:{}'}}",
       release));
-}
-
-void World::grant(const std::string& roles) {
-  for (const Json& role : parse_yaml_documents(net::read_file(roles).value()).value()) {
-    const std::string name = at(role, "metadata.name").string();
-    const Json binding =
-        yaml(formatted("{{metadata: {{name: {0}}}, roleRef: {{kind: ClusterRole, name: {0}}}, subjects: [{{kind: "
-                       "ServiceAccount, name: berth, namespace: berth-system}}]}}",
-                       name));
-    ASSERT_TRUE(net::run_until_done(admin_->create("/apis/rbac.authorization.k8s.io/v1/clusterroles", role)));
-    ASSERT_TRUE(net::run_until_done(admin_->create("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", binding)));
-  }
 }
 
 void World::use_kubeconfig(std::string_view user, std::string_view cluster) {
@@ -153,6 +137,7 @@ void World::start_berth(Words flags) {
               "--log-format=json",
               "--metrics-addr=127.0.0.1:0",
               "--health-probe-addr=127.0.0.1:0",
+              "--dashboard-addr=127.0.0.1:0",
               "--job-webhook-addr=127.0.0.1:0"};
   words.append_range(flags);
   // Pools name public images, which a test must not look up unless it brings a registry of its own.

@@ -48,8 +48,6 @@ class World : public testing::Test {
   int stop_berth(int signal);
   /// From its next start Berth has the service account of another release of the chart, whose name must hold "berth".
   void use_chart_account(const std::string& release, const Words& settings = {});
-  /// Binds a file's ClusterRoles to the service account that Berth starts out with.
-  void grant(const std::string& roles);
   /// Writes a kubeconfig that Berth uses from its next start.
   void use_kubeconfig(std::string_view user, std::string_view cluster = "{}");
 
