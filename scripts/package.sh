@@ -117,7 +117,8 @@ make_image() {
   local port='' draft config layer
   crane registry serve --address 127.0.0.1:0 2>"$work/registry.log" &
   until [ -n "$port" ]; do
-    kill -0 $! && sleep 0.05
+    kill -0 $! || { cat "$work/registry.log" >&2; return 1; }
+    sleep 0.05
     port=$(sed -n 's/.*serving on port //p' "$work/registry.log")
   done
   draft=127.0.0.1:$port/berth:$version

@@ -68,6 +68,7 @@ struct Examination {
 
 net::Task<Findings> check_definitions(const Examination* examination);
 net::Task<Findings> check_rights(const Examination* examination);
+net::Task<Findings> check_leader(const Examination* examination);
 net::Task<Findings> check_priorities(const Examination* examination);
 net::Task<Findings> check_credentials(const Examination* examination);
 net::Task<Findings> check_github(const Examination* examination);

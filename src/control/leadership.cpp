@@ -9,7 +9,8 @@
 namespace berth::control {
 namespace {
 
-constexpr kube::Resource leases{"/apis/coordination.k8s.io/v1", "leases"};
+using kube::leases;
+
 constexpr std::string_view webhook_annotation = "berth.dev/job-webhook";
 constexpr int renewals_per_duration = 5;
 

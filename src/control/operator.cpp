@@ -45,7 +45,9 @@ Operator::Operator(Options options, kube::Config config)
                 .view = [this] { return view(); },
                 .wake = [this](const std::optional<model::Key>& pool) { wake(pool); }},
       relay_({.receive = std::bind_front(&Operator::count_delivery, this),
-              .leader = [this] { return leadership_ ? leadership_->leaders_webhook() : ""; }}) {}
+              .leader = [this] { return leadership_ ? leadership_->leaders_webhook() : ""; },
+              .is_starting = [this] { return !terminated_ && leadership_ && leadership_->leads(); },
+              .count = [this](std::string_view result) { metrics_.count_delivery(result); }}) {}
 
 net::Task<Result<>> Operator::run() {
   if (auto served = serve(); !served) co_return served;
@@ -65,14 +67,16 @@ net::Task<Result<>> Operator::run() {
   node_groups_.reset();
   workers_.stop();
   // The sessions are the next leader's now, and closing them would cut it off.
-  if (lease_lost_) co_return fail("lost the Lease: " + *lease_lost_);
+  if (lease_lost_) {
+    co_await relay_.drain(options_.election.lease_duration);
+    co_return fail("lost the Lease: " + *lease_lost_);
+  }
   if (!co_await net::within(stop_patience, stop_pools()))
     log::warning("stopped with work under way; the next process takes it over");
   running.cancel();
   if (!leadership_) co_return Result<>();
   co_await net::within(hand_over_patience, leadership_->release());
-  if (!co_await net::within(hand_over_patience, relay_.drain()))
-    log::warning("no leader has taken the deliveries that were kept");
+  co_await relay_.drain(hand_over_patience);
   co_return Result<>();
 }
 

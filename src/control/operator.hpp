@@ -76,6 +76,7 @@ class Operator {
   net::Signal ending_;
   std::uint16_t webhook_port_ = 0;
   bool takes_deliveries_ = false;
+  Time deliveries_due_at_ = Time::max();
   Time next_signature_warning_;
   Relay relay_;
   std::vector<std::unique_ptr<net::HttpServer>> servers_;

@@ -10,6 +10,8 @@ namespace berth::control {
 namespace {
 
 constexpr std::size_t no_body = 1024;
+/// One pool that cannot start holds up the others' deliveries no longer than this.
+constexpr Duration set_up_patience = 15s;
 
 std::string_view delivery_result(int status) {
   if (status == 202) return "counted";
@@ -90,8 +92,11 @@ net::Task<net::Response> Operator::answer_delivery(net::ServerRequest request) {
 std::optional<net::Response> Operator::count_delivery(const net::ServerRequest& request) {
   if (terminated_ || watches_.empty() || (leadership_ && !leadership_->leads())) return std::nullopt;
   // Until every pool has read its secret, a good signature could be taken for a bad one.
-  const auto is_set_up = [](const auto& entry) { return entry.second->has_read_inputs(); };
-  takes_deliveries_ = takes_deliveries_ || (view().consistent && std::ranges::all_of(pools_, is_set_up));
+  const auto is_set_up = [](const auto& entry) { return !entry.second->awaits_webhook_secret(); };
+  if (!takes_deliveries_ && view().consistent) {
+    deliveries_due_at_ = std::min(deliveries_due_at_, net::now() + set_up_patience);
+    takes_deliveries_ = net::now() >= deliveries_due_at_ || std::ranges::all_of(pools_, is_set_up);
+  }
   if (!takes_deliveries_) return std::nullopt;
   net::Response response = demand_.webhook.receive(request, net::now());
   metrics_.count_delivery(delivery_result(response.status));

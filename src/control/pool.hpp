@@ -29,7 +29,9 @@ class Pool {
   void set_rival(std::optional<model::Key> rival);
 
   [[nodiscard]] const std::string& uid() const { return uid_; }
-  [[nodiscard]] bool has_read_inputs() const { return inputs_read_; }
+  [[nodiscard]] bool awaits_webhook_secret() const {
+    return !inputs_read_ && !spec_->demand.webhook_secret_name.empty();
+  }
   /// Brings the pool's gauges up to date, for a scrape.
   void measure();
   /// Finishes the writes under way and closes the session. Pods stay, for the next process.

@@ -1,5 +1,7 @@
 #include "control/relay.hpp"
 
+#include "net/log.hpp"
+
 namespace berth::control {
 namespace {
 
@@ -32,6 +34,10 @@ net::Task<std::optional<net::Response>> Relay::pass_on(net::ServerRequest reques
     if (request.headers.contains(name)) relayed.headers[name] = request.headers.at(name);
   }
   const net::Reply reply = co_await http_.send(std::move(relayed));
+  if (!reply && net::now() >= next_warning_) {
+    log::warning("cannot pass a delivery on to the leader", {{"leader", leader}, {"error", reply.error().message}});
+    next_warning_ = net::now() + 1min;
+  }
   if (!reply || reply->status >= 500) co_return std::nullopt;
   co_return net::text_response(reply->status, reply->body);
 }
@@ -41,11 +47,15 @@ net::Task<net::Response> Relay::take(net::ServerRequest request) {
   if (auto response = co_await pass_on(request)) co_return std::move(*response);
   if (!request.headers.contains("x-hub-signature-256"))
     co_return net::text_response(401, "the delivery has no signature\n");
-  // The replica that relayed it keeps it.
-  if (request.headers.contains(relayed_header) || kept_bytes_ + size_of(request) > max_kept_bytes)
+  // Otherwise the replica that relayed it keeps it.
+  const bool is_ours = !request.headers.contains(relayed_header) || wiring_.is_starting();
+  if (!is_ours || kept_bytes_ + size_of(request) > max_kept_bytes) {
+    if (is_ours) wiring_.count("dropped");
     co_return net::text_response(503, "no replica can take the delivery now\n");
+  }
+  wiring_.count("kept");
   kept_bytes_ += size_of(request);
-  kept_.push_back(std::move(request));
+  kept_.emplace_back(net::now(), std::move(request));
   if (emptying_.empty()) emptying_.spawn(empty_the_queue());
   co_return net::text_response(202, "kept until the pools run; its signature is checked then\n");
 }
@@ -54,16 +64,22 @@ net::Task<> Relay::empty_the_queue() {
   while (!kept_.empty()) {
     co_await net::sleep(retry_spacing);
     while (!kept_.empty()) {
-      if (!co_await pass_on(kept_.front())) break;
-      kept_bytes_ -= size_of(kept_.front());
+      if (net::now() - kept_.front().first > max_age) {
+        wiring_.count("dropped");
+      } else if (!co_await pass_on(kept_.front().second)) {
+        break;
+      }
+      kept_bytes_ -= size_of(kept_.front().second);
       kept_.pop_front();
     }
   }
   emptied_.notify();
 }
 
-net::Task<> Relay::drain() {
-  while (!kept_.empty()) co_await emptied_.wait();
+net::Task<> Relay::drain(Duration patience) {
+  for (const Time deadline = net::now() + patience; !kept_.empty() && net::now() < deadline;)
+    co_await emptied_.wait(deadline - net::now());
+  if (!kept_.empty()) log::warning("no leader has taken the deliveries that were kept", {{"lost", kept_.size()}});
 }
 
 }  // namespace berth::control

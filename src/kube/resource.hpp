@@ -28,6 +28,7 @@ inline constexpr Resource custom_resource_definitions{"/apis/apiextensions.k8s.i
 inline constexpr Resource runner_pools{"/apis/berth.dev/v1alpha1", "runnerpools"};
 inline constexpr Resource worker_pools{"/apis/berth.dev/v1alpha1", "workerpools"};
 inline constexpr Resource deployments{"/apis/apps/v1", "deployments"};
+inline constexpr Resource leases{"/apis/coordination.k8s.io/v1", "leases"};
 inline constexpr Resource jobs{"/apis/batch/v1", "jobs"};
 inline constexpr Resource disruption_budgets{"/apis/policy/v1", "poddisruptionbudgets"};
 inline constexpr Resource role_bindings{"/apis/rbac.authorization.k8s.io/v1", "rolebindings"};

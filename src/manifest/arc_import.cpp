@@ -216,16 +216,31 @@ void name_the_rest(ImportDraft& draft) {
   draft.read_mapping("", known);
 }
 
-/// A guess, from a variable's name or from a URL with a password.
+/// Such a value would not be expanded if it came from a Secret.
+bool refers_to_variable(std::string_view value) {
+  const std::size_t start = value.find("$(");
+  if (start == std::string_view::npos) return false;
+  const std::size_t end = value.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_", start + 2);
+  return end != std::string_view::npos && end > start + 2 && value[end] == ')';
+}
+
+/// A password before a host, or in an HTTP address any user name, since a token can stand there alone.
+bool has_login(std::string_view value) {
+  const std::size_t scheme = value.find("://");
+  const std::string_view rest = value.substr(scheme == std::string_view::npos ? 0 : scheme + 3);
+  const std::string_view authority = rest.substr(0, rest.find('/'));
+  if (!authority.contains('@') || authority.contains(' ') || authority.contains("@sha256:")) return false;
+  return authority.find(':') < authority.find('@') || (scheme != std::string_view::npos && value.starts_with("http"));
+}
+
+/// A guess, from a variable's name or from an address with a login.
 bool is_credential(std::string_view name, std::string_view value) {
-  // A value that refers to another is not expanded when it comes from a Secret.
-  if (value.empty() || value.starts_with('/') || value.contains("$(") || value == "true" || value == "false")
-    return false;
-  if (const std::size_t scheme = value.find("://"); scheme != std::string_view::npos) {
-    const std::string_view authority = value.substr(scheme + 3, value.find('/', scheme + 3) - scheme - 3);
-    if (authority.contains('@') && authority.find(':') < authority.find('@')) return true;
-  }
-  constexpr std::array endings{"token", "password", "secret", "_pat", "api_key", "access_key", "private_key"};
+  // A key in base64 can start with a slash too, but has capitals.
+  const bool is_path = value.starts_with('/') && lowercase(value) == value;
+  if (value.empty() || is_path || refers_to_variable(value) || value == "true" || value == "false") return false;
+  if (has_login(value)) return true;
+  constexpr std::array endings{"token",      "password",    "secret",     "_pat",   "api_key",
+                               "access_key", "private_key", "secret_key", "passwd", "auth_config"};
   return std::ranges::any_of(endings,
                              [lower = lowercase(name)](const char* ending) { return lower.ends_with(ending); });
 }

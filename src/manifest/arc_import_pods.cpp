@@ -124,7 +124,8 @@ bool is_charts_dind(JsonView spec) {
     return index < init.size() && JsonView(init[index])["name"].view() == name;
   };
   return is_at(0, "init-dind-externals") && (is_at(1, "dind") || spec["containers"].find("name", "dind")) &&
-         dind["args"].json() == usual["args"].json() && std::ranges::all_of(usual["volumeMounts"].array(), is_mounted);
+         dind["securityContext"]["privileged"].boolean() && dind["args"].json() == usual["args"].json() &&
+         std::ranges::all_of(usual["volumeMounts"].array(), is_mounted);
 }
 
 /// The mode that a template has been expanded for, by the chart or by hand.
@@ -152,6 +153,11 @@ void read_mode(ImportDraft& draft) {
   if (is_blank(type)) {
     const Json given = spec;
     draft.mode = recognise_mode(draft, given);
+    // The chart and Berth both set it in these modes. Without it, jobs that have no container ran.
+    if (draft.mode == ContainerMode::kubernetes || draft.mode == ContainerMode::kubernetes_novolume) {
+      add_unless_named(array_at(*find_named(array_at(spec, "containers"), model::runner_container), "env"),
+                       variable("ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER", "false"));
+    }
   } else if (const auto* found = std::ranges::find(mode_names, type.view()); found != mode_names.end()) {
     draft.mode = static_cast<ContainerMode>(found - mode_names.begin());
   } else {

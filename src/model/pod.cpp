@@ -109,6 +109,11 @@ std::string_view to_text(Role role) {
   return "foreign";
 }
 
+bool Pod::lacks_room() const {
+  constexpr std::array causes{"Insufficient", "Too many pods", "anti-affinity", "topology spread"};
+  return std::ranges::any_of(causes, [this](const char* cause) { return unschedulable.contains(cause); });
+}
+
 Pod decode_pod(JsonView object) {
   const JsonView metadata = object["metadata"];
   const JsonView labels = metadata["labels"];

@@ -71,6 +71,10 @@ struct Pod {
   std::string trouble;
 
   [[nodiscard]] bool finished() const { return phase == Phase::succeeded || phase == Phase::failed; }
+  /// Whether removing other pods could let it be scheduled.
+  [[nodiscard]] bool lacks_room() const;
+  /// Whether it waits for something that does not exist, such as a volume claim.
+  [[nodiscard]] bool lacks_object() const { return unschedulable.contains("\" not found"); }
   [[nodiscard]] bool occupies_node() const { return !node.empty() && !finished(); }
   bool operator==(const Pod&) const = default;
 };

@@ -75,7 +75,8 @@ void Book::observe(model::Pod pod, bool adopted, Time now) {
     if (!adopted) note_binding(tracked);
     note_node(tracked, now);
   }
-  const bool heading_for_room = tracked.pod.node.empty() && tracked.alive() && !tracked.beacon;
+  const bool heading_for_room =
+      tracked.pod.node.empty() && tracked.alive() && !tracked.beacon && !tracked.pod.lacks_object();
   if (!tracked.pod.node.empty()) {
     holds_->fulfil(std::exchange(tracked.hold, 0), now);
   } else if (!heading_for_room) {

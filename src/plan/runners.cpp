@@ -57,11 +57,17 @@ Retire after_its_end(const Tracked& runner) {
 }
 
 std::optional<Retire> while_unbound(Draft& draft, const Tracked& runner) {
+  const bool awaits_volume = runner.pod.unschedulable.contains("olume") && !runner.pod.lacks_room();
+  const Duration grace = runner.pod.lacks_object() ? bind_patience : scheduling_patience;
+  // No other slot would do better.
+  if ((awaits_volume || runner.pod.lacks_object()) && draft.reached(runner.since + grace))
+    return retirement(runner, Verdict::failed_to_start, "RunnerFailed",
+                      "cannot be scheduled: " + runner.pod.unschedulable);
   const model::SlotShape* shape = draft.shape_of(runner);
   const bool patient = !runner.pod.nominated_to.empty() || (shape != nullptr && shape->runner.provisions_volume);
   const Duration patience = patient ? bind_patience * 6 : bind_patience;
-  const bool refused = runner.unschedulable_since && !runner.pod.unschedulable.contains("olume") &&
-                       draft.reached(*runner.unschedulable_since + patience);
+  const bool refused =
+      runner.unschedulable_since && !awaits_volume && draft.reached(*runner.unschedulable_since + patience);
   const bool closed = runner.unschedulable_since && !draft.is_open(runner.place(), shape, Role::runner);
   if (!refused && !closed && !draft.reached(runner.since + scheduling_patience)) return std::nullopt;
   return retirement(runner, Verdict::lost, "RoomLost",

@@ -49,7 +49,7 @@ Plan restore(const PoolState& state, const Surroundings& world, Time now) {
 
 void make_way(Draft& draft) {
   for (const auto& [name, tracked] : draft.state.pods) {
-    if (tracked.hold == 0 || !tracked.unschedulable_since || !tracked.alive()) continue;
+    if (tracked.hold == 0 || !tracked.pod.lacks_room() || !tracked.alive()) continue;
     const bool nominated = !tracked.pod.nominated_to.empty();
     if (nominated && !is_placeholder(tracked.pod.role) &&
         !draft.reached(*tracked.unschedulable_since + preemption_time))

@@ -58,6 +58,16 @@ TEST(TwoPods, AClaimOutlastsAnyFallInDemandAndThenTakesItsPod) {
   EXPECT_THAT(scene.settle(), ElementsAre("ungate r1-step-1"));
 }
 
+TEST(TwoPods, OnlyAClaimedHalfIsProtected) {
+  Scene scene(apart);
+  scene.add_slots(2);
+  for (const char* half : {"w1", "w2"}) scene.add({.name = half, .role = Role::workflow_placeholder});
+  scene.hear(1, 0);
+  scene.settle();
+  EXPECT_EQ(scene.book().state().pods.at("w1").pod.protection, model::Protection::full);
+  EXPECT_EQ(scene.book().state().pods.at("w2").pod.protection, model::Protection::none);
+}
+
 TEST(TwoPods, AClaimThatIsLostIsReservedAgainAndReported) {
   Scene scene("{containerMode: kubernetes-novolume, maxRunners: 1}");
   take_a_job(scene);

@@ -60,6 +60,8 @@ TEST(Chart, ItInstallsWhatBerthInstallDoes) {
 TEST(Chart, BadValuesAreRefusedByName) {
   const StringMap cases{{"replicaCount=2", "replicaCount"},
                         {"replicas=-1", "replicas"},
+                        {"arch.schedulable={aarch64}", "schedulable"},
+                        {"image.repository=localhost/berth:1", "repository"},
                         {"namespaces={Big}", "namespaces"},
                         {"log.level=loud", "level"},
                         {"pools.enabled=false,arch.webhook=false", "nothing to run"},

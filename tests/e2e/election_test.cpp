@@ -90,6 +90,11 @@ TEST_F(Election, ARollingUpgradeUnderLoadFailsNoJobAndWaitsForNoLease) {
   }
   expect_all_succeed(48);
   expect_nothing_left("linux");
+
+  const Words doctor{"berth", "doctor", "--kubeconfig", file("kubeconfig"), "--checks=leader"};
+  EXPECT_EQ(run(doctor).exit_code, 0);
+  EXPECT_EQ(stop(3, SIGTERM), 0);
+  EXPECT_THAT(run(doctor).text, HasSubstr("nothing runs the pools"));
 }
 
 TEST_F(Election, APausedLeaderIsReplacedAndWritesNothingWhenItWakes) {

@@ -107,6 +107,20 @@ TEST_F(Runners, StartFailuresStopTheOfferAndRecoverUnaided) {
   EVENTUALLY(condition("linux", "RunnersHealthy").starts_with("False RunnerOutdated"));
 }
 
+TEST_F(Runners, OneThatNoRoomWouldHelpIsAFailureAndDisturbsNoOtherPool) {
+  start();
+  add_node("a", 16);
+  apply_pool("broken",
+             "{minRunners: 1, template: {spec: {volumes: [{name: c, persistentVolumeClaim: {claimName: nosuch}}]}}}");
+  EVENTUALLY(std::ranges::any_of(decoded("broken", "runner"), &model::Pod::lacks_object));
+  apply_pool("plain", "reserve: {spare: 2}");
+  queue_jobs("plain", 1, "100ms");
+  expect_all_succeed(1);
+  EVENTUALLY(condition("broken", "RunnersHealthy").contains(R"(cannot be scheduled: )"));
+  EXPECT_THAT(condition("broken", "RunnersHealthy"), HasSubstr("nosuch"));
+  EXPECT_THAT(berth_log(), testing::Not(HasSubstr("gave_way")));
+}
+
 TEST_F(Runners, ATemplateEditRollsIdleRunnersAndPlaceholdersAndSparesBusyOnes) {
   start();
   add_node("a", 16);

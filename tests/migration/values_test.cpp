@@ -177,6 +177,30 @@ template:
   EXPECT_EQ(at(secret, "stringData")["runner.NPM_TOKEN"].view(), "hunter1");
 }
 
+TEST_F(Import, CredentialsInOtherSpellingsAreHiddenToo) {
+  const Outcome hidden = import_over(R"(template: {spec: {containers: [{name: runner, env: [
+    {name: AWS_SECRET_ACCESS_KEY, value: /Xhunter1}, {name: DJANGO_SECRET_KEY, value: hunter5}, {name: DB_PASSWORD, value: "a$(hunter2"},
+    {name: REMOTE, value: "https://hunter3@git.example/a"}, {name: HTTPS_PROXY, value: "ann:hunter4@proxy.example:3128"}]}]}})");
+  EXPECT_EQ(hidden.exit_code, 0);
+  EXPECT_THAT(hidden.output + hidden.errors, Not(HasSubstr("hunter")));
+}
+
+TEST_F(Import, AModeThatIsInferredAddsNothingThatTheTemplateLacked) {
+  const Outcome hooks = import_over(
+      "template: {spec: {containers: [{name: runner, env: [{name: ACTIONS_RUNNER_CONTAINER_HOOKS, value: "
+      "/home/runner/k8s-novolume/index.js}]}]}}");
+  EXPECT_THAT(to_text(hooks.pool()), HasSubstr(R"("ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER","value":"false")"));
+
+  const std::string dind =
+      R"yaml(template: {spec: {containers: [{name: runner}], initContainers: [{name: init-dind-externals},
+    {name: dind, args: [dockerd, "--host=unix:///var/run/docker.sock", "--group=$(DOCKER_GROUP_GID)"], volumeMounts: [
+      {name: work, mountPath: /home/runner/_work}, {name: dind-sock, mountPath: /var/run},
+      {name: dind-externals, mountPath: /home/runner/externals}], securityContext: )yaml";
+  EXPECT_THAT(import_over(dind + "{privileged: true}}]}}").output, HasSubstr("containerMode: dind"));
+  EXPECT_THAT(import_over(dind + "{}}]}}").output,
+              testing::AllOf(HasSubstr("dockerd"), Not(HasSubstr("containerMode"))));
+}
+
 TEST_F(Import, MistakesAreGivenWithFileLineAndField) {
   const std::vector<std::pair<std::string_view, std::string_view>> mistakes{
       {"\nmaxRunners: many", "2.yaml:2: maxRunners: must be a whole number"},

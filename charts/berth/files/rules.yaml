@@ -21,11 +21,12 @@ pools:
   - {apiGroups: [""], resources: [configmaps, resourcequotas], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, list, watch, create, patch, delete]}
-  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [create, patch]}
+  # Where owners' rights are enforced, giving an object a new owner takes the right to delete it.
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [create, patch, delete]}
 
 # Berth can grant the hooks only what it has itself.
 container-hooks:
-  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [create, patch]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [create, patch, delete]}
   - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get, list, watch]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, create, delete, deletecollection]}
