@@ -91,7 +91,7 @@ TEST_F(Placement, SpareSlotsOfTwoPodsMoveBackWithoutADipInTheOffer) {
              "{nodeLabelKey: spot, maxRunners: 4}}}");
   EVENTUALLY(offer("linux") == 2);
   add_node("fixed", 4);
-  const auto on_fixed = [this](const Json& pod) { return at(pod, "spec.nodeName").view() == "fixed"; };
+  const auto on_fixed = [](const Json& pod) { return at(pod, "spec.nodeName").view() == "fixed"; };
   std::int64_t lowest = 2;
   EVENTUALLY(lowest = std::min(lowest, offer("linux")), std::ranges::all_of(list(kube::pods), on_fixed));
   let_polls_pass("linux", 1);
