@@ -1,7 +1,7 @@
 #include "admission/notices.hpp"
 
 #include "base/text.hpp"
-#include "net/log.hpp"
+#include "kube/event.hpp"
 
 namespace berth::admission {
 namespace {
@@ -26,22 +26,8 @@ void Notices::warn(const std::string& space, JsonView controller, std::string_vi
 
   JsonObject subject{{"namespace", space}};
   for (const char* field : {"apiVersion", "kind", "name", "uid"}) subject[field] = controller[field].view();
-  const std::string time = format_time(net::wall_time());
-  sending_.spawn(send(space, {{"metadata", JsonObject{{"generateName", "berth-arch-"}}},
-                              {"involvedObject", subject},
-                              {"type", "Warning"},
-                              {"reason", reason},
-                              {"message", printable(message, 1000)},
-                              {"source", JsonObject{{"component", "berth"}}},
-                              {"reportingComponent", "berth"},
-                              {"firstTimestamp", time},
-                              {"lastTimestamp", time},
-                              {"count", 1}}));
-}
-
-net::Task<> Notices::send(std::string space, Json event) {
-  const auto sent = co_await client_->create(kube::events.collection(space), std::move(event));
-  if (!sent) log::debug("cannot record an event", {{"namespace", space}, {"error", sent.error().message}});
+  sending_.spawn(kube::record_event(
+      client_, {"berth-arch-", std::move(subject), true, std::string(reason), std::string(message)}));
 }
 
 }  // namespace berth::admission

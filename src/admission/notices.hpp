@@ -17,8 +17,6 @@ class Notices {
   void warn(const std::string& space, JsonView controller, std::string_view reason, std::string_view message);
 
  private:
-  net::Task<> send(std::string space, Json event);
-
   kube::Client* client_;
   registry::Lru<Time> quiet_until_{1024};
   net::Scope sending_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "kube/event.hpp"
 #include "net/log.hpp"
 
 namespace berth::control {
@@ -16,25 +17,9 @@ bool EventWriter::record(const Json& subject, bool warning, std::string_view rea
                          int reserve) {
   if (paid_until_ - net::now() >= cost_of_event * (burst - reserve)) return false;
   paid_until_ = std::max(paid_until_, net::now()) + cost_of_event;
-  const std::string time = format_time(net::wall_time());
-  // Events about objects with no namespace belong in the default one.
-  sending_.spawn(send(JsonView(subject)["namespace"].string("default"),
-                      {{"metadata", JsonObject{{"generateName", JsonView(subject)["name"].string() + "-"}}},
-                       {"involvedObject", subject},
-                       {"type", warning ? "Warning" : "Normal"},
-                       {"reason", reason},
-                       {"message", printable(message, 1000)},
-                       {"source", JsonObject{{"component", "berth"}}},
-                       {"reportingComponent", "berth"},
-                       {"firstTimestamp", time},
-                       {"lastTimestamp", time},
-                       {"count", 1}}));
+  sending_.spawn(kube::record_event(client_, {JsonView(subject)["name"].string() + "-", subject, warning,
+                                              std::string(reason), std::string(message)}));
   return true;
-}
-
-net::Task<> EventWriter::send(std::string space, Json event) {
-  const auto sent = co_await client_->create(kube::events.collection(space), std::move(event));
-  if (!sent) log::debug("cannot record an event", {{"error", sent.error().message}});
 }
 
 Events::Events(kube::Client* client, std::string_view kind, const model::Key& pool, std::string_view uid)

@@ -15,8 +15,6 @@ class EventWriter {
   bool record(const Json& subject, bool warning, std::string_view reason, std::string_view message, int reserve = 0);
 
  private:
-  net::Task<> send(std::string space, Json event);
-
   kube::Client* client_;
   Time paid_until_;
   net::Scope sending_;
