@@ -1,0 +1,77 @@
+#pragma once
+
+// What a simulation is given: the cluster, how long things take, and the jobs.
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/time.hpp"
+#include "model/names.hpp"
+#include "model/node_group.hpp"
+#include "model/pool_spec.hpp"
+#include "model/shape.hpp"
+
+namespace berth::simulate {
+
+/// A RunnerPool, or a WorkerPool that keeps its replicas throughout.
+struct PoolModel {
+  model::Key key;
+  std::shared_ptr<const model::PoolSpec> spec;
+  model::SlotShape shape;
+  std::string revision;
+};
+
+struct FixedNode {
+  model::Node node;
+  /// What pods that are not Berth's take of it.
+  model::Resources others;
+  double hourly_price = 0;
+};
+
+struct GroupModel {
+  std::string name;
+  model::NodeGroupSpec spec;
+  /// From higher replicas to a Ready node.
+  Duration boot_time = 2min;
+  double hourly_price = 0;
+};
+
+struct Timings {
+  /// From a pod's binding until it runs, and from a runner's start until GitHub hears from it.
+  Duration pod_start = 2s;
+  Duration runner_connect = 5s;
+  /// From a job's start until the hook creates its workflow pod, and how long the hook then waits for that.
+  Duration hook_start = 1s;
+  Duration hook_timeout = 10min;
+  /// How long GitHub holds an empty poll, and leaves a job with a pool that gives it no runner.
+  Duration poll_timeout = 50s;
+  Duration assignment_timeout = 5min;
+};
+
+struct Scenario {
+  std::vector<PoolModel> pools;
+  std::vector<FixedNode> nodes;
+  std::vector<GroupModel> groups;
+  Timings timings;
+  /// As `berth run --new-pod-scale-up-delay`.
+  Duration new_pod_scale_up_delay{};
+};
+
+struct Job {
+  Time queued_at;
+  Duration duration{};
+  /// An index into Workload::routes.
+  std::uint32_t route = 0;
+};
+
+struct Workload {
+  /// For each set of labels, the RunnerPools that can run it, as indices into Scenario::pools. None is empty. A demand
+  /// source counts the job for the first.
+  std::vector<std::vector<std::size_t>> routes;
+  /// In the order of `queued_at`.
+  std::vector<Job> jobs;
+};
+
+}  // namespace berth::simulate
