@@ -1,4 +1,4 @@
-# Each folder is one benchmark: the program bench-FOLDER, which `./dev bench` builds and runs.
+# Each folder with a main.cpp is one benchmark: the program bench-FOLDER, which `./dev bench` builds and runs.
 function(berth_benchmark)
   cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)

@@ -21,7 +21,7 @@ rules:
 constexpr std::string_view controllers =
     "clusterrole-aggregation-controller,daemonset-controller,deployment-controller,disruption-controller,"
     "ephemeral-volume-controller,garbage-collector-controller,job-controller,namespace-controller,"
-    "node-lifecycle-controller,persistentvolume-binder-controller,persistentvolume-protection-controller,"
+    "persistentvolume-binder-controller,persistentvolume-protection-controller,"
     "persistentvolumeclaim-protection-controller,pod-garbage-collector-controller,replicaset-controller,"
     "resourcequota-controller,serviceaccount-controller,statefulset-controller,taint-eviction-controller,"
     "ttl-after-finished-controller";
@@ -50,8 +50,9 @@ contexts:
 
 }  // namespace
 
-ControlPlane::ControlPlane(std::string dir, net::HttpClient* client)
+ControlPlane::ControlPlane(std::string dir, net::HttpClient* client, bool fleet)
     : dir_(std::move(dir)),
+      fleet_(fleet),
       api_{.client = client, .server = formatted("https://127.0.0.1:{}", api_port_.number()), .token = random_token()} {
 }
 
@@ -135,11 +136,11 @@ net::Task<> ControlPlane::finish_starting() {
             "--kubeconfig=" + file(formatted("sandbox-state/{}.kubeconfig", name)),
             "--leader-elect=false",
             "--secure-port=0",
-            "--kube-api-qps=2000",
-            "--kube-api-burst=4000"};
+            formatted("--kube-api-qps={}", fleet_ ? 20'000 : 2000),
+            formatted("--kube-api-burst={}", fleet_ ? 40'000 : 4000)};
   };
   std::vector<std::string> manager = component("kube-controller-manager");
-  manager.push_back(formatted("--controllers={}", controllers));
+  manager.push_back(formatted("--controllers={}{}", controllers, fleet_ ? "" : ",node-lifecycle-controller"));
   manager.emplace_back("--node-monitor-period=1s");
   start(std::move(manager));
   start(component("kube-scheduler"));

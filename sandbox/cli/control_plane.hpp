@@ -10,7 +10,8 @@ namespace berth::sandbox {
 /// Real etcd, API server, scheduler and controller manager, with their files in one folder.
 class ControlPlane {
  public:
-  ControlPlane(std::string dir, net::HttpClient* client);
+  /// For a `fleet`, nothing watches the nodes' health.
+  ControlPlane(std::string dir, net::HttpClient* client, bool fleet);
 
   /// Starts etcd and the API server, and returns at once.
   Result<> launch();
@@ -28,6 +29,7 @@ class ControlPlane {
   net::Task<> await_success(std::string path);
 
   std::string dir_;
+  bool fleet_;
   ReservedPort etcd_port_;
   ReservedPort etcd_peer_port_;
   ReservedPort api_port_;

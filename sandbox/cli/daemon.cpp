@@ -29,6 +29,7 @@ class Services {
         world_{&github_, &cluster_, &machines_, &webhooks_, &feed_, &proxy_, std::move(shut_down)} {
     github_.broker.configure(options->settings, net::now());
     github_.broker.on_job = [this](const Job& job) { webhooks_.announce(job); };
+    if (!options->fleet) cluster_.start_heartbeats();
   }
 
   net::Task<Result<>> start() {
@@ -102,7 +103,7 @@ class Services {
 class Daemon {
  public:
   Daemon(const UpOptions* options, std::function<void()> on_ready)
-      : options_(options), on_ready_(std::move(on_ready)), control_plane_(options->dir, &client_) {}
+      : options_(options), on_ready_(std::move(on_ready)), control_plane_(options->dir, &client_, options->fleet) {}
 
   net::Task<Result<>> run() {
     const auto owner_start = process_start_time(options_->owner);

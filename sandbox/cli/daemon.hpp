@@ -13,6 +13,8 @@ struct UpOptions {
   /// The sandbox ends with this process. 0: none.
   pid_t owner = 0;
   bool github_tls = false;
+  /// Spares the control plane the work that grows with the number of nodes.
+  bool fleet = false;
   Settings settings;
 };
 

@@ -18,6 +18,7 @@ struct Arguments {
   std::string dir;
   std::int64_t owner = 0;
   bool github_tls = false;
+  bool fleet = false;
   Words switches;
 
   std::string name;
@@ -67,8 +68,11 @@ Outcome run_up(const Arguments& arguments) {
   if (arguments.owner != 0 && (owner != arguments.owner || !process_start_time(owner))) {
     return misuse(formatted("--owner: no process has the ID {}", arguments.owner));
   }
-  return to_outcome(
-      up({.dir = arguments.dir, .owner = owner, .github_tls = arguments.github_tls, .settings = *settings}));
+  return to_outcome(up({.dir = arguments.dir,
+                        .owner = owner,
+                        .github_tls = arguments.github_tls,
+                        .fleet = arguments.fleet,
+                        .settings = *settings}));
 }
 
 JsonObject node_of(const Arguments& arguments) {
@@ -140,6 +144,8 @@ int run(int count, char** words) {
   CLI::App* start = command("up", "Start a sandbox with no nodes, and return when it is ready", run_up);
   start->add_option("--owner", arguments.owner, "End the sandbox when the process with this ID ends");
   start->add_flag("--github-tls", arguments.github_tls, "Serve GitHub over TLS, with a CA of its own");
+  start->add_flag("--fleet", arguments.fleet,
+                  "For thousands of nodes: no heartbeats, and no node-lifecycle controller");
   start->add_option("--set", arguments.switches, "Set a switch")->check(is_pair);
 
   CLI::App* machines =

@@ -63,11 +63,13 @@ Cluster::Cluster(Api api, GitHub* github)
     : api_(std::move(api)),
       github_(github),
       pods_(&api_, "/api/v1/pods", [this](const Object& pod, bool gone) { on_pod(pod, gone); }),
-      node_objects_(&api_, "/api/v1/nodes", [this](const Object& node, bool gone) { on_node(node, gone); }) {
-  scope_.spawn(send_heartbeats());
-}
+      node_objects_(&api_, "/api/v1/nodes", [this](const Object& node, bool gone) { on_node(node, gone); }) {}
 
 Cluster::~Cluster() = default;
+
+void Cluster::start_heartbeats() {
+  scope_.spawn(send_heartbeats());
+}
 
 net::Task<Result<>> Cluster::add_node(NodeSpec spec) {
   const auto wanted = node_object(spec);

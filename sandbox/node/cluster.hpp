@@ -41,6 +41,9 @@ class Cluster {
   Cluster& operator=(const Cluster&) = delete;
   ~Cluster();
 
+  /// Without them the node-lifecycle controller takes every node for lost.
+  void start_heartbeats();
+
   net::Task<Result<>> add_node(NodeSpec spec);
   /// A lost node sends no heartbeat and no status, and its containers die.
   net::Task<Result<>> set_lost(std::string name, bool lost);
