@@ -154,7 +154,7 @@ net::Task<std::optional<Listener::Polled>> Listener::poll() {
   while (!result) {
     std::optional<Duration> wait;
     if (checked_aim_ != aims_ || (wiring_.restart_polls && offer().total != advertised_)) {
-      wait = restarted_at_ + restart_spacing - net::now();
+      wait = restarted_at_ + plan::Polls::restart_spacing - net::now();
       if (*wait <= 0s) break;
     }
     if (problem_ && verified_) {

@@ -9,9 +9,6 @@ namespace berth::control {
 /// Keeps one pool's scale set and session, carries its offer to GitHub and brings back the news.
 class Listener {
  public:
-  /// A changed offer restarts the poll no more often than this.
-  static constexpr Duration restart_spacing = 500ms;
-
   struct Wiring {
     plan::Book* book = nullptr;
     ScaleSetKeeping keeping;

@@ -12,9 +12,6 @@ namespace {
 constexpr kube::Resource node_groups{"/apis/berth.dev/v1alpha1", "nodegroups"};
 constexpr kube::Resource daemon_sets{"/apis/apps/v1", "daemonsets"};
 
-/// Between plans. A machine takes minutes to boot, so nothing is gained by planning for every event.
-constexpr Duration spacing = 500ms;
-
 std::string list_errors(const std::vector<model::FieldError>& errors) {
   std::vector<std::string> lines;
   lines.reserve(errors.size());
@@ -271,7 +268,7 @@ net::Task<> NodeGroups::run() {
     const bool acted = co_await act(std::move(decided.actions), std::move(targets));
     if (written && acted) {
       backoff.reset();
-      co_await net::sleep(spacing);
+      co_await net::sleep(plan::group_plan_spacing);
     } else {
       due_ = true;
       co_await net::sleep(backoff.next());

@@ -29,8 +29,8 @@ class Book {
   /// `adopted`: it existed before this process saw it.
   void observe(model::Pod pod, bool adopted, Time now);
   void forget(std::string_view name, Time now);
-  /// True if the pool has a pod there.
-  bool node_changed(std::string_view node, Time now);
+  /// True if that bears on the pool. `lost`: Berth has pods there, and the node is not Ready or is gone.
+  bool node_changed(std::string_view node, bool lost, Time now);
 
   // book_jobs.cpp: GitHub.
   Polls& polls() { return state_.polls; }
@@ -58,8 +58,13 @@ class Book {
   std::optional<Time> expire(Time now);
 
  private:
+  // book_steady.cpp. A pod is changed only through find(), which makes it active.
   Tracked* find(std::string_view name);
   Tracked* find(const PodRef& ref);
+  void enlist(const Tracked& tracked);
+  void erase(const Tracked& tracked);
+  void stir(Tracked& tracked);
+  void set_steady_jobs_aside();
 
   void note_progress(Tracked& tracked, bool adopted, Time now);
   void note_binding(Tracked& tracked);

@@ -36,25 +36,20 @@ void Book::configure(Settings settings) {
     state_.reservations = {};
   }
   if (old.revision != settings.revision) state_.starts = {};
+  if (old.shape != settings.shape || old.shapes.size() != settings.shapes.size()) {
+    for (auto& [name, tracked] : state_.pods) stir(tracked);
+  }
   state_.settings = std::move(settings);
 }
 
-Tracked* Book::find(std::string_view name) {
-  const auto found = state_.pods.find(name);
-  return found == state_.pods.end() ? nullptr : &found->second;
-}
-
-Tracked* Book::find(const PodRef& ref) {
-  Tracked* tracked = find(ref.key.name);
-  return tracked != nullptr && tracked->pod.uid == ref.uid ? tracked : nullptr;
-}
-
 void Book::observe(model::Pod pod, bool adopted, Time now) {
-  if (const Tracked* old = find(pod.key.name); old != nullptr && !old->pod.uid.empty() && old->pod.uid != pod.uid) {
+  Tracked* known = find(pod.key.name);
+  if (known != nullptr && !known->pod.uid.empty() && known->pod.uid != pod.uid) {
     forget(pod.key.name, now);
+    known = nullptr;
   }
-  const auto [entry, is_new] = state_.pods.try_emplace(pod.key.name);
-  Tracked& tracked = entry->second;
+  const bool is_new = known == nullptr;
+  Tracked& tracked = is_new ? state_.pods[pod.key.name] : *known;
   if (is_new) {
     tracked.since = adopted ? std::min(pod.created, now) : now;
     tracked.may_be_registered = true;
@@ -63,6 +58,7 @@ void Book::observe(model::Pod pod, bool adopted, Time now) {
   }
   const bool was_serving = is_new || tracked.serving();
   const model::Pod before = std::exchange(tracked.pod, std::move(pod));
+  if (is_new) enlist(tracked);
   tracked.seen = true;
   if (tracked.mark) {
     tracked.pod.protection = tracked.mark->protection;
@@ -223,7 +219,7 @@ void Book::forget(std::string_view name, Time now) {
   if (const auto job = state_.unreported.find(name); job != state_.unreported.end()) {
     job->second.until = std::min(job->second.until, now + report_patience);
   }
-  state_.pods.erase(before.key.name);
+  erase(*tracked);
 }
 
 void Book::note_node(Tracked& tracked, Time now) const {
@@ -232,12 +228,17 @@ void Book::note_node(Tracked& tracked, Time now) const {
   tracked.node_lost_at = lost ? tracked.node_lost_at.value_or(now) : std::optional<Time>();
 }
 
-bool Book::node_changed(std::string_view node, Time now) {
+bool Book::node_changed(std::string_view node, bool lost, Time now) {
+  if (lost) {
+    for (auto& [name, tracked] : state_.pods) {
+      if (tracked.pod.node == node) stir(tracked);
+    }
+  }
   bool affected = !state_.vacancies.empty();
-  for (auto& [name, tracked] : state_.pods) {
-    affected |= tracked.pod.held && tracked.seeks_room();
-    if (tracked.place() != node) continue;
-    if (!tracked.pod.node.empty()) note_node(tracked, now);
+  for (const Tracked* tracked : state_.active) {
+    affected |= tracked->pod.held && tracked->seeks_room();
+    if (tracked->place() != node) continue;
+    if (!tracked->pod.node.empty()) note_node(*find(tracked->name()), now);
     affected = true;
   }
   return affected;

@@ -60,6 +60,7 @@ void Book::commit(const Plan& plan, Time now) {
                           },
                           [&](const Acquire& action) { state_.acquiring = count_of(action.requests); }};
   for (const Action& action : plan.actions) std::visit(record, action);
+  set_steady_jobs_aside();
 }
 
 void Book::forget_displaced() {
@@ -99,13 +100,13 @@ void Book::begin(const NewPod& pod, bool has_room, Time now) {
   } else if (!pod.node.empty() && has_room) {
     tracked.hold = holds_->open(pod.node, side.requests);
   }
-  state_.pods.emplace(pod.name, std::move(tracked));
+  enlist(state_.pods.emplace(pod.name, std::move(tracked)).first->second);
 }
 
 Tracked* Book::begin_write(const PodRef& ref) {
-  Tracked& tracked = state_.pods.at(ref.key.name);
-  tracked.writing = true;
-  return &tracked;
+  Tracked* tracked = find(ref.key.name);
+  tracked->writing = true;
+  return tracked;
 }
 
 Tracked* Book::end_write(const PodRef& ref, const Outcome& outcome, Time now) {
@@ -145,7 +146,7 @@ void Book::created(const NewPod& pod, const std::string& uid, const Outcome& out
   if (tracked->seeks_room() && pod.waited > 0s)
     state_.memory.unserved_waits.emplace(pod.role, tracked->waiting_since());
   close_hold(*tracked);
-  state_.pods.erase(pod.name);
+  erase(*tracked);
 
   const bool over_quota = outcome.kind == Outcome::Kind::over_quota;
   if (pod.role == Role::runner) {
@@ -236,10 +237,10 @@ void Book::note_failed_reservation(std::string reason, std::string message, Time
 std::optional<Time> Book::expire(Time now) {
   std::optional<Time> next;
   std::vector<std::string> expired;
-  for (const auto& [name, tracked] : state_.pods) {
-    if (tracked.seen || tracked.writing) continue;
-    const Time deadline = tracked.since + cache_patience;
-    if (deadline <= now) expired.push_back(name);
+  for (const Tracked* tracked : state_.active) {
+    if (tracked->seen || tracked->writing) continue;
+    const Time deadline = tracked->since + cache_patience;
+    if (deadline <= now) expired.push_back(tracked->name());
     if (deadline > now) next = std::min(next.value_or(deadline), deadline);
   }
   for (const std::string& name : expired) forget(name, now);

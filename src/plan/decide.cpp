@@ -43,7 +43,7 @@ void count_slots(Draft& draft, const Crew& crew, const Target& target, const Sto
 }  // namespace
 
 int holders(const Crew& crew) {
-  return static_cast<int>(std::ranges::count_if(crew.runners, &Runner::has_room)) + crew.launched;
+  return static_cast<int>(std::ranges::count_if(crew.runners, &Runner::has_room)) + crew.steady + crew.launched;
 }
 
 int committed_room(const Draft& draft, const Crew& crew) {

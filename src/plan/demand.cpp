@@ -64,7 +64,7 @@ Target set_target(Draft& draft, const Crew& crew, const Stock& stock) {
   const int queued = queued_jobs(draft, crew);
   const int usual =
       std::max({draft.limits.spare + queued, draft.state.demand.fallback, probe_window(draft, crew, stock)});
-  const int headroom = draft.limits.ceiling - std::max(crew.desired, count_of(crew.runners) + crew.launched);
+  const int headroom = draft.limits.ceiling - std::max(crew.desired, crew.size() + crew.launched);
   const int cap = std::max(0, std::min(headroom, draft.spec.reserve.max.value_or(headroom)));
   const bool yielding = is_yielding(draft);
   target.ahead = std::min(cap, usual + target.withheld - (yielding ? draft.limits.spare : 0));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/scramble.hpp"
 #include "base/text.hpp"
 
 namespace berth::plan {
@@ -11,13 +12,6 @@ using model::Role;
 
 /// With the longest suffix, a runner's name then comes through whole in the names of its step pods.
 constexpr std::size_t max_name_prefix = 36;
-
-/// SplitMix64's finaliser: neighbouring inputs give unrelated outputs.
-std::uint64_t scramble(std::uint64_t value) {
-  value = (value ^ (value >> 30U)) * 0xBF58476D1CE4E5B9U;
-  value = (value ^ (value >> 27U)) * 0x94D049BB133111EBU;
-  return value ^ (value >> 31U);
-}
 
 std::string pod_name(std::string_view pool, Role role, std::uint64_t draw) {
   constexpr std::string_view letters = "bcdfghjklmnpqrstvwxz2456789";
@@ -51,7 +45,14 @@ Draft::Draft(const PoolState& pool, const Surroundings& surroundings, Time time)
       plan{.memory = pool.memory},
       quotas(surroundings.quotas),
       runner_launches(pool.runner_window.free()),
-      placeholder_launches(pool.placeholder_window.free()) {}
+      placeholder_launches(pool.placeholder_window.free()) {
+  const auto drains_us = [&](const Clearing& clearing) { return clearing.drain && clearing.pool != pool.key; };
+  const auto doubted_since = pool.memory.busy_surplus_since;
+  if (pool.starts.count > 0 || std::ranges::any_of(world.clearings, drains_us) ||
+      (doubted_since && now >= *doubted_since + spec.lifecycle.linger_timeout)) {
+    for (const auto& [name, tracked] : pool.pods) everyone_.push_back(&tracked);
+  }
+}
 
 bool Draft::reached(Time time) {
   if (time <= now) return true;
@@ -123,8 +124,7 @@ const model::SlotShape* Draft::known_shape(std::string_view id) const {
 }
 
 const model::SlotShape* Draft::shape_of(const Tracked& tracked) const {
-  const model::SlotShape* own = known_shape(tracked.pod.shape);
-  return own != nullptr ? own : shape;
+  return state.settings.shape_or_current(tracked.pod.shape);
 }
 
 bool Draft::is_open(std::string_view node_name, const model::SlotShape* slot, Role role) const {

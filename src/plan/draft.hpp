@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ranges>
 #include <set>
 
 #include "plan/decide.hpp"
@@ -26,6 +27,14 @@ class Draft {
   /// How many more launches slow start allows.
   int runner_launches;
   int placeholder_launches;
+
+  /// The pods to look at, by name, and the jobs that are only counted. So a decision's cost does not grow with the
+  /// jobs that are simply running.
+  [[nodiscard]] auto pods() const {
+    return (everyone_.empty() ? state.active : everyone_) |
+           std::views::transform([](const Tracked* tracked) -> const Tracked& { return *tracked; });
+  }
+  [[nodiscard]] int steady_jobs() const { return everyone_.empty() ? state.steady_jobs : 0; }
 
   /// Whether the time has come. If not, the pool is woken when it has.
   bool reached(Time time);
@@ -64,6 +73,8 @@ class Draft {
 
  private:
   std::set<model::Key> acted_on_;
+  /// Filled only when even a steady job may matter.
+  std::vector<const Tracked*> everyone_;
 };
 
 /// The side of a slot that a pod of this role belongs to.

@@ -109,8 +109,10 @@ void Fleet::forget_node(const std::string& name, Time now) {
 
 void Fleet::node_changed(const std::string& name, Time now) {
   room_changed();
+  const auto node = nodes_.find(name);
+  const bool lost = own_.contains(name) && (node == nodes_.end() || !node->second.ready);
   for (auto& [pool, pool_book] : books_) {
-    if (pool_book.node_changed(name, now)) changed_.insert(pool);
+    if (pool_book.node_changed(name, lost, now)) changed_.insert(pool);
   }
 }
 

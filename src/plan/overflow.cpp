@@ -142,7 +142,7 @@ void delay_overflow(Draft& draft, NewPod& pod) {
 
 void review_held(Draft& draft) {
   std::map<Role, Hosts> hosts;
-  for (const auto& [name, tracked] : draft.state.pods) {
+  for (const Tracked& tracked : draft.pods()) {
     const model::Pod& pod = tracked.pod;
     if (!pod.held || !pod.node.empty() || !tracked.alive() || draft.shape == nullptr) continue;
     if (!hosts.contains(pod.role)) hosts[pod.role] = existing_hosts(draft, pod.role);

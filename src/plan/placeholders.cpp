@@ -96,7 +96,7 @@ void settle_moves(Draft& draft, Inventory& inventory) {
 
 Inventory take_inventory(Draft& draft) {
   Inventory inventory;
-  for (const auto& [name, tracked] : draft.state.pods) {
+  for (const Tracked& tracked : draft.pods()) {
     if (!is_placeholder(tracked.pod.role) || tracked.leaving || tracked.pod.terminating || draft.has_action(tracked))
       continue;
     const Tracked* claimant = draft.pod(tracked.pod.runner);

@@ -24,6 +24,9 @@ class Polls {
   /// A job assigned just as a poll ended arrives with the next one.
   static constexpr Duration echo = 1s;
 
+  /// The least time between two restarts of a poll whose offer has changed.
+  static constexpr Duration restart_spacing = 500ms;
+
   enum class End { message, expired, abandoned };
 
   void open(Offer offer, Time now);

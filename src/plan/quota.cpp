@@ -10,15 +10,9 @@ namespace {
 using model::Resources;
 using model::Role;
 
-const model::SlotShape* shape_or_current(const Settings& settings, std::string_view id) {
-  auto found = settings.shapes.find(id);
-  if (found == settings.shapes.end()) found = settings.shapes.find(settings.shape);
-  return found == settings.shapes.end() ? nullptr : &found->second;
-}
-
 Resources commitment_of(const Tracked& tracked, const Settings& settings) {
   const model::Pod& pod = tracked.pod;
-  const model::SlotShape* shape = shape_or_current(settings, pod.shape);
+  const model::SlotShape* shape = settings.shape_or_current(pod.shape);
   if (pod.scout && shape != nullptr) return quota_commitment(*shape, pod.role, true);
   // A workflow pod keeps its placeholder's headroom, for its step pods.
   const bool needs_headroom = !is_runner_side(pod.role) && !tracked.awaits_steering();
@@ -44,7 +38,7 @@ QuotaRoom quota_room(const model::Quota& quota, std::span<const PoolState* const
       if (!tracked.leaving || !is_placeholder(tracked.pod.role)) committed += commitment_of(tracked, pool->settings);
     }
     for (const auto& [runner, vacancy] : pool->vacancies) {
-      const model::SlotShape* shape = shape_or_current(pool->settings, vacancy.shape);
+      const model::SlotShape* shape = pool->settings.shape_or_current(vacancy.shape);
       if (shape == nullptr) continue;
       for (const Vacancy::Part& part : vacancy.parts) committed += quota_commitment(*shape, part.role, false);
     }

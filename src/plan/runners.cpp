@@ -173,7 +173,7 @@ void retire_idle(Draft& draft, Crew& crew) {
       jobless, {}, [](const Tracked* runner) { return std::pair(runner->running_at.has_value(), runner->since); });
 
   int dispensable = count_of(jobless) - crew.waiting;
-  int surplus = std::min(dispensable, count_of(crew.runners) - crew.desired);
+  int surplus = std::min(dispensable, crew.size() - crew.desired);
   for (const Tracked* runner : jobless) {
     auto action = dispensable > 0 ? misplaced(draft, *runner) : std::nullopt;
     if (!action || !retire(draft, *runner, std::move(*action))) continue;
@@ -229,9 +229,10 @@ void register_and_protect(Draft& draft, const Tracked& runner, const Crew& crew)
 }  // namespace
 
 Crew tend_runners(Draft& draft) {
-  Crew crew;
+  Crew crew{.steady = draft.steady_jobs()};
   Counts& counts = draft.plan.counts;
-  for (const auto& [name, runner] : draft.state.pods) {
+  counts.busy_runners = crew.steady;
+  for (const Tracked& runner : draft.pods()) {
     if (runner.pod.role != Role::runner) continue;
     auto action = runner.leaving ? std::nullopt : diagnose(draft, runner);
     const bool doomed = action.has_value() || (runner.retiring && runner.job.empty());
@@ -246,8 +247,8 @@ Crew tend_runners(Draft& draft) {
     }
   }
 
-  const int busy = static_cast<int>(std::ranges::count_if(crew.runners, &Runner::busy));
-  crew.jobs = count_jobs(draft, count_of(crew.runners), busy);
+  const int busy = crew.steady + static_cast<int>(std::ranges::count_if(crew.runners, &Runner::busy));
+  crew.jobs = count_jobs(draft, crew.size(), busy);
   crew.waiting = std::max(0, crew.jobs - busy);
   crew.desired = std::max(crew.jobs, std::min(draft.limits.ceiling, crew.jobs + draft.limits.min_runners));
   judge_starts(draft, crew);

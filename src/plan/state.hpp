@@ -68,6 +68,11 @@ struct Tracked {
   bool exited_cleanly = false;
   bool loss_reported = false;
 
+  /// Part of a job that runs and needs nothing, so that decisions only count it. In a two-pod job, `partner` is the
+  /// other pod.
+  bool steady = false;
+  Tracked* partner = nullptr;
+
   [[nodiscard]] const std::string& name() const { return pod.key.name; }
   /// Where it is, or is going.
   [[nodiscard]] const std::string& place() const { return pod.node.empty() ? pod.pinned_to : pod.node; }
@@ -136,6 +141,13 @@ struct Settings {
   bool closed = false;
   /// It is being deleted, and GitHub cannot be asked any more.
   bool without_github = false;
+
+  /// The shape of that ID if it is still known, else the current one. Null while there is none.
+  [[nodiscard]] const model::SlotShape* shape_or_current(std::string_view id) const {
+    auto found = shapes.find(id);
+    if (found == shapes.end()) found = shapes.find(shape);
+    return found == shapes.end() ? nullptr : &found->second;
+  }
 };
 
 /// Jobs that a webhook or a feed reports as queued.
@@ -193,6 +205,9 @@ struct PoolState {
   Ceiling sized;
   Autoscaled autoscaled;
   std::map<std::string, Tracked, std::less<>> pods;
+  /// Those of them that are not steady, by name, and how many jobs the others run.
+  std::vector<const Tracked*> active;
+  int steady_jobs = 0;
   /// By the name of the runner whose job it was.
   std::map<std::string, Vacancy, std::less<>> vacancies;
 
@@ -201,6 +216,8 @@ struct PoolState {
 
   /// Unset without a session.
   std::optional<model::Statistics> statistics;
+  /// As the last message had them, before any correction.
+  std::optional<model::Statistics> heard;
   /// Since when some assigned job has always been without a runner.
   std::optional<Time> jobs_waiting_since;
   /// By the name of the runner that has ended.

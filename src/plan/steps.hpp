@@ -16,6 +16,8 @@ struct Runner {
 
 struct Crew {
   std::vector<Runner> runners;
+  /// More runners, which are busy, have their room and need nothing.
+  int steady = 0;
   /// Jobs that GitHub has assigned and that still need or have a runner, and those of them that have not started.
   int jobs = 0;
   int waiting = 0;
@@ -27,9 +29,10 @@ struct Crew {
   /// A runner has failed to start, and the back-off for that has not begun yet.
   bool has_fresh_failure = false;
 
+  [[nodiscard]] int size() const { return count_of(runners) + steady; }
   /// Runners that are desired and do not exist.
-  [[nodiscard]] int missing() const { return std::max(0, desired - count_of(runners) - launched); }
-  [[nodiscard]] int jobs_without_runner() const { return std::max(0, jobs - count_of(runners) - launched); }
+  [[nodiscard]] int missing() const { return std::max(0, desired - size() - launched); }
+  [[nodiscard]] int jobs_without_runner() const { return std::max(0, jobs - size() - launched); }
 };
 
 /// runners.cpp: retires those that are finished, broken or not needed, and registers and protects the others.

@@ -48,7 +48,7 @@ Plan restore(const PoolState& state, const Surroundings& world, Time now) {
 }
 
 void make_way(Draft& draft) {
-  for (const auto& [name, tracked] : draft.state.pods) {
+  for (const Tracked& tracked : draft.pods()) {
     if (tracked.hold == 0 || !tracked.pod.lacks_room() || !tracked.alive()) continue;
     const bool nominated = !tracked.pod.nominated_to.empty();
     if (nominated && !is_placeholder(tracked.pod.role) &&

@@ -34,7 +34,7 @@ bool steer(Draft& draft, const Tracked& worker, Stock& stock) {
 
 Crew tend_workers(Draft& draft, Stock& stock) {
   Crew crew;
-  for (const auto& [name, worker] : draft.state.pods) {
+  for (const Tracked& worker : draft.pods()) {
     if (worker.pod.role != Role::worker || !worker.alive()) continue;
     ++crew.jobs;
     // A pin cannot be undone, so a worker that has lost its room makes way for a new one.

@@ -19,7 +19,7 @@ using HookPods = std::multimap<std::string_view, const Tracked*>;
 /// Those whose runner has ended are deleted.
 HookPods gather_hook_pods(Draft& draft) {
   HookPods pods;
-  for (const auto& [name, tracked] : draft.state.pods) {
+  for (const Tracked& tracked : draft.pods()) {
     if (tracked.pod.role != Role::workflow && tracked.pod.role != Role::step) continue;
     const Tracked* runner = draft.pod(tracked.pod.runner);
     if (runner == nullptr || runner->ended() || runner->leaving) {

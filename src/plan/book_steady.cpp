@@ -1,0 +1,87 @@
+// Which of a book's pods a decision has to look at. At any moment nearly all are in jobs that simply run.
+
+#include <algorithm>
+
+#include "plan/book.hpp"
+
+namespace berth::plan {
+namespace {
+
+using model::Role;
+
+bool runs_undisturbed(const Tracked& tracked) {
+  return tracked.running_at && tracked.seen && tracked.alive() && !tracked.writing && !tracked.node_lost_at;
+}
+
+bool is_steady_runner(const Tracked& runner) {
+  return runner.pod.role == Role::runner && !runner.job.empty() && runs_undisturbed(runner) && runner.serving() &&
+         runner.registered && runner.pod.protection == model::Protection::full && runner.pod.job == runner.job;
+}
+
+auto place_of(std::vector<const Tracked*>& pods, const std::string& name) {
+  return std::ranges::lower_bound(pods, name, {}, &Tracked::name);
+}
+
+}  // namespace
+
+Tracked* Book::find(std::string_view name) {
+  const auto found = name.empty() ? state_.pods.end() : state_.pods.find(name);
+  if (found == state_.pods.end()) return nullptr;
+  stir(found->second);
+  return &found->second;
+}
+
+Tracked* Book::find(const PodRef& ref) {
+  Tracked* tracked = find(ref.key.name);
+  return tracked != nullptr && tracked->pod.uid == ref.uid ? tracked : nullptr;
+}
+
+void Book::enlist(const Tracked& tracked) {
+  state_.active.insert(place_of(state_.active, tracked.name()), &tracked);
+}
+
+void Book::erase(const Tracked& tracked) {
+  std::erase(state_.active, &tracked);
+  state_.pods.erase(state_.pods.find(tracked.name()));
+}
+
+void Book::stir(Tracked& tracked) {
+  if (!tracked.steady) return;
+  --state_.steady_jobs;
+  for (Tracked* part : {&tracked, tracked.partner}) {
+    if (part == nullptr) continue;
+    part->steady = false;
+    part->partner = nullptr;
+    enlist(*part);
+  }
+}
+
+void Book::set_steady_jobs_aside() {
+  if (std::ranges::none_of(state_.active, [](const Tracked* tracked) { return is_steady_runner(*tracked); })) return;
+  // By runner: its workflow pod if that runs and is its only other pod, and else null.
+  std::map<std::string_view, const Tracked*> others;
+  for (const Tracked* tracked : state_.active) {
+    if (tracked->pod.runner.empty()) continue;
+    const auto [entry, is_first] = others.try_emplace(tracked->pod.runner);
+    entry->second = is_first && tracked->pod.role == Role::workflow && runs_undisturbed(*tracked) ? tracked : nullptr;
+  }
+  for (const Tracked* tracked : state_.active) {
+    if (!is_steady_runner(*tracked)) continue;
+    const auto other = others.find(tracked->name());
+    const bool has_other = other != others.end();
+    const model::SlotShape* shape = state_.settings.shape_or_current(tracked->pod.shape);
+    const int needed = shape != nullptr ? shape->workflow_pods : 0;
+    if ((has_other ? other->second == nullptr || needed > 1 : needed > 0) || state_.vacancies.contains(tracked->name()))
+      continue;
+    Tracked& runner = state_.pods.at(tracked->name());
+    runner.steady = true;
+    ++state_.steady_jobs;
+    if (!has_other) continue;
+    runner.partner = &state_.pods.at(other->second->name());
+    runner.partner->steady = true;
+    runner.partner->partner = &runner;
+  }
+  std::erase_if(state_.active, [](const Tracked* tracked) { return tracked->steady; });
+}
+
+}  // namespace berth::plan

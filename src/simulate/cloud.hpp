@@ -1,0 +1,58 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "plan/node_group.hpp"
+#include "simulate/cluster.hpp"
+
+namespace berth::simulate {
+
+/// The NodeGroups: the operator's own decisions about them, and a provider that always has machines.
+class Cloud : public Watcher {
+ public:
+  Cloud(Setting* setting, Cluster* cluster, const Scenario* scenario);
+
+  /// A machine of this group has been ordered, or deleted.
+  std::function<void(std::size_t group, int change)> on_machines;
+
+  void pod_changed(const Pod& pod, Change change) override;
+  void node_changed(const Node& node, Change change) override;
+
+ private:
+  /// Groups that some pod could choose between. Nothing in one zone bears on another, so each is planned alone.
+  struct Zone {
+    std::vector<std::size_t> groups;
+    plan::Census census;
+    Time planned_at;
+    std::optional<Time> next_plan;
+  };
+  struct Group {
+    model::Node new_node;
+    Zone* zone = nullptr;
+    model::Machines machines;
+    plan::GroupMemory memory;
+    int ordered = 0;
+  };
+
+  void form_zones();
+  Zone* zone_of(const Mold& mold);
+  void plan_at(Zone& zone, Time time);
+  void plan(Zone& zone);
+  void carry_out(std::size_t group, const plan::GroupAction& action);
+  void order(std::size_t group);
+  void dismiss(std::size_t group, const std::string& machine);
+
+  Setting* setting_;
+  Cluster* cluster_;
+  const Scenario* scenario_;
+  std::vector<Group> groups_;
+  std::deque<Zone> zones_;
+  /// By a mold's index; unset until it is known, and null where no group suits.
+  std::vector<std::optional<Zone*>> zones_by_mold_;
+  std::set<std::string> marked_;
+};
+
+}  // namespace berth::simulate

@@ -1,0 +1,169 @@
+#include "simulate/meter.hpp"
+
+#include <algorithm>
+
+namespace berth::simulate {
+namespace {
+
+constexpr std::size_t most_samples = 500;
+
+double hours_of(Duration duration) {
+  return std::chrono::duration<double, std::ratio<3600>>(duration).count();
+}
+
+/// The pod's larger share of its node's CPU and memory. A pod that asks for nothing still has to pay something.
+double share_of(const Pod& pod) {
+  const model::Resources& requests = pod.api.requests;
+  return std::max({static_cast<double>(requests["cpu"]) * pod.node->per_cpu,
+                   static_cast<double>(requests["memory"]) * pod.node->per_memory, 1e-3});
+}
+
+QueueTimes summarise(std::vector<Duration>& waits) {
+  if (waits.empty()) return {};
+  std::ranges::sort(waits);
+  QueueTimes times;
+  for (std::size_t percent = 0; percent <= 100; ++percent)
+    times.percentiles.push_back(waits[std::max<std::size_t>((waits.size() * percent + 99) / 100, 1) - 1]);
+  times.p50 = times.percentiles[50];
+  times.p95 = times.percentiles[95];
+  times.p99 = times.percentiles[99];
+  return times;
+}
+
+}  // namespace
+
+void Meter::Level::add(double change, Time now) {
+  hours += value * hours_of(now - std::exchange(at, now));
+  value += change;
+  // Sums of fractions leave dust.
+  if (value < 1e-9) value = 0;
+}
+
+Meter::Meter(World* world, const Workload* workload)
+    : world_(world),
+      workload_(workload),
+      from_(workload->jobs.empty() ? world->now() : workload->jobs.front().queued_at),
+      pools_(world->scenario->pools.size()),
+      machines_(world->scenario->groups.size()),
+      peaks_(machines_.size()) {
+  world->cluster.watch(this);
+  nodes_.add(static_cast<double>(world->scenario->nodes.size()), now());
+  world->cloud.on_machines = [this](std::size_t group, int change) {
+    machines_[group].add(change, now());
+    nodes_.add(change, now());
+    peaks_[group] = std::max(peaks_[group], static_cast<int>(machines_[group].value));
+  };
+  world->runners.on_work = [this](JobId job, const Pod& runner) { note_work(job, runner); };
+  GitHub::Hooks& hooks = world->github.hooks;
+  hooks.on_queued = [this](JobId) { waiting_.add(1, now()); };
+  hooks.on_handed_back = [this](JobId job) { jobs_[job].stranded = true; };
+  hooks.on_ended = [this](JobId job, std::size_t pool, GitHub::Ending ending) { note_end(job, pool, ending); };
+  world->agenda.at(from_, [this] { take_sample(); });
+}
+
+void Meter::pod_changed(const Pod& pod, Change change) {
+  if (!pod.pool || (change != Change::bound && change != Change::vacated)) return;
+  const double sign = change == Change::bound ? 1 : -1;
+  pools_[*pod.pool].shares[pod.node->supply].add(sign * share_of(pod), now());
+  if (is_placeholder(pod.api.role) || pod.api.role == model::Role::runner) note_unused(pod, sign);
+}
+
+void Meter::note_unused(const Pod& pod, double sign) {
+  if (sign > 0 ? !unused_.insert(pod.id).second : unused_.erase(pod.id) == 0) return;
+  const double cpus = sign * static_cast<double>(pod.api.requests["cpu"]) / model::one_unit;
+  pools_[*pod.pool].unused_cpus.add(cpus, now());
+  unused_cpus_.add(cpus, now());
+}
+
+void Meter::note_work(JobId job, const Pod& runner) {
+  jobs_[job].wait = now() - workload_->jobs[job].queued_at;
+  waiting_.add(-1, now());
+  running_.add(1, now());
+  note_unused(runner, -1);
+}
+
+void Meter::note_end(JobId job, std::size_t pool, GitHub::Ending ending) {
+  const JobMarks marks = jobs_[job];
+  jobs_.erase(job);
+  (marks.wait ? running_ : waiting_).add(-1, now());
+  Tally& tally = pools_[pool].tally;
+  ++tally.total;
+  tally.stranded += marks.stranded || ending == GitHub::Ending::no_room ? 1 : 0;
+  if (ending != GitHub::Ending::succeeded) return;
+  ++tally.completed;
+  pools_[pool].waits.push_back(*marks.wait);
+}
+
+/// The run's length is not known beforehand, so the spacing doubles whenever there are too many samples.
+void Meter::take_sample() {
+  for (Level* level : {&waiting_, &running_, &unused_cpus_, &nodes_}) level->add(0, now());
+  totals_.push_back({now(), waiting_.hours, running_.hours, unused_cpus_.hours, nodes_.hours});
+  if (totals_.size() > most_samples) {
+    sample_spacing_ *= 2;
+    std::erase_if(totals_, [&](const Sample& total) { return (total.from - from_) % sample_spacing_ != 0s; });
+  }
+  world_->agenda.after(sample_spacing_, [this] { take_sample(); });
+}
+
+std::vector<Sample> Meter::samples() {
+  for (Level* level : {&waiting_, &running_, &unused_cpus_, &nodes_}) level->add(0, now());
+  totals_.push_back({now(), waiting_.hours, running_.hours, unused_cpus_.hours, nodes_.hours});
+  std::vector<Sample> means;
+  for (std::size_t at = 0; at + 1 < totals_.size(); ++at) {
+    const Sample& before = totals_[at];
+    const Sample& after = totals_[at + 1];
+    const double hours = hours_of(after.from - before.from);
+    if (hours == 0) continue;
+    means.push_back({before.from, (after.waiting_jobs - before.waiting_jobs) / hours,
+                     (after.running_jobs - before.running_jobs) / hours,
+                     (after.unused_cpus - before.unused_cpus) / hours, (after.nodes - before.nodes) / hours});
+  }
+  return means;
+}
+
+void Meter::share_out(std::size_t supply, double node_hours, double price, Replay& result) {
+  result.all.node_hours += node_hours;
+  result.all.cost += node_hours * price;
+  std::vector<double> used(pools_.size());
+  double all_used = 0;
+  for (std::size_t pool = 0; pool < pools_.size(); ++pool) {
+    const auto share = pools_[pool].shares.find(supply);
+    if (share == pools_[pool].shares.end()) continue;
+    share->second.add(0, now());
+    all_used += used[pool] = share->second.hours;
+  }
+  for (std::size_t pool = 0; pool < pools_.size() && all_used > 0; ++pool) {
+    result.pools[pool].node_hours += node_hours * used[pool] / all_used;
+    result.pools[pool].cost += node_hours * price * used[pool] / all_used;
+  }
+}
+
+Replay Meter::read() {
+  Replay result{.from = from_, .to = now(), .samples = samples()};
+  std::vector<Duration> waits;
+  for (PoolLevels& pool : pools_) {
+    pool.unused_cpus.add(0, now());
+    Tally& tally = result.pools.emplace_back(pool.tally);
+    tally.unused_cpu_hours = pool.unused_cpus.hours;
+    tally.queue = summarise(pool.waits);
+    waits.append_range(pool.waits);
+    result.all.total += tally.total;
+    result.all.completed += tally.completed;
+    result.all.stranded += tally.stranded;
+    result.all.unused_cpu_hours += tally.unused_cpu_hours;
+  }
+  result.all.queue = summarise(waits);
+
+  const Scenario& scenario = *world_->scenario;
+  for (std::size_t group = 0; group < machines_.size(); ++group) {
+    machines_[group].add(0, now());
+    const double price = scenario.groups[group].hourly_price;
+    result.groups.push_back({machines_[group].hours, machines_[group].hours * price, peaks_[group]});
+    share_out(group, machines_[group].hours, price, result);
+  }
+  for (std::size_t node = 0; node < scenario.nodes.size(); ++node)
+    share_out(machines_.size() + node, hours_of(now() - from_), scenario.nodes[node].hourly_price, result);
+  return result;
+}
+
+}  // namespace berth::simulate

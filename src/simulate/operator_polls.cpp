@@ -1,0 +1,98 @@
+// The model operator's sessions, after control::Listener.
+
+#include "simulate/operator.hpp"
+
+namespace berth::simulate {
+namespace {
+
+using End = plan::Polls::End;
+using plan::Outcome;
+
+constexpr Duration retry_pause = 250ms;
+
+}  // namespace
+
+Script Operator::open_session(std::size_t pool) {
+  model::JobNews news;
+  const auto open = [&news, pool, github = &world_->github] {
+    news = {.statistics = github->open_session(pool)};
+    for (const std::int64_t request : github->offered(pool))
+      news.events.push_back({.kind = model::JobEvent::Kind::available, .request_id = request});
+    return Outcome();
+  };
+  Outcome outcome = co_await call(open);
+  while (!outcome.ok()) outcome = co_await call(open, retry_pause);
+  hear(pool, news);
+  poll(pool);
+}
+
+void Operator::hear(std::size_t pool, const model::JobNews& news) {
+  pools_[pool].book->hear(news, world_->now(), world_->now());
+  for (const model::JobEvent& event : news.events)
+    pools_[pool].feed.started_since += event.kind == model::JobEvent::Kind::started ? 1 : 0;
+  decide(pool);
+}
+
+void Operator::poll(std::size_t pool) {
+  Pool& it = pools_[pool];
+  const int exposure = it.book->polls().exposure(world_->now());
+  it.book->polls().open(it.offer, world_->now());
+  if (std::exchange(it.advertised, it.offer.total) != it.offer.total || exposure != it.offer.backed) wake(pool);
+  it.record->offered = it.advertised;
+  it.is_polling = true;
+  world_->github.poll(pool, it.offer, [this, pool, serial = ++it.poll](const model::JobNews* message) {
+    const Mishaps& mishaps = world_->mishaps;
+    auto news = message != nullptr ? std::optional(*message) : std::nullopt;
+    after(world_->dice.up_to(mishaps.call_time), [this, pool, serial, news = std::move(news)] mutable {
+      if (pools_[pool].poll != serial) return;
+      if (world_->dice.chance(world_->mishaps.half_failed_call)) {
+        end_poll(pool, End::abandoned);
+        after(retry_pause, [this, pool] { poll(pool); });
+      } else {
+        end_poll(pool, news ? End::message : End::expired);
+        receive(pool, std::move(news));
+      }
+    });
+  });
+}
+
+void Operator::end_poll(std::size_t pool, End how) {
+  pools_[pool].is_polling = false;
+  pools_[pool].book->polls().end(how, world_->now());
+}
+
+void Operator::restart_poll_if_outdated(std::size_t pool) {
+  Pool& it = pools_[pool];
+  if (!it.is_polling || it.offer.total == it.advertised || std::exchange(it.is_restart_due, true)) return;
+  after(it.restarted_at + plan::Polls::restart_spacing - world_->now(), [this, pool] {
+    Pool& due = pools_[pool];
+    due.is_restart_due = false;
+    if (!due.is_polling || due.offer.total == due.advertised) return;
+    due.restarted_at = world_->now();
+    world_->github.abandon_poll(pool);
+    end_poll(pool, End::abandoned);
+    poll(pool);
+  });
+}
+
+Script Operator::receive(std::size_t pool, std::optional<model::JobNews> message) {
+  GitHub* github = &world_->github;
+  if (message) {
+    hear(pool, *message);
+    // If this fails, the message comes again.
+    co_await call([github, pool] {
+      github->acknowledge(pool);
+      return Outcome();
+    });
+  } else if (state(pool).statistics->assigned_jobs > 0 || state(pool).starts.count > 0) {
+    model::JobNews news;
+    const Outcome asked = co_await call([&news, github, pool] {
+      news.statistics = github->statistics(pool);
+      return Outcome();
+    });
+    if (asked.ok()) hear(pool, news);
+  }
+  poll(pool);
+}
+
+}  // namespace berth::simulate

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+
+#include <boost/unordered/unordered_flat_map.hpp>
+
+#include "simulate/cluster.hpp"
+#include "simulate/github.hpp"
+
+namespace berth::simulate {
+
+/// The runner program and its container hook, in every runner pod.
+class Runners : public Watcher {
+ public:
+  /// The workflow pod that a runner's hook will make.
+  struct Hook {
+    Mold* mold = nullptr;
+    bool gated = false;
+    bool shares_node = false;
+    Duration scale_up_delay{};
+  };
+
+  Runners(Setting* setting, Cluster* cluster, GitHub* github);
+
+  /// The job's steps have begun on this runner.
+  std::function<void(JobId job, const Pod& runner)> on_work;
+
+  void equip(const Pod& runner, const Hook& hook) { programs_[runner.id].hook = hook; }
+  void pod_changed(const Pod& pod, Change change) override;
+
+ private:
+  struct Program {
+    Hook hook;
+    bool stopped = false;
+    bool working = false;
+    std::optional<JobId> job;
+    PodId workflow = 0;
+  };
+
+  /// Null unless the program is still running.
+  Program* running(PodId runner);
+  void connect(PodId runner);
+  void take(PodId runner, JobId job);
+  void make_workflow_pod(PodId runner);
+  void work(PodId runner);
+  void finish(PodId runner, GitHub::Ending ending);
+  void runner_changed(const Pod& pod, Change change);
+  void delete_workflow_pod(PodId workflow);
+
+  Setting* setting_;
+  Cluster* cluster_;
+  GitHub* github_;
+  boost::unordered_flat_map<PodId, Program> programs_;
+  /// From a workflow pod to its runner.
+  boost::unordered_flat_map<PodId, PodId> owners_;
+};
+
+}  // namespace berth::simulate
