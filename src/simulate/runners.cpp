@@ -20,6 +20,12 @@ Runners::Program* Runners::running(PodId runner) {
   return found == programs_.end() || found->second.stopped ? nullptr : &found->second;
 }
 
+bool Runners::needs(PodId workflow) const {
+  const auto owner = owners_.find(workflow);
+  const auto program = owner == owners_.end() ? programs_.end() : programs_.find(owner->second);
+  return program != programs_.end() && !program->second.stopped;
+}
+
 void Runners::pod_changed(const Pod& pod, Change change) {
   if (pod.api.role == model::Role::runner) runner_changed(pod, change);
   if (pod.api.role != model::Role::workflow) return;

@@ -26,6 +26,8 @@ class Runners : public Watcher {
   std::function<void(JobId job, const Pod& runner)> on_work;
 
   void equip(const Pod& runner, const Hook& hook) { programs_[runner.id].hook = hook; }
+  /// Whether a job that is still running has this workflow pod.
+  [[nodiscard]] bool needs(PodId workflow) const;
   void pod_changed(const Pod& pod, Change change) override;
 
  private:

@@ -5,13 +5,13 @@
 
 namespace berth::simulate {
 
-World::World(const Scenario* given, const Workload* workload, Time start, std::uint64_t seed)
-    : Setting{.agenda = Agenda(start), .dice = Dice(seed), .timings = given->timings},
-      scenario(given),
+World::World(const Scenario* scenario, const Workload* workload, Time start, std::uint64_t seed, const Mishaps& mishaps)
+    : Setting{.agenda = Agenda(start), .dice = Dice(seed), .timings = scenario->timings, .mishaps = mishaps},
+      scenario(scenario),
       cluster(this),
-      github(this, workload, given->pools.size()),
+      github(this, workload, scenario->pools.size()),
       runners(this, &cluster, &github),
-      cloud(this, &cluster, given) {}
+      cloud(this, &cluster, scenario) {}
 
 void World::populate(bool gate_workers) {
   for (std::size_t index = 0; index < scenario->nodes.size(); ++index) {

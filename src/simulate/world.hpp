@@ -9,7 +9,8 @@ namespace berth::simulate {
 
 /// All but whoever runs the pools. It borrows the scenario and the workload.
 struct World : Setting {
-  World(const Scenario* scenario, const Workload* workload, Time start, std::uint64_t seed);
+  World(const Scenario* scenario, const Workload* workload, Time start, std::uint64_t seed,
+        const Mishaps& mishaps = {});
   World(const World&) = delete;
   World& operator=(const World&) = delete;
   ~World() = default;

@@ -1,0 +1,1 @@
+berth_tests(simulation_tests unit berth_simulate berth_control)

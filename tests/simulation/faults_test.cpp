@@ -1,0 +1,139 @@
+#include <cstdlib>
+#include <iostream>
+#include <ranges>
+
+#include <gtest/gtest.h>
+
+#include "base/text.hpp"
+#include "tests/simulation/trial.hpp"
+
+namespace berth::test {
+namespace {
+
+using Sabotage = std::function<void(Trial&, std::size_t pool, plan::Plan&)>;
+
+/// BERTH_SEEDS is a number or a range, such as 1-10000. One seed alone prints its whole story.
+std::pair<std::int64_t, std::int64_t> chosen_seeds() {
+  const char* chosen = std::getenv("BERTH_SEEDS");
+  const auto ends = split(chosen != nullptr ? chosen : "1-400", '-');
+  return {parse_integer(ends.front()).value(), parse_integer(ends.back()).value()};
+}
+
+TEST(Simulation, ThePromisesHoldUnderFaults) {
+  const auto [first, last] = chosen_seeds();
+  Trial::Counts all;
+  for (std::int64_t seed = first; seed <= last; ++seed) {
+    Trial trial(recipe_for(seed), seed);
+    trial.is_told = first == last;
+    const auto breach = trial.run();
+    if (trial.is_told) std::cout << recipe_for(seed).text() << "\n" << trial.story;
+    if (breach)
+      ADD_FAILURE() << formatted("BERTH_SEEDS={} breaks promise {}: {}", seed, breach->promise, breach->words);
+    all.steps += trial.counts.steps;
+    all.faults += trial.counts.faults;
+    all.succeeded += trial.counts.succeeded;
+  }
+  std::cout << formatted("{} steps, {} faults, {} jobs\n", all.steps, all.faults, all.succeeded);
+}
+
+TEST(Simulation, ASeedTellsTheSameStoryEachTime) {
+  const auto story_of = [](std::uint64_t seed) {
+    Trial trial(recipe_for(seed), seed);
+    trial.is_told = true;
+    trial.run();
+    return trial.story;
+  };
+  for (const std::uint64_t seed : {1, 2, 3}) {
+    EXPECT_TRUE(story_of(seed) == story_of(seed));
+    EXPECT_TRUE(story_of(seed) != story_of(seed + 1));
+  }
+}
+
+TEST(Simulation, StaleAndRepeatedMessagesCostNoRunner) {
+  for (std::uint64_t seed = 1; seed <= 40; ++seed) {
+    Recipe recipe = recipe_for(seed);
+    recipe = {.node_cpus = {6},
+              .pools = {{.name = "p0", .spare = 6}},
+              .workload = {.routes = {{0}}, .jobs = recipe.workload.jobs},
+              .mishaps = {.watch_lag = 20ms, .call_time = 10ms, .scheduling_time = 10ms, .stale_statistics = 0.3}};
+    for (simulate::Job& job : recipe.workload.jobs) job.route = 0;
+    Trial trial(recipe, seed);
+    EXPECT_FALSE(trial.run());
+    EXPECT_EQ(trial.counts.runners, std::ssize(recipe.workload.jobs)) << "seed " << seed;
+  }
+}
+
+/// A quiet run, short of room, that keeps every promise unless it is sabotaged.
+Recipe plain_recipe() {
+  Recipe recipe{.node_cpus = {4},
+                .pools = {{.name = "p0", .spare = 2, .min_runners = 1}},
+                .workload = {.routes = {{0}}},
+                .mishaps = {.watch_lag = 10ms, .call_time = 10ms}};
+  for (int job = 0; job < 6; ++job) recipe.workload.jobs.push_back({trial_start + 1min, 2min});
+  return recipe;
+}
+
+int promise_broken_by(const Sabotage& sabotage) {
+  Trial trial(plain_recipe(), 1);
+  trial.sabotage = [&](std::size_t pool, plan::Plan& plan) { sabotage(trial, pool, plan); };
+  return trial.run().value_or(Breach()).promise;
+}
+
+/// Adds the deletion of a pod that has been in the given state for a while.
+Sabotage deleting(const std::function<bool(const plan::Tracked&)>& is_victim, plan::Why why) {
+  return [=](Trial& trial, std::size_t pool, plan::Plan& plan) {
+    for (const auto& [name, tracked] : trial.state(pool).pods) {
+      if (is_victim(tracked) && tracked.running_at && trial.world().now() > *tracked.running_at + 5s)
+        plan.actions.emplace_back(plan::Release{{tracked.ref(), why}});
+    }
+  };
+}
+
+TEST(Checks, PassAnHonestOperator) {
+  EXPECT_EQ(promise_broken_by([](Trial&, std::size_t, plan::Plan&) {}), 0);
+}
+
+TEST(Checks, CatchAnOfferOfOneMore) {
+  EXPECT_EQ(promise_broken_by([](Trial&, std::size_t, plan::Plan& plan) { plan.offer.total += plan.offer.total / 3; }),
+            1);
+}
+
+TEST(Checks, CatchTheReleaseOfOfferedRoom) {
+  const auto is_slot = [](const plan::Tracked& it) { return is_placeholder(it.pod.role); };
+  EXPECT_EQ(promise_broken_by(deleting(is_slot, plan::Why::excess)), 2);
+}
+
+TEST(Checks, CatchTheDeletionOfABusyRunner) {
+  EXPECT_EQ(promise_broken_by(deleting([](const plan::Tracked& it) { return !it.job.empty(); }, plan::Why::orphan)), 3);
+}
+
+TEST(Checks, CatchASecondSourceForAPodsShape) {
+  Trial trial(plain_recipe(), 1);
+  trial.records()[0].model.shape.runner.requests.set("cpu", 2 * model::one_unit);
+  EXPECT_EQ(trial.run().value_or(Breach()).promise, 4);
+}
+
+TEST(Checks, CatchTheEvictionOfAnothersPod) {
+  const auto evict = [](Trial& trial, std::size_t, plan::Plan& plan) {
+    simulate::Cluster& cluster = trial.world().cluster;
+    const simulate::Pod& other = cluster.create({.api = {.key = {"other", "web"}}, .mold = cluster.mold({})});
+    plan.actions.emplace_back(plan::Release{{{other.api.key, other.api.uid}}});
+  };
+  EXPECT_EQ(promise_broken_by(evict), 5);
+}
+
+TEST(Checks, CatchALeakedRegistration) {
+  const auto skip_github = [](Trial&, std::size_t, plan::Plan& plan) {
+    for (plan::Action& action : plan.actions) {
+      if (auto* retire = std::get_if<plan::Retire>(&action)) retire->skip_github = true;
+    }
+  };
+  EXPECT_EQ(promise_broken_by(skip_github), 6);
+}
+
+TEST(Checks, CatchAWaitWithoutAReason) {
+  EXPECT_EQ(promise_broken_by([](Trial&, std::size_t, plan::Plan& plan) { plan.room_wait.reset(); }), 7);
+}
+
+}  // namespace
+}  // namespace berth::test

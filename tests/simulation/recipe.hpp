@@ -1,0 +1,54 @@
+#pragma once
+
+// What one seed makes: a small cluster, pools, jobs, and which kinds of fault there will be.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "simulate/scenario.hpp"
+#include "simulate/setting.hpp"
+
+namespace berth::test {
+
+inline constexpr Time trial_start = std::chrono::sys_days(std::chrono::year(2026) / 1 / 5);
+/// Jobs arrive and faults strike for this long.
+inline constexpr Duration storm_time = 6min;
+
+struct PoolRecipe {
+  std::string name;
+  std::string mode = "none";
+  int runner_cpus = 1;
+  int workflow_cpus = 1;
+  int spare = 1;
+  int min_runners = 0;
+  std::optional<int> max_runners;
+  bool paused = false;
+  std::string pending_timeout = "5m";
+  /// More fields of the spec, each followed by a comma.
+  std::string more;
+
+  [[nodiscard]] std::string spec() const;
+  [[nodiscard]] simulate::PoolModel model() const;
+};
+
+enum class Fault { node_loss, cordon, rival_pod, runner_crash, restart, silence, edit };
+
+struct Recipe {
+  std::vector<int> node_cpus;
+  bool has_burst_nodes = false;
+  std::vector<PoolRecipe> pools;
+  simulate::Workload workload;
+  bool github_asks_first = false;
+  simulate::Mishaps mishaps;
+  /// Each seed has only some kinds, so that one does not always hide another.
+  std::vector<Fault> faults;
+
+  [[nodiscard]] simulate::Scenario scenario() const;
+  [[nodiscard]] std::string text() const;
+};
+
+Recipe recipe_for(std::uint64_t seed);
+model::Node fixed_node(const std::string& name, int cpus);
+
+}  // namespace berth::test

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+#include <deque>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "simulate/world.hpp"
+
+namespace berth::test {
+
+/// The room that each pool really has, worked out from the model cluster alone: its pods that run, and room that is
+/// still to be had for one that it is putting there or that has just left.
+class RoomLedger : public simulate::Watcher {
+ public:
+  enum Side { runner_side, workflow_side };
+
+  explicit RoomLedger(simulate::World* world) : world_(world) { world->cluster.watch(this); }
+
+  void pod_changed(const simulate::Pod& pod, Change change) override;
+  void node_changed(const simulate::Node& node, Change /*change*/) override { changed_.insert(node.api.name); }
+  /// The operator is giving up this pod's room.
+  void expect_release(simulate::PodId pod) { releasing_.insert(pod); }
+  /// Takes in the changes since the last call.
+  void update();
+
+  /// In pods: the most that each node has held at any time since, summed. With `net`, less what has been released.
+  [[nodiscard]] int most_since(std::size_t pool, Side side, Time since, bool net = false) const;
+  static Side side_of(const simulate::Pod& pod) { return is_runner_side(pod.api.role) ? runner_side : workflow_side; }
+  static bool holds_room(const simulate::Pod& pod);
+
+ private:
+  struct Claim {
+    model::Resources size;
+    Time until;
+  };
+  struct Reading {
+    Time until = Time::max();
+    int room = 0;
+    int released = 0;
+  };
+  struct Account {
+    std::map<simulate::PodId, model::Resources> coming;
+    std::deque<Claim> left;
+    int released = 0;
+    std::deque<Reading> readings;
+  };
+  using Owner = std::pair<std::size_t, Side>;
+
+  int measure(const simulate::Node& node, Owner owner, Account& account) const;
+
+  simulate::World* world_;
+  /// By node.
+  std::map<std::string, std::map<Owner, Account>> accounts_;
+  std::set<std::string> changed_;
+  std::set<simulate::PodId> releasing_;
+};
+
+}  // namespace berth::test

@@ -1,0 +1,204 @@
+#include "tests/simulation/trial.hpp"
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+
+#include "base/text.hpp"
+
+namespace berth::test {
+namespace {
+
+using Ending = simulate::GitHub::Ending;
+using model::Role;
+
+constexpr Duration longest_recovery = 3h;
+/// For probing to decay, and for spare slots and empty nodes to go.
+constexpr Duration cool_down = 5min;
+
+std::vector<simulate::PoolRecord> records_of(const simulate::Scenario& scenario) {
+  std::vector<simulate::PoolRecord> records;
+  records.reserve(scenario.pools.size());
+  for (const simulate::PoolModel& pool : scenario.pools) records.push_back({.model = pool});
+  return records;
+}
+
+std::string in_words(const plan::Action& action) {
+  const auto removals = [](const std::vector<plan::Removal>& all) {
+    std::string words;
+    for (const plan::Removal& one : all) words += formatted("delete {} ({}) ", one.pod.key.name, to_text(one.why));
+    return words;
+  };
+  const auto launch = [&](const plan::Launch& it) {
+    std::string words = removals(it.first_remove);
+    for (const plan::NewPod& pod : it.pods) words += formatted("create {}@{} ", pod.name, pod.node);
+    return words;
+  };
+  return std::visit(
+      Overloaded{
+          launch, [&](const plan::Release& it) { return removals({it.removal}); },
+          [&](const plan::MakeWay& it) { return removals(it.intruders) + "for " + it.pod.key.name; },
+          [](const plan::Register& it) { return "register " + it.runner.key.name; },
+          [](const plan::Retire& it) { return formatted("retire {} ({})", it.runner.key.name, it.reason); },
+          [](const plan::Mark& it) { return formatted("mark {} {}", it.pod.key.name, it.runner); },
+          [&](const plan::Steer& it) { return removals(it.first_remove) + "steer " + it.pod.key.name + "@" + it.node; },
+          [](const plan::Acquire& it) { return formatted("acquire {}", it.requests.size()); }},
+      action);
+}
+
+}  // namespace
+
+Trial::Trial(Recipe recipe, std::uint64_t seed)
+    : recipe_(std::move(recipe)),
+      scenario_(recipe_.scenario()),
+      world_(&scenario_, &recipe_.workload, trial_start, seed, recipe_.mishaps),
+      records_(records_of(scenario_)),
+      promises_(&world_, &records_),
+      current_(recipe_.pools) {
+  world_.github.asks_first = recipe_.github_asks_first;
+  world_.cluster.watch(this);
+  world_.github.hooks.on_assigned = [this](simulate::JobId job, std::size_t pool) {
+    if (is_told) tell(formatted("GitHub: job {} is assigned to p{}", job, pool));
+  };
+  world_.github.hooks.on_ended = [this](simulate::JobId job, std::size_t, Ending ending) {
+    if (is_told) tell(formatted("GitHub: job {} has {}", job, ending == Ending::succeeded ? "succeeded" : "failed"));
+    counts.succeeded += ending == Ending::succeeded ? 1 : 0;
+    const bool has_cause =
+        ending == Ending::runner_lost ? has_killed_pods_ : ending == Ending::no_room && has_taken_room_;
+    if (ending != Ending::succeeded && !has_cause) promises_.fail(6, formatted("job {} failed because of Berth", job));
+  };
+}
+
+void Trial::tell(std::string_view words) {
+  story += formatted("{:9.3f} {}\n", std::chrono::duration<double>(world_.now() - trial_start).count(), words);
+}
+
+void Trial::pod_changed(const simulate::Pod& pod, Change change) {
+  constexpr std::array names{"created", "updated", "turned down", "bound", "started", "stopped", "vacated", "removed"};
+  counts.runners += change == Change::created && pod.api.role == Role::runner ? 1 : 0;
+  if (is_told && change != Change::updated && change != Change::stopped) {
+    tell(formatted("  {} {} {} {}", pod.name(), names.at(static_cast<std::size_t>(change)), pod.api.node,
+                   pod.api.trouble));
+  }
+}
+
+void Trial::node_changed(const simulate::Node& node, Change change) {
+  if (!is_told) return;
+  tell(formatted(
+      "node {}: {}", node.api.name,
+      change == Change::removed ? "removed" : formatted("ready {}, cordoned {}", node.api.ready, node.api.cordoned)));
+}
+
+void Trial::start_operator() {
+  operator_.emplace(&world_, &records_);
+  promises_.follow(&*operator_);
+  operator_->on_plan = [this, last = std::vector<std::string>(records_.size())](std::size_t pool,
+                                                                                plan::Plan& plan) mutable {
+    if (sabotage) sabotage(pool, plan);
+    if (is_told) {
+      const model::Statistics jobs = state(pool).statistics.value_or(model::Statistics());
+      const std::string summary =
+          formatted("p{} offers {} ({} backed); {} assigned, {} running; {} reserved, {} pending, {} vacancies", pool,
+                    plan.offer.total, plan.offer.backed, jobs.assigned_jobs, jobs.running_jobs, plan.counts.reserved,
+                    plan.counts.pending, state(pool).vacancies.size());
+      if (std::exchange(last[pool], summary) != summary) tell(summary);
+      for (const plan::Action& action : plan.actions) tell("> " + in_words(action));
+    }
+    promises_.check_plan(pool, plan);
+  };
+}
+
+bool Trial::run_for(Duration duration, const std::function<bool()>& is_done) {
+  constexpr int most_steps_at_once = 100'000;
+  const Time end = world_.now() + duration;
+  int steps_at_once = 0;
+  for (Time before = world_.now(); !promises_.breach && !is_done() && world_.agenda.step(end); before = world_.now()) {
+    ++counts.steps;
+    steps_at_once = world_.now() == before ? steps_at_once + 1 : 0;
+    if (steps_at_once > most_steps_at_once) promises_.fail(6, "the operator never comes to rest");
+    promises_.check_step();
+  }
+  return is_done();
+}
+
+std::optional<Breach> Trial::run() {
+  world_.populate(true);
+  start_operator();
+  for (const Fault fault : recipe_.faults) {
+    for (int times = 1 + world_.dice.below(4); times > 0; --times) {
+      // Half strike just after a job has arrived, when most is in motion.
+      const auto& jobs = recipe_.workload.jobs;
+      const Time busy = jobs[world_.dice.below(static_cast<int>(jobs.size()))].queued_at + world_.dice.up_to(3s);
+      world_.agenda.at(world_.dice.chance(0.5) ? busy : trial_start + world_.dice.up_to(storm_time - 1s),
+                       [this, fault] { strike(fault); });
+    }
+  }
+  run_for(storm_time);
+  if (is_told) tell("calm");
+  world_.mishaps = {.watch_lag = 5ms, .call_time = 5ms, .scheduling_time = 5ms};
+  for (std::size_t pool = 0; pool < current_.size(); ++pool) {
+    PoolRecipe open = current_[pool];
+    open.paused = false;
+    open.max_runners = recipe_.pools[pool].max_runners;
+    apply(pool, open);
+  }
+  converge();
+  check_nothing_is_left();
+  return promises_.breach;
+}
+
+void Trial::converge() {
+  const auto pools = std::views::iota(std::size_t{0}, records_.size());
+  const auto all_ended = [&] { return world_.github.jobs_ended() == std::ssize(recipe_.workload.jobs); };
+  // A pool that offers nothing and has no source hears of no job. Only more room helps it.
+  const auto only_blind_pools_wait = [&] {
+    return std::ranges::all_of(pools, [&](std::size_t pool) {
+      const model::PoolSpec& spec = *records_[pool].model.spec;
+      return world_.github.statistics(pool).assigned_jobs == 0 &&
+             (world_.github.unstarted(pool) == 0 || (!spec.demand.has_source() && spec.reserve.spare > 0));
+    });
+  };
+  if (!run_for(longest_recovery, only_blind_pools_wait)) promises_.fail(6, "jobs that the pools know of never ended");
+  if (is_told) tell("a large node comes");
+  world_.cluster.add_node(fixed_node("large", 1000), scenario_.groups.size());
+  if (!run_for(longest_recovery, all_ended)) promises_.fail(6, "jobs never ended");
+  run_for(cool_down);
+  for (const std::size_t pool : pools) {
+    const PoolRecipe& recipe = current_[pool];
+    const int most = recipe.max_runners.value_or(100);
+    const int idle = std::min(recipe.min_runners, most);
+    const int offered = idle + std::min(std::max(recipe.spare, 1), most - idle);
+    const model::Statistics runners = world_.github.statistics(pool);
+    if (runners.idle_runners != idle || runners.registered_runners != idle ||
+        world_.github.capacity(pool).total != offered) {
+      promises_.fail(6, formatted("at rest {} has {} idle and {} registered runners, not {}, and offers {}, not {}",
+                                  recipe.name, runners.idle_runners, runners.registered_runners, idle,
+                                  world_.github.capacity(pool).total, offered));
+    }
+  }
+}
+
+void Trial::check_nothing_is_left() {
+  if (promises_.breach) return;
+  if (is_told) tell("the pools are deleted");
+  for (std::size_t pool = 0; pool < records_.size(); ++pool) {
+    records_[pool].deleting = true;
+    operator_->reconfigure(pool);
+  }
+  run_for(cool_down);
+  for (const simulate::Pod* pod : world_.cluster.pods()) {
+    if (pod->pool) promises_.fail(6, formatted("pod {} is left", pod->name()));
+  }
+  for (const auto& [name, node] : world_.cluster.nodes()) {
+    if (node.supply < scenario_.groups.size()) promises_.fail(6, formatted("burst node {} is left", name));
+  }
+  for (std::size_t pool = 0; pool < records_.size(); ++pool) {
+    const plan::PoolState& known = state(pool);
+    if (world_.github.statistics(pool).registered_runners > 0) promises_.fail(6, "a registration is left");
+    if (!known.pods.empty() || !known.active.empty() || known.steady_jobs != 0 || !known.vacancies.empty() ||
+        !known.unreported.empty() || !known.available.empty() || !known.memory.unserved_waits.empty())
+      promises_.fail(6, formatted("the book of {} is not empty", current_[pool].name));
+  }
+}
+
+}  // namespace berth::test

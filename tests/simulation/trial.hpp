@@ -1,0 +1,70 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "tests/simulation/promises.hpp"
+#include "tests/simulation/recipe.hpp"
+
+namespace berth::test {
+
+/// One seed's run: a storm of jobs and faults, then calm, in which all must end well, then the pools' deletion.
+class Trial : public simulate::Watcher {
+ public:
+  Trial(Recipe recipe, std::uint64_t seed);
+
+  /// Spoils plans, to show that a check can fire.
+  std::function<void(std::size_t pool, plan::Plan& plan)> sabotage;
+  /// Records every event in `story`.
+  bool is_told = false;
+  std::string story;
+
+  struct Counts {
+    std::int64_t steps = 0;
+    int faults = 0;
+    int succeeded = 0;
+    int runners = 0;
+  };
+  Counts counts;
+
+  std::optional<Breach> run();
+  simulate::World& world() { return world_; }
+  std::vector<simulate::PoolRecord>& records() { return records_; }
+  [[nodiscard]] const plan::PoolState& state(std::size_t pool) const { return operator_->state(pool); }
+
+  void pod_changed(const simulate::Pod& pod, Change change) override;
+  void node_changed(const simulate::Node& node, Change change) override;
+
+ private:
+  void tell(std::string_view words);
+  void start_operator();
+  /// Returns early once `is_done`, or at a breach.
+  bool run_for(Duration duration, const std::function<bool()>& is_done = [] { return false; });
+  void converge();
+  void check_nothing_is_left();
+
+  // trial_faults.cpp
+  void strike(Fault fault);
+  void disturb_node(Fault fault);
+  void add_rival();
+  void crash_runner();
+  void edit_pool();
+  void apply(std::size_t pool, const PoolRecipe& recipe);
+  /// Undoes a fault after a while, or at the end of the storm.
+  void mend_after(Duration most, simulate::Agenda::Step mend);
+
+  Recipe recipe_;
+  simulate::Scenario scenario_;
+  simulate::World world_;
+  std::vector<simulate::PoolRecord> records_;
+  Promises promises_;
+  std::optional<simulate::Operator> operator_;
+  std::vector<PoolRecipe> current_;
+  /// Jobs fail with reason once one of these has struck.
+  bool has_killed_pods_ = false;
+  bool has_taken_room_ = false;
+};
+
+}  // namespace berth::test
