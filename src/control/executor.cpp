@@ -13,9 +13,6 @@ namespace {
 using plan::Outcome;
 using Kind = Outcome::Kind;
 
-/// How long a pod whose room has been freed keeps trying to be created.
-constexpr Duration create_patience = 10s;
-
 /// For writes that name a UID: a conflict means that the pod meant is gone.
 Outcome outcome_of(const kube::Answer& answer) {
   if (answer) return {};
@@ -82,6 +79,15 @@ const model::Pod* Executor::known_pod(const plan::PodRef& ref) const {
   return found == pods.end() ? nullptr : &found->second.pod;
 }
 
+/// A deletion that seems to have failed may have freed the room, so giving up on a hand-over could lose it.
+net::Task<Outcome> Executor::delete_pod(plan::PodRef pod, bool at_once) {
+  const Time deadline = net::now() + plan::hand_over_patience;
+  for (net::Backoff backoff(25ms, 500ms);; co_await net::sleep(backoff.next())) {
+    Outcome outcome = outcome_of(co_await wiring_.client->remove(kube::pods.object(pod.key), {pod.uid, at_once}));
+    if (outcome.kind != Kind::failed || net::now() >= deadline) co_return outcome;
+  }
+}
+
 /// Tries them all, and returns the last failure.
 net::Task<Outcome> Executor::remove(std::vector<plan::Removal> removals) {
   Outcome overall;
@@ -89,13 +95,12 @@ net::Task<Outcome> Executor::remove(std::vector<plan::Removal> removals) {
     const bool is_placeholder = removal.why != plan::Why::orphan;
     log::debug("deleting a pod", {{"pod", removal.pod.key.text()}, {"reason", to_text(removal.why)}});
     const bool counts = is_placeholder && counts_as_slot(known_pod(removal.pod), removal.why);
-    const Outcome outcome = outcome_of(
-        co_await wiring_.client->remove(kube::pods.object(removal.pod.key), {removal.pod.uid, is_placeholder}));
+    const Outcome outcome = co_await delete_pod(removal.pod, is_placeholder);
     if (counts && wiring_.metrics != nullptr) wiring_.metrics->count_deletion(removal.why, outcome.ok());
     if (outcome.ok()) continue;
     log_failure("cannot delete a pod", removal.pod.key, outcome);
     const model::Key pool{removal.pod.key.space, removal.pod.pool};
-    wiring_.fleet->book(pool).removal_failed(removal.pod, net::now());
+    wiring_.fleet->removal_failed(removal.pod, net::now());
     wiring_.on_outcome(pool);
     overall = outcome;
   }
@@ -104,7 +109,7 @@ net::Task<Outcome> Executor::remove(std::vector<plan::Removal> removals) {
 
 net::Task<kube::Answer> Executor::create_pod(Json pod, bool has_room) {
   const model::Key key{wiring_.pool.space, JsonView(pod)["metadata"]["name"].string()};
-  const Time deadline = net::now() + create_patience;
+  const Time deadline = net::now() + plan::hand_over_patience;
   net::Backoff backoff(25ms, 500ms);
   for (bool may_exist = false;; may_exist = true) {
     kube::Answer answer = co_await wiring_.client->create(kube::pods.collection(key.space), pod);

@@ -57,6 +57,7 @@ class Executor {
   net::Task<> perform(plan::Steer action);
   net::Task<> perform(plan::Acquire action);
 
+  net::Task<plan::Outcome> delete_pod(plan::PodRef pod, bool at_once);
   net::Task<plan::Outcome> remove(std::vector<plan::Removal> removals);
   net::Task<kube::Answer> create_pod(Json pod, bool has_room);
   net::Task<plan::Outcome> give_jit_config(plan::Register action);

@@ -130,6 +130,13 @@ net::Task<> Listener::recall_available_jobs() {
   wiring_.on_news(news);
 }
 
+/// A message that was cut short may have left some out.
+net::Task<> Listener::recall_lost_jobs() {
+  if (!wiring_.book->lacks_available_jobs() || net::now() < next_recall_) co_return;
+  next_recall_ = net::now() + plan::Book::recall_spacing;
+  co_await recall_available_jobs();
+}
+
 net::Task<Answer<>> Listener::refresh_session() {
   auto session = co_await service_->refresh_session(record().id, record().session);
   if (!session) co_return std::unexpected(session.error());
@@ -180,12 +187,14 @@ net::Task<Answer<>> Listener::listen() {
   const std::optional<github::Message>& message = **polled;
   if (!message) {
     co_await check_statistics();
+    co_await recall_lost_jobs();
     co_await net::sleep(started + acceptance_time - net::now());  // a server that answers at once must not be hammered
     co_return Answer<>();
   }
   wiring_.on_news(message->news);
   const Answer<> acknowledged = co_await service_->acknowledge(record().id, *session_, message->id);
   if (!acknowledged) co_return co_await recover(acknowledged.error());
+  co_await recall_lost_jobs();
   // Nor may one that keeps sending the same message.
   if (std::exchange(last_message_, message->id) == message->id)
     co_await net::sleep(started + acceptance_time - net::now());

@@ -48,6 +48,7 @@ class Listener {
   net::Task<github::Answer<>> recover(github::Error error);
   net::Task<> check_statistics();
   net::Task<> recall_available_jobs();
+  net::Task<> recall_lost_jobs();
 
   [[nodiscard]] ScaleSetRecord& record() const { return *wiring_.keeping.record; }
   /// Zero while the scale set or the credentials are in doubt.
@@ -68,6 +69,7 @@ class Listener {
   plan::Offer offer_;
   int advertised_ = 0;
   Time restarted_at_;
+  Time next_recall_;
   std::optional<Problem> problem_;
   net::Signal stirred_;
   net::Signal aimed_;

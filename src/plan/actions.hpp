@@ -66,6 +66,9 @@ struct NewPod {
   std::optional<std::vector<std::string>> held_to;
 };
 
+/// How long a placeholder's deletion and a pod's creation are tried again after a failure that may pass.
+inline constexpr Duration hand_over_patience = 10s;
+
 /// Deletes placeholders, then creates pods: a hand-over, a renewal or a new reservation.
 struct Launch {
   std::vector<Removal> first_remove;

@@ -29,6 +29,7 @@ class Book {
   /// `adopted`: it existed before this process saw it.
   void observe(model::Pod pod, bool adopted, Time now);
   void forget(std::string_view name, Time now);
+  [[nodiscard]] bool is_deleting(const model::Pod& pod) const;
   /// True if that bears on the pool. `lost`: Berth has pods there, and the node is not Ready or is gone.
   bool node_changed(std::string_view node, bool lost, Time now);
 
@@ -36,6 +37,10 @@ class Book {
   Polls& polls() { return state_.polls; }
   /// Hearing the same news twice changes nothing.
   void hear(const model::JobNews& news, Time now, Time wall_time);
+  /// GitHub counts available jobs that no message has named, although the pool has room. They must be asked for, but
+  /// no more often than `recall_spacing`.
+  [[nodiscard]] bool lacks_available_jobs() const;
+  static constexpr Duration recall_spacing = 10s;
   void lose_session();
   /// `won` is unset if the call failed.
   void acquired(const Acquire& action, std::optional<int> won, Time now);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <tuple>
 
 #include "base/text.hpp"
 #include "plan/book.hpp"
@@ -16,23 +17,49 @@ std::string describe(const model::JobEvent& event) {
                    printable(event.repository, 100), printable(event.job_id, 60));
 }
 
+bool same(const model::Statistics& left, const model::Statistics& right) {
+  const auto fields = [](const model::Statistics& it) {
+    return std::tie(it.available_jobs, it.assigned_jobs, it.running_jobs, it.registered_runners, it.busy_runners,
+                    it.idle_runners);
+  };
+  return fields(left) == fields(right);
+}
+
+/// A message may carry the statistics of the one before. They would still count the jobs that it reports as ended, and
+/// each would get another runner.
+model::Statistics corrected(const PoolState& state, const model::JobNews& news, int starts, int ends) {
+  if (news.events.empty() || !state.statistics || !state.heard || !same(*news.statistics, *state.heard))
+    return *news.statistics;
+  model::Statistics counts = *state.statistics;
+  const auto arrivals = static_cast<int>(std::ranges::count(news.events, Kind::assigned, &model::JobEvent::kind));
+  counts.assigned_jobs = std::max(0, counts.assigned_jobs - std::max(0, ends - arrivals));
+  counts.running_jobs = std::clamp(counts.running_jobs + starts - ends, 0, counts.assigned_jobs);
+  return counts;
+}
+
 }  // namespace
 
 void Book::hear(const model::JobNews& news, Time now, Time wall_time) {
   int completed = 0;
+  // Those that are news, as a message may come twice.
+  int starts = 0;
+  int ends = 0;
   for (const model::JobEvent& event : news.events) {
     std::erase(state_.available, event.request_id);
     if (event.kind == Kind::available && state_.available.size() < max_available_jobs)
       state_.available.push_back(event.request_id);
-    if (event.kind == Kind::completed) {
-      ++completed;
-      state_.unreported.erase(event.runner_name);
-    }
+    const bool is_end = event.kind == Kind::completed;
+    completed += is_end ? 1 : 0;
+    const bool was_awaited = is_end && state_.unreported.erase(event.runner_name) > 0;
     Tracked* runner = find(event.runner_name);
-    if (runner == nullptr || runner->pod.role != model::Role::runner) continue;
+    if (runner != nullptr && runner->pod.role != model::Role::runner) continue;
+    ends += was_awaited || (is_end && runner != nullptr && !runner->job_done_at) ? 1 : 0;
+    if (runner == nullptr) continue;
+    starts += runner->job.empty() ? 1 : 0;
     runner->job = describe(event);
+    runner->stray = false;
     runner->registered = true;
-    if (event.kind == Kind::completed && !runner->job_done_at) {
+    if (is_end && !runner->job_done_at) {
       runner->job_done_at = now;
       // GitHub will let it go now.
       runner->retry_at = now;
@@ -41,7 +68,8 @@ void Book::hear(const model::JobNews& news, Time now, Time wall_time) {
   }
   if (!news.statistics) return;
 
-  const model::Statistics& counts = *news.statistics;
+  const model::Statistics counts = corrected(state_, news, starts, ends);
+  state_.heard = news.statistics;
   if (state_.statistics && state_.settings.spec) {
     const Probe::Arrival arrival{.jobs = counts.assigned_jobs - state_.statistics->assigned_jobs + completed,
                                  .filled_offer = counts.assigned_jobs >= state_.polls.last_total(),
@@ -52,6 +80,12 @@ void Book::hear(const model::JobNews& news, Time now, Time wall_time) {
   state_.statistics = counts;
   const bool waiting = counts.assigned_jobs > counts.running_jobs;
   state_.jobs_waiting_since = waiting ? state_.jobs_waiting_since.value_or(now) : std::optional<Time>();
+}
+
+bool Book::lacks_available_jobs() const {
+  const auto& counts = state_.statistics;
+  return counts && counts->available_jobs > count_of(state_.available) &&
+         state_.polls.last_total() > counts->assigned_jobs;
 }
 
 void Book::lose_session() {

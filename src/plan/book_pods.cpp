@@ -16,6 +16,15 @@ bool left_by_itself(const model::Pod& pod) {
   return pod.trouble.empty() || pod.trouble.starts_with("container ");
 }
 
+std::string_view scale_set_in(std::string_view revision) {
+  const std::size_t dash = revision.rfind('-');
+  return dash == std::string_view::npos ? "" : revision.substr(dash + 1);
+}
+
+bool is_stray(const model::Pod& pod, const Settings& settings) {
+  return pod.role == Role::runner && scale_set_in(pod.revision) != scale_set_in(settings.revision);
+}
+
 }  // namespace
 
 Book::Book(model::Key key, const model::Nodes* nodes, Holds* holds)
@@ -36,8 +45,13 @@ void Book::configure(Settings settings) {
     state_.reservations = {};
   }
   if (old.revision != settings.revision) state_.starts = {};
-  if (old.shape != settings.shape || old.shapes.size() != settings.shapes.size()) {
-    for (auto& [name, tracked] : state_.pods) stir(tracked);
+  const bool has_new_scale_set = scale_set_in(old.revision) != scale_set_in(settings.revision);
+  if (has_new_scale_set) state_.unreported.clear();
+  if (has_new_scale_set || old.shape != settings.shape || old.shapes.size() != settings.shapes.size()) {
+    for (auto& [name, tracked] : state_.pods) {
+      stir(tracked);
+      if (has_new_scale_set) tracked.stray = is_stray(tracked.pod, settings);
+    }
   }
   state_.settings = std::move(settings);
 }
@@ -54,6 +68,7 @@ void Book::observe(model::Pod pod, bool adopted, Time now) {
     tracked.since = adopted ? std::min(pod.created, now) : now;
     tracked.may_be_registered = true;
     tracked.job = pod.job;
+    tracked.stray = is_stray(pod, state_.settings);
     tracked.inherits = adopted && is_placeholder(pod.role) && !pod.pinned_to.empty() && !pod.runner.empty();
   }
   const bool was_serving = is_new || tracked.serving();
@@ -130,7 +145,7 @@ bool Book::fill_vacancy_with(const Tracked& placeholder) {
 
 void Book::note_end(Tracked& tracked, const model::Pod& before, bool was_serving, Time now) {
   const model::Pod& pod = tracked.pod;
-  if (pod.role == Role::runner && was_serving && !tracked.alive() && !tracked.leaving) {
+  if (pod.role == Role::runner && was_serving && !tracked.alive() && !tracked.leaving && !tracked.stray) {
     if (!tracked.job.empty()) {
       state_.unreported[tracked.name()] = {.started = true, .until = Time::max()};
     } else if (pod.exit_code == 0 && !tracked.retiring && !before.uid.empty()) {
@@ -220,6 +235,11 @@ void Book::forget(std::string_view name, Time now) {
     job->second.until = std::min(job->second.until, now + report_patience);
   }
   erase(*tracked);
+}
+
+bool Book::is_deleting(const model::Pod& pod) const {
+  const auto known = state_.pods.find(pod.key.name);
+  return known != state_.pods.end() && known->second.leaving && known->second.pod.uid == pod.uid;
 }
 
 void Book::note_node(Tracked& tracked, Time now) const {

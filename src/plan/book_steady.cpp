@@ -15,7 +15,8 @@ bool runs_undisturbed(const Tracked& tracked) {
 
 bool is_steady_runner(const Tracked& runner) {
   return runner.pod.role == Role::runner && !runner.job.empty() && runs_undisturbed(runner) && runner.serving() &&
-         runner.registered && runner.pod.protection == model::Protection::full && runner.pod.job == runner.job;
+         runner.registered && !runner.stray && runner.pod.protection == model::Protection::full &&
+         runner.pod.job == runner.job;
 }
 
 auto place_of(std::vector<const Tracked*>& pods, const std::string& name) {

@@ -184,7 +184,8 @@ void Book::finished(const Retire& action, const Outcome& outcome, Time now) {
     if (outcome.ok()) mark_leaving(runner->name());
     if (outcome.kind == Outcome::Kind::busy && runner->job.empty()) {
       runner->job = "a job that GitHub has not named";
-      if (!runner->alive()) state_.unreported[runner->name()] = {.started = true, .until = Time::max()};
+      if (!runner->alive() && !runner->stray)
+        state_.unreported[runner->name()] = {.started = true, .until = Time::max()};
     }
   }
   const bool never_ran = action.verdict == Verdict::suspect && outcome.kind == Outcome::Kind::done;

@@ -16,7 +16,7 @@ Offer make_offer(const Draft& draft, const Crew& crew, const Target& target, con
   if (draft.plan.failing || draft.plan.registration_stalled) return {};
   const int floor = target.withheld > 0 ? 0 : draft.limits.floor;
   const int total = std::min(draft.limits.ceiling, room + floor);
-  return {.total = total, .backed = std::min(total, room)};
+  return {.total = std::max(0, total - crew.strays), .backed = std::max(0, std::min(total, room) - crew.strays)};
 }
 
 /// In the flow in which GitHub asks first, the pool takes only what its offer covers.
@@ -47,7 +47,7 @@ int holders(const Crew& crew) {
 }
 
 int committed_room(const Draft& draft, const Crew& crew) {
-  return std::max(crew.jobs, draft.state.polls.exposure(draft.now));
+  return std::max(crew.jobs, draft.state.polls.exposure(draft.now) + crew.strays);
 }
 
 Plan decide(const PoolState& state, const Surroundings& world, Time now) {

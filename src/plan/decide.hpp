@@ -26,7 +26,7 @@ inline constexpr Duration clearing_review = 5s;
 /// The world outside the pool.
 struct Surroundings {
   const model::Nodes* nodes = nullptr;
-  /// What other people's pods take, and what Berth's do.
+  /// What other people's pods take, and what Berth's do, apart from placeholders that it is deleting.
   const NodeUse* foreign_use = nullptr;
   const NodeUse* own_use = nullptr;
   const Holds* holds = nullptr;
@@ -38,6 +38,12 @@ struct Surroundings {
   bool stale = false;
   Time wall_time;
   std::uint64_t name_seed = 0;
+
+  /// By Berth's own count, which knows only requests.
+  [[nodiscard]] model::Resources free_room(const model::Node& node) const;
+  /// Whether more of one of these resources is held on the node than there is, even if all intruders go. Then some pod
+  /// has taken room that was held.
+  [[nodiscard]] bool is_overbooked(const std::string& node, const model::Resources& of) const;
 };
 
 struct Counts {

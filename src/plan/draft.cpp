@@ -35,6 +35,21 @@ const model::PodShape& side_of(const model::SlotShape& shape, Role role) {
   return is_runner_side(role) ? shape.runner : shape.workflow;
 }
 
+model::Resources Surroundings::free_room(const model::Node& node) const {
+  model::Resources room = node.allocatable - holds->room_on(node.name);
+  for (const NodeUse* uses : {foreign_use, own_use}) {
+    if (const auto use = uses->find(node.name); use != uses->end()) room -= use->second;
+  }
+  return room;
+}
+
+bool Surroundings::is_overbooked(const std::string& node, const model::Resources& of) const {
+  const auto found = holds->has_any(node) ? nodes->find(node) : nodes->end();
+  if (found == nodes->end()) return false;
+  const model::Resources room = free_room(found->second) + holds->intruded_on(node);
+  return std::ranges::any_of(of, [&](const auto& entry) { return entry.second > 0 && room[entry.first] < 0; });
+}
+
 Draft::Draft(const PoolState& pool, const Surroundings& surroundings, Time time)
     : state(pool),
       world(surroundings),
@@ -141,12 +156,8 @@ bool Draft::is_overflow(std::string_view node_name, Role role) const {
   return found != nullptr && placement(role).is_burst_node(*found);
 }
 
-model::Resources Draft::free_room(const model::Node& of) const {
-  model::Resources room = of.allocatable - world.holds->room_on(of.name);
-  for (const NodeUse* uses : {world.foreign_use, world.own_use}) {
-    if (const auto use = uses->find(of.name); use != uses->end()) room -= use->second;
-  }
-  return room;
+bool Draft::is_overbooked(const std::string& node_name, const model::Resources& of) {
+  return world.is_overbooked(node_name, of) && !reached(now + 250ms);
 }
 
 const Clearing* Draft::obstructed_by(const Tracked& tracked) const {

@@ -66,8 +66,8 @@ class Draft {
     return is_overflow(tracked.pod.node, tracked.pod.role);
   }
   [[nodiscard]] bool is_overflow(std::string_view node_name, model::Role role) const;
-  /// By Berth's own count, which knows only requests.
-  [[nodiscard]] model::Resources free_room(const model::Node& of) const;
+  /// As in Surroundings. While it is true, the pool looks again now and then.
+  bool is_overbooked(const std::string& node_name, const model::Resources& of);
   /// The other pool's clearing that this pod stands in the way of, if any.
   [[nodiscard]] const Clearing* obstructed_by(const Tracked& tracked) const;
 

@@ -37,7 +37,10 @@ void Fleet::close_book(const model::Key& pool, Time now) {
 }
 
 void Fleet::observe(model::Pod pod, bool adopted, Time now) {
-  Entry entry{.pool = pod.pool, .node = pod.occupies_node() ? pod.node : "", .use = with_pod_slot(pod.requests)};
+  may_have_intruders_ |= adopted;
+  const bool takes_room =
+      pod.occupies_node() && !(is_placeholder(pod.role) && book({pod.key.space, pod.pool}).is_deleting(pod));
+  Entry entry{.pool = pod.pool, .node = takes_room ? pod.node : "", .use = with_pod_slot(pod.requests)};
   const std::string id = pod.key.text();
   if (const auto old = pods_.find(id); old != pods_.end() && old->second.pool != entry.pool) forget_pod(pod.key, now);
   if (Entry& known = pods_[id]; known != entry) {
@@ -70,7 +73,54 @@ void Fleet::count_use(const Entry& entry, bool present) {
   model::Resources& use = uses[entry.node];
   use = present ? use + entry.use : use - entry.use;
   if (use.is_zero()) uses.erase(entry.node);
-  if (entry.pool.empty()) room_changed();
+  if (!entry.pool.empty()) return;
+  room_changed();
+  if (!present || !holds_.has_any(entry.node)) return;
+  // It may have taken held room.
+  for (const auto& [pool, pool_book] : books_) changed_.insert(pool);
+}
+
+void Fleet::move_use(const model::Key& pod, const std::string& node) {
+  const auto known = pods_.find(pod.text());
+  if (known == pods_.end()) return;
+  count_use(known->second, false);
+  known->second.node = node;
+  count_use(known->second, true);
+}
+
+void Fleet::removal_failed(const PodRef& pod, Time now) {
+  Book& owner = book({pod.key.space, pod.pool});
+  owner.removal_failed(pod, now);
+  const auto known = owner.state().pods.find(pod.key.name);
+  if (known != owner.state().pods.end() && known->second.pod.occupies_node()) move_use(pod.key, known->second.pod.node);
+  may_have_intruders_ = true;
+}
+
+Surroundings Fleet::shared_view() const {
+  return {.nodes = &nodes_, .foreign_use = &foreign_, .own_use = &own_, .holds = &holds_};
+}
+
+/// Where a job's pod is on its way to a node that is too full, the latest placeholders there are in its room.
+void Fleet::find_intruders() {
+  std::set<std::string_view> awaited;
+  std::vector<const Tracked*> placeholders;
+  for (const auto& [pool, pool_book] : books_) {
+    for (const Tracked* tracked : pool_book.state().active) {
+      const bool is_spare = is_placeholder(tracked->pod.role) && tracked->pod.runner.empty();
+      if (tracked->hold != 0 && (!is_spare || tracked->inherits)) awaited.insert(tracked->place());
+      if (is_spare && tracked->pod.occupies_node() && !tracked->leaving) placeholders.push_back(tracked);
+    }
+    for (const auto& [runner, vacancy] : pool_book.state().vacancies) {
+      for (const Vacancy::Part& part : vacancy.parts) awaited.insert(part.node);
+    }
+  }
+  std::ranges::stable_sort(placeholders, std::greater(), &Tracked::bound_at);
+  for (const Tracked* tracked : placeholders) {
+    const model::Pod& pod = tracked->pod;
+    if (awaited.contains(pod.node) && !holds_.is_intruder(pod.key, pod.node) &&
+        shared_view().is_overbooked(pod.node, pod.requests))
+      holds_.note_arrival(pod);
+  }
 }
 
 void Fleet::room_changed() {
@@ -189,15 +239,13 @@ Plan Fleet::plan(const model::Key& pool, bool stale, Time now, Time wall_time) {
   const auto next_survey = stale ? std::nullopt : survey(pool_book, now);
   const PoolState& state = pool_book.state();
   review_clearing(state, now);
-  const Surroundings world{.nodes = &nodes_,
-                           .foreign_use = &foreign_,
-                           .own_use = &own_,
-                           .holds = &holds_,
-                           .quotas = quotas_of(pool.space),
-                           .clearings = clearings_for(state),
-                           .stale = stale,
-                           .wall_time = wall_time,
-                           .name_seed = name_seed_ + std::hash<std::string>()(pool.text())};
+  if (!stale && std::exchange(may_have_intruders_, false)) find_intruders();
+  Surroundings world = shared_view();
+  world.quotas = quotas_of(pool.space);
+  world.clearings = clearings_for(state);
+  world.stale = stale;
+  world.wall_time = wall_time;
+  world.name_seed = name_seed_ + std::hash<std::string>()(pool.space) * 31 + std::hash<std::string>()(pool.name);
   Plan first;
   if (!state.displaced.empty() && !stale) {
     first = restore(state, world, now);
@@ -223,6 +271,7 @@ void Fleet::record_removals(const Plan& plan) {
   const auto record = [&](const Removal& removal) {
     const model::Key pool{removal.pod.key.space, removal.pod.pool};
     book(pool).mark_leaving(removal.pod.key.name);
+    if (removal.why != Why::orphan) move_use(removal.pod.key, "");
     if (removal.why == Why::gave_way) changed_.insert(pool);
   };
   const Overloaded visit{[&](const Launch& launch) { std::ranges::for_each(launch.first_remove, record); },

@@ -22,6 +22,7 @@ class Fleet {
 
   void observe(model::Pod pod, bool adopted, Time now);
   void forget_pod(const model::Key& key, Time now);
+  void removal_failed(const PodRef& pod, Time now);
   void observe(model::Node node, Time now);
   void forget_node(const std::string& name, Time now);
   void observe(model::Quota quota);
@@ -59,6 +60,10 @@ class Fleet {
   };
 
   void count_use(const Entry& entry, bool present);
+  /// Counts the pod's room on that node, or nowhere.
+  void move_use(const model::Key& pod, const std::string& node);
+  [[nodiscard]] Surroundings shared_view() const;
+  void find_intruders();
   void room_changed();
   /// Brings the pool's ceiling up to date. Returns when to come back, if that has to wait.
   std::optional<Time> survey(Book& pool_book, Time now);
@@ -83,6 +88,8 @@ class Fleet {
   std::unordered_map<std::string, Entry> pods_;
   std::map<model::Key, Review> reviews_;
   std::set<model::Key> changed_;
+  /// That no hold knows of: a list does not tell when pods were bound, and one that was to give way may have stayed.
+  bool may_have_intruders_ = false;
 };
 
 }  // namespace berth::plan

@@ -64,8 +64,10 @@ std::vector<const VacancyEntry*> usable_vacancies(Draft& draft) {
     if (runner != nullptr && runner->pod.occupies_node()) continue;
     const model::SlotShape* shape = draft.known_shape(vacancy.shape);
     const bool good = std::ranges::contains(vacancy.parts, Role::runner, &Vacancy::Part::role) &&
-                      std::ranges::all_of(vacancy.parts,
-                                          [&](const auto& part) { return draft.is_open(part.node, shape, part.role); });
+                      std::ranges::all_of(vacancy.parts, [&](const auto& part) {
+                        return draft.is_open(part.node, shape, part.role) &&
+                               !draft.is_overbooked(part.node, side_of(*shape, part.role).requests);
+                      });
     if (good) {
       usable.push_back(&entry);
     } else {
@@ -143,6 +145,9 @@ void hand_over(Draft& draft, Crew& crew, Stock& stock) {
     } else {
       draft.plan.dropped_vacancies.push_back(runner);
     }
+    // That may free a claim.
+    if (draft.known_shape(vacancy.shape)->workflow_pods >= count_of(vacancy.parts) && for_offer <= 0 && !settling)
+      draft.reached(draft.now + 1ms);
     --for_jobs;
     --for_offer;
   }

@@ -60,6 +60,14 @@ model::Resources Holds::room_on(const std::string& node) const {
   return room;
 }
 
+model::Resources Holds::intruded_on(const std::string& node) const {
+  std::vector<Intruder> all;
+  for (const HoldId id : on(node)) add_missing(all, holds_.at(id).intruders);
+  model::Resources room;
+  for (const Intruder& intruder : all) room += intruder.room;
+  return room;
+}
+
 void Holds::note_arrival(const model::Pod& placeholder) {
   for (const HoldId id : on(placeholder.node)) {
     holds_.at(id).intruders.push_back({placeholder.key, placeholder.pool, placeholder.uid, placeholder.requests});

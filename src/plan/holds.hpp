@@ -33,6 +33,8 @@ class Holds {
   /// Makes the intruders of the node's other holds count against this one too.
   void share_intruders(HoldId id);
   [[nodiscard]] model::Resources room_on(const std::string& node) const;
+  /// What the node's intruders take, each counted once.
+  [[nodiscard]] model::Resources intruded_on(const std::string& node) const;
   [[nodiscard]] bool has_any(const std::string& node) const { return !on(node).empty(); }
 
   [[nodiscard]] bool is_intruder(const model::Key& placeholder, const std::string& node) const;

@@ -45,7 +45,7 @@ Hosts existing_hosts(Draft& draft, Role role) {
   for (const auto& [name, node] : *draft.world.nodes) {
     const auto host = node.labels.find(model::label::hostname);
     if (host == node.labels.end() || !is_open(draft, node, role)) continue;
-    (need.fits_in(draft.free_room(node)) ? hosts.names : full).push_back(host->second);
+    (need.fits_in(draft.world.free_room(node)) ? hosts.names : full).push_back(host->second);
   }
   hosts.with_room = std::min(hosts.names.size(), max_named_nodes);
   hosts.names.append_range(full);
@@ -63,7 +63,7 @@ class FixedRoom {
     const Resources need = need_of(*draft_.shape, role);
     for (const auto& [name, node] : *draft_.world.nodes) {
       if (draft_.placement(role).is_burst_node(node) || !is_open(draft_, node, role)) continue;
-      if (!need.fits_in(draft_.free_room(node) - taken_[name])) continue;
+      if (!need.fits_in(draft_.world.free_room(node) - taken_[name])) continue;
       taken_[name] += need;
       return name;
     }
@@ -98,7 +98,7 @@ bool move_slot(Draft& draft, const Slot& slot, FixedRoom& room) {
 
 /// The larger of its shares of CPU and memory, as Cluster Autoscaler has it.
 double load_of(const Draft& draft, const model::Node& node) {
-  const Resources free = draft.free_room(node);
+  const Resources free = draft.world.free_room(node);
   double load = 0;
   for (const char* name : {"cpu", "memory"}) {
     if (node.allocatable[name] > 0)
@@ -116,7 +116,7 @@ const model::Node* fullest_node_for(const Draft& draft, const model::Pod& pod) {
   double most = load_of(draft, *own);
   for (const auto& [name, node] : *draft.world.nodes) {
     if (&node == own || draft.is_overflow(name, pod.role) || !is_open(draft, node, pod.role)) continue;
-    if (load_of(draft, node) < most || !need.fits_in(draft.free_room(node))) continue;
+    if (load_of(draft, node) < most || !need.fits_in(draft.world.free_room(node))) continue;
     best = &node;
     most = load_of(draft, node);
   }

@@ -32,6 +32,15 @@ std::string_view shape_served(const Draft& draft, const Tracked& placeholder) {
   return adequate ? draft.shape->id : pod.shape;
 }
 
+/// A claim that was never used lasts as long as its runner's room is held, since an offer may stand on the two.
+bool is_claimed(const Draft& draft, const Tracked& placeholder) {
+  if (placeholder.pod.runner.empty()) return false;
+  const Tracked* runner = draft.pod(placeholder.pod.runner);
+  const bool is_there =
+      runner != nullptr && (runner->serving() || (runner->pod.occupies_node() && !runner->node_lost_at));
+  return is_there || draft.state.vacancies.contains(placeholder.pod.runner);
+}
+
 /// A drain waits for a job, so claimed room on a draining node is still good.
 bool is_usable(const Draft& draft, const Tracked& placeholder, bool claimed) {
   if (!claimed) return draft.is_open(placeholder.place(), draft.shape_of(placeholder), placeholder.pod.role);
@@ -65,7 +74,8 @@ Standing grade(Draft& draft, const Tracked& placeholder, bool claimed, bool usab
   if (usable && placeholder.inherits && !placeholder.running_at && !draft.reached(placeholder.since + inheritance)) {
     const bool turned_down =
         placeholder.unschedulable_since && draft.reached(*placeholder.unschedulable_since + bind_patience);
-    if (!turned_down) return Standing::inheriting;
+    if (!turned_down && (!pod.node.empty() || !draft.is_overbooked(pod.pinned_to, pod.requests)))
+      return Standing::inheriting;
   }
   return pod.node.empty() ? Standing::unbound : Standing::bound;
 }
@@ -99,8 +109,7 @@ Inventory take_inventory(Draft& draft) {
   for (const Tracked& tracked : draft.pods()) {
     if (!is_placeholder(tracked.pod.role) || tracked.leaving || tracked.pod.terminating || draft.has_action(tracked))
       continue;
-    const Tracked* claimant = draft.pod(tracked.pod.runner);
-    const bool claimed = claimant != nullptr && claimant->serving();
+    const bool claimed = is_claimed(draft, tracked);
     const bool usable = is_usable(draft, tracked, claimed);
 
     if (const auto why = reason_to_drop(draft, tracked, claimed, usable)) {

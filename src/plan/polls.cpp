@@ -23,7 +23,7 @@ void Polls::end(End how, Time now) {
 }
 
 void Polls::inherit(int backed, Time now) {
-  polls_.insert(polls_.begin(), {.backed = backed, .opened = now, .ended = now, .abandoned = true});
+  polls_.insert(polls_.begin(), {.backed = backed, .opened = now, .ended = now, .abandoned = true, .inherited = true});
 }
 
 Time Polls::lapses_at(const Poll& poll) const {
@@ -40,7 +40,12 @@ int Polls::exposure(Time now) const {
   return most;
 }
 
+bool Polls::has_unknown_offers(Time now) const {
+  return !polls_.empty() && polls_.front().inherited && lapses_at(polls_.front()) > now;
+}
+
 std::optional<Time> Polls::next_lapse(Time now) const {
+  if (has_unknown_offers(now)) return std::min(now + echo, lapses_at(polls_.front()));
   const int most = exposure(now);
   Time last = now;
   for (const Poll& poll : polls_) {

@@ -38,7 +38,9 @@ class Polls {
 
   /// The most room that any live offer stands on.
   [[nodiscard]] int exposure(Time now) const;
-  /// When that may next fall.
+  /// An earlier process may have had other polls than the one on record, with any offer.
+  [[nodiscard]] bool has_unknown_offers(Time now) const;
+  /// When either may next change.
   [[nodiscard]] std::optional<Time> next_lapse(Time now) const;
 
   [[nodiscard]] int last_total() const { return last_total_; }
@@ -50,6 +52,7 @@ class Polls {
     Time opened;
     std::optional<Time> ended;
     bool abandoned = false;
+    bool inherited = false;
   };
 
   [[nodiscard]] Time lapses_at(const Poll& poll) const;

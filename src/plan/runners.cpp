@@ -241,14 +241,17 @@ Crew tend_runners(Draft& draft) {
     if (action) retire(draft, runner, std::move(*action));
     // A job on a lost node still counts at GitHub, and needs no second runner.
     if (runner.serving() && (!doomed || !runner.job.empty())) {
-      crew.runners.push_back({.tracked = &runner, .has_room = !runner.node_lost_at});
+      const bool has_room =
+          runner.bound_at ? !runner.node_lost_at : !draft.is_overbooked(runner.place(), runner.pod.requests);
+      crew.runners.push_back({.tracked = &runner, .has_room = has_room});
+      crew.strays += runner.stray && !runner.job.empty() ? 1 : 0;
     } else if (runner.pod.occupies_node() && draft.is_open(runner.pod.node, draft.shape, Role::runner)) {
       ++crew.spent;
     }
   }
 
   const int busy = crew.steady + static_cast<int>(std::ranges::count_if(crew.runners, &Runner::busy));
-  crew.jobs = count_jobs(draft, crew.size(), busy);
+  crew.jobs = crew.strays + count_jobs(draft, crew.size() - crew.strays, busy - crew.strays);
   crew.waiting = std::max(0, crew.jobs - busy);
   crew.desired = std::max(crew.jobs, std::min(draft.limits.ceiling, crew.jobs + draft.limits.min_runners));
   judge_starts(draft, crew);

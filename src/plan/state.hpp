@@ -67,6 +67,8 @@ struct Tracked {
   /// With code 0, and not because it was deleted.
   bool exited_cleanly = false;
   bool loss_reported = false;
+  /// It belongs to an earlier scale set, so GitHub counts its job neither in the statistics nor against the offer.
+  bool stray = false;
 
   /// Part of a job that runs and needs nothing, so that decisions only count it. In a two-pod job, `partner` is the
   /// other pod.
@@ -136,6 +138,7 @@ struct Settings {
   /// The shapes that pods can be built for, the current one among them once the template has been accepted.
   std::map<std::string, model::SlotShape, std::less<>> shapes;
   std::string shape;
+  /// It ends in a dash and the scale set's ID.
   std::string revision;
   /// The pool is to take no more jobs: it is being deleted, or something is wrong with it.
   bool closed = false;

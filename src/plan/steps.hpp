@@ -18,6 +18,8 @@ struct Crew {
   std::vector<Runner> runners;
   /// More runners, which are busy, have their room and need nothing.
   int steady = 0;
+  /// Busy runners of an earlier scale set. Their jobs are among `jobs`, and no part of any offer.
+  int strays = 0;
   /// Jobs that GitHub has assigned and that still need or have a runner, and those of them that have not started.
   int jobs = 0;
   int waiting = 0;

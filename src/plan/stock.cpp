@@ -24,9 +24,11 @@ void shrink(Draft& draft, const Crew& crew, const Target& target, Stock& stock) 
   const int firm = count_of(stock.slots) + stock.refilled;
   int uncommitted = holders(crew) + firm + count_of(stock.outgoing) + stock.vacancies - committed_room(draft, crew);
 
+  if (draft.state.polls.has_unknown_offers(draft.now)) uncommitted = std::min(uncommitted, -1);
   for (int excess = firm + count_of(stock.partial) - target.wanted(); excess > 0 && !stock.partial.empty(); --excess) {
     // One that is bound may have taken over a vacancy which an offer stands on.
-    if (uncommitted < 0 && stock.partial.back().standing < Standing::unbound) break;
+    const auto is_bound = [](const Placeholder& part) { return part.standing < Standing::unbound; };
+    if (uncommitted < 0 && std::ranges::any_of(stock.partial.back().parts, is_bound)) break;
     release_slot(draft, stock.partial.back(), Why::excess);
     stock.partial.pop_back();
   }

@@ -60,7 +60,7 @@ class GitHub {
   [[nodiscard]] const Job& job(JobId id) const { return workload_->jobs[id]; }
   [[nodiscard]] std::int64_t jobs_ended() const { return ended_; }
   [[nodiscard]] int unstarted(std::size_t pool) const { return sets_[pool].unstarted; }
-  [[nodiscard]] std::vector<std::int64_t> offered(std::size_t pool) const;
+  [[nodiscard]] std::vector<model::JobEvent> available(std::size_t pool) const;
   int acquire(std::size_t pool, const std::vector<std::int64_t>& requests);
   /// Replaces a registration of the same name that has not been used.
   std::uint64_t register_runner(std::size_t pool, const std::string& name);

@@ -102,10 +102,11 @@ void GitHub::offer(JobId id, std::size_t pool) {
   });
 }
 
-std::vector<std::int64_t> GitHub::offered(std::size_t pool) const {
-  std::vector<std::int64_t> requests;
-  for (const JobId id : sets_[pool].offered) requests.push_back(std::int64_t{id} + 1);
-  return requests;
+std::vector<model::JobEvent> GitHub::available(std::size_t pool) const {
+  std::vector<model::JobEvent> events;
+  for (const JobId id : sets_[pool].offered)
+    events.push_back({.kind = Kind::available, .request_id = std::int64_t{id} + 1});
+  return events;
 }
 
 int GitHub::acquire(std::size_t pool, const std::vector<std::int64_t>& requests) {

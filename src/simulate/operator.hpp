@@ -67,13 +67,18 @@ class Operator : public Watcher {
     bool is_polling = false;
     bool is_restart_due = false;
     Time restarted_at;
+    Time next_recall;
   };
 
   /// Does nothing if the process has died by then.
   void after(Duration delay, Agenda::Step step);
   template <class Effect>
-  Call<Effect> call(Effect effect, Duration pause = {}) {
-    return {world_, life_, std::move(effect), pause};
+  Call<Effect> call(Effect effect) {
+    return {world_, life_, std::move(effect)};
+  }
+  template <class Effect>
+  Call<Effect> insist(Effect effect, Duration patience = plan::hand_over_patience) {
+    return {world_, life_, std::move(effect), world_->now() + patience};
   }
 
   void wake(std::size_t pool);

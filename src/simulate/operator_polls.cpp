@@ -15,13 +15,11 @@ constexpr Duration retry_pause = 250ms;
 Script Operator::open_session(std::size_t pool) {
   model::JobNews news;
   const auto open = [&news, pool, github = &world_->github] {
-    news = {.statistics = github->open_session(pool)};
-    for (const std::int64_t request : github->offered(pool))
-      news.events.push_back({.kind = model::JobEvent::Kind::available, .request_id = request});
+    news = {github->open_session(pool), github->available(pool)};
     return Outcome();
   };
-  Outcome outcome = co_await call(open);
-  while (!outcome.ok()) outcome = co_await call(open, retry_pause);
+  Outcome outcome = co_await insist(open);
+  while (!outcome.ok()) outcome = co_await insist(open);
   hear(pool, news);
   poll(pool);
 }
@@ -88,6 +86,15 @@ Script Operator::receive(std::size_t pool, std::optional<model::JobNews> message
     model::JobNews news;
     const Outcome asked = co_await call([&news, github, pool] {
       news.statistics = github->statistics(pool);
+      return Outcome();
+    });
+    if (asked.ok()) hear(pool, news);
+  }
+  if (pools_[pool].book->lacks_available_jobs() && world_->now() >= pools_[pool].next_recall) {
+    pools_[pool].next_recall = world_->now() + plan::Book::recall_spacing;
+    model::JobNews news;
+    const Outcome asked = co_await call([&news, github, pool] {
+      news.events = github->available(pool);
       return Outcome();
     });
     if (asked.ok()) hear(pool, news);

@@ -10,9 +10,6 @@ using model::Role;
 using plan::Outcome;
 using Kind = Outcome::Kind;
 
-constexpr Duration create_patience = 10s;
-constexpr Duration create_pause = 100ms;
-
 /// An effect that changes the pod, if that is still there.
 auto on_pod(World* world, const plan::PodRef& ref, auto change) {
   return [world, id = static_cast<PodId>(parse_integer(ref.uid).value_or(0)), change] {
@@ -26,7 +23,7 @@ auto on_pod(World* world, const plan::PodRef& ref, auto change) {
 }  // namespace
 
 auto Operator::deletion(const plan::Removal& removal) {
-  return call(on_pod(world_, removal.pod, [force = removal.why != plan::Why::orphan](Cluster& cluster, Pod& pod) {
+  return insist(on_pod(world_, removal.pod, [force = removal.why != plan::Why::orphan](Cluster& cluster, Pod& pod) {
     cluster.remove(pod, Actor::berth, force);
   }));
 }
@@ -34,7 +31,7 @@ auto Operator::deletion(const plan::Removal& removal) {
 bool Operator::note(const plan::Removal& removal, const Outcome& outcome) {
   if (outcome.ok()) return true;
   const std::size_t owner = indices_.at({removal.pod.key.space, removal.pod.pool});
-  pools_[owner].book->removal_failed(removal.pod, world_->now());
+  fleet_.removal_failed(removal.pod, world_->now());
   wake(owner);
   return false;
 }
@@ -81,9 +78,7 @@ Script Operator::perform(std::size_t pool, plan::Launch action) {
         uid = made.api.uid;
         return Outcome();
       };
-      const Time deadline = world_->now() + create_patience;
-      outcome = co_await call(create);
-      while (!outcome.ok() && world_->now() < deadline) outcome = co_await call(create, create_pause);
+      outcome = co_await insist(create);
     }
     pools_[pool].book->created(pod, uid, outcome, world_->now());
   }

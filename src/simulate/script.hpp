@@ -46,25 +46,28 @@ struct Call {
   Setting* setting;
   std::weak_ptr<void> caller;
   Effect effect;
-  /// Before the request is sent.
-  Duration pause{};
+  /// Until then, a failure is followed by another try.
+  Time patient_until;
   plan::Outcome outcome;
 
   bool await_ready() {
-    if (pause > 0s || setting->mishaps.disturb_calls()) return false;
+    if (setting->mishaps.disturb_calls()) return false;
     outcome = effect();
     return true;
   }
 
-  void await_suspend(std::coroutine_handle<> frame) {
-    setting->agenda.after(pause + travel_time(), [this, script = Suspended(frame)] mutable {
+  void await_suspend(std::coroutine_handle<> frame) { send(Suspended(frame), 0s); }
+
+  void send(Suspended script, Duration pause) {
+    setting->agenda.after(pause + travel_time(), [this, pause, sent = std::move(script)] mutable {
       if (pause > 0s && caller.expired()) return;
       const bool arrives = !setting->dice.chance(setting->mishaps.failed_call);
       if (arrives) outcome = effect();
-      if (!arrives || setting->dice.chance(setting->mishaps.half_failed_call))
-        outcome = {plan::Outcome::Kind::failed, "the call failed"};
-      setting->agenda.after(travel_time(), [this, waiting = std::move(script)] mutable {
-        if (!caller.expired()) waiting.resume();
+      const bool fails = !arrives || setting->dice.chance(setting->mishaps.half_failed_call);
+      if (fails) outcome = {plan::Outcome::Kind::failed, "the call failed"};
+      setting->agenda.after(travel_time(), [this, fails, answered = std::move(sent)] mutable {
+        if (caller.expired()) return;
+        fails && setting->now() < patient_until ? send(std::move(answered), 50ms) : answered.resume();
       });
     });
   }

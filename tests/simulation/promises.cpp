@@ -85,8 +85,11 @@ void Promises::check_plan(std::size_t pool, const plan::Plan& plan) {
     const plan::Why why = release->removal.why;
     if (why != plan::Why::excess && why != plan::Why::reclaimed && why != plan::Why::outdated) continue;
     room_.expect_release(pod->id);
-    // One that is secured only later was never on offer.
-    if (pod->api.phase == model::Phase::running && *pod->api.started + world_->timings.pod_start < view_time())
+    // One that is secured only later was never on offer, nor one that slipped into another pool's room.
+    const bool slipped_in =
+        why == plan::Why::reclaimed && pod->api.pinned_to.empty() && world_->now() < pod->bound_at + 1min;
+    if (!slipped_in && pod->api.phase == model::Phase::running &&
+        *pod->api.started + world_->timings.pod_start < view_time())
       releases_[pod->id] = {pool, RoomLedger::side_of(*pod), world_->github.capacity(pool).backed, pod->name()};
   }
   plan::Plan& last = pools_[pool].last;

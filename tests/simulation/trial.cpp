@@ -159,6 +159,7 @@ void Trial::converge() {
     });
   };
   if (!run_for(longest_recovery, only_blind_pools_wait)) promises_.fail(6, "jobs that the pools know of never ended");
+  if (promises_.breach) return;
   if (is_told) tell("a large node comes");
   world_.cluster.add_node(fixed_node("large", 1000), scenario_.groups.size());
   if (!run_for(longest_recovery, all_ended)) promises_.fail(6, "jobs never ended");
