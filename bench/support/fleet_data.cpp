@@ -43,7 +43,8 @@ std::vector<MachineType> read_machine_types() {
                      .cpu_millis = number_in(row.at("allocatable_cpu_m")),
                      .memory_mib = number_in(row.at("allocatable_memory_mib")),
                      .gpus = number_in(row.at("gpus")),
-                     .pods = number_in(row.at("max_pods"))});
+                     .pods = number_in(row.at("max_pods")),
+                     .fleets = split(row.at("node_fleets"), ';')});
   }
   return types;
 }

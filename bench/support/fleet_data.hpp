@@ -14,6 +14,7 @@ struct MachineType {
   int memory_mib = 0;
   int gpus = 0;
   int pods = 0;
+  std::vector<std::string> fleets;
 };
 
 struct FleetPool {

@@ -6,7 +6,10 @@
 namespace berth::sandbox {
 namespace {
 
-constexpr Duration check_interval = 50ms;
+/// Longer in a large cluster, where thousands of running jobs would otherwise keep this process busy.
+Duration check_interval(const Cluster& cluster) {
+  return std::max<Duration>(50ms, 1ms * std::ssize(cluster.pods().objects()) / 2);
+}
 
 }  // namespace
 
@@ -73,7 +76,7 @@ net::Task<Result<>> RunnerProcess::run_job() {
 net::Task<Result<>> RunnerProcess::work(Duration duration, std::function<Result<>()> check) {
   const Time end = net::now() + duration;
   while (check() && net::now() < end && !broker().job(job_).hurried) {
-    co_await net::sleep(std::min(check_interval, end - net::now()));
+    co_await net::sleep(std::min(check_interval(*cluster_), end - net::now()));
   }
   co_return check();
 }
