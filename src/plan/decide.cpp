@@ -63,7 +63,7 @@ Plan decide(const PoolState& state, const Surroundings& world, Time now) {
   if (draft.spec.workers) {
     crew = tend_workers(draft, stock);
   } else {
-    hand_over(draft, crew, stock);
+    hand_over(draft, crew, stock, inventory);
   }
   const Target target = set_target(draft, crew, stock);
   balance_stock(draft, crew, target, stock, inventory);

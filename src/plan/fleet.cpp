@@ -262,6 +262,10 @@ Plan Fleet::plan(const model::Key& pool, bool stale, Time now, Time wall_time) {
   pool_book.commit(plan, now);
   plan.actions.insert_range(plan.actions.begin(), first.actions);
   if (!state.memory.hunger) review_clearing(state, now);
+  for (const auto& [hungry, review] : reviews_) {
+    if (!plan.actions.empty() && review.clearing && holds_.expects_placeholder(review.clearing->node))
+      changed_.insert(hungry);
+  }
   // A vacancy counts against the quota, so its end may let another pool reserve.
   if (!plan.dropped_vacancies.empty() && !world.quotas.empty()) quota_changed(pool.space);
   return plan;

@@ -56,15 +56,23 @@ void launch_into(Draft& draft, Crew& crew, std::vector<Slot>& slots, int count) 
 }
 
 /// The vacancies that a successor could use, newest first. Those of jobs that still run are left alone.
-std::vector<const VacancyEntry*> usable_vacancies(Draft& draft) {
+std::vector<const VacancyEntry*> usable_vacancies(Draft& draft, const Inventory& inventory) {
   std::vector<const VacancyEntry*> usable;
   for (const VacancyEntry& entry : draft.state.vacancies) {
     const auto& [runner_name, vacancy] = entry;
     const Tracked* runner = draft.pod(runner_name);
     if (runner != nullptr && runner->pod.occupies_node()) continue;
+    // The room of its workflow pod is about to join it.
+    const Tracked* workflow = draft.spec.has_workflow_pods() ? draft.pod(runner_name + "-workflow") : nullptr;
+    if (workflow != nullptr && workflow->pod.occupies_node() && !draft.reached(vacancy.since + bind_patience)) continue;
     const model::SlotShape* shape = draft.known_shape(vacancy.shape);
-    const bool good = std::ranges::contains(vacancy.parts, Role::runner, &Vacancy::Part::role) &&
-                      std::ranges::all_of(vacancy.parts, [&](const auto& part) {
+    const auto [first_claim, last_claim] = inventory.claimed.equal_range(runner_name);
+    const auto claims =
+        std::count_if(first_claim, last_claim, [](const auto& claim) { return claim.second.holds_room(); });
+    const bool is_whole = shape != nullptr &&
+                          std::ranges::contains(vacancy.parts, Role::runner, &Vacancy::Part::role) &&
+                          count_of(vacancy.parts) + claims > shape->workflow_pods;
+    const bool good = is_whole && std::ranges::all_of(vacancy.parts, [&](const auto& part) {
                         return draft.is_open(part.node, shape, part.role) &&
                                !draft.is_overbooked(part.node, side_of(*shape, part.role).requests);
                       });
@@ -121,8 +129,8 @@ void refill(Draft& draft, const Vacancy& vacancy) {
 
 }  // namespace
 
-void hand_over(Draft& draft, Crew& crew, Stock& stock) {
-  auto vacancies = usable_vacancies(draft);
+void hand_over(Draft& draft, Crew& crew, Stock& stock, const Inventory& inventory) {
+  auto vacancies = usable_vacancies(draft, inventory);
   launch_into_vacancies(draft, crew, vacancies, crew.missing(), true);
   launch_into(draft, crew, stock.slots, crew.missing());
   // What is on its way out serves only jobs that were taken while it was on offer.
@@ -145,12 +153,11 @@ void hand_over(Draft& draft, Crew& crew, Stock& stock) {
     } else {
       draft.plan.dropped_vacancies.push_back(runner);
     }
-    // That may free a claim.
-    if (draft.known_shape(vacancy.shape)->workflow_pods >= count_of(vacancy.parts) && for_offer <= 0 && !settling)
-      draft.reached(draft.now + 1ms);
     --for_jobs;
     --for_offer;
   }
+  const auto frees_claim = [&](const std::string& runner) { return inventory.claimed.contains(runner); };
+  if (std::ranges::any_of(draft.plan.dropped_vacancies, frees_claim)) draft.reached(draft.now + 1ms);
 }
 
 }  // namespace berth::plan

@@ -31,6 +31,14 @@ void Holds::close(HoldId id) {
   holds_.erase(found);
 }
 
+void Holds::expect_placeholder(HoldId id) {
+  if (const auto found = holds_.find(id); found != holds_.end()) found->second.for_placeholder = true;
+}
+
+bool Holds::expects_placeholder(const std::string& node) const {
+  return std::ranges::any_of(on(node), [&](HoldId id) { return holds_.at(id).for_placeholder; });
+}
+
 bool Holds::was_just_fulfilled(const std::string& node, Time now) const {
   return std::ranges::any_of(
       fulfilled_, [&](const auto& entry) { return entry.second == node && now < entry.first + preemption_lag; });

@@ -21,6 +21,9 @@ class Holds {
  public:
   HoldId open(const std::string& node, const model::Resources& room);
   void close(HoldId id);
+  /// A placeholder is going there. Unlike a job's pod, it does not outrank a beacon that is nominated to the node.
+  void expect_placeholder(HoldId id);
+  [[nodiscard]] bool expects_placeholder(const std::string& node) const;
   /// Closes a hold whose pod is bound. With intruders still there it may have taken another hold's room, so they pass
   /// to the node's other holds.
   void fulfil(HoldId id, Time now);
@@ -57,6 +60,7 @@ class Holds {
     std::string node;
     model::Resources room;
     std::vector<Intruder> intruders;
+    bool for_placeholder = false;
   };
 
   [[nodiscard]] std::vector<HoldId> on(const std::string& node) const;

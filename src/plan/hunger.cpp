@@ -44,13 +44,16 @@ void tend_hunger(Draft& draft, const Crew& crew, const Stock& stock, const Inven
 
   const auto own = std::ranges::find(draft.world.clearings, draft.state.key, &Clearing::pool);
   const bool clearing = hunger && own != draft.world.clearings.end();
+  // Room that an offer stands on comes first, even there.
+  const bool stands_back =
+      clearing && draft.world.holds->expects_placeholder(own->node) && !draft.reached(draft.now + 100ms);
   if (const Tracked* beacon = inventory.beacon) {
-    if (!clearing || beacon->place() != own->node) {
+    if (!clearing || stands_back || beacon->place() != own->node) {
       draft.release(*beacon, Why::excess);
     } else if (beacon->pod.nominated_to.empty() && beacon->unschedulable_since && draft.can_write(*beacon)) {
       draft.act(*beacon, MakeWay{.pod = beacon->ref(), .nominate_to = own->node});
     }
-  } else if (clearing) {
+  } else if (clearing && !stands_back) {
     // The pool's other Pending placeholders stay as they are, so a node autoscaler still sees the need.
     NewPod pod = draft.new_pod(hunger->role, draft.shape->id);
     pod.node = own->node;

@@ -41,6 +41,7 @@ void file_slot(Draft& draft, Stock& stock, Slot slot) {
     stock.partial.push_back(std::move(slot));
   } else {
     for (const Placeholder& part : slot.parts) draft.release(*part.tracked, current ? Why::reclaimed : Why::outdated);
+    if (current) draft.plan.memory.next_refill_at = draft.now + 1s;
   }
 }
 

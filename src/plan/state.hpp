@@ -188,6 +188,8 @@ struct Memory {
   std::optional<model::Key> yielded_to;
   /// The waits of Pending placeholders that have gone, for their replacements.
   std::multiset<std::pair<model::Role, Time>> unserved_waits;
+  /// After giving way, or the next placeholder would land in the same room at once.
+  Time next_refill_at;
   /// For free room on fixed nodes.
   Time next_look_at;
   std::uint64_t names_used = 0;

@@ -104,7 +104,7 @@ struct Stock {
 Stock form_slots(Draft& draft, Inventory& inventory);
 
 /// handover.cpp: launches runners into slots and vacancies, and decides which vacancies stay held.
-void hand_over(Draft& draft, Crew& crew, Stock& stock);
+void hand_over(Draft& draft, Crew& crew, Stock& stock, const Inventory& inventory);
 
 /// How many unclaimed slots the pool should have.
 struct Target {

@@ -184,7 +184,7 @@ void balance_stock(Draft& draft, const Crew& crew, const Target& target, Stock& 
     }
   }
   explain_pending(draft, inventory);
-  if (draft.shape != nullptr) refill(draft, crew, target, stock);
+  if (draft.shape != nullptr && draft.reached(draft.plan.memory.next_refill_at)) refill(draft, crew, target, stock);
   const Setback& setback = draft.state.reservations;
   if (setback.count > 0 && count_of(stock.slots) < target.wanted())
     draft.plan.room_wait = {setback.reason, setback.message};

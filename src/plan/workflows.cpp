@@ -57,7 +57,8 @@ class WorkflowSide {
     for (; missing > 0 && claim_one(); --missing) {
     }
     for (int part = 0; part < missing; ++part) reserve_one();
-    const bool has_room = missing <= 0 && std::ranges::all_of(claims_, &Placeholder::holds_room);
+    const bool has_room = missing <= 0 && std::ranges::all_of(claims_, &Placeholder::holds_room) &&
+                          std::ranges::none_of(pods_, [&](const Tracked* pod) { return competes_for_room(*pod); });
 
     for (const Tracked* pod : pods_) {
       if (pod->pod.gated && !pod->steered) steer(*pod);
@@ -76,6 +77,13 @@ class WorkflowSide {
 
   [[nodiscard]] bool has_room_for(const Tracked& pod) const {
     return pod.pod.role == Role::workflow || shape_.workflow_pods > 1;
+  }
+
+  /// It has been let go without room, or its room has been taken since.
+  bool competes_for_room(const Tracked& pod) {
+    if (pod.awaits_steering() || !has_room_for(pod) || pod.bound_at) return false;
+    const std::string& node = pod.steered_to ? *pod.steered_to : pod.place();
+    return node.empty() || draft_.is_overbooked(node, pod.pod.requests);
   }
 
   [[nodiscard]] int placed_pods() const {

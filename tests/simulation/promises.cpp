@@ -74,6 +74,18 @@ int Promises::room_of(std::size_t pool, Time since) const {
   return std::min(runners, room_.most_since(pool, RoomLedger::workflow_side, since));
 }
 
+/// The pods on the other side of this one's pool that the operator can have seen running.
+int Promises::other_halves_of(const Pod& pod) const {
+  return static_cast<int>(std::ranges::count_if(world_->cluster.pods(), [&](const Pod* other) {
+    return other->pool == pod.pool && RoomLedger::side_of(*other) != RoomLedger::side_of(pod) &&
+           is_known_to_run(*other);
+  }));
+}
+
+bool Promises::is_known_to_run(const Pod& pod) const {
+  return RoomLedger::holds_room(pod) && pod.api.started && *pod.api.started + world_->timings.pod_start < view_time();
+}
+
 void Promises::check_plan(std::size_t pool, const plan::Plan& plan) {
   room_.update();
   check_offer(pool, plan);
@@ -88,9 +100,9 @@ void Promises::check_plan(std::size_t pool, const plan::Plan& plan) {
     // One that is secured only later was never on offer, nor one that slipped into another pool's room.
     const bool slipped_in =
         why == plan::Why::reclaimed && pod->api.pinned_to.empty() && world_->now() < pod->bound_at + 1min;
-    if (!slipped_in && pod->api.phase == model::Phase::running &&
-        *pod->api.started + world_->timings.pod_start < view_time())
-      releases_[pod->id] = {pool, RoomLedger::side_of(*pod), world_->github.capacity(pool).backed, pod->name()};
+    if (!slipped_in && is_known_to_run(*pod))
+      releases_[pod->id] = {pool, RoomLedger::side_of(*pod), world_->github.capacity(pool).backed,
+                            other_halves_of(*pod), pod->name()};
   }
   plan::Plan& last = pools_[pool].last;
   last = {.offer = plan.offer,
@@ -146,8 +158,8 @@ void Promises::check_deletion(const Pod& pod) {
 void Promises::check_release(const Release& release) {
   int needed = release.offered;
   if ((*records_)[release.pool].model.shape.workflow_pods > 0) {
-    const auto other = release.side == RoomLedger::runner_side ? RoomLedger::workflow_side : RoomLedger::runner_side;
-    needed = std::min(needed, room_.most_since(release.pool, other, world_->now()));
+    // Half a slot is room for no job.
+    needed = std::min(needed, release.other_halves);
   }
   const int left = room_.most_since(release.pool, release.side, view_time(), true);
   if (left < needed)

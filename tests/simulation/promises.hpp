@@ -48,12 +48,15 @@ class Promises : public simulate::Watcher {
     RoomLedger::Side side{};
     /// What GitHub could act on when the release was decided.
     int offered = 0;
+    int other_halves = 0;
     std::string name;
   };
 
   [[nodiscard]] Time view_time() const;
   [[nodiscard]] int room_of(std::size_t pool, Time since) const;
   [[nodiscard]] const std::string& name_of(std::size_t pool) const { return (*records_)[pool].model.key.name; }
+  [[nodiscard]] int other_halves_of(const simulate::Pod& pod) const;
+  [[nodiscard]] bool is_known_to_run(const simulate::Pod& pod) const;
   void check_offer(std::size_t pool, const plan::Plan& plan);
   void check_hand_over(const plan::Launch& launch, std::size_t pool);
   void check_release(const Release& release);
