@@ -22,6 +22,8 @@ struct Flag {
     list,
     /// Takes "true" when it stands alone; "--flag=false" takes "false".
     toggle,
+    /// Takes each word up to the next flag, and "" when there is none.
+    words,
   };
 
   /// "-n,--namespace". A name without a dash stands for the command's arguments.

@@ -9,12 +9,13 @@ Command install_command();
 Command plan_command();
 Command render_command();
 Command run_command();
+Command simulate_command();
 Command status_command();
 std::vector<Command> migration_commands();
 
 std::vector<Command> commands() {
-  std::vector<Command> all{install_command(), run_command(),    status_command(), explain_command(),
-                           plan_command(),    render_command(), arch_command()};
+  std::vector<Command> all{install_command(), run_command(),    status_command(),   explain_command(),
+                           plan_command(),    render_command(), simulate_command(), arch_command()};
   for (Command& command : migration_commands()) {
     all.push_back(std::move(command));
   }

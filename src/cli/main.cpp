@@ -18,12 +18,13 @@ CLI::Option* declare(CLI::App& parser, const Flag& flag) {
   CLI::Option* option = parser.add_option(flag.names, flag.help);
   option->type_name(flag.value_name)->default_str(flag.shown_default)->required(flag.required);
   if (flag.kind == Flag::Kind::single) return option->take_last();
+  if (flag.kind == Flag::Kind::words) return option->expected(0, -1)->allow_extra_args()->take_all();
   // A flag takes one word each time, so that it does not swallow the command's arguments.
   return flag.names.starts_with('-') ? option->take_all() : option->expected(1, -1)->allow_extra_args();
 }
 
 std::vector<std::string> values_of(const Flag& flag, const std::vector<std::string>& given) {
-  if (given.empty() || flag.kind == Flag::Kind::repeated) return given;
+  if (given.empty() || flag.kind == Flag::Kind::repeated || flag.kind == Flag::Kind::words) return given;
   if (flag.kind != Flag::Kind::list) return {given.back()};
   std::vector<std::string> values;
   for (const std::string& part : split(join(given, ","), ',')) {

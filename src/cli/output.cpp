@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 #include <cstdio>
+#include <utility>
 
 #include <yaml-cpp/yaml.h>
 
@@ -42,6 +44,21 @@ void emit(YAML::Emitter& out, const Json& value) {
   }
 }
 
+/// As to_text(), which would write 61.5 as 6.15E1.
+void append_json(std::string& text, const Json& value) {
+  const JsonView view(value);
+  if (!value.is_structured()) {
+    text += value.is_double() && std::isfinite(value.get_double()) ? view.scalar() : to_text(value);
+    return;
+  }
+  text += value.is_object() ? '{' : '[';
+  std::string_view comma;
+  for (const auto& [key, member] : view.object())
+    append_json(text.append(std::exchange(comma, ",")).append(to_text(Json(key))).append(":"), member);
+  for (const Json& item : view.array()) append_json(text.append(std::exchange(comma, ",")), item);
+  text += value.is_object() ? '}' : ']';
+}
+
 }  // namespace
 
 std::string to_yaml(const Json& value) {
@@ -51,7 +68,10 @@ std::string to_yaml(const Json& value) {
 }
 
 std::string to_format(const Json& value, std::string_view format) {
-  return format == "json" ? to_text(value) + "\n" : to_yaml(value);
+  if (format != "json") return to_yaml(value);
+  std::string text;
+  append_json(text, value);
+  return text + "\n";
 }
 
 std::string to_table(const std::vector<std::vector<std::string>>& rows) {

@@ -27,6 +27,12 @@ model::Node read_node(JsonView object) {
   return node;
 }
 
+Json with_kind(std::string_view kind, JsonView object) {
+  JsonObject copy = object.object();
+  copy["kind"] = kind;
+  return copy;
+}
+
 class Surveyor {
  public:
   /// Takes one object of a known kind, and returns what is wrong with it.
@@ -34,12 +40,14 @@ class Surveyor {
     Errors errors = check_object(kind, object);
     if (!errors.empty()) return errors;
     if (kind == "RunnerPool" || kind == "WorkerPool") return add_pool(kind, object);
-    if (kind == "Node") survey_.nodes.insert_or_assign(object["metadata"]["name"].string(), read_node(object));
+    if (kind == "NodeGroup") return add_group(object);
+    if (kind == "Node") add_node(object);
     if (kind == "Pod") add_pod(object);
     return {};
   }
 
   [[nodiscard]] bool has_pools() const { return !survey_.pools.empty(); }
+  [[nodiscard]] bool has_groups() const { return !survey_.groups.empty(); }
 
   Survey finish() {
     for (const auto& [key, use] : pods_) {
@@ -67,21 +75,30 @@ class Surveyor {
   }
 
   Errors add_pool(std::string_view kind, JsonView object) {
-    SurveyedPool pool{.key = kube::key_of(object), .labels = object["metadata"]["labels"].string_map()};
-    const auto is_namesake = [&](const SurveyedPool& other) { return other.key == pool.key && other.kind() == kind; };
+    const model::Key key = kube::key_of(object);
+    const auto is_namesake = [&](const SurveyedPool& other) { return other.key == key && other.kind() == kind; };
     if (std::ranges::any_of(survey_.pools, is_namesake))
       return {{"metadata.name", formatted("there is already a {} of this name", kind)}};
-    const model::PoolSpec spec =
-        (kind == "WorkerPool" ? model::decode_worker_spec : model::decode_pool_spec)(object).spec;
-    const JsonView recorded = object["status"]["architectures"];
-    pool.spec = manifest::with_architectures(
-        spec, recorded ? manifest::read_rules(recorded) : manifest::rules_on_trust(spec, pool.key.name));
-    const manifest::Owner owner{.key = pool.key, .labels = pool.labels, .has_workers = spec.workers.has_value()};
-    pool.blueprint = manifest::draw_blueprint(pool.spec, owner, {});
-    if (const auto field = plan::unsizable_template(pool.spec, pool.blueprint.shape))
-      return {{*field, std::string(model::needs_requests)}};
-    survey_.pools.push_back(std::move(pool));
+    auto pool = survey_pool(with_kind(kind, object));
+    if (!pool) return {pool.error()};
+    survey_.pools.push_back(std::move(*pool));
     return {};
+  }
+
+  Errors add_group(JsonView object) {
+    const std::string name = object["metadata"]["name"].string();
+    if (std::ranges::contains(survey_.groups, name, &SurveyedGroup::name))
+      return {{"metadata.name", "there is already a NodeGroup of this name"}};
+    survey_.groups.push_back({name, model::decode_node_group(object).spec, with_kind("NodeGroup", object)});
+    return {};
+  }
+
+  void add_node(JsonView object) {
+    const std::string name = object["metadata"]["name"].string();
+    survey_.nodes.insert_or_assign(name, read_node(object));
+    StringMap& annotations = survey_.node_annotations[name] = {};
+    for (const auto& [key, value] : object["metadata"]["annotations"].object())
+      annotations.emplace(key, JsonView(value).scalar());
   }
 
   Survey survey_;
@@ -128,16 +145,19 @@ class FileWalk {
   std::vector<std::pair<int, std::string>> found_;
 };
 
-net::Task<Result<>> read_cluster(kube::Client* client, Surveyor* surveyor, std::string space, bool with_pools) {
+net::Task<Result<>> read_cluster(kube::Client* client, Surveyor* surveyor, std::string space, bool with_groups) {
   std::vector<std::pair<std::string_view, std::string>> lists{{"Node", kube::nodes.collection("")},
                                                               {"Pod", kube::pods.collection("")}};
-  if (with_pools) {
+  if (with_groups && !surveyor->has_groups())
+    lists.emplace_back("NodeGroup", formatted("/apis/{}/nodegroups", model::api_version));
+  if (!surveyor->has_pools()) {
     lists.emplace_back("RunnerPool", kube::runner_pools.collection(space));
     lists.emplace_back("WorkerPool", kube::worker_pools.collection(space));
   }
   for (const auto& [kind, path] : lists) {
     for (std::string page;;) {
       const auto answer = co_await client->get(formatted("{}?limit=250&continue={}", path, percent_encode(page)));
+      if (!answer && answer.error().not_found() && kind == "NodeGroup") break;
       if (!answer && answer.error().not_found())
         co_return fail(formatted("the cluster has no {}s; run `berth install`, or give pools with -f", kind));
       if (!answer)
@@ -174,11 +194,28 @@ ExitCode choose_pools(std::vector<SurveyedPool>& pools, const SurveyChoice& choi
 
 }  // namespace
 
+std::expected<SurveyedPool, model::FieldError> survey_pool(Json object) {
+  const JsonView view(object);
+  SurveyedPool pool{.key = kube::key_of(view), .labels = view["metadata"]["labels"].string_map()};
+  const model::PoolSpec spec =
+      (view["kind"].view() == "WorkerPool" ? model::decode_worker_spec : model::decode_pool_spec)(view).spec;
+  const JsonView recorded = view["status"]["architectures"];
+  pool.spec = manifest::with_architectures(
+      spec, recorded ? manifest::read_rules(recorded) : manifest::rules_on_trust(spec, pool.key.name));
+  const manifest::Owner owner{.key = pool.key, .labels = pool.labels, .has_workers = spec.workers.has_value()};
+  pool.blueprint = manifest::draw_blueprint(pool.spec, owner, {});
+  if (const auto field = plan::unsizable_template(pool.spec, pool.blueprint.shape))
+    return std::unexpected(model::FieldError{*field, std::string(model::needs_requests)});
+  pool.object = std::move(object);
+  return pool;
+}
+
 void add_survey_flags(Command& command, SurveyChoice* choice) {
   command.add(repeated_flag("POOL", "", "Only the pools of these names", &choice->pools));
-  command.add(repeated_flag("-f,--filename", "FILE",
-                            "Pools, nodes and pods, as YAML or JSON; - for standard input. Without it, the cluster's",
-                            &choice->files));
+  command.add(repeated_flag(
+      "-f,--filename", "FILE",
+      "Pools, nodes, pods and NodeGroups, as YAML or JSON; - for standard input. Without it, the cluster's",
+      &choice->files));
   command.add(toggle_flag("--live", "With -f, take nodes and pods from the cluster too", &choice->live));
   command.add(text_flag("-n,--namespace", "NAME", "Only the pools of this namespace", &choice->space));
   add_cluster_flags(command, &choice->cluster);
@@ -199,7 +236,7 @@ std::expected<Survey, ExitCode> take_survey(const SurveyChoice& choice) {
     auto cluster = kube::load_config(choice.cluster);
     if (!cluster) return std::unexpected(complain(bad_usage, cluster.error()));
     kube::Client client(std::move(*cluster));
-    const auto read = net::run_until_done(read_cluster(&client, &surveyor, choice.space, !surveyor.has_pools()));
+    const auto read = net::run_until_done(read_cluster(&client, &surveyor, choice.space, choice.with_groups));
     if (!read) return std::unexpected(complain(failure, read.error()));
   } else if (!surveyor.has_pools()) {
     return std::unexpected(complain(bad_usage, "there is no RunnerPool or WorkerPool in " + join(choice.files, ", ")));

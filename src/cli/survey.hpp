@@ -3,9 +3,10 @@
 #include "cli/command.hpp"
 #include "kube/config.hpp"
 #include "manifest/blueprint.hpp"
+#include "model/node_group.hpp"
 #include "plan/sizing.hpp"
 
-// The pools, nodes and pods that `berth plan` and `berth render` work from.
+// The pools, nodes, pods and NodeGroups that `berth plan`, `render` and `simulate` work from.
 namespace berth::cli {
 
 struct SurveyedPool {
@@ -14,13 +15,24 @@ struct SurveyedPool {
   /// With its architectures: those in its status, or else its preference.
   model::PoolSpec spec;
   manifest::Blueprint blueprint;
+  /// As it was read, with its kind.
+  Json object;
 
   [[nodiscard]] std::string_view kind() const { return spec.workers ? "WorkerPool" : "RunnerPool"; }
 };
 
+struct SurveyedGroup {
+  std::string name;
+  model::NodeGroupSpec spec;
+  Json object;
+};
+
 struct Survey {
   std::vector<SurveyedPool> pools;
+  std::vector<SurveyedGroup> groups;
   model::Nodes nodes;
+  /// By node.
+  std::map<std::string, StringMap> node_annotations;
   /// What pods that are not Berth's take: all of them, and those that are not ARC's runners either.
   plan::NodeUse others;
   plan::NodeUse others_than_arc;
@@ -33,7 +45,12 @@ struct SurveyChoice {
   std::string space;
   /// Empty for all.
   std::vector<std::string> pools;
+  /// Whether a cluster is asked for its NodeGroups, which takes a right of its own.
+  bool with_groups = false;
 };
+
+/// Draws the pods of a RunnerPool or WorkerPool that has passed check_object().
+std::expected<SurveyedPool, model::FieldError> survey_pool(Json object);
 
 void add_survey_flags(Command& command, SurveyChoice* choice);
 

@@ -1,4 +1,4 @@
-// Plays one scenario of page_test.cpp: page.cjs SCENARIO URL. Screenshots go to build/screenshots.
+// Plays one scenario of page_test.cpp or report_test.cpp: page.cjs SCENARIO URL. Screenshots go to build/screenshots.
 
 const assert = require("node:assert/strict");
 const { chromium } = require("playwright-core");
@@ -155,6 +155,28 @@ const scenarios = {
     await sees(page, ".notice", "There are no pools yet");
     await sees(page, "#node-legend", "48 CPU free");
     await shoot(page, "empty");
+  },
+
+  async report(page) {
+    await sees(page, "#summary", /Berth\s*ARC \(model\)\s*Jobs completed\s*920/);
+    await sees(page, "#verdict", "The cheapest settings that meet a p95 of 1m");
+    await sees(page, "pre", "kubectl patch runnerpool linux --type merge");
+    await sees(page, "#unmatched", '</td><img src=x onerror="window.hacked=1"><script>window.hacked=1</script>&amp;');
+    assert.equal(await page.locator("img, script").count(), 0);
+    assert.equal(await page.locator("svg").count(), 6);
+    assert.equal(await page.locator("svg .other circle, svg .best circle, svg .losing circle").count(), 17);
+    const lines = await page.locator("polyline.berth, polyline.arc").all();
+    assert.equal(lines.length, 10);
+    for (const line of lines) assert.ok(((await line.boundingBox())?.width ?? 0) > 300, "a line spans its chart");
+
+    const stroke = () => page.locator("polyline.berth").first().evaluate((line) => getComputedStyle(line).stroke);
+    assert.equal(await stroke(), "rgb(47, 111, 214)");
+    await shoot(page, "report-light");
+    await page.emulateMedia({ colorScheme: "dark" });
+    assert.equal(await stroke(), "rgb(79, 142, 240)");
+    await shoot(page, "report-dark");
+    await page.setViewportSize({ width: 420, height: 800 });
+    await fitsTheWindow(page);
   },
 };
 

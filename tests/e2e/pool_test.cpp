@@ -93,7 +93,8 @@ TEST_F(Pools, TheCrdsAndTheCliRefuseTheSamePoolsAndNameTheSameField) {
     EXPECT_THAT(planned.text, HasSubstr(field + ":")) << spec;
   }
 
-  for (const auto& example : std::filesystem::directory_iterator("examples")) {
+  for (const auto& example : std::filesystem::recursive_directory_iterator("examples")) {
+    if (example.path().extension() != ".yaml") continue;
     const auto planned = run({"berth", "plan", "-f", example.path()});
     EXPECT_TRUE(planned.exit_code == 0 || planned.text.contains("there is no RunnerPool")) << planned.text;
   }

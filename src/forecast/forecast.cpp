@@ -1,0 +1,54 @@
+#include "forecast/forecast.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+namespace berth::forecast {
+namespace {
+
+/// The order of a sum must not decide between settings that cost the same.
+auto rank(const Trial* trial) {
+  const simulate::Tally& tally = trial->tally;
+  return std::tuple(std::llround(tally.cost * 1e4), std::llround(tally.node_hours * 1e4), tally.queue.p95,
+                    std::llround(tally.unused_cpu_hours * 1e4));
+}
+
+}  // namespace
+
+std::int64_t Forecast::unmatched_jobs() const {
+  std::int64_t jobs = 0;
+  for (const Unmatched& entry : unmatched) jobs += entry.jobs;
+  return jobs;
+}
+
+bool Forecast::has_prices() const {
+  const auto is_priced = [](const auto& nodes) { return nodes.hourly_price > 0; };
+  return std::ranges::any_of(scenario.groups, is_priced) || std::ranges::any_of(scenario.nodes, is_priced);
+}
+
+double Forecast::expense(const simulate::Tally& tally) const {
+  return has_prices() ? tally.cost : tally.node_hours;
+}
+
+std::vector<const Trial*> frontier(const Sweep& sweep) {
+  std::vector<const Trial*> whole;
+  for (const Trial& trial : sweep.trials) {
+    if (!trial.loses_jobs()) whole.push_back(&trial);
+  }
+  std::ranges::stable_sort(whole, {}, rank);
+  std::vector<const Trial*> best;
+  for (const Trial* trial : whole) {
+    if (best.empty() || trial->tally.queue.p95 < best.back()->tally.queue.p95) best.push_back(trial);
+  }
+  return best;
+}
+
+const Trial* cheapest_on_target(const Sweep& sweep) {
+  for (const Trial* trial : frontier(sweep)) {
+    if (sweep.target && trial->tally.queue.p95 <= *sweep.target) return trial;
+  }
+  return nullptr;
+}
+
+}  // namespace berth::forecast
