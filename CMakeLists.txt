@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.28)
+cmake_minimum_required(VERSION 3.29)
 project(berth VERSION 0.1.0 LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 23)
@@ -10,6 +10,7 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE -O2)
+include(cmake/sanitize.cmake)
 
 find_package(Boost 1.91 CONFIG REQUIRED COMPONENTS json process url)
 find_package(CLI11 CONFIG REQUIRED)

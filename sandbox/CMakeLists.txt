@@ -1,5 +1,5 @@
 # The sandbox mostly waits for the control plane, so it trades optimisation for a shorter build.
-add_compile_options(-Og)
+add_compile_options($<$<CONFIG:Release>:-Og>)
 
 add_subdirectory(github)
 add_subdirectory(web)

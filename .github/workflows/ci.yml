@@ -25,6 +25,8 @@ jobs:
           - {name: lint, run: ./dev lint}
           - name: real-node
             run: ./dev build programs real_node_tests && sudo -E env "PATH=$PATH" ./dev test --real-node
+          # Too slow for .ci/run.
+          - {name: sanitize, run: ./dev test --sanitize}
     name: ${{ matrix.name }}
     steps:
       - uses: actions/checkout@v4
