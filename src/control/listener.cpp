@@ -145,7 +145,11 @@ net::Task<Answer<>> Listener::refresh_session() {
 }
 
 net::Task<> Listener::receive(std::optional<Polled>* result) {
-  *result = co_await service_->poll(record().id, *session_, last_message_, advertised_);
+  const Time started = net::now();
+  const Polled polled = co_await service_->poll(record().id, *session_, last_message_, advertised_, poll_limit_.get());
+  if (!polled) poll_limit_.note_failure(net::now() - started);
+  if (polled && !*polled) poll_limit_.note_expiry(net::now() - started);
+  *result = polled;
   stirred_.notify();
 }
 
@@ -191,6 +195,7 @@ net::Task<Answer<>> Listener::listen() {
     co_await net::sleep(started + acceptance_time - net::now());  // a server that answers at once must not be hammered
     co_return Answer<>();
   }
+  statistics_unchecked_ = true;
   wiring_.on_news(message->news);
   const Answer<> acknowledged = co_await service_->acknowledge(record().id, *session_, message->id);
   if (!acknowledged) co_return co_await recover(acknowledged.error());
@@ -217,8 +222,10 @@ net::Task<Answer<>> Listener::recover(github::Error error) {
 /// Statistics come only with messages, so wrong ones would stand for ever in a quiet queue.
 net::Task<> Listener::check_statistics() {
   const plan::PoolState& state = wiring_.book->state();
-  if (!state.statistics || (state.statistics->assigned_jobs == 0 && state.starts.count == 0)) co_return;
+  if (!state.statistics) co_return;
+  if (state.statistics->assigned_jobs == 0 && state.starts.count == 0 && !statistics_unchecked_) co_return;
   const auto set = co_await service_->get_scale_set(record().id);
+  if (set) statistics_unchecked_ = false;
   if (set && !*set) verified_ = false;
   if (set && *set && (*set)->statistics) wiring_.on_news({.statistics = (*set)->statistics});
 }

@@ -66,6 +66,9 @@ class Listener {
   std::optional<github::Session> session_;
   bool token_just_refreshed_ = false;
   std::int64_t last_message_ = 0;
+  /// The statistics came with a message, and GitHub has not been asked since.
+  bool statistics_unchecked_ = false;
+  github::PollLimit poll_limit_;
   plan::Offer offer_;
   int advertised_ = 0;
   Time restarted_at_;

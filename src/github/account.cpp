@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "base/version.hpp"
+#include "net/date.hpp"
 #include "net/retry.hpp"
 
 namespace berth::github {
@@ -17,6 +18,8 @@ constexpr Duration renewal_margin = 60s;
 constexpr Duration least_token_life = 10s;
 constexpr Duration refusal_memory = 2s;
 constexpr Duration longest_wait = 30s;
+/// Half of what an App's JWT is backdated by.
+constexpr Duration harmless_skew = 30s;
 constexpr int max_redirects = 3;
 
 std::string user_agent(std::int64_t scale_set) {
@@ -54,6 +57,10 @@ Error as_sign_in_error(Error error, Kind when_not_found) {
 Account::Account(net::HttpClient* http, Access access)
     : http_(http), access_(std::move(access)), transport_(std::make_shared<const net::Transport>(access_.transport)) {}
 
+Time Account::github_time() const {
+  return clock_offset_ ? net::now() + *clock_offset_ : net::wall_time();
+}
+
 net::Task<Answer<Reply>> Account::exchange(Call call) {
   if (access_.scope.scheme == "https" && call.target.starts_with("http:")) {
     co_return std::unexpected(Error{.message = call.doing + ": GitHub named an address without TLS"});
@@ -81,7 +88,8 @@ net::Task<Answer<Reply>> Account::exchange(Call call) {
     co_return std::unexpected(
         Error{.kind = passing ? Kind::unavailable : Kind::other, .message = call.doing + ": " + reply.error().message});
   }
-  if (!reply->ok()) co_return std::unexpected(decode_error(call.doing, *reply, call.token, net::wall_time()));
+  if (const auto date = net::server_time(reply->headers)) clock_offset_ = *date - net::now();
+  if (!reply->ok()) co_return std::unexpected(decode_error(call.doing, *reply, call.token, github_time()));
   const bool empty = trim(without_byte_order_mark(reply->body)).empty();
   if (empty || reply->status == 202) co_return Reply{.status = reply->status};
   auto body = parse_json(reply->body);
@@ -139,19 +147,26 @@ net::Task<Answer<std::string>> Account::fetch_token(Call call) {
   co_return token;
 }
 
-net::Task<Answer<Account::Admin>> Account::sign_in() {
-  const std::string rest = rest_base(access_.scope, std::getenv("GITHUB_ACTIONS_FORCE_GHES") != nullptr);
-  Answer<std::string> token = access_.credentials.token;
-  if (token->empty()) {
-    const auto jwt = app_jwt(access_.credentials, net::wall_time());
+net::Task<Answer<std::string>> Account::installation_token(std::string rest) {
+  for (bool corrected = false;; corrected = true) {
+    const Duration assumed_offset = github_time() - net::now();
+    const auto jwt = app_jwt(access_.credentials, github_time());
     if (!jwt) co_return std::unexpected(Error{.kind = Kind::unauthorized, .message = jwt.error()});
-    token = co_await fetch_token(
+    Answer<std::string> token = co_await fetch_token(
         {.doing = "getting the App's installation token",
          .method = "POST",
          .target = formatted("{}/app/installations/{}/access_tokens", rest, access_.credentials.installation_id),
          .token = *jwt,
          .headers = {{"content-type", "application/vnd.github+json"}}});
+    const bool was_misdated = std::chrono::abs(github_time() - net::now() - assumed_offset) > harmless_skew;
+    if (token || token.error().status != 401 || !was_misdated || corrected) co_return token;
   }
+}
+
+net::Task<Answer<Account::Admin>> Account::sign_in() {
+  const std::string rest = rest_base(access_.scope, std::getenv("GITHUB_ACTIONS_FORCE_GHES") != nullptr);
+  Answer<std::string> token = access_.credentials.token;
+  if (token->empty()) token = co_await installation_token(rest);
   if (token) {
     token = co_await fetch_token({.doing = "getting a registration token",
                                   .method = "POST",
@@ -174,7 +189,7 @@ net::Task<Answer<Account::Admin>> Account::sign_in() {
   const std::string admin_token = JsonView(reply->body).any_case("token").string();
   if (!base || admin_token.empty()) co_return malformed("reply while signing in to the Actions service");
   while (base->path.ends_with('/')) base->path.pop_back();
-  const Duration life = expiry_of(admin_token).value_or(net::wall_time() + 10min) - net::wall_time();
+  const Duration life = expiry_of(admin_token).value_or(github_time() + 10min) - github_time();
   co_return Admin{.base = *base,
                   .token = admin_token,
                   .renew_at = net::now() + std::max(life - renewal_margin, least_token_life),

@@ -71,15 +71,20 @@ class Account {
 
   net::Task<Answer<Admin>> admin();
   net::Task<Answer<Admin>> sign_in();
+  net::Task<Answer<std::string>> installation_token(std::string rest);
   net::Task<Answer<std::string>> fetch_token(Call call);
   /// `counted`: it takes one of the concurrent calls while it is on the wire.
   net::Task<Answer<Reply>> persist(Call call, bool counted);
   net::Task<Answer<Reply>> attempt(Call call, bool counted);
   net::Task<Answer<Reply>> exchange(Call call);
+  /// GitHub judges tokens and resets limits by its own clock. Until it has answered, this machine's stands in.
+  [[nodiscard]] Time github_time() const;
 
   net::HttpClient* http_;
   Access access_;
   std::shared_ptr<const net::Transport> transport_;
+  /// GitHub's clock less net::now().
+  std::optional<Duration> clock_offset_;
   std::optional<Admin> admin_;
   /// The last failure to sign in answers for a moment, so that many pools cost GitHub one attempt.
   std::optional<std::pair<Error, Time>> refusal_;

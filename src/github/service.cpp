@@ -12,8 +12,6 @@ using Kind = Error::Kind;
 
 constexpr std::string_view scale_sets = "/_apis/runtime/runnerscalesets";
 constexpr std::string_view agents = "/_apis/distributedtask/pools/0/agents";
-/// GitHub ends a poll after about 50 s, so a longer one is on a dead connection.
-constexpr Duration poll_timeout = 90s;
 
 bool is_absent(const Error& error) {
   return error.kind == Kind::not_found || error.kind == Kind::scale_set_not_found ||
@@ -136,7 +134,7 @@ net::Task<Answer<>> Service::close_session(this Service self, std::int64_t set, 
 }
 
 net::Task<Answer<std::optional<Message>>> Service::poll(this Service self, std::int64_t set, Session session,
-                                                        std::int64_t last_message, int capacity) {
+                                                        std::int64_t last_message, int capacity, Duration limit) {
   net::Url url = net::parse_url(session.queue_url).value_or(net::Url());
   if (last_message > 0) net::set_parameter(url, "lastMessageId", std::to_string(last_message));
   const auto reply =
@@ -146,7 +144,7 @@ net::Task<Answer<std::optional<Message>>> Service::poll(this Service self, std::
                                     .headers = {{"accept", "application/json; api-version=6.0-preview"},
                                                 {"X-ScaleSetMaxCapacity", std::to_string(std::max(capacity, 0))}},
                                     .scale_set = set,
-                                    .timeout = poll_timeout,
+                                    .timeout = limit,
                                     .retries = 0});
   if (!reply) co_return std::unexpected(reply.error());
   // GitHub has been seen to end a poll with an empty 200.

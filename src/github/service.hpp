@@ -1,6 +1,7 @@
 #pragma once
 
 #include "github/account.hpp"
+#include "github/poll_limit.hpp"
 
 namespace berth::github {
 
@@ -26,7 +27,8 @@ class Service {
 
   /// One long poll, never retried here: its capacity may be out of date by then. No message: it expired.
   net::Task<Answer<std::optional<Message>>> poll(this Service self, std::int64_t set, Session session,
-                                                 std::int64_t last_message, int capacity);
+                                                 std::int64_t last_message, int capacity,
+                                                 Duration limit = PollLimit::longest);
   net::Task<Answer<>> acknowledge(this Service self, std::int64_t set, Session session, std::int64_t message);
   /// Returns how many were won.
   net::Task<Answer<int>> acquire(this Service self, std::int64_t set, Session session,

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "net/crypto.hpp"
+#include "net/date.hpp"
 
 namespace berth::net {
 
@@ -27,7 +28,7 @@ std::optional<Duration> retry_after(const Headers& headers, Time wall_time) {
   if (!wait) {
     const std::int64_t date = curl_getdate(value.c_str(), nullptr);
     if (date < 0) return std::nullopt;
-    wait = date - std::chrono::floor<seconds>(wall_time).time_since_epoch().count();
+    wait = date - std::chrono::floor<seconds>(server_time(headers).value_or(wall_time)).time_since_epoch().count();
   }
   return seconds(std::clamp<std::int64_t>(*wait, 0, 3600));
 }

@@ -143,6 +143,12 @@ TEST(RetryAfter, IsBounded) {
   for (const auto& [value, wait] : rows) EXPECT_EQ(net::retry_after({{"retry-after", value}}, now), wait) << value;
 }
 
+TEST(RetryAfter, CountsADateFromTheServersOwnClock) {
+  const net::Headers headers{{"date", "Sun, 06 Nov 1994 08:49:30 GMT"},
+                             {"retry-after", "Sun, 06 Nov 1994 08:49:37 GMT"}};
+  EXPECT_EQ(net::retry_after(headers, net::wall_time()), 7s);
+}
+
 TEST(Backoff, DoublesUpToItsLimitWithJitter) {
   net::Backoff backoff(1s, 4s);
   for (const Duration most : {1s, 2s, 4s, 4s}) {
