@@ -27,11 +27,13 @@ net::Task<> store(net::Task<kube::Answer> request, kube::Answer* answer) {
 }  // namespace
 
 Leadership::Leadership(kube::Config cluster, ElectionOptions options, std::string identity, std::string webhook_url)
-    : client_(std::move(cluster)),
+    : cluster_(std::move(cluster)),
+      reader_(cluster_),
+      writer_(cluster_),
       options_(std::move(options)),
       identity_(std::move(identity)),
       webhook_url_(std::move(webhook_url)),
-      watch_(&client_, {.resource = leases,
+      watch_(&reader_, {.resource = leases,
                         .space = options_.space,
                         .field_selector = "metadata.name=" + options_.name,
                         .on_object = [this](JsonView object, bool) { observe(object); },
@@ -61,6 +63,14 @@ std::optional<std::string> Leadership::problem() const {
   return formatted("cannot take part in the election over Lease {}/{}: {}", options_.space, options_.name, cause);
 }
 
+/// The limit leaves time for a second attempt before the Lease is lost.
+net::Task<kube::Answer> Leadership::in_time(net::Task<kube::Answer> request) {
+  kube::Answer answer = std::unexpected(kube::Error{.message = "the API server did not answer in time"});
+  const bool answered = co_await net::within(options_.lease_duration / 4, store(std::move(request), &answer));
+  if (!answered) writer_.emplace(cluster_);
+  co_return answer;
+}
+
 net::Task<kube::Answer> Leadership::claim(bool is_renewal) {
   JsonObject metadata{{"name", options_.name}, {"annotations", JsonObject{{webhook_annotation, webhook_url_}}}};
   JsonObject spec{{"holderIdentity", identity_},
@@ -73,10 +83,13 @@ net::Task<kube::Answer> Leadership::claim(bool is_renewal) {
   const Json lease{{"apiVersion", "coordination.k8s.io/v1"}, {"kind", "Lease"}, {"metadata", metadata}, {"spec", spec}};
 
   const Time sent = net::now();
-  auto request = exists ? client_.merge_patch(leases.object({options_.space, options_.name}), lease)
-                        : client_.create(leases.collection(options_.space), lease);
-  kube::Answer answer = std::unexpected(kube::Error{.message = "the API server did not answer in time"});
-  co_await net::within(options_.lease_duration / 3, store(std::move(request), &answer));
+  const std::string path = leases.object({options_.space, options_.name});
+  auto request = exists ? writer_->merge_patch(path, lease) : writer_->create(leases.collection(options_.space), lease);
+  kube::Answer answer = co_await in_time(std::move(request));
+  if (!answer && answer.error().conflict() && is_renewal) {
+    // A renewal that got no answer may have landed, and the watch may be just as dead.
+    if (const kube::Answer current = co_await in_time(writer_->get(path))) observe(*current);
+  }
   write_problem_ = answer || answer.error().conflict() ? "" : answer.error().message;
   if (answer) {
     observe(*answer);
@@ -120,13 +133,13 @@ net::Task<> Leadership::release() {
   safe_until_ = {};
   // A renewal that was cut short may have landed, so the version is read again.
   const std::string path = leases.object({options_.space, options_.name});
-  kube::Answer answer = co_await client_.get(path);
+  kube::Answer answer = co_await writer_->get(path);
   if (answer && JsonView(*answer)["spec"]["holderIdentity"].view() == identity_) {
     const Json patch{{"metadata",
                       {{"resourceVersion", JsonView(*answer)["metadata"]["resourceVersion"].view()},
                        {"annotations", JsonObject{{webhook_annotation, nullptr}}}}},
                      {"spec", JsonObject{{"holderIdentity", nullptr}}}};
-    answer = co_await client_.merge_patch(path, patch);
+    answer = co_await writer_->merge_patch(path, patch);
   }
   if (!answer) log::warning("cannot release the Lease, so it has to lapse", {{"error", answer.error().message}});
 }

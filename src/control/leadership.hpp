@@ -38,9 +38,13 @@ class Leadership {
   };
 
   void observe(JsonView object);
+  net::Task<kube::Answer> in_time(net::Task<kube::Answer> request);
   net::Task<kube::Answer> claim(bool is_renewal);
 
-  kube::Client client_;
+  kube::Config cluster_;
+  kube::Client reader_;
+  /// Replaced after a write that got no answer, since its connection may be dead and nothing else would tell in time.
+  std::optional<kube::Client> writer_;
   ElectionOptions options_;
   std::string identity_;
   std::string webhook_url_;
