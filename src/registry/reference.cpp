@@ -76,8 +76,8 @@ Result<Reference> parse(std::string_view text) {
     if (!is_tag(image.version)) return fail("the tag must be 1 to 128 letters, digits, '_', '.' or '-'");
     text = text.substr(0, colon);
   }
-  if (const auto checked = check_path(text); !checked) return fail(checked.error());
   image.repository = formatted("{}{}", image.host == hub && !text.contains('/') ? "library/" : "", text);
+  if (const auto checked = check_path(image.repository); !checked) return fail(checked.error());
   if (!digest.empty()) image.version = digest;
   return image;
 }
