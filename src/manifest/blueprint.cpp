@@ -169,7 +169,7 @@ Blueprint draw_blueprint(const model::PoolSpec& spec, const Owner& owner, const 
 
   if (spec.has_workflow_pods()) {
     object_at(metadata, "annotations")[hook_template_annotation] =
-        to_text(hook_template(workflow_template(spec), owner.key.name, blueprint.shape.id));
+        to_canonical_text(hook_template(workflow_template(spec), owner.key.name, blueprint.shape.id));
   }
   const model::ProxySpec proxy = spec.github.proxy.value_or(model::ProxySpec());
   blueprint.revision =
