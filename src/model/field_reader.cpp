@@ -5,7 +5,7 @@
 namespace berth::model {
 
 FieldReader FieldReader::operator[](std::string_view key) const {
-  return {value_[key], formatted("{}.{}", path_, key), errors_};
+  return {value_[key], formatted("{}.{}", path_, printable(key, 80)), errors_};
 }
 
 std::vector<FieldReader> FieldReader::items() const {

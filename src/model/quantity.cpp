@@ -32,7 +32,7 @@ std::optional<Scale> parse_suffix(std::string_view suffix) {
   }
   if (!suffix.starts_with('e') && !suffix.starts_with('E')) return std::nullopt;
   const auto exponent = parse_integer(suffix.substr(suffix.substr(1).starts_with('+') ? 2 : 1));
-  if (!exponent || *exponent < -100 || *exponent > 100) return std::nullopt;
+  if (!exponent || suffix.contains("+-") || *exponent < -100 || *exponent > 100) return std::nullopt;
   return Scale{.power_of_ten = static_cast<int>(*exponent)};
 }
 

@@ -112,7 +112,7 @@ class Checker {
 
   void check_object(JsonView schema, JsonView value, const std::string& path) {
     const auto path_of = [&](std::string_view key) {
-      return path.empty() ? std::string(key) : formatted("{}.{}", path, printable(key, 80));
+      return formatted("{}{}{}", path, path.empty() ? "" : ".", key.empty() ? "\"\"" : printable(key, 80));
     };
     std::vector<std::string> known;
     for (const auto& property : schema["properties"].object()) known.emplace_back(property.key());
