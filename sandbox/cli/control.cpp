@@ -97,7 +97,8 @@ Reply add_fault(const World* world, JsonView body) {
               .path_part = body["path"].string(),
               .times = body["times"].optional_integer(),
               .delay = duration_in(body["delay"], 0s),
-              .after_handling = body["afterHandling"].boolean()};
+              .after_handling = body["afterHandling"].boolean() || body["truncate"].boolean(),
+              .truncate = body["truncate"].boolean()};
   if (body["drop"].boolean()) {
     fault.response = {.status = 0};
   } else if (body["status"] || body["body"] || body["headers"]) {
@@ -108,8 +109,8 @@ Reply add_fault(const World* world, JsonView body) {
         content.is_structured() ? net::json_response(0, content) : net::text_response(0, body["body"].scalar());
     fault.response->status = static_cast<int>(status);
     for (const auto& [name, value] : body["headers"].string_map()) fault.response->headers[lowercase(name)] = value;
-  } else if (!body["delay"]) {
-    return fail("a fault needs a status, a body, drop or a delay");
+  } else if (!body["delay"] && !fault.truncate) {
+    return fail("a fault needs a status, a body, drop, truncate or a delay");
   }
   world->github->faults.push_back(std::move(fault));
   return done();
@@ -250,6 +251,19 @@ net::Task<Reply> list_pools(const World* world, JsonView /*body*/) {
   co_return JsonObject{{"pools", std::move(pools)}};
 }
 
+Reply kill_api_server(const World* world, JsonView /*body*/) {
+  return done(world->control_plane->kill_api_server());
+}
+
+Reply start_api_server(const World* world, JsonView /*body*/) {
+  return done(world->control_plane->start_api_server());
+}
+
+net::Task<Reply> compact_etcd(const World* world, JsonView /*body*/) {
+  const auto revision = co_await world->control_plane->compact();
+  co_return revision.transform([](std::int64_t oldest) { return JsonObject{{"revision", oldest}}; });
+}
+
 struct Operation {
   std::string_view route;
   std::variant<Reply (*)(const World*, JsonView), net::Task<Reply> (*)(const World*, JsonView)> act;
@@ -299,6 +313,7 @@ const std::vector<Operation>& operations() {
         {"headers", map},
         {"body", any},
         {"drop", boolean},
+        {"truncate", boolean},
         {"delay", duration},
         {"afterHandling", boolean}}},
       {"POST /faults/clear", clear_faults},
@@ -317,6 +332,9 @@ const std::vector<Operation>& operations() {
       {"POST /nodes/remove", remove_node, {name}},
       {"POST /machine-deployments", add_machine_deployment, node_fields({{"bootTime", duration}})},
       {"POST /machine-deployments/boot-time", set_boot_time, {name, {"bootTime", duration, true}}},
+      {"POST /api-server/kill", kill_api_server},
+      {"POST /api-server/start", start_api_server},
+      {"POST /etcd/compact", compact_etcd},
       {"POST /shutdown", shut_down},
   };
   return all;

@@ -95,30 +95,66 @@ void ControlPlane::start(std::vector<std::string> words) {
   children_.emplace_front(words, file(words[0] + ".log"));
 }
 
+std::string ControlPlane::etcd_url() const {
+  return formatted("http://127.0.0.1:{}", etcd_port_.number());
+}
+
 Result<> ControlPlane::launch() {
   for (const char* program : {"etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager"}) {
     if (!is_on_path(program)) return fail(formatted("{} is not on PATH; run this through ./dev exec", program));
   }
   if (auto written = write_files(); !written) return written;
 
-  const std::string etcd = formatted("http://127.0.0.1:{}", etcd_port_.number());
+  const std::string etcd = etcd_url();
   const std::string peer = formatted("http://127.0.0.1:{}", etcd_peer_port_.number());
   start({"etcd", "--data-dir=" + file("sandbox-state/etcd"), "--listen-client-urls=" + etcd,
          "--advertise-client-urls=" + etcd, "--listen-peer-urls=" + peer, "--initial-advertise-peer-urls=" + peer,
          "--initial-cluster=default=" + peer, "--unsafe-no-fsync", "--heartbeat-interval=10", "--election-timeout=50"});
-  start({"kube-apiserver", "--etcd-servers=" + etcd, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
-         formatted("--secure-port={}", api_port_.number()), "--endpoint-reconciler-type=none",
-         "--service-cluster-ip-range=10.96.0.0/24", "--tls-cert-file=" + file("sandbox-state/server.crt"),
-         "--tls-private-key-file=" + file("sandbox-state/server.key"), "--client-ca-file=" + file("ca.crt"),
-         "--token-auth-file=" + file("sandbox-state/tokens.csv"), "--authorization-mode=RBAC",
-         "--service-account-key-file=" + file("sandbox-state/service-accounts.key"),
-         "--service-account-signing-key-file=" + file("sandbox-state/service-accounts.key"),
-         "--service-account-issuer=https://kubernetes.default.svc", "--allow-privileged",
-         // A simulated node is born Ready, so it need not wait for a controller to lift the not-ready taint.
-         "--disable-admission-plugins=TaintNodesByCondition",
-         "--audit-policy-file=" + file("sandbox-state/audit-policy.yaml"), "--audit-log-path=" + file("audit.log"),
-         "--audit-log-maxsize=10000"});
+  return start_api_server();
+}
+
+Result<> ControlPlane::start_api_server() {
+  if (api_server_) return fail("the API server is running");
+  const std::vector<std::string> words{
+      "kube-apiserver", "--etcd-servers=" + etcd_url(), "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
+      formatted("--secure-port={}", api_port_.number()), "--endpoint-reconciler-type=none",
+      "--service-cluster-ip-range=10.96.0.0/24", "--tls-cert-file=" + file("sandbox-state/server.crt"),
+      "--tls-private-key-file=" + file("sandbox-state/server.key"), "--client-ca-file=" + file("ca.crt"),
+      "--token-auth-file=" + file("sandbox-state/tokens.csv"), "--authorization-mode=RBAC",
+      "--service-account-key-file=" + file("sandbox-state/service-accounts.key"),
+      "--service-account-signing-key-file=" + file("sandbox-state/service-accounts.key"),
+      "--service-account-issuer=https://kubernetes.default.svc", "--allow-privileged",
+      // A simulated node is born Ready, so it need not wait for a controller to lift the not-ready taint.
+      "--disable-admission-plugins=TaintNodesByCondition",
+      "--audit-policy-file=" + file("sandbox-state/audit-policy.yaml"), "--audit-log-path=" + file("audit.log"),
+      "--audit-log-maxsize=10000"};
+  api_server_.emplace(words, file("kube-apiserver.log"));
   return {};
+}
+
+Result<> ControlPlane::kill_api_server() {
+  if (!api_server_) return fail("the API server is not running");
+  api_server_.reset();
+  return {};
+}
+
+/// Gives etcd's current revision.
+net::Task<Result<std::int64_t>> ControlPlane::ask_etcd(std::string path, Json body) {
+  const net::Request request{.method = "POST", .url = etcd_url() + path, .body = to_text(body)};
+  const net::Reply reply = co_await api_.client->send(request);
+  if (!reply) co_return fail("etcd: " + reply.error().message);
+  const Json answer = parse_json(reply->body).value_or(Json());
+  const auto revision = parse_integer(JsonView(answer)["header"]["revision"].scalar());
+  if (!revision) co_return fail("etcd: " + printable(reply->body));
+  co_return *revision;
+}
+
+net::Task<Result<std::int64_t>> ControlPlane::compact() {
+  const auto revision = co_await ask_etcd("/v3/maintenance/status", JsonObject());
+  if (!revision) co_return revision;
+  const JsonObject order{{"revision", *revision}, {"physical", true}};
+  const auto compacted = co_await ask_etcd("/v3/kv/compaction", order);
+  co_return compacted ? revision : compacted;
 }
 
 net::Task<> ControlPlane::await_success(std::string path) {
@@ -151,7 +187,7 @@ Result<> ControlPlane::check_alive() {
   for (Child& child : children_) {
     if (auto alive = child.check_alive(); !alive) return alive;
   }
-  return {};
+  return api_server_ ? api_server_->check_alive() : Result<>();
 }
 
 }  // namespace berth::sandbox

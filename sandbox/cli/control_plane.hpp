@@ -19,6 +19,13 @@ class ControlPlane {
   net::Task<> finish_starting();
   Result<> check_alive();
 
+  /// As a crash would.
+  Result<> kill_api_server();
+  /// Returns at once.
+  Result<> start_api_server();
+  /// Drops all of etcd's history, and gives the revision that is now the oldest.
+  net::Task<Result<std::int64_t>> compact();
+
   /// The sandbox's own access, which the audit log leaves out.
   [[nodiscard]] const Api& api() const { return api_; }
 
@@ -26,6 +33,8 @@ class ControlPlane {
   [[nodiscard]] std::string file(std::string_view name) const;
   Result<> write_files();
   void start(std::vector<std::string> words);
+  [[nodiscard]] std::string etcd_url() const;
+  net::Task<Result<std::int64_t>> ask_etcd(std::string path, Json body);
   net::Task<> await_success(std::string path);
 
   std::string dir_;
@@ -35,6 +44,7 @@ class ControlPlane {
   ReservedPort api_port_;
   Api api_;
   std::list<Child> children_;
+  std::optional<Child> api_server_;
 };
 
 }  // namespace berth::sandbox

@@ -17,16 +17,16 @@ constexpr std::size_t max_connections = 16'384;
 /// Everything but the control plane.
 class Services {
  public:
-  Services(const UpOptions* options, const Api& api, std::string app_key, std::function<void()> shut_down)
+  Services(const UpOptions* options, ControlPlane* control_plane, std::string app_key, std::function<void()> shut_down)
       : options_(options),
         github_(std::move(app_key)),
-        webhooks_(&github_.broker.settings(), api.client),
+        webhooks_(&github_.broker.settings(), control_plane->api().client),
         feed_(&github_.broker),
         proxy_{.settings = &github_.broker.settings()},
-        cluster_(api, &github_),
+        cluster_(control_plane->api(), &github_),
         provisioner_(&cluster_.api()),
         machines_(&cluster_),
-        world_{&github_, &cluster_, &machines_, &webhooks_, &feed_, &proxy_, std::move(shut_down)} {
+        world_{control_plane, &github_, &cluster_, &machines_, &webhooks_, &feed_, &proxy_, std::move(shut_down)} {
     github_.broker.configure(options->settings, net::now());
     github_.broker.on_job = [this](const Job& job) { webhooks_.announce(job); };
     if (!options->fleet) cluster_.start_heartbeats();
@@ -134,7 +134,7 @@ class Daemon {
       // Finding the primes takes a while, which the API server needs anyway.
       std::string app_key = make_rsa_key();
       co_await control_plane_.finish_starting();
-      services_.emplace(options_, control_plane_.api(), std::move(app_key), [this] { outcome_ = Result<>(); });
+      services_.emplace(options_, &control_plane_, std::move(app_key), [this] { outcome_ = Result<>(); });
       started = co_await services_->start();
     }
     ready_ = started.has_value();

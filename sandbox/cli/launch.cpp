@@ -2,6 +2,7 @@
 
 #include <array>
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <thread>
@@ -65,7 +66,8 @@ void tell(int pipe, std::string_view text) {
   log::info("ended", {{"cause", outcome.error_or("asked to")}});
   remove_state(options.dir);
   tell(pipe, outcome.error_or(""));
-  ::_exit(outcome ? 0 : 1);
+  // Not _exit, which would skip the leak check of a sanitized build.
+  std::exit(outcome ? 0 : 1);
 }
 
 std::string read_to_end(int pipe) {

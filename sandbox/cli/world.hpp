@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sandbox/cli/control_plane.hpp"
 #include "sandbox/node/machines.hpp"
 #include "sandbox/web/demand.hpp"
 #include "sandbox/web/proxy.hpp"
@@ -10,6 +11,7 @@ inline constexpr std::string_view default_scope = "acme";
 
 /// What the control API acts on.
 struct World {
+  ControlPlane* control_plane = nullptr;
   GitHub* github = nullptr;
   Cluster* cluster = nullptr;
   MachineProvider* machines = nullptr;

@@ -113,6 +113,7 @@ class Broker {
   Id last_runner_ = 0;
   Id last_poll_ = 0;
   std::int64_t messages_made_ = 0;
+  std::int64_t false_statistics_ = 0;
 
   std::deque<Job> jobs_;
   std::map<QueueKey, std::set<Id>> queues_;

@@ -79,6 +79,7 @@ JsonObject Broker::report() const {
   return {{"jobs", job_counts(by_state[JobState::queued] + by_state[JobState::offered], by_state[JobState::assigned],
                               by_state[JobState::running], totals_)},
           {"scaleSets", std::move(sets)},
+          {"falseStatistics", false_statistics_},
           {"violations", to_json(violations_)},
           {"failures", to_json(failures_)}};
 }

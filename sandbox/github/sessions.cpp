@@ -12,6 +12,14 @@ namespace {
 constexpr Duration tolerated_overlap = 1s;
 constexpr std::int64_t unlimited = 0x7FFFFFFF;
 
+/// Jobs that do not exist, and more busy runners than are registered.
+Statistics inflated(Statistics counts) {
+  counts.assigned += 20;
+  counts.running += 10;
+  counts.busy += 30;
+  return counts;
+}
+
 }  // namespace
 
 bool Broker::has_session(Id set_id, std::string_view session_id) const {
@@ -140,6 +148,11 @@ std::optional<Message> Broker::next_message(Id set_id, Id cursor) {
   const auto end = set.unsent.begin() + std::min(std::ssize(set.unsent), settings_.message_items);
   set.unacknowledged = {
       .id = ++set.last_message, .statistics = set.last_statistics, .items = {set.unsent.begin(), end}};
+  const bool zero = is_turn(set.last_message, settings_.zero_statistics_every);
+  if (zero || is_turn(set.last_message, settings_.inflated_statistics_every)) {
+    set.unacknowledged->statistics = zero ? Statistics() : inflated(current);
+    ++false_statistics_;
+  }
   set.unsent.erase(set.unsent.begin(), settings_.truncate_items ? set.unsent.end() : end);
   return set.unacknowledged;
 }

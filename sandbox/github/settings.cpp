@@ -30,6 +30,8 @@ constexpr auto switches = std::to_array<Switch>({
     {"byte-order-mark", &Settings::byte_order_mark},
     {"message-ids-restart", &Settings::message_ids_restart},
     {"stale-statistics-every", &Settings::stale_statistics_every},
+    {"zero-statistics-every", &Settings::zero_statistics_every},
+    {"inflated-statistics-every", &Settings::inflated_statistics_every},
     {"empty-reply-every", &Settings::empty_reply_every},
     {"message-items", &Settings::message_items},
     {"truncate-items", &Settings::truncate_items},

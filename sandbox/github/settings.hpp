@@ -24,6 +24,8 @@ struct Settings {
   bool byte_order_mark = true;
   bool message_ids_restart = true;
   std::int64_t stale_statistics_every = 10;
+  std::int64_t zero_statistics_every = 0;
+  std::int64_t inflated_statistics_every = 0;
   std::int64_t empty_reply_every = 10;
   std::int64_t message_items = 50;
   bool truncate_items = true;

@@ -1,6 +1,8 @@
 #include "sandbox/web/github.hpp"
 
 #include <algorithm>
+#include <array>
+#include <ctime>
 
 #include "base/encoding.hpp"
 #include "base/text.hpp"
@@ -23,6 +25,13 @@ net::Response to_response(const Call& call, const Refusal& refusal) {
         std::to_string(std::chrono::ceil<std::chrono::seconds>(*refusal.retry_after).count());
   }
   return response;
+}
+
+std::string http_date(Time time) {
+  const std::time_t seconds = std::chrono::floor<std::chrono::seconds>(time).time_since_epoch().count();
+  std::array<char, 40> text{};
+  std::strftime(text.data(), text.size(), "%a, %d %b %Y %H:%M:%S GMT", std::gmtime(&seconds));
+  return text.data();
 }
 
 }  // namespace
@@ -103,7 +112,8 @@ net::Task<net::Response> GitHub::handle(net::ServerRequest request) {
   std::optional<net::Response> real;
   if (fault->after_handling) real = co_await route(request);
   co_await net::sleep(fault->delay);
-  if (fault->response) co_return *fault->response;
+  if (fault->response) real = fault->response;
+  if (real && fault->truncate) real->body.resize(real->body.size() / 2);
   if (real) co_return *real;
   co_return co_await route(std::move(request));
 }
@@ -127,6 +137,7 @@ net::Task<net::Response> GitHub::route(net::ServerRequest request) {
   net::Response response = answer ? std::move(*answer) : to_response(call, answer.error());
   if (response.status == 202 && is_turn(++empty_polls_, broker.settings().empty_reply_every)) response.status = 200;
   if (broker.settings().byte_order_mark && !response.body.empty()) response.body.insert(0, "\xEF\xBB\xBF");
+  response.headers["date"] = http_date(net::now());
   response.headers["x-github-request-id"] = random_token();
   response.headers["activityid"] = as_uuid(random_token());
   co_return response;

@@ -21,6 +21,8 @@ struct Fault {
   std::optional<net::Response> response;
   /// The request takes effect first, as when only the reply is lost.
   bool after_handling = false;
+  /// The reply keeps half of its body, with a length to match.
+  bool truncate = false;
 };
 
 /// The stand-in for GitHub: the broker on the event loop, behind the REST and service endpoints.

@@ -49,10 +49,30 @@ TEST_F(GitHubFaults, EveryCallIsRefused) {
 TEST_F(GitHubFaults, EveryCallFailsOrComesBackBroken) {
   // A session whose reply is lost locks its own pool out until it lapses.
   start_storm({.switches = {"session-lapse=8s"}});
-  for (const char* reply :
-       {"{status: 500}", "{status: 502, body: '<html>Bad Gateway</html>', afterHandling: true}",
-        "{status: 503, headers: {retry-after: '1'}}", "{status: 200, body: '', afterHandling: true}"})
+  for (const char* reply : {"{status: 500}", "{status: 502, body: '<html>Bad Gateway</html>', afterHandling: true}",
+                            "{status: 503, headers: {retry-after: '1'}}",
+                            "{status: 200, body: '', afterHandling: true}", "{truncate: true}"})
     answer_each_call_with(reply);
+}
+
+TEST_F(GitHubFaults, StatisticsContradictTheMessages) {
+  start_storm({});
+  control("/settings", "{zero-statistics-every: 3, inflated-statistics-every: 4, stale-statistics-every: 2}");
+  UNDER_LOAD(figure("falseStatistics") >= 50);
+  expect_progress();
+
+  // In a quiet queue no later message puts them right.
+  drain();
+  for (const char* lie : {"{zero-statistics-every: 1}", "{zero-statistics-every: 0, inflated-statistics-every: 1}"}) {
+    control("/settings", lie);
+    const std::int64_t told = figure("falseStatistics");
+    // One more than the idle runner takes by itself.
+    queue("linux", 2, "100ms");
+    queue("hooks", 1, "100ms");
+    drain();
+    EXPECT_GT(figure("falseStatistics"), told);
+    EVENTUALLY(pods("hooks", "runner").size() == 2 && status("hooks", "jobs.assigned") == 2);
+  }
 }
 
 TEST_F(GitHubFaults, TheScaleSetIsDeletedAndCredentialsAreRotated) {
