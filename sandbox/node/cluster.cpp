@@ -159,6 +159,12 @@ net::Task<> Cluster::renew_lease(std::string name) {
       {"spec", JsonObject{{"holderIdentity", name}, {"leaseDurationSeconds", 40}, {"renewTime", now}}}};
   const ApiReply renewed = co_await api_.send("PATCH", formatted("{}/{}", leases_path, name), lease);
   if (renewed.status == 404) co_await api_.send("POST", std::string(leases_path), lease);
+
+  // After an outage of the API server the control plane may have given up on a node that is well.
+  const auto node = nodes_.find(name);
+  if (node == nodes_.end() || node->second->lost) co_return;
+  if (JsonView(*node->second->object)["status"]["conditions"].find("type", "Ready")["status"].view() == "Unknown")
+    co_await set_lost(name, false);
 }
 
 net::Task<> Cluster::send_heartbeats() {

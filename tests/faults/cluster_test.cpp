@@ -29,7 +29,8 @@ class ClusterFaults : public Storm {
 };
 
 TEST_F(ClusterFaults, TheApiServerCrashesAndEtcdIsCompacted) {
-  start_storm({.lease_duration = "10m", .container_jobs = false});
+  // The scheduler backs off too, and may bind nothing for a minute after the API server is back.
+  start_storm({.switches = {"assignment-timeout=5m"}, .lease_duration = "10m", .container_jobs = false});
   compact();
   expect_progress();
 
