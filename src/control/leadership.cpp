@@ -131,6 +131,8 @@ net::Task<std::string> Leadership::hold() {
 net::Task<> Leadership::release() {
   if (!leads()) co_return;
   safe_until_ = {};
+  // There is time for one attempt, so it must not meet a connection that has died since the last renewal.
+  writer_.emplace(cluster_);
   // A renewal that was cut short may have landed, so the version is read again.
   const std::string path = leases.object({options_.space, options_.name});
   kube::Answer answer = co_await writer_->get(path);
