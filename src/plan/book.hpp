@@ -76,7 +76,7 @@ class Book {
   void note_end(Tracked& tracked, const model::Pod& before, bool was_serving, Time now);
   void note_lost_placeholder(const Tracked& tracked, Time now);
   void open_vacancy(const std::string& runner, const Tracked& ended, model::Role role, Time now);
-  bool fill_vacancy_with(const Tracked& placeholder);
+  bool fill_vacancy_with(Tracked& placeholder);
   void drop_vacancy(std::string_view runner);
   void note_node(Tracked& tracked, Time now) const;
   void close_hold(Tracked& tracked);

@@ -129,8 +129,9 @@ void Book::note_binding(Tracked& tracked) {
 }
 
 /// The pool's own placeholder is as good a successor as any.
-bool Book::fill_vacancy_with(const Tracked& placeholder) {
-  if (!placeholder.replaces.empty()) return false;
+bool Book::fill_vacancy_with(Tracked& placeholder) {
+  // Among intruders it may sit in another hold's room, and be preempted.
+  if (!placeholder.replaces.empty() || !holds_->intruded_on(placeholder.pod.node).is_zero()) return false;
   for (auto& [runner, vacancy] : state_.vacancies) {
     if (vacancy.parts.size() != 1 || placeholder.pod.scout || vacancy.shape != placeholder.pod.shape) continue;
     const Vacancy::Part& part = vacancy.parts.front();
@@ -138,6 +139,7 @@ bool Book::fill_vacancy_with(const Tracked& placeholder) {
         placeholder.pod.role != Role::runner_placeholder)
       continue;
     drop_vacancy(runner);
+    placeholder.inherits = true;
     return true;
   }
   return false;

@@ -100,7 +100,7 @@ void Book::begin(const NewPod& pod, bool has_room, Time now) {
   } else if (!pod.node.empty() && has_room) {
     tracked.hold = holds_->open(pod.node, side.requests);
   }
-  if (is_placeholder(pod.role) && pod.inherits) holds_->expect_placeholder(tracked.hold);
+  if (is_placeholder(pod.role)) holds_->expect_placeholder(tracked.hold);
   enlist(state_.pods.emplace(pod.name, std::move(tracked)).first->second);
 }
 

@@ -1,6 +1,7 @@
 #include "plan/clearing.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "plan/draft.hpp"
 
@@ -43,15 +44,34 @@ std::set<model::Key> one_slot_each(std::span<const PoolState* const> pools) {
   return spared;
 }
 
+/// The pool's own placeholders that wait for a partner of the kind that it lacks, but for those that one slot needs.
+std::set<const Tracked*> unpaired_halves(const PoolState& hungry) {
+  const model::SlotShape& shape = hungry.settings.shapes.at(hungry.settings.shape);
+  if (shape.layout != model::SlotShape::Layout::two_nodes) return {};
+  std::vector<const Tracked*> halves;
+  int slots = 1;
+  for (const Tracked* tracked : hungry.active) {
+    if (!tracked->alive() || !tracked->pod.occupies_node() || !is_idle(tracked->pod)) continue;
+    if (tracked->pod.role == hungry.memory.hunger->role) {
+      ++slots;
+    } else {
+      halves.push_back(tracked);
+    }
+  }
+  return {std::from_range, halves | std::views::drop(slots * shape.workflow_pods)};
+}
+
 std::map<std::string_view, Use> use_by_node(const PoolState& hungry, std::span<const PoolState* const> pools,
                                             const std::set<model::Key>& spared) {
   std::map<std::string_view, Use> uses;
+  const std::set<const Tracked*> to_trade = unpaired_halves(hungry);
   for (const PoolState* pool : pools) {
     for (const auto& [name, tracked] : pool->pods) {
       if (!tracked.pod.occupies_node()) continue;
       Use& use = uses[tracked.pod.node];
       const bool idle = is_idle(tracked.pod);
-      const bool stays = pool == &hungry || tracked.pod.role == model::Role::worker || spared.contains(tracked.pod.key);
+      const bool stays = (pool == &hungry && !to_trade.contains(&tracked)) || tracked.pod.role == model::Role::worker ||
+                         spared.contains(tracked.pod.key);
       (stays ? use.staying : (idle ? use.idle : use.working)) += with_pod_slot(tracked.pod.requests);
       use.jobs += !stays && !idle ? 1 : 0;
     }

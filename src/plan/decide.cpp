@@ -47,7 +47,7 @@ int holders(const Crew& crew) {
 }
 
 int committed_room(const Draft& draft, const Crew& crew) {
-  return std::max(crew.jobs, draft.state.polls.exposure(draft.now) + crew.strays);
+  return std::max(crew.jobs - crew.lost, draft.state.polls.exposure(draft.now) + crew.strays);
 }
 
 Plan decide(const PoolState& state, const Surroundings& world, Time now) {
@@ -67,6 +67,7 @@ Plan decide(const PoolState& state, const Surroundings& world, Time now) {
   }
   const Target target = set_target(draft, crew, stock);
   balance_stock(draft, crew, target, stock, inventory);
+  trade_halves(draft, stock);
   return_to_fixed_nodes(draft, crew, target, stock);
   tend_hunger(draft, crew, stock, inventory);
   make_way(draft);

@@ -156,6 +156,11 @@ bool Draft::is_overflow(std::string_view node_name, Role role) const {
   return found != nullptr && placement(role).is_burst_node(*found);
 }
 
+bool Draft::can_take(const std::string& node_name, const Tracked& pod) {
+  const model::Node* found = node(node_name);
+  return found != nullptr && found->ready && !is_overbooked(node_name, pod.pod.requests);
+}
+
 bool Draft::is_overbooked(const std::string& node_name, const model::Resources& of) {
   return world.is_overbooked(node_name, of) && !reached(now + 250ms);
 }

@@ -66,6 +66,8 @@ class Draft {
     return is_overflow(tracked.pod.node, tracked.pod.role);
   }
   [[nodiscard]] bool is_overflow(std::string_view node_name, model::Role role) const;
+  /// Whether the room that is held there for the pod is still to be had.
+  bool can_take(const std::string& node_name, const Tracked& pod);
   /// As in Surroundings. While it is true, the pool looks again now and then.
   bool is_overbooked(const std::string& node_name, const model::Resources& of);
   /// The other pool's clearing that this pod stands in the way of, if any.

@@ -71,7 +71,8 @@ Standing grade(Draft& draft, const Tracked& placeholder, bool claimed, bool usab
       !draft.world.holds->is_intruder(pod.key, pod.node)) {
     return !claimed && draft.obstructed_by(placeholder) != nullptr ? Standing::yielding : Standing::secured;
   }
-  if (usable && placeholder.inherits && !placeholder.running_at && !draft.reached(placeholder.since + inheritance)) {
+  if (usable && placeholder.inherits && !placeholder.running_at &&
+      !draft.reached(placeholder.bound_at.value_or(placeholder.since) + inheritance)) {
     const bool turned_down =
         placeholder.unschedulable_since && draft.reached(*placeholder.unschedulable_since + bind_patience);
     if (!turned_down && (!pod.node.empty() || !draft.is_overbooked(pod.pinned_to, pod.requests)))

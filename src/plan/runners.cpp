@@ -241,9 +241,9 @@ Crew tend_runners(Draft& draft) {
     if (action) retire(draft, runner, std::move(*action));
     // A job on a lost node still counts at GitHub, and needs no second runner.
     if (runner.serving() && (!doomed || !runner.job.empty())) {
-      const bool has_room =
-          runner.bound_at ? !runner.node_lost_at : !draft.is_overbooked(runner.place(), runner.pod.requests);
+      const bool has_room = runner.bound_at ? !runner.node_lost_at : draft.can_take(runner.place(), runner);
       crew.runners.push_back({.tracked = &runner, .has_room = has_room});
+      crew.lost += runner.node_lost_at && !runner.job.empty() ? 1 : 0;
       crew.strays += runner.stray && !runner.job.empty() ? 1 : 0;
     } else if (runner.pod.occupies_node() && draft.is_open(runner.pod.node, draft.shape, Role::runner)) {
       ++crew.spent;

@@ -20,6 +20,8 @@ struct Crew {
   int steady = 0;
   /// Busy runners of an earlier scale set. Their jobs are among `jobs`, and no part of any offer.
   int strays = 0;
+  /// Jobs that have lost their node. GitHub counts them for a while yet, and they will never need room again.
+  int lost = 0;
   /// Jobs that GitHub has assigned and that still need or have a runner, and those of them that have not started.
   int jobs = 0;
   int waiting = 0;
@@ -125,6 +127,9 @@ Target set_target(Draft& draft, const Crew& crew, const Stock& stock);
 
 /// stock.cpp: shrinks and refills the stock to the target.
 void balance_stock(Draft& draft, const Crew& crew, const Target& target, Stock& stock, const Inventory& inventory);
+
+/// halves.cpp: trades placeholders that have no partner for one of the other kind.
+void trade_halves(Draft& draft, const Stock& stock);
 
 /// upkeep.cpp: renews placeholders before they end, and clears the way for pinned pods that the scheduler turned down.
 bool is_due(Draft& draft, const Tracked& placeholder);

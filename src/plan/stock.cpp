@@ -128,6 +128,17 @@ void refill(Draft& draft, const Crew& crew, const Target& target, const Stock& s
   if (slots >= target.wanted() && all_complete) draft.plan.memory.unserved_waits.clear();
 }
 
+void explain_intruders(Draft& draft, const Inventory& inventory) {
+  for (const Placeholder& placeholder : inventory.unclaimed) {
+    const Tracked& tracked = *placeholder.tracked;
+    if (!tracked.running_at || !draft.world.holds->is_intruder(tracked.pod.key, tracked.pod.node)) continue;
+    if (!draft.reached(*tracked.running_at + hand_over_time)) continue;
+    draft.plan.room_wait = {"Yielding",
+                            formatted("the room on node {} is still on offer for another job", tracked.pod.node)};
+    return;
+  }
+}
+
 void explain_pending(Draft& draft, const Inventory& inventory) {
   const Tracked* example = nullptr;
   int count = 0;
@@ -140,7 +151,10 @@ void explain_pending(Draft& draft, const Inventory& inventory) {
   };
   for (const auto& [runner, placeholder] : inventory.claimed) note(placeholder);
   for (const Placeholder& placeholder : inventory.unclaimed) note(placeholder);
-  if (example == nullptr) return;
+  if (example == nullptr) {
+    explain_intruders(draft, inventory);
+    return;
+  }
   const bool unschedulable = !example->pod.unschedulable.empty();
   const std::string_view own_side = draft.spec.workers ? "worker" : "runner";
   const std::string_view side = example->pod.role == Role::runner_placeholder ? own_side : "workflow";

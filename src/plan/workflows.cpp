@@ -83,7 +83,7 @@ class WorkflowSide {
   bool competes_for_room(const Tracked& pod) {
     if (pod.awaits_steering() || !has_room_for(pod) || pod.bound_at) return false;
     const std::string& node = pod.steered_to ? *pod.steered_to : pod.place();
-    return node.empty() || draft_.is_overbooked(node, pod.pod.requests);
+    return !draft_.can_take(node, pod);
   }
 
   [[nodiscard]] int placed_pods() const {

@@ -99,7 +99,8 @@ void Promises::check_plan(std::size_t pool, const plan::Plan& plan) {
     room_.expect_release(pod->id);
     // One that is secured only later was never on offer, nor one that slipped into another pool's room.
     const bool slipped_in =
-        why == plan::Why::reclaimed && pod->api.pinned_to.empty() && world_->now() < pod->bound_at + 1min;
+        why == plan::Why::reclaimed &&
+        (world_->now() < excused_until_ || (pod->api.pinned_to.empty() && world_->now() < pod->bound_at + 1min));
     if (!slipped_in && is_known_to_run(*pod))
       releases_[pod->id] = {pool, RoomLedger::side_of(*pod), world_->github.capacity(pool).backed,
                             other_halves_of(*pod), pod->name()};
@@ -127,6 +128,9 @@ void Promises::check_offer(std::size_t pool, const plan::Plan& plan) {
 }
 
 void Promises::check_hand_over(const plan::Launch& launch, std::size_t pool) {
+  for (const plan::NewPod& pod : launch.pods) {
+    if (pod.inherits) room_.expect_successor(pod.name);
+  }
   if (launch.first_remove.empty() || launch.first_remove.front().why != plan::Why::claimed) return;
   const Pod* placeholder = world_->cluster.pod(id_of(launch.first_remove.front().pod));
   const plan::NewPod& runner = launch.pods.front();
