@@ -11,20 +11,20 @@ namespace {
 
 /// Puts what `parse` makes of the value into `target`.
 template <class Target, class Parser>
-Flag parsed_flag(std::string name, std::string value_name, std::string help, Parser parse, Target* target) {
-  return {.names = std::move(name),
-          .value_name = std::move(value_name),
-          .help = std::move(help),
-          .take = [=](const std::string& text) { return parse(text).transform([&](auto value) { *target = value; }); }};
+Flag parsed_flag(const std::string& name, const std::string& value_name, const std::string& help, Parser parse,
+                 Target* target) {
+  return {.names = name, .value_name = value_name, .help = help, .take = [=](const std::string& text) {
+            return parse(text).transform([&](auto value) { *target = value; });
+          }};
 }
 
 /// Takes "[GROUP=]VALUE".
 template <class T>
-Flag group_flag(std::string name, std::string_view value_name, std::string help, Result<T> (*parse)(std::string_view),
-                std::map<std::string, T>* target) {
-  return {.names = std::move(name),
+Flag group_flag(const std::string& name, std::string_view value_name, const std::string& help,
+                Result<T> (*parse)(std::string_view), std::map<std::string, T>* target) {
+  return {.names = name,
           .value_name = formatted("[GROUP=]{}", value_name),
-          .help = std::move(help),
+          .help = help,
           .kind = Flag::Kind::repeated,
           .take = [=](const std::string& text) {
             const std::size_t equals = text.find('=');
@@ -36,10 +36,11 @@ Flag group_flag(std::string name, std::string_view value_name, std::string help,
 }
 
 template <class T>
-Flag either_flag(std::string name, std::string help, std::array<std::pair<std::string, T>, 2> choices, T* target) {
-  return {.names = std::move(name),
+Flag either_flag(const std::string& name, const std::string& help, std::array<std::pair<std::string, T>, 2> choices,
+                 T* target) {
+  return {.names = name,
           .value_name = choices[0].first + "|" + choices[1].first,
-          .help = std::move(help),
+          .help = help,
           .choices = {choices[0].first, choices[1].first},
           .take = [=](const std::string& text) -> Result<> {
             *target = choices[text == choices[0].first ? 0 : 1].second;

@@ -69,6 +69,10 @@ std::string_view trim_cell(std::string_view text) {
   return text;
 }
 
+bool is_remark(std::string_view line) {
+  return line.starts_with("# ") || line.starts_with("//") || line.starts_with("```");
+}
+
 std::optional<Column> column_of(std::string_view heading) {
   std::string name = lowercase(heading);
   std::erase_if(name, [](char c) { return !is_digit(c) && (c < 'a' || c > 'z'); });

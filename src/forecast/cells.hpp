@@ -15,6 +15,9 @@ std::string_view trim_cell(std::string_view text);
 /// The length of such a space at the start of `text`, or 0.
 std::size_t space_at(std::string_view text);
 
+/// Whether it starts like a comment, or like the fence around pasted text.
+bool is_remark(std::string_view line);
+
 enum class Column { queued_at, duration_seconds, label };
 inline constexpr std::array<std::string_view, 3> column_names{"queued_at", "duration_seconds", "label"};
 

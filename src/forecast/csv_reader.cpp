@@ -109,8 +109,8 @@ Result<Header> find_header(TextStream& stream) {
 bool is_no_job(const Cells& cells, const Header& header) {
   if (filled_width(cells) == 0 || as_header(cells, header.separator).found() == 3) return true;
   const std::string first = lowercase(trim(trim_cell(cells.front()), ":"));
-  const bool is_remark = first.starts_with('#') || first == "total" || first == "grand total" || first == "sum";
-  return is_remark && !parse_stamp(trim_cell(cells[*header.positions[0]]));
+  const bool is_aside = is_remark(first) || first == "total" || first == "grand total" || first == "sum";
+  return is_aside && !parse_stamp(trim_cell(cells[*header.positions[0]]));
 }
 
 }  // namespace

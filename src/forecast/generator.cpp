@@ -106,6 +106,7 @@ Result<Trace> generate_trace(const std::vector<Demand>& demands, int days, std::
     if (total > max_jobs) return fail(formatted("a trace may have up to {} jobs", max_jobs));
   }
   std::vector<std::uint64_t> until_hour;
+  until_hour.reserve(static_cast<std::size_t>(days) * 24);
   std::uint64_t sum = 0;
   for (int hour = 0; hour < days * 24; ++hour)
     until_hour.push_back(sum += weekday_rates[hour % 24] * (hour / 24 % 7 < 5 ? weekend_divisor : 1));

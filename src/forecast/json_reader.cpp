@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 
 #include <boost/json/monotonic_resource.hpp>
@@ -9,6 +10,9 @@
 
 namespace berth::forecast {
 namespace {
+
+constexpr std::array<std::string_view, 6> statuses{"completed", "queued",    "in_progress",
+                                                   "waiting",   "requested", "pending"};
 
 std::string labels_of(JsonView labels) {
   return labels.json().is_array() ? join(labels.strings(), ",") : labels.scalar();
@@ -28,8 +32,14 @@ Result<> add_github_job(JsonView job, std::int64_t line, TraceBuilder& builder) 
     ++count;
     return Result<>();
   };
+  const auto refuse = [&](std::string_view why) {
+    return fail(formatted("line {}: {}{}", line, id ? formatted("job {}: ", *id) : "", why));
+  };
+  const std::string status = lowercase(trim(job["status"].string("completed")));
+  if (!std::ranges::contains(statuses, status))
+    return refuse(formatted("status \"{}\" is not one of GitHub's", printable(status, 40)));
   LeftOut& left_out = builder.left_out();
-  if (lowercase(job["status"].string("completed")) != "completed" || !job["completed_at"]) {
+  if (status != "completed" || !job["completed_at"]) {
     if (!id) return leave_out(left_out.unfinished);
     builder.note_unfinished(*id);
     return {};
@@ -38,9 +48,6 @@ Result<> add_github_job(JsonView job, std::int64_t line, TraceBuilder& builder) 
   if (lowercase(job["conclusion"].view()) == "skipped") return leave_out(left_out.skipped);
   if (never_started(job)) return leave_out(left_out.never_started);
 
-  const auto refuse = [&](std::string_view why) {
-    return fail(formatted("line {}: {}{}", line, id ? formatted("job {}: ", *id) : "", why));
-  };
   std::array<Time, 3> times;
   constexpr std::array names{"created_at", "started_at", "completed_at"};
   for (std::size_t index = 0; index < names.size(); ++index) {
@@ -105,6 +112,7 @@ class Splitter {
     for (int next = stream_->peek(); next != '{'; next = stream_->peek()) {
       if (next == TextStream::end && open_arrays_ > 0) return fail("the file ends inside a list; it may be cut short");
       if (next == TextStream::end) return false;
+      if (skip_remark()) continue;
       open_arrays_ += (next == '[' ? 1 : 0) - (next == ']' ? 1 : 0);
       std::size_t length = next == '[' || next == ']' || next == ',' ? 1 : space_at(stream_->ahead(3));
       if (length == 0 || open_arrays_ < 0) return fail("is not a JSON object");
@@ -133,6 +141,13 @@ class Splitter {
   }
 
  private:
+  bool skip_remark() {
+    if (!is_remark(stream_->ahead(3))) return false;
+    for (const std::int64_t start = line_; line_ == start && take() != TextStream::end;) {
+    }
+    return true;
+  }
+
   int take() {
     const int next = stream_->get();
     if (next == '\n' || (next == '\r' && stream_->peek() != '\n')) ++line_;

@@ -47,6 +47,8 @@ th { color: var(--muted); font-weight: 600; } td { border-top: 1px solid var(--e
 figcaption, figcaption ul { display: flex; flex-wrap: wrap; gap: 2px 14px; justify-content: space-between; padding: 0; }
 figcaption li { list-style: none; color: var(--muted); }
 figcaption li::before { content: ""; display: inline-block; width: 9px; height: 9px; margin-right: 5px; border-radius: 50%; background: var(--tone); }
+figcaption .target::before { width: 0; border-left: 2px dotted var(--tone); border-radius: 0; background: none; }
+figcaption .losing::before, figcaption .chosen::before { border: 2px solid var(--tone); background: none; }
 svg { display: block; width: 100%; margin-top: 6px; }
 text { fill: var(--muted); font-size: 12px; }
 .grid { stroke: var(--edge); }

@@ -250,7 +250,7 @@ Json patched(Json object, const JsonObject& patch) {
       fields.erase(key);
     } else {
       Json& field = fields[key];
-      field = value.is_object() ? patched(std::move(field), value.get_object()) : value;
+      field = value.is_object() ? patched(field, value.get_object()) : value;
     }
   }
   return object;

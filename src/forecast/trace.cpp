@@ -13,6 +13,7 @@ namespace {
 /// A title above a table may start with a bracket too.
 bool is_json(std::string_view start) {
   start = trim(start);
+  while (is_remark(start)) start = trim(start.substr(std::min(start.find_first_of("\r\n"), start.size())));
   if (!start.starts_with('{') && !start.starts_with('[')) return false;
   const std::string_view next = trim(start.substr(1));
   return start.starts_with('{') || next.empty() || std::string_view("{[]").contains(next.front());
