@@ -12,7 +12,6 @@ namespace berth::bench {
 namespace {
 
 constexpr double tolerance = 0.15;
-constexpr Duration boot_time = 10s;
 constexpr int spare = 2;
 
 constexpr std::string_view pool_text = R"(
@@ -32,6 +31,11 @@ spec:
   node: {labels: {burst: "true"}, allocatable: {cpu: 4, memory: 16Gi}}
   scaleDown: {emptyFor: 10s}
 )";
+
+/// A cloud takes minutes. Far below half a minute, the control plane's latency, which is not modelled, starts to show.
+Duration boot_time() {
+  return std::chrono::seconds(std::lround(number_from("BENCH_BOOT_SECONDS", 30)));
+}
 
 /// Two generated days of 80 jobs. Each is pressed into 45 s, with a lull between them in which nodes go.
 forecast::Trace two_waves(std::uint64_t seed) {
@@ -58,7 +62,7 @@ void set_up(Sandbox& sandbox) {
   sandbox.add_nodes(JsonArray(1, yaml(R"({name: fixed, cpu: "4", memory: 16Gi})")));
   sandbox.control("/machine-deployments",
                   merged(yaml(R"({name: burst, cpu: "4", memory: 16Gi, labels: {burst: "true"}})"),
-                         JsonObject{{"bootTime", format_duration(boot_time)}}));
+                         JsonObject{{"bootTime", format_duration(boot_time())}}));
   must(net::write_file(sandbox.file("group.yaml"), group_text));
   sandbox.kubectl({"apply", "-f", sandbox.file("group.yaml")});
   apply_pool(sandbox, "linux", yaml(formatted(pool_text, spare)));
@@ -80,7 +84,7 @@ Figures simulated(Sandbox& sandbox, const forecast::Trace& trace) {
   // A simulated runner connects as soon as its pod runs.
   const Json output = must(parse_json(run_program(
       {"berth", "simulate", "--kubeconfig", sandbox.file("bench.kubeconfig"), "--trace", sandbox.file("trace.csv"),
-       "-ojson", "--no-arc", "--hourly-price=1", "--boot-time=" + format_duration(boot_time), "--runner-connect=0s",
+       "-ojson", "--no-arc", "--hourly-price=1", "--boot-time=" + format_duration(boot_time()), "--runner-connect=0s",
        flag("pod-start", "pod-start-delay"), flag("poll-timeout", "poll-timeout"),
        flag("assignment-timeout", "assignment-timeout")})));
   const JsonView result(output);
@@ -133,7 +137,8 @@ void compare() {
   Sandbox sandbox({"pod-start-delay=1s"});
   const auto berth = start_berth(sandbox);
   set_up(sandbox);
-  say(formatted("{} jobs in two waves, seed {}; it takes about three minutes.", trace.jobs.size(), seed));
+  say(formatted("{} jobs in two waves, seed {}, nodes that boot in {}; it takes about three minutes.",
+                trace.jobs.size(), seed, format_duration(boot_time())));
   const Figures model = simulated(sandbox, trace);
   const Figures real = operated(sandbox, trace);
 
