@@ -169,7 +169,11 @@ const scenarios = {
     assert.equal(lines.length, 10);
     for (const line of lines) assert.ok(((await line.boundingBox())?.width ?? 0) > 300, "a line spans its chart");
 
-    const stroke = () => page.locator("polyline.berth").first().evaluate((line) => getComputedStyle(line).stroke);
+    const stroke = () =>
+      page
+        .locator("polyline.berth")
+        .first()
+        .evaluate((line) => getComputedStyle(line).stroke);
     assert.equal(await stroke(), "rgb(47, 111, 214)");
     await shoot(page, "report-light");
     await page.emulateMedia({ colorScheme: "dark" });

@@ -1,0 +1,1 @@
+berth_tests(forecast_tests unit berth_forecast)

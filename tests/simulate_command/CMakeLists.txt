@@ -1,0 +1,2 @@
+berth_tests(simulate_command_tests unit berth_net)
+add_dependencies(simulate_command_tests berth)
