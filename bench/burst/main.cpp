@@ -46,7 +46,10 @@ void measure(Setup setup, int jobs) {
   const auto is_at_rest = [&] {
     const Json report = sandbox.control("/report");
     const JsonView set = JsonView(report)["scaleSets"]["burst"];
-    if (runners.present() > 0 || set["running"].integer() > 0 || set["advertised"].integer() < jobs) return false;
+    // ARC may have started a runner too many, which it keeps until a poll ends.
+    if (runners.present() > set["idleRunners"].integer() || set["running"].integer() > 0 ||
+        set["advertised"].integer() < jobs)
+      return false;
     if (setup != Setup::berth) return true;
     const JsonArray pools = sandbox.control("/pools").at("pools").as_array();
     return JsonView(pools.at(0))["reserved"].integer() == jobs;

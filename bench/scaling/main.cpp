@@ -15,6 +15,7 @@ struct Figures {
   double job_event_us = 0;
   double node_event_us = 0;
   double restart_ms = 0;
+  double heap_mib = 0;
 };
 
 Figures measure(const FleetLayout& layout) {
@@ -27,6 +28,8 @@ Figures measure(const FleetLayout& layout) {
   std::vector<double> job_events;
   std::vector<double> node_events;
   std::vector<double> restarts;
+  restarts.reserve(rounds);
+  const double heap_mib = stage.restart().heap_mib;
   for (int round = 0; round < rounds; ++round) restarts.push_back(stage.restart().seconds * 1000);
   for (int round = 0; round < rounds; ++round) {
     Cost jobs;
@@ -41,7 +44,7 @@ Figures measure(const FleetLayout& layout) {
     job_events.push_back(jobs.microseconds_each());
     node_events.push_back(nodes.microseconds_each());
   }
-  return {percentile(job_events, 50), percentile(node_events, 50), percentile(restarts, 50)};
+  return {percentile(job_events, 50), percentile(node_events, 50), percentile(restarts, 50), heap_mib};
 }
 
 void compare() {
@@ -52,10 +55,10 @@ void compare() {
     base = base.value_or(now);
     say(
         formatted("{:3} pools, {:5} nodes, {:5} jobs: a job's event {:.1f} µs ({:.1f}×), a node's {:.1f} µs ({:.1f}×), "
-                  "a restart {:.0f} ms ({:.1f}×)",
+                  "a restart {:.0f} ms ({:.1f}×); {:.0f} MiB of cache",
                   layout.pools.size(), layout.nodes().size(), layout.jobs(), now.job_event_us,
                   now.job_event_us / base->job_event_us, now.node_event_us, now.node_event_us / base->node_event_us,
-                  now.restart_ms, now.restart_ms / base->restart_ms));
+                  now.restart_ms, now.restart_ms / base->restart_ms, now.heap_mib));
   }
 }
 

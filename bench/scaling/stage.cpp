@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <malloc.h>
+
 #include "base/text.hpp"
 #include "kube/watch.hpp"
 #include "manifest/blueprint.hpp"
@@ -36,6 +38,11 @@ model::Node node_of(JsonView body) {
   return {.name = body["name"].string(),
           .labels = body["labels"].string_map(),
           .allocatable = model::Resources::from_json(allocatable)};
+}
+
+double heap_mib() {
+  const auto heap = ::mallinfo2();
+  return static_cast<double>(heap.uordblks + heap.hblkhd) / (1024 * 1024);
 }
 
 void expect(bool condition, std::string_view what) {
@@ -93,6 +100,7 @@ model::Pod Stage::running_pod(const Pool& pool, Role role, std::string name, std
 Cost Stage::restart() {
   const int page = kube::WatchOptions().page_size;
   fleet_.emplace(1);
+  const double heap_before = heap_mib();
   const double start = seconds();
   // The two lists come in side by side, a page at a time.
   auto node = nodes_.begin();
@@ -109,7 +117,9 @@ Cost Stage::restart() {
     const plan::Plan plan = fleet_->plan(pool.key, false, now_, now_);
     expect(plan.actions.empty() && plan.offer.total == pool.jobs + 1, "a restart is to adopt all and write nothing");
   }
-  return {.seconds = seconds() - start, .events = static_cast<int>(nodes_.size() + pods_.size())};
+  return {.seconds = seconds() - start,
+          .events = static_cast<int>(nodes_.size() + pods_.size()),
+          .heap_mib = heap_mib() - heap_before};
 }
 
 void Stage::feed(const std::function<void()>& input, const std::optional<model::Key>& woken) {

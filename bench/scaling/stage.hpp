@@ -11,6 +11,8 @@ namespace berth::bench {
 struct Cost {
   double seconds = 0;
   int events = 0;
+  /// Of a restart: the heap that the cache then holds.
+  double heap_mib = 0;
 
   [[nodiscard]] double microseconds_each() const { return seconds * 1e6 / events; }
 };
