@@ -192,6 +192,8 @@ Answer get_or_remove_runner(const ServiceCall& call) {
   const auto id = parse_integer(call.id);
   if (!id) return call.breach("a runner's ID must be a number");
   const Runner* runner = call.broker().runner(*id);
+  // ARC removes every runner after its job, when it has gone by itself, and tries again for ever unless it gets 204.
+  if (runner == nullptr && *id > 0 && call.request.method == "DELETE") return no_content({});
   if (runner == nullptr || runner->scope != call.grant.scope) {
     return refuse(404, "AgentNotFoundException", formatted("No runner has the ID {}.", *id));
   }

@@ -248,6 +248,8 @@ net::Task<Outcome> Executor::delete_runner(plan::Retire action) {
 net::Task<> Executor::perform(plan::Retire action) {
   log::debug("retiring a runner", {{"pod", action.runner.key.text()}, {"cause", action.cause}});
   Outcome outcome{Kind::absent};
+  // A removal by ID succeeds for a runner that has gone, so only a look-up by name tells whether it took a job.
+  if (action.verdict == plan::Retire::Verdict::suspect) runner_ids_.erase(action.runner.key.name);
   if (!action.skip_github) outcome = co_await deregister(action.runner.key.name);
   if (outcome.ok()) {
     runner_ids_.erase(action.runner.key.name);

@@ -93,6 +93,22 @@ TEST_F(GitHub, AScaleSetOrSessionThatVanishesIsMadeAgainAndAnEditUpdatesIt) {
   expect_all_succeed(2);
 }
 
+TEST_F(GitHub, ARunnerWhoseJobWasNeverReportedIsNoFailureToStart) {
+  start();
+  add_node("a", 16);
+  apply_pool("linux", "{minRunners: 1, maxRunners: 1}");
+  EVENTUALLY(figure("scaleSets.linux.idleRunners") == 1);
+  // Once the open poll has ended, no news of the job reaches Berth.
+  control("/faults", "{method: GET, path: /messages, status: 202}");
+  EVENTUALLY(figure("github.faultsInjected") > 0);
+  const Words before = names(pods("linux", "runner"));
+  queue_jobs("linux", 1, "100ms");
+  EVENTUALLY(figure("jobs.succeeded") == 1 && get(kube::pods, before.at(0)).is_null());
+  control("/faults/clear");
+  EVENTUALLY(figure("scaleSets.linux.idleRunners") == 1);
+  EXPECT_THAT(events(), testing::Not(HasSubstr("exited without running a job")));
+}
+
 TEST_F(GitHub, BrokenRepliesAndReplaysAreHarmlessAndAFailingPoolDelaysNoOther) {
   start();
   add_node("a", 16);
