@@ -12,6 +12,11 @@
 namespace berth::control {
 namespace {
 
+/// A decision costs more the more slots are in motion, which is also when events come fastest. So a pool rests after
+/// one, and the next takes their events together. A small pool's rest rounds down to nothing.
+constexpr int rest_per_decision = 50;
+constexpr Duration longest_rest = 50ms;
+
 std::string group_identity(std::string_view group) {
   return group.empty() ? "default" : lowercase(group);
 }
@@ -76,7 +81,7 @@ void Pool::update(JsonView object) {
 }
 
 void Pool::wake() {
-  if (!soon_.due()) soon_.after(0s, [this] { pass(); });
+  if (!soon_.due()) soon_.after(std::max<Duration>(rested_at_ - net::now(), 0s), [this] { pass(); });
 }
 
 void Pool::reread_inputs() {
@@ -229,8 +234,9 @@ void Pool::decide() {
   const bool has_free_offer = statistics && listener_.advertised() > statistics->assigned_jobs;
   book_.set_demand(demand_.read(plan::limits_at(book_.state(), wall_time).spare, has_free_offer, now));
   plan_ = services_->fleet->plan(key_, view.stale.has_value(), now, wall_time);
-  view.stale ? metrics_.count_skipped_decision()
-             : metrics_.count_decision(std::chrono::steady_clock::now() - started, wall_time);
+  const auto took = std::chrono::steady_clock::now() - started;
+  view.stale ? metrics_.count_skipped_decision() : metrics_.count_decision(took, wall_time);
+  rested_at_ = now + std::min(longest_rest, std::chrono::floor<Duration>(took * rest_per_decision));
 
   if (judged_spec_->autoscale && !shape_.empty() && !view.stale && measuring_.empty())
     measuring_.spawn(follow_memory_use());

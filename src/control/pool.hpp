@@ -91,6 +91,7 @@ class Pool {
   Listener listener_;
   Executor executor_;
   net::Signal passed_;
+  Time rested_at_;
   net::Timer soon_;
   net::Timer deadline_;
   net::Scope preparing_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <boost/json/monotonic_resource.hpp>
+
 #include "base/encoding.hpp"
 #include "base/text.hpp"
 #include "kube/lines.hpp"
@@ -26,6 +28,13 @@ bool needs_new_list(const Error& error) {
 
 std::unexpected<Error> malformed(std::string_view what) {
   return std::unexpected(Error{.message = formatted("the API server sent a malformed {}", what)});
+}
+
+/// An arena spares hundreds of allocations an event. A copy of any part keeps the whole arena alive, so it is only for
+/// the busy kinds, which handlers decode and do not keep.
+boost::json::storage_ptr storage_for(Resource resource, std::size_t text_bytes) {
+  if (resource.plural != pods.plural && resource.plural != nodes.plural) return {};
+  return boost::json::make_shared_resource<boost::json::monotonic_resource>(4 * text_bytes);
 }
 
 bool has_name(JsonView object) {
@@ -212,8 +221,7 @@ void Watch::judge(const Stream& stream, const Step& step) {
 
 Watch::Step Watch::apply(std::string_view line) {
   if (trim(line).empty()) return {};
-  // Not in an arena: a copy of a JSON value shares its storage, and handlers keep copies.
-  const Result<Json> parsed = parse_reply(line);
+  const Result<Json> parsed = parse_reply(line, storage_for(options_.resource, line.size()));
   const JsonView event = parsed ? JsonView(*parsed) : JsonView();
   const std::string_view type = event["type"].view();
   const JsonView object = event["object"];
