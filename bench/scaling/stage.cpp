@@ -126,7 +126,8 @@ void Stage::feed(const std::function<void()>& input, const std::optional<model::
   now_ += 1ms;
   const double start = seconds();
   input();
-  std::set<model::Key> changed = fleet_->take_changed();
+  std::set<model::Key> changed;
+  for (const plan::Book* book : fleet_->take_changed()) changed.insert(book->state().key);
   if (woken) changed.insert(*woken);
   for (const model::Key& pool : changed) {
     for (plan::Action& action : fleet_->plan(pool, false, now_, now_).actions)

@@ -17,7 +17,7 @@ struct Settings {
 /// Of the free room, only what the pod asks for.
 model::Resources relevant(const plan::NodeFit& node, const model::Resources& request) {
   model::Resources free;
-  for (const auto& [name, amount] : request) {
+  for (const auto& [name, amount] : request.entries()) {
     if (node.free.has(name) || name != "pods") free.set(name, node.free[name]);
   }
   return free;
@@ -63,7 +63,7 @@ std::string readable(std::string_view resource, model::Milli amount) {
 
 std::string side_table(const plan::SideSizing& side) {
   std::vector<Row> rows{{"NODE"}, {formatted("(one {})", side.name)}};
-  for (const auto& [name, amount] : side.request) {
+  for (const auto& [name, amount] : side.request.entries()) {
     rows[0].push_back("FREE " + name);
     rows[1].push_back(readable(name, amount));
   }
@@ -71,7 +71,7 @@ std::string side_table(const plan::SideSizing& side) {
   for (const plan::NodeFit& node : side.nodes) {
     Row& row = rows.emplace_back(Row{node.count == 1 ? printable(node.name, 70) : formatted("each of {}", node.count)});
     const model::Resources free = node.left_out.empty() ? relevant(node, side.request) : model::Resources();
-    for (const auto& [name, amount] : side.request) row.push_back(free.has(name) ? readable(name, free[name]) : "-");
+    for (const auto& [name, amount] : side.request.entries()) row.push_back(free.has(name) ? readable(name, free[name]) : "-");
     row.append_range(node.left_out.empty() ? Row{std::to_string(node.fits), node.limited_by}
                                            : Row{"-", "left out: " + node.left_out});
   }

@@ -210,7 +210,7 @@ void Operator::forget_node(const model::Key& key) {
 void Operator::observe_pod(JsonView object, bool listed) {
   model::Pod pod = model::decode_pod(object);
   if (node_groups_) node_groups_->observe(object, pod);
-  fleet_.observe(std::move(pod), listed, net::now());
+  fleet_.observe(pod, listed, net::now());
 }
 
 void Operator::forget_pod(const model::Key& key) {
@@ -270,7 +270,8 @@ void Operator::forget_account(const model::Key& key) {
 }
 
 void Operator::wake(const std::optional<model::Key>& pool) {
-  std::set<model::Key> changed = fleet_.take_changed();
+  std::set<model::Key> changed;
+  for (const plan::Book* book : fleet_.take_changed()) changed.insert(book->state().key);
   if (pool) changed.insert(*pool);
   for (const model::Key& key : changed) {
     const auto found = pools_.find(key);

@@ -46,9 +46,9 @@ NodeMap::NodeMap(const plan::Fleet* fleet, const model::Key* focus) : fleet_(fle
 }
 
 Json NodeMap::overview(std::string_view resource) const {
-  std::set<std::string_view> resources{"cpu", "memory"};
+  std::set<std::string, std::less<>> resources{"cpu", "memory"};
   for (const plan::NodeRoom& room : rooms_) {
-    for (const auto& [name, amount] : room.node->allocatable) {
+    for (const auto& [name, amount] : room.node->allocatable.entries()) {
       if (amount > 0) resources.insert(name);
     }
   }
@@ -71,7 +71,7 @@ Json NodeMap::detail(std::string_view name) const {
   const model::Node& node = *room->node;
   const Use& use = uses_[room - rooms_.begin()];
   JsonArray resources;
-  for (const auto& [resource, amount] : node.allocatable) {
+  for (const auto& [resource, amount] : node.allocatable.entries()) {
     if (amount == 0) continue;
     resources.push_back({resource, "", in_units(amount), in_units(use.jobs[resource]), in_units(use.reserved[resource]),
                          in_units(use.others[resource])});

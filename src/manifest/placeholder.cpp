@@ -64,7 +64,7 @@ Room room_of(JsonView pod_spec) {
   bare.erase("overhead");
   const Json spec = std::move(bare);
   Room room{model::effective_requests(spec), model::effective_limits(spec)};
-  for (const auto& [name, amount] : room.requests) {
+  for (const auto& [name, amount] : room.requests.entries()) {
     // Only these three may be overcommitted. A limit that some containers lack can sum to less than the requests.
     const bool elastic = name == "cpu" || name == "memory" || name == "ephemeral-storage";
     if (!elastic || room.limits.has(name))

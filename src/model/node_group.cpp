@@ -106,7 +106,7 @@ std::string unfinished(const Node& node, const NodeGroupSpec& spec) {
     if (taint.effect != "PreferNoSchedule" && !std::ranges::contains(spec.node.taints, taint))
       return formatted("has the undeclared taint {}", taint.key);
   }
-  for (const auto& [name, amount] : spec.node.allocatable) {
+  for (const auto& [name, amount] : spec.node.allocatable.entries()) {
     if (amount > 0 && node.allocatable[name] == 0) return formatted("has no {}", name);
   }
   return {};

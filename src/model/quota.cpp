@@ -5,7 +5,7 @@ namespace {
 
 Resources with_full_names(JsonView list) {
   Resources resources;
-  for (const auto& [name, amount] : Resources::from_json(list)) {
+  for (const auto& [name, amount] : Resources::from_json(list).entries()) {
     const bool is_request =
         name == "cpu" || name == "memory" || name == "ephemeral-storage" || name.starts_with("hugepages-");
     resources.set(is_request ? "requests." + name : (name == "count/pods" ? "pods" : name), amount);
@@ -25,8 +25,8 @@ Quota decode_quota(JsonView object) {
 
 Resources quota_charge(const Resources& requests, const Resources& limits) {
   Resources charge{{"pods", one_unit}};
-  for (const auto& [name, amount] : requests) charge.set("requests." + name, amount);
-  for (const auto& [name, amount] : limits) charge.set("limits." + name, amount);
+  for (const auto& [name, amount] : requests.entries()) charge.set("requests." + name, amount);
+  for (const auto& [name, amount] : limits.entries()) charge.set("limits." + name, amount);
   return charge;
 }
 

@@ -6,6 +6,16 @@
 namespace berth::model {
 namespace {
 
+constexpr std::array<std::string_view, 4> common_names{"cpu", "memory", "pods", "ephemeral-storage"};
+
+constexpr std::size_t position_of(std::string_view name) {
+  return std::ranges::find(common_names, name) - common_names.begin();
+}
+
+std::uint8_t bit(std::size_t position) {
+  return static_cast<std::uint8_t>(1U << position);
+}
+
 Milli saturating_sum(Milli left, Milli right) {
   Milli sum = 0;
   if (!__builtin_add_overflow(left, right, &sum)) return sum;
@@ -24,7 +34,7 @@ Resources limits_of(JsonView holder) {
 
 Resources requests_of(JsonView holder) {
   Resources requests = limits_of(holder);
-  for (const auto& [name, amount] : Resources::from_json(holder["resources"]["requests"])) requests.set(name, amount);
+  for (const auto& [name, amount] : Resources::from_json(holder["resources"]["requests"]).entries()) requests.set(name, amount);
   return requests;
 }
 
@@ -60,52 +70,90 @@ Resources Resources::from_json(JsonView list) {
 
 JsonObject Resources::to_json() const {
   JsonObject list;
-  for (const auto& [name, amount] : entries_) list[name] = format_quantity(amount);
+  for (const auto& [name, amount] : entries()) list[name] = format_quantity(amount);
   return list;
 }
 
+std::vector<Resources::Entry> Resources::entries() const {
+  std::vector<Entry> all = others_;
+  for (std::size_t at = 0; at < common_.size(); ++at) {
+    if ((is_set_ & bit(at)) != 0) all.emplace_back(common_names[at], common_[at]);
+  }
+  std::ranges::sort(all);
+  return all;
+}
+
 Milli Resources::operator[](std::string_view name) const {
-  const auto found = std::ranges::find(entries_, name, &Entry::first);
-  return found == entries_.end() ? 0 : found->second;
+  if (const std::size_t at = position_of(name); at < common_.size()) return common_[at];
+  const auto found = std::ranges::find(others_, name, &Entry::first);
+  return found == others_.end() ? 0 : found->second;
 }
 
 bool Resources::has(std::string_view name) const {
-  return std::ranges::contains(entries_, name, &Entry::first);
+  const std::size_t at = position_of(name);
+  return at < common_.size() ? (is_set_ & bit(at)) != 0 : std::ranges::contains(others_, name, &Entry::first);
 }
 
 void Resources::set(std::string_view name, Milli amount) {
-  const auto place = std::ranges::lower_bound(entries_, name, {}, &Entry::first);
-  if (place != entries_.end() && place->first == name) {
+  if (const std::size_t at = position_of(name); at < common_.size()) {
+    common_[at] = amount;
+    is_set_ |= bit(at);
+    return;
+  }
+  const auto place = std::ranges::lower_bound(others_, name, {}, &Entry::first);
+  if (place != others_.end() && place->first == name) {
     place->second = amount;
   } else {
-    entries_.emplace(place, name, amount);
+    others_.emplace(place, name, amount);
   }
 }
 
+void Resources::combine(const Resources& other, auto operation) {
+  for (std::size_t at = 0; at < common_.size(); ++at) {
+    if ((other.is_set_ & bit(at)) != 0) common_[at] = operation(common_[at], other.common_[at]);
+  }
+  is_set_ |= other.is_set_;
+  for (const auto& [name, amount] : other.others_) set(name, operation((*this)[name], amount));
+}
+
+bool Resources::all_of(const Resources& other, auto visit) const {
+  for (std::size_t at = 0; at < common_.size(); ++at) {
+    if (!visit(common_[at], other.common_[at])) return false;
+  }
+  return std::ranges::all_of(others_, [&](const Entry& entry) { return visit(entry.second, other[entry.first]); });
+}
+
 Resources& Resources::operator+=(const Resources& other) {
-  for (const auto& [name, amount] : other) set(name, saturating_sum((*this)[name], amount));
+  combine(other, [](Milli own, Milli more) { return saturating_sum(own, more); });
   return *this;
 }
 
 Resources& Resources::operator-=(const Resources& other) {
-  for (const auto& [name, amount] : other) set(name, saturating_sum((*this)[name], -amount));
+  combine(other, [](Milli own, Milli less) { return saturating_sum(own, -less); });
   return *this;
 }
 
 Resources Resources::times(int count) const {
   Resources total;
-  if (count <= 0) return total;
-  for (const auto& [name, amount] : entries_) total.entries_.emplace_back(name, saturating_product(amount, count));
+  if (count > 0) total.combine(*this, [&](Milli, Milli amount) { return saturating_product(amount, count); });
   return total;
 }
 
 void Resources::raise_to(const Resources& other) {
-  for (const auto& [name, amount] : other) set(name, std::max((*this)[name], amount));
+  combine(other, [](Milli own, Milli least) { return std::max(own, least); });
+}
+
+bool Resources::fits_in(const Resources& room) const {
+  return all_of(room, [](Milli amount, Milli free) { return amount <= 0 || amount <= free; });
+}
+
+bool Resources::meets_debt_in(const Resources& room) const {
+  return !all_of(room, [](Milli amount, Milli free) { return amount <= 0 || free >= 0; });
 }
 
 std::vector<std::string> Resources::lacking_in(const Resources& room) const {
   std::vector<std::string> names;
-  for (const auto& [name, amount] : entries_) {
+  for (const auto& [name, amount] : entries()) {
     if (amount > 0 && amount > room[name]) names.push_back(name);
   }
   return names;
@@ -113,15 +161,15 @@ std::vector<std::string> Resources::lacking_in(const Resources& room) const {
 
 int Resources::copies_in(const Resources& room, int most) const {
   Milli copies = most;
-  for (const auto& [name, amount] : entries_) {
-    if (amount > 0) copies = std::min(copies, room[name] / amount);
-    if (copies <= 0) return 0;
-  }
-  return static_cast<int>(copies);
+  all_of(room, [&](Milli amount, Milli free) {
+    if (amount > 0) copies = std::min(copies, free / amount);
+    return copies > 0;
+  });
+  return static_cast<int>(std::max<Milli>(copies, 0));
 }
 
 Resources in_scheduler_units(Resources amounts) {
-  for (const auto& [name, amount] : amounts) {
+  for (const auto& [name, amount] : amounts.entries()) {
     const Milli part = amount % one_unit;
     if (part > 0 && name != "cpu") amounts.set(name, saturating_sum(amount, one_unit - part));
   }
@@ -135,18 +183,18 @@ Resources with_pod_slot(Resources requests) {
 
 Resources effective_requests(JsonView pod_spec) {
   Resources total = sum_containers(pod_spec, requests_of);
-  for (const auto& [name, amount] : limits_of(pod_spec)) {
+  for (const auto& [name, amount] : limits_of(pod_spec).entries()) {
     // Huge pages cannot be overcommitted, so their limit counts whatever the containers ask for.
     if (!total.has(name) || name.starts_with("hugepages-")) total.set(name, amount);
   }
-  for (const auto& [name, amount] : Resources::from_json(pod_spec["resources"]["requests"])) total.set(name, amount);
+  for (const auto& [name, amount] : Resources::from_json(pod_spec["resources"]["requests"]).entries()) total.set(name, amount);
   return in_scheduler_units(total + Resources::from_json(pod_spec["overhead"]));
 }
 
 Resources effective_limits(JsonView pod_spec) {
   Resources total = sum_containers(pod_spec, limits_of);
-  for (const auto& [name, amount] : limits_of(pod_spec)) total.set(name, amount);
-  for (const auto& [name, amount] : Resources::from_json(pod_spec["overhead"])) {
+  for (const auto& [name, amount] : limits_of(pod_spec).entries()) total.set(name, amount);
+  for (const auto& [name, amount] : Resources::from_json(pod_spec["overhead"]).entries()) {
     if (total.has(name)) total.set(name, saturating_sum(total[name], amount));
   }
   return total;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <initializer_list>
 #include <string>
 #include <utility>
@@ -34,20 +36,29 @@ class Resources {
   /// The larger of each.
   void raise_to(const Resources& other);
 
-  [[nodiscard]] bool fits_in(const Resources& room) const { return copies_in(room, 1) == 1; }
+  [[nodiscard]] bool fits_in(const Resources& room) const;
+  /// Whether `room` is below zero in any resource that these take.
+  [[nodiscard]] bool meets_debt_in(const Resources& room) const;
   /// The names of which `room` has too little.
   [[nodiscard]] std::vector<std::string> lacking_in(const Resources& room) const;
   /// How many times these fit in `room`, up to `most`.
   [[nodiscard]] int copies_in(const Resources& room, int most) const;
   [[nodiscard]] bool is_zero() const { return fits_in({}); }
 
-  [[nodiscard]] auto begin() const { return entries_.begin(); }
-  [[nodiscard]] auto end() const { return entries_.end(); }
+  /// Sorted by name.
+  [[nodiscard]] std::vector<Entry> entries() const;
   auto operator<=>(const Resources&) const = default;
 
  private:
+  /// Calls `visit` with each amount and with its like in `other`, until that returns false.
+  bool all_of(const Resources& other, auto visit) const;
+  void combine(const Resources& other, auto operation);
+
+  /// The four that every node has lie in place, so most sums need neither names nor the heap.
+  std::array<Milli, 4> common_{};
+  std::uint8_t is_set_ = 0;
   /// Sorted by name.
-  std::vector<Entry> entries_;
+  std::vector<Entry> others_;
 };
 
 /// The scheduler counts all but CPU in whole units, rounding up: 1Gi holds only nine pods of 0.1Gi.

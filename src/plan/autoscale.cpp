@@ -57,6 +57,10 @@ Room weigh_nodes(const model::SlotShape& shape, const model::Nodes& nodes, const
   return room;
 }
 
+bool follows_memory_use(const PoolState& state) {
+  return state.settings.spec->autoscale && !state.settings.spec->max_runners && state.sized.slots;
+}
+
 }  // namespace
 
 Autoscaled autoscale(const PoolState& state, const model::Nodes& nodes, const Result<MemoryUse>& use) {
@@ -87,11 +91,15 @@ Autoscaled autoscale(const PoolState& state, const model::Nodes& nodes, const Re
   return {.slots = rises ? now + 1 : now, .calm_readings = rises ? 0 : calm, .why = "it rises while memory is free"};
 }
 
+std::optional<int> ceiling_slots(const PoolState& state) {
+  if (!follows_memory_use(state)) return state.sized.slots;
+  return std::min(*state.sized.slots, std::max(state.autoscaled.slots, state.settings.spec->autoscale->floor));
+}
+
 Ceiling ceiling_of(const PoolState& state) {
-  const model::PoolSpec& spec = *state.settings.spec;
-  if (!spec.autoscale || spec.max_runners || !state.sized.slots) return state.sized;
+  if (!follows_memory_use(state)) return state.sized;
   const Autoscaled& autoscaled = state.autoscaled;
-  const int slots = std::min(*state.sized.slots, std::max(autoscaled.slots, spec.autoscale->floor));
+  const int slots = *ceiling_slots(state);
   return {slots, autoscaled.blind ? "MetricsUnavailable" : "Autoscaled",
           formatted("{} of {}, as {}", slots, *state.sized.slots, autoscaled.why)};
 }

@@ -16,5 +16,7 @@ Autoscaled autoscale(const PoolState& state, const model::Nodes& nodes, const Re
 
 /// The pool's sized ceiling, lowered to the autoscaled one.
 Ceiling ceiling_of(const PoolState& state);
+/// The same, without the words.
+std::optional<int> ceiling_slots(const PoolState& state);
 
 }  // namespace berth::plan

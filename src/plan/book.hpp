@@ -13,7 +13,7 @@ struct Notice {
 /// Keeps one pool's state up to date from what is observed, what is decided and how that went. It does no I/O.
 class Book {
  public:
-  Book(model::Key key, const model::Nodes* nodes, Holds* holds);
+  Book(model::Key key, const NodeIndex* nodes, Occupancy* occupancy, Holds* holds);
   Book(const Book&) = delete;
   Book& operator=(const Book&) = delete;
   ~Book();
@@ -27,11 +27,15 @@ class Book {
 
   // book_pods.cpp: the cluster.
   /// `adopted`: it existed before this process saw it.
-  void observe(model::Pod pod, bool adopted, Time now);
+  void observe(const model::Pod& pod, bool adopted, Time now);
   void forget(std::string_view name, Time now);
   [[nodiscard]] bool is_deleting(const model::Pod& pod) const;
-  /// True if that bears on the pool. `lost`: Berth has pods there, and the node is not Ready or is gone.
-  bool node_changed(std::string_view node, bool lost, Time now);
+  /// For a pod on that node. True if the change bears on the pool.
+  bool node_changed(const Tracked& resident, Time now);
+  /// Whether it has a vacancy there, or a pod on its way.
+  [[nodiscard]] bool awaits_room_on(std::string_view node) const;
+  /// Has the next decision look at the pod, even if its job is steady.
+  void attend_to(const Tracked& tracked) { find(tracked.name()); }
 
   // book_jobs.cpp: GitHub.
   Polls& polls() { return state_.polls; }
@@ -63,9 +67,17 @@ class Book {
   std::optional<Time> expire(Time now);
 
  private:
+  struct Before {
+    explicit Before(const model::Pod& pod) : existed(!pod.uid.empty()), occupied_node(pod.occupies_node()) {}
+
+    bool existed;
+    bool occupied_node;
+  };
+
   // book_steady.cpp. A pod is changed only through find(), which makes it active.
   Tracked* find(std::string_view name);
   Tracked* find(const PodRef& ref);
+  Tracked& add(Tracked tracked);
   void enlist(const Tracked& tracked);
   void erase(const Tracked& tracked);
   void stir(Tracked& tracked);
@@ -73,7 +85,7 @@ class Book {
 
   void note_progress(Tracked& tracked, bool adopted, Time now);
   void note_binding(Tracked& tracked);
-  void note_end(Tracked& tracked, const model::Pod& before, bool was_serving, Time now);
+  void note_end(Tracked& tracked, Before before, bool was_serving, Time now);
   void note_lost_placeholder(const Tracked& tracked, Time now);
   void open_vacancy(const std::string& runner, const Tracked& ended, model::Role role, Time now);
   bool fill_vacancy_with(Tracked& placeholder);
@@ -88,7 +100,8 @@ class Book {
   void note_failed_reservation(std::string reason, std::string message, Time now);
 
   PoolState state_;
-  const model::Nodes* nodes_;
+  const NodeIndex* nodes_;
+  Occupancy* occupancy_;
   Holds* holds_;
   std::vector<Notice> notices_;
 };

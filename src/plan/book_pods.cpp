@@ -27,11 +27,14 @@ bool is_stray(const model::Pod& pod, const Settings& settings) {
 
 }  // namespace
 
-Book::Book(model::Key key, const model::Nodes* nodes, Holds* holds)
-    : state_{.key = std::move(key)}, nodes_(nodes), holds_(holds) {}
+Book::Book(model::Key key, const NodeIndex* nodes, Occupancy* occupancy, Holds* holds)
+    : state_{.key = std::move(key)}, nodes_(nodes), occupancy_(occupancy), holds_(holds) {}
 
 Book::~Book() {
-  for (auto& [name, tracked] : state_.pods) close_hold(tracked);
+  for (auto& [name, tracked] : state_.pods) {
+    close_hold(tracked);
+    if (!tracked.pod.node.empty()) occupancy_->evict(tracked.pod.node, tracked);
+  }
   forget_displaced();
   while (!state_.vacancies.empty()) drop_vacancy(state_.vacancies.begin()->first);
 }
@@ -56,14 +59,14 @@ void Book::configure(Settings settings) {
   state_.settings = std::move(settings);
 }
 
-void Book::observe(model::Pod pod, bool adopted, Time now) {
+void Book::observe(const model::Pod& pod, bool adopted, Time now) {
   Tracked* known = find(pod.key.name);
   if (known != nullptr && !known->pod.uid.empty() && known->pod.uid != pod.uid) {
     forget(pod.key.name, now);
     known = nullptr;
   }
   const bool is_new = known == nullptr;
-  Tracked& tracked = is_new ? state_.pods[pod.key.name] : *known;
+  Tracked& tracked = is_new ? add({.pod = {.key = pod.key}}) : *known;
   if (is_new) {
     tracked.since = adopted ? std::min(pod.created, now) : now;
     tracked.may_be_registered = true;
@@ -72,17 +75,20 @@ void Book::observe(model::Pod pod, bool adopted, Time now) {
     tracked.inherits = adopted && is_placeholder(pod.role) && !pod.pinned_to.empty() && !pod.runner.empty();
   }
   const bool was_serving = is_new || tracked.serving();
-  const model::Pod before = std::exchange(tracked.pod, std::move(pod));
-  if (is_new) enlist(tracked);
+  const Before before(tracked.pod);
+  const bool has_moved = pod.node != tracked.pod.node;
+  if (has_moved && !tracked.pod.node.empty()) occupancy_->evict(tracked.pod.node, tracked);
+  if (has_moved && !pod.node.empty()) occupancy_->admit(pod.node, {this, &tracked});
+  tracked.pod = pod;
   tracked.seen = true;
   if (tracked.mark) {
     tracked.pod.protection = tracked.mark->protection;
-    (tracked.pod.role == Role::runner ? tracked.pod.job : tracked.pod.runner) =
-        tracked.mark->job + tracked.mark->runner;
+    if (pod.role == Role::runner) tracked.pod.job = tracked.mark->job;
+    if (pod.role != Role::runner) tracked.pod.runner = tracked.mark->runner;
   }
 
   note_progress(tracked, adopted, now);
-  if (!tracked.pod.node.empty() && before.node.empty()) {
+  if (!tracked.pod.node.empty() && has_moved) {
     if (!adopted) note_binding(tracked);
     note_node(tracked, now);
   }
@@ -145,18 +151,18 @@ bool Book::fill_vacancy_with(Tracked& placeholder) {
   return false;
 }
 
-void Book::note_end(Tracked& tracked, const model::Pod& before, bool was_serving, Time now) {
+void Book::note_end(Tracked& tracked, Before before, bool was_serving, Time now) {
   const model::Pod& pod = tracked.pod;
   if (pod.role == Role::runner && was_serving && !tracked.alive() && !tracked.leaving && !tracked.stray) {
     if (!tracked.job.empty()) {
       state_.unreported[tracked.name()] = {.started = true, .until = Time::max()};
-    } else if (pod.exit_code == 0 && !tracked.retiring && !before.uid.empty()) {
+    } else if (pod.exit_code == 0 && !tracked.retiring && before.existed) {
       state_.unreported[tracked.name()] = {.until = now + report_patience};
     }
   }
   if (Tracked* runner = find(pod.runner); runner != nullptr && pod.role == Role::workflow && !tracked.alive())
     runner->workflow_done = true;
-  if (!before.occupies_node() || pod.occupies_node()) return;
+  if (!before.occupied_node || pod.occupies_node()) return;
 
   if (is_placeholder(pod.role)) {
     if (!tracked.leaving) note_lost_placeholder(tracked, now);
@@ -229,8 +235,8 @@ void Book::forget(std::string_view name, Time now) {
   if (tracked->seeks_room() && !tracked->leaving)
     state_.memory.unserved_waits.emplace(tracked->pod.role, tracked->waiting_since());
   const bool was_serving = tracked->serving();
-  const model::Pod before = tracked->pod;
-  tracked->pod.phase = before.finished() ? before.phase : model::Phase::succeeded;
+  const Before before(tracked->pod);
+  if (!tracked->pod.finished()) tracked->pod.phase = model::Phase::succeeded;
   note_end(*tracked, before, was_serving, now);
   close_hold(*tracked);
   if (const auto job = state_.unreported.find(name); job != state_.unreported.end()) {
@@ -240,30 +246,31 @@ void Book::forget(std::string_view name, Time now) {
 }
 
 bool Book::is_deleting(const model::Pod& pod) const {
-  const auto known = state_.pods.find(pod.key.name);
-  return known != state_.pods.end() && known->second.leaving && known->second.pod.uid == pod.uid;
+  const Tracked* known = state_.pod(pod.key.name);
+  return known != nullptr && known->leaving && known->pod.uid == pod.uid;
 }
 
 void Book::note_node(Tracked& tracked, Time now) const {
-  const auto node = nodes_->find(tracked.pod.node);
-  const bool lost = node == nodes_->end() || !node->second.ready;
+  const model::Node* node = nodes_->find(tracked.pod.node);
+  const bool lost = node == nullptr || !node->ready;
   tracked.node_lost_at = lost ? tracked.node_lost_at.value_or(now) : std::optional<Time>();
 }
 
-bool Book::node_changed(std::string_view node, bool lost, Time now) {
-  if (lost) {
-    for (auto& [name, tracked] : state_.pods) {
-      if (tracked.pod.node == node) stir(tracked);
-    }
-  }
-  bool affected = !state_.vacancies.empty();
-  for (const Tracked* tracked : state_.active) {
-    affected |= tracked->pod.held && tracked->seeks_room();
-    if (tracked->place() != node) continue;
-    if (!tracked->pod.node.empty()) note_node(*find(tracked->name()), now);
-    affected = true;
-  }
-  return affected;
+bool Book::node_changed(const Tracked& resident, Time now) {
+  const model::Node* node = nodes_->find(resident.pod.node);
+  if (resident.steady && node != nullptr && node->ready) return false;
+  note_node(*find(resident.name()), now);
+  return true;
+}
+
+bool Book::awaits_room_on(std::string_view node) const {
+  const auto is_there = [&](const auto& entry) {
+    return std::ranges::contains(entry.second.parts, node, &Vacancy::Part::node);
+  };
+  const auto is_coming = [&](const Tracked* tracked) {
+    return tracked->pod.node.empty() && (tracked->pod.pinned_to == node || tracked->steered_to == node);
+  };
+  return std::ranges::any_of(state_.vacancies, is_there) || std::ranges::any_of(state_.active, is_coming);
 }
 
 }  // namespace berth::plan

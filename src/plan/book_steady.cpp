@@ -26,15 +26,22 @@ auto place_of(std::vector<const Tracked*>& pods, const std::string& name) {
 }  // namespace
 
 Tracked* Book::find(std::string_view name) {
-  const auto found = name.empty() ? state_.pods.end() : state_.pods.find(name);
-  if (found == state_.pods.end()) return nullptr;
-  stir(found->second);
-  return &found->second;
+  const auto found = name.empty() ? state_.by_name.end() : state_.by_name.find(name);
+  if (found == state_.by_name.end()) return nullptr;
+  stir(*found->second);
+  return found->second;
 }
 
 Tracked* Book::find(const PodRef& ref) {
   Tracked* tracked = find(ref.key.name);
   return tracked != nullptr && tracked->pod.uid == ref.uid ? tracked : nullptr;
+}
+
+Tracked& Book::add(Tracked tracked) {
+  auto& [name, added] = *state_.pods.try_emplace(std::string(tracked.name()), std::move(tracked)).first;
+  state_.by_name.emplace(name, &added);
+  enlist(added);
+  return added;
 }
 
 void Book::enlist(const Tracked& tracked) {
@@ -43,6 +50,8 @@ void Book::enlist(const Tracked& tracked) {
 
 void Book::erase(const Tracked& tracked) {
   std::erase(state_.active, &tracked);
+  if (!tracked.pod.node.empty()) occupancy_->evict(tracked.pod.node, tracked);
+  state_.by_name.erase(tracked.name());
   state_.pods.erase(state_.pods.find(tracked.name()));
 }
 
@@ -74,11 +83,11 @@ void Book::set_steady_jobs_aside() {
     const int needed = shape != nullptr ? shape->workflow_pods : 0;
     if ((has_other ? other->second == nullptr || needed > 1 : needed > 0) || state_.vacancies.contains(tracked->name()))
       continue;
-    Tracked& runner = state_.pods.at(tracked->name());
+    Tracked& runner = *state_.by_name.at(tracked->name());
     runner.steady = true;
     ++state_.steady_jobs;
     if (!has_other) continue;
-    runner.partner = &state_.pods.at(other->second->name());
+    runner.partner = state_.by_name.at(other->second->name());
     runner.partner->steady = true;
     runner.partner->partner = &runner;
   }

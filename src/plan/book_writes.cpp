@@ -101,7 +101,7 @@ void Book::begin(const NewPod& pod, bool has_room, Time now) {
     tracked.hold = holds_->open(pod.node, side.requests);
   }
   if (is_placeholder(pod.role)) holds_->expect_placeholder(tracked.hold);
-  enlist(state_.pods.emplace(pod.name, std::move(tracked)).first->second);
+  add(std::move(tracked));
 }
 
 Tracked* Book::begin_write(const PodRef& ref) {
@@ -166,7 +166,7 @@ void Book::launched(const Launch& launch, bool succeeded) {
 
 void Book::finished(const MakeWay& action, const Outcome& outcome, Time now) {
   Tracked* tracked = end_write(action.pod, outcome, now);
-  if (tracked != nullptr && tracked->beacon && outcome.ok()) tracked->retry_at = now + cache_lag;
+  if (tracked != nullptr && outcome.ok() && !action.nominate_to.empty()) tracked->nominated_until = now + cache_lag;
 }
 
 void Book::finished(const Register& action, const Outcome& outcome, Time now) {

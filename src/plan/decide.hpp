@@ -1,5 +1,7 @@
 #pragma once
 
+#include "plan/node_index.hpp"
+#include "plan/occupancy.hpp"
 #include "plan/quota.hpp"
 #include "plan/state.hpp"
 
@@ -25,10 +27,10 @@ inline constexpr Duration clearing_review = 5s;
 
 /// The world outside the pool.
 struct Surroundings {
-  const model::Nodes* nodes = nullptr;
-  /// What other people's pods take, and what Berth's do, apart from placeholders that it is deleting.
+  const NodeIndex* nodes = nullptr;
+  /// What other people's pods take.
   const NodeUse* foreign_use = nullptr;
-  const NodeUse* own_use = nullptr;
+  const Occupancy* occupancy = nullptr;
   const Holds* holds = nullptr;
   /// What the namespace's quotas have left.
   std::vector<QuotaRoom> quotas;

@@ -45,19 +45,26 @@ int delayed_peak(Draft& draft, int ahead, const Stock& stock) {
   return *memory.peak;
 }
 
+/// Those with a pod on a node that is being drained for another pool.
+int runners_in_the_way(const Draft& draft, const Crew& crew) {
+  std::set<std::string_view> runners;
+  for (const Clearing& clearing : draft.world.clearings) {
+    if (!clearing.drain) continue;
+    for (const auto& [book, tracked] : draft.world.occupancy->residents(clearing.node)) {
+      const model::Pod& pod = tracked->pod;
+      if (draft.pod(pod.key.name) != tracked || draft.obstructed_by(*tracked) == nullptr) continue;
+      if (pod.role == model::Role::runner) runners.insert(pod.key.name);
+      if (pod.role == model::Role::workflow) runners.insert(pod.runner);
+    }
+  }
+  return static_cast<int>(std::ranges::count_if(
+      crew.runners, [&](const Runner& runner) { return runner.has_room && runners.contains(runner.tracked->name()); }));
+}
+
 }  // namespace
 
 Target set_target(Draft& draft, const Crew& crew, const Stock& stock) {
-  Target target;
-  for (const Runner& runner : crew.runners) {
-    const Clearing* clearing = draft.obstructed_by(*runner.tracked);
-    bool in_the_way = clearing != nullptr && clearing->drain;
-    if (const Tracked* workflow = draft.pod(runner.tracked->name() + "-workflow"); workflow != nullptr && !in_the_way) {
-      clearing = draft.obstructed_by(*workflow);
-      in_the_way = clearing != nullptr && clearing->drain;
-    }
-    target.withheld += in_the_way && runner.has_room ? 1 : 0;
-  }
+  Target target{.withheld = runners_in_the_way(draft, crew)};
   const int coming = crew.spent + stock.vacancies - stock.settling;
   target.owed = std::max(0, crew.missing() - coming);
 

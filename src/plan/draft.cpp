@@ -16,7 +16,9 @@ constexpr std::size_t max_name_prefix = 36;
 std::string pod_name(std::string_view pool, Role role, std::uint64_t draw) {
   constexpr std::string_view letters = "bcdfghjklmnpqrstvwxz2456789";
   const std::string_view kind = role == Role::runner ? "runner" : (role == Role::runner_placeholder ? "slot" : "wslot");
-  std::string name = formatted("{}-{}-", trim(pool.substr(0, std::min(pool.find('/'), max_name_prefix)), "-."), kind);
+  std::string name;
+  name.reserve(pool.size() + kind.size() + 7);
+  name.append(trim(pool.substr(0, std::min(pool.find('/'), max_name_prefix)), "-.")).append("-").append(kind) += '-';
   for (int position = 0; position < 5; ++position, draw /= letters.size()) name += letters[draw % letters.size()];
   return name;
 }
@@ -36,18 +38,14 @@ const model::PodShape& side_of(const model::SlotShape& shape, Role role) {
 }
 
 model::Resources Surroundings::free_room(const model::Node& node) const {
-  model::Resources room = node.allocatable - holds->room_on(node.name);
-  for (const NodeUse* uses : {foreign_use, own_use}) {
-    if (const auto use = uses->find(node.name); use != uses->end()) room -= use->second;
-  }
+  model::Resources room = node.allocatable - holds->room_on(node.name) - occupancy->use(node.name);
+  if (const auto use = foreign_use->find(node.name); use != foreign_use->end()) room -= use->second;
   return room;
 }
 
 bool Surroundings::is_overbooked(const std::string& node, const model::Resources& of) const {
-  const auto found = holds->has_any(node) ? nodes->find(node) : nodes->end();
-  if (found == nodes->end()) return false;
-  const model::Resources room = free_room(found->second) + holds->intruded_on(node);
-  return std::ranges::any_of(of, [&](const auto& entry) { return entry.second > 0 && room[entry.first] < 0; });
+  const model::Node* found = holds->has_any(node) ? nodes->find(node) : nullptr;
+  return found != nullptr && of.meets_debt_in(free_room(*found) + holds->intruded_on(node));
 }
 
 Draft::Draft(const PoolState& pool, const Surroundings& surroundings, Time time)
@@ -56,14 +54,13 @@ Draft::Draft(const PoolState& pool, const Surroundings& surroundings, Time time)
       now(time),
       spec(*pool.settings.spec),
       limits(limits_at(pool, surroundings.wall_time)),
-      shape(known_shape(pool.settings.shape)),
+      shape(pool.settings.shape_or_current(pool.settings.shape)),
       plan{.memory = pool.memory},
       quotas(surroundings.quotas),
       runner_launches(pool.runner_window.free()),
       placeholder_launches(pool.placeholder_window.free()) {
-  const auto drains_us = [&](const Clearing& clearing) { return clearing.drain && clearing.pool != pool.key; };
   const auto doubted_since = pool.memory.busy_surplus_since;
-  if (pool.starts.count > 0 || std::ranges::any_of(world.clearings, drains_us) ||
+  if (pool.starts.count > 0 ||
       (doubted_since && now >= *doubted_since + spec.lifecycle.linger_timeout)) {
     for (const auto& [name, tracked] : pool.pods) everyone_.push_back(&tracked);
   }
@@ -118,28 +115,20 @@ NewPod Draft::new_pod(Role role, const std::string& shape_id) {
   do {
     draw = scramble(world.name_seed + scramble(++plan.memory.names_used));
     pod.name = pod_name(state.key.name, role, draw);
-  } while (state.pods.contains(pod.name) || !acted_on_.insert({state.key.space, pod.name}).second);
+  } while (state.by_name.contains(pod.name) || !acted_on_.insert({state.key.space, pod.name}).second);
   if (is_placeholder(role)) pod.lifetime = placeholder_lifetime(spec.reserve.pending_timeout, draw >> 32U);
   return pod;
 }
 
-const model::Node* Draft::node(std::string_view name) const {
-  const auto found = world.nodes->find(name);
-  return found == world.nodes->end() ? nullptr : &found->second;
-}
-
-const Tracked* Draft::pod(std::string_view name) const {
-  const auto found = state.pods.find(name);
-  return found == state.pods.end() ? nullptr : &found->second;
-}
-
 const model::SlotShape* Draft::known_shape(std::string_view id) const {
+  if (shape != nullptr && id == shape->id) return shape;
   const auto found = state.settings.shapes.find(id);
   return found == state.settings.shapes.end() ? nullptr : &found->second;
 }
 
 const model::SlotShape* Draft::shape_of(const Tracked& tracked) const {
-  return state.settings.shape_or_current(tracked.pod.shape);
+  const model::SlotShape* own = known_shape(tracked.pod.shape);
+  return own != nullptr ? own : shape;
 }
 
 bool Draft::is_open(std::string_view node_name, const model::SlotShape* slot, Role role) const {
@@ -168,7 +157,7 @@ bool Draft::is_overbooked(const std::string& node_name, const model::Resources& 
 const Clearing* Draft::obstructed_by(const Tracked& tracked) const {
   for (const Clearing& clearing : world.clearings) {
     const auto uses = [&](const std::string& name) { return name == "pods" || tracked.pod.requests[name] > 0; };
-    if (clearing.pool != state.key && clearing.node == tracked.pod.node && !clearing.spared.contains(tracked.pod.key) &&
+    if (clearing.node == tracked.pod.node && clearing.pool != state.key && !clearing.spared.contains(tracked.pod.key) &&
         std::ranges::any_of(clearing.lacking, uses)) {
       return &clearing;
     }

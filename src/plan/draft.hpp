@@ -41,6 +41,7 @@ class Draft {
   /// Keeps a clock running while a condition holds, and tells when it has run for `patience`.
   bool has_lasted(std::optional<Time>& since, bool holds, Duration patience);
 
+  bool is_nominated(const Tracked& tracked) { return !tracked.pod.nominated_to.empty() || !reached(tracked.nominated_until); }
   bool can_write(const Tracked& tracked);
   [[nodiscard]] bool has_action(const Tracked& tracked) const { return acted_on_.contains(tracked.pod.key); }
   void act(const Tracked& tracked, Action action);
@@ -53,8 +54,8 @@ class Draft {
 
   NewPod new_pod(model::Role role, const std::string& shape_id);
 
-  [[nodiscard]] const model::Node* node(std::string_view name) const;
-  [[nodiscard]] const Tracked* pod(std::string_view name) const;
+  [[nodiscard]] const model::Node* node(std::string_view name) const { return world.nodes->find(name); }
+  [[nodiscard]] const Tracked* pod(std::string_view name) const { return state.pod(name); }
   [[nodiscard]] const model::SlotShape* known_shape(std::string_view id) const;
   /// The pod's own shape if that is still known, else the current one.
   [[nodiscard]] const model::SlotShape* shape_of(const Tracked& tracked) const;

@@ -110,7 +110,7 @@ std::string remedy_on(const NodeCause& cause, std::string_view field) {
 
 std::string requests_in_words(const model::Resources& requests) {
   std::vector<std::string> parts;
-  for (const auto& [name, amount] : requests) {
+  for (const auto& [name, amount] : requests.entries()) {
     if (amount > 0) parts.push_back(formatted("{} {}", name, model::format_quantity(amount)));
   }
   return parts.empty() ? "nothing" : join(parts, ", ");

@@ -17,71 +17,88 @@ bool is_measured(const model::PoolSpec& spec) {
 }  // namespace
 
 Book& Fleet::book(const model::Key& pool) {
-  return books_.try_emplace(pool, pool, &nodes_, &holds_).first->second;
+  Book*& known = books_by_key_[pool];
+  if (known == nullptr) known = &books_.try_emplace(pool, pool, &nodes_, &occupancy_, &holds_).first->second;
+  return *known;
 }
 
 void Fleet::close_book(const model::Key& pool, Time now) {
   const auto found = books_.find(pool);
   if (found == books_.end()) return;
-  surveys_.erase(pool);
   if (reviews_.erase(pool) > 0) {
-    for (const auto& [key, other] : books_) changed_.insert(key);
+    for (const auto& [key, other] : books_) note_change(other);
   }
+  const Book* closed = &found->second;
+  surveys_.erase(closed);
+  for (auto* list : {&measured_, &holding_, &changed_}) std::erase(*list, closed);
+  nodes_.forget_selectors();
   // A pool of the same name may come later: it inherits the pods, and nothing else.
   std::vector<model::Pod> pods;
-  for (const auto& [name, tracked] : found->second.state().pods) {
+  for (const auto& [name, tracked] : closed->state().pods) {
     if (tracked.seen) pods.push_back(tracked.pod);
   }
+  const model::Key key = pool;
+  books_by_key_.erase(key);
   books_.erase(found);
-  for (model::Pod& pod : pods) book(pool).observe(std::move(pod), true, now);
+  for (const model::Pod& pod : pods) {
+    pods_.at(pod.key).book = &book(key);
+    book(key).observe(pod, true, now);
+    note_change(key);
+  }
 }
 
-void Fleet::observe(model::Pod pod, bool adopted, Time now) {
+void Fleet::observe(const model::Pod& pod, bool adopted, Time now) {
   may_have_intruders_ |= adopted;
-  const bool takes_room =
-      pod.occupies_node() && !(is_placeholder(pod.role) && book({pod.key.space, pod.pool}).is_deleting(pod));
-  Entry entry{.pool = pod.pool, .node = takes_room ? pod.node : "", .use = with_pod_slot(pod.requests)};
-  const std::string id = pod.key.text();
-  if (const auto old = pods_.find(id); old != pods_.end() && old->second.pool != entry.pool) forget_pod(pod.key, now);
-  if (Entry& known = pods_[id]; known != entry) {
-    count_use(known, false);
-    known = std::move(entry);
-    count_use(known, true);
+  const bool is_foreign = pod.role == model::Role::foreign;
+  auto [known, is_new] = pods_.try_emplace(pod.key);
+  Book* owner = known->second.book;
+  if (owner != nullptr ? is_foreign || owner->state().key.name != pod.pool : !is_foreign) {
+    if (!is_new) {
+      forget_pod(pod.key, now);
+      known = pods_.try_emplace(pod.key).first;
+    }
+    owner = is_foreign ? nullptr : &book({pod.key.space, pod.pool});
   }
-  if (pod.role == model::Role::foreign) {
-    if (!pod.occupies_node()) pods_.erase(id);
+  const bool takes_room = pod.occupies_node() && !(is_placeholder(pod.role) && owner->is_deleting(pod));
+  Entry entry{.book = owner, .node = takes_room ? pod.node : "", .use = with_pod_slot(pod.requests)};
+  if (known->second != entry) {
+    count_use(known->second, false);
+    known->second = std::move(entry);
+    count_use(known->second, true);
+  }
+  if (is_foreign) {
+    if (!takes_room) pods_.erase(known);
     return;
   }
-  const model::Key pool{pod.key.space, pod.pool};
-  book(pool).observe(std::move(pod), adopted, now);
-  changed_.insert(pool);
+  owner->observe(pod, adopted, now);
+  note_change(*owner);
 }
 
 void Fleet::forget_pod(const model::Key& key, Time now) {
-  const auto found = pods_.extract(key.text());
+  const auto found = pods_.extract(key);
   if (!found) return;
-  count_use(found.mapped(), false);
-  if (found.mapped().pool.empty()) return;
-  const model::Key pool{key.space, found.mapped().pool};
-  book(pool).forget(key.name, now);
-  changed_.insert(pool);
+  const Entry& entry = found.mapped();
+  count_use(entry, false);
+  if (entry.book == nullptr) return;
+  entry.book->forget(found.key().name, now);
+  note_change(*entry.book);
 }
 
 void Fleet::count_use(const Entry& entry, bool present) {
   if (entry.node.empty()) return;
-  NodeUse& uses = entry.pool.empty() ? foreign_ : own_;
-  model::Resources& use = uses[entry.node];
-  use = present ? use + entry.use : use - entry.use;
-  if (use.is_zero()) uses.erase(entry.node);
-  if (!entry.pool.empty()) return;
+  if (entry.book != nullptr) {
+    occupancy_.count(entry.node, entry.use, present);
+    return;
+  }
+  model::Resources& use = foreign_[entry.node];
+  present ? use += entry.use : use -= entry.use;
+  if (use.is_zero()) foreign_.erase(entry.node);
   room_changed();
-  if (!present || !holds_.has_any(entry.node)) return;
-  // It may have taken held room.
-  for (const auto& [pool, pool_book] : books_) changed_.insert(pool);
+  if (present) note_change_of_held_room(entry.node);
 }
 
 void Fleet::move_use(const model::Key& pod, const std::string& node) {
-  const auto known = pods_.find(pod.text());
+  const auto known = pods_.find(pod);
   if (known == pods_.end()) return;
   count_use(known->second, false);
   known->second.node = node;
@@ -91,13 +108,13 @@ void Fleet::move_use(const model::Key& pod, const std::string& node) {
 void Fleet::removal_failed(const PodRef& pod, Time now) {
   Book& owner = book({pod.key.space, pod.pool});
   owner.removal_failed(pod, now);
-  const auto known = owner.state().pods.find(pod.key.name);
-  if (known != owner.state().pods.end() && known->second.pod.occupies_node()) move_use(pod.key, known->second.pod.node);
+  const Tracked* known = owner.state().pod(pod.key.name);
+  if (known != nullptr && known->pod.occupies_node()) move_use(pod.key, known->pod.node);
   may_have_intruders_ = true;
 }
 
 Surroundings Fleet::shared_view() const {
-  return {.nodes = &nodes_, .foreign_use = &foreign_, .own_use = &own_, .holds = &holds_};
+  return {.nodes = &nodes_, .foreign_use = &foreign_, .occupancy = &occupancy_, .holds = &holds_};
 }
 
 /// Where a job's pod is on its way to a node that is too full, the latest placeholders there are in its room.
@@ -124,46 +141,42 @@ void Fleet::find_intruders() {
 }
 
 void Fleet::room_changed() {
-  for (const auto& [pool, last] : surveys_) {
-    if (last.room_version == room_version_ && is_measured(*last.spec)) changed_.insert(pool);
-  }
-  ++room_version_;
+  for (const Book* pool_book : std::exchange(measured_, {})) note_change(*pool_book);
 }
 
 std::optional<Time> Fleet::survey(Book& pool_book, Time now) {
   const Settings& settings = pool_book.state().settings;
-  Survey& last = surveys_[pool_book.state().key];
+  Survey& last = surveys_[&pool_book];
   if (last.spec == settings.spec && last.shape == settings.shape) {
-    if (last.room_version == room_version_ || !is_measured(*settings.spec)) return std::nullopt;
+    if (!is_measured(*settings.spec) || std::ranges::contains(measured_, &pool_book)) return std::nullopt;
     if (now < last.at + survey_spacing) return last.at + survey_spacing;
   }
-  last = {settings.spec, settings.shape, room_version_, now};
+  last = {settings.spec, settings.shape, now};
+  std::erase(measured_, &pool_book);
+  if (is_measured(*settings.spec)) measured_.push_back(&pool_book);
   const auto shape = settings.shapes.find(settings.shape);
   pool_book.set_sized(shape == settings.shapes.end()
                           ? Ceiling{.slots = settings.spec->max_runners}
-                          : size_pool(*settings.spec, shape->second, nodes_, foreign_).ceiling);
+                          : size_pool(*settings.spec, shape->second, nodes_.all(), foreign_).ceiling);
   return std::nullopt;
 }
 
 void Fleet::observe(model::Node node, Time now) {
   const std::string name = node.name;
-  model::Node& known = nodes_[name];
-  if (known == node) return;  // most updates are heartbeats
-  known = std::move(node);
-  node_changed(name, now);
+  if (nodes_.put(std::move(node))) node_changed(name, now);
 }
 
 void Fleet::forget_node(const std::string& name, Time now) {
-  if (nodes_.erase(name) > 0) node_changed(name, now);
+  if (nodes_.erase(name)) node_changed(name, now);
 }
 
 void Fleet::node_changed(const std::string& name, Time now) {
   room_changed();
-  const auto node = nodes_.find(name);
-  const bool lost = own_.contains(name) && (node == nodes_.end() || !node->second.ready);
-  for (auto& [pool, pool_book] : books_) {
-    if (pool_book.node_changed(name, lost, now)) changed_.insert(pool);
+  for (const auto& [owner, tracked] : occupancy_.residents(name)) {
+    if (owner->node_changed(*tracked, now)) note_change(*owner);
   }
+  note_change_of_held_room(name);
+  for (const Book* pool_book : holding_) note_change(*pool_book);
 }
 
 void Fleet::observe(model::Quota quota) {
@@ -178,11 +191,12 @@ void Fleet::forget_quota(const model::Key& key) {
 }
 
 void Fleet::quota_changed(const std::string& space) {
-  for (const PoolState* state : states_in(space)) changed_.insert(state->key);
+  for (const PoolState* state : states_in(space)) note_change(state->key);
 }
 
 std::vector<const PoolState*> Fleet::states_in(std::optional<std::string_view> space) const {
   std::vector<const PoolState*> states;
+  states.reserve(books_.size());
   for (const auto& [pool, pool_book] : books_) {
     if (!space || pool.space == *space) states.push_back(&pool_book.state());
   }
@@ -191,6 +205,7 @@ std::vector<const PoolState*> Fleet::states_in(std::optional<std::string_view> s
 
 std::vector<QuotaRoom> Fleet::quotas_of(const std::string& space) const {
   std::vector<QuotaRoom> rooms;
+  if (quotas_.empty()) return rooms;
   for (auto entry = quotas_.lower_bound({space, ""}); entry != quotas_.end() && entry->first.space == space; ++entry) {
     rooms.push_back(quota_room(entry->second, states_in(space)));
   }
@@ -211,13 +226,32 @@ void Fleet::review_clearing(const PoolState& state, Time now) {
     for (const Clearing& other : clearings_for(state)) {
       if (other.pool != state.key) taken.insert(other.node);
     }
-    after = choose_clearing(state, states_in(std::nullopt), nodes_, foreign_, taken, before ? before->node : "", now);
+    after = choose_clearing(state, states_in(std::nullopt), shared_view(), taken, before ? before->node : "", now);
     reviews_[state.key] = {after, now};
   } else {
     reviews_.erase(found);
   }
   if (after == before) return;
-  for (const auto& [pool, other] : books_) changed_.insert(pool);
+  if (before) note_change_on(before->node);
+  if (after) note_change_on(after->node);
+  for (const auto& [pool, other] : books_) {
+    if (pool == state.key || other.state().memory.yielded_to == state.key) note_change(other);
+  }
+}
+
+void Fleet::attend_to_drained(Book& pool_book, const std::vector<Clearing>& clearings) {
+  for (const Clearing& clearing : clearings) {
+    if (!clearing.drain || clearing.pool == pool_book.state().key) continue;
+    for (const auto& [owner, tracked] : occupancy_.residents(clearing.node)) {
+      if (owner == &pool_book) pool_book.attend_to(*tracked);
+    }
+  }
+}
+
+void Fleet::note_held(const Book& pool_book) {
+  const auto is_held = [](const Tracked* tracked) { return tracked->pod.held && tracked->seeks_room(); };
+  std::erase(holding_, &pool_book);
+  if (std::ranges::any_of(pool_book.state().active, is_held)) holding_.push_back(&pool_book);
 }
 
 std::vector<Clearing> Fleet::clearings_for(const PoolState& state) const {
@@ -243,6 +277,7 @@ Plan Fleet::plan(const model::Key& pool, bool stale, Time now, Time wall_time) {
   Surroundings world = shared_view();
   world.quotas = quotas_of(pool.space);
   world.clearings = clearings_for(state);
+  attend_to_drained(pool_book, world.clearings);
   world.stale = stale;
   world.wall_time = wall_time;
   world.name_seed = name_seed_ + std::hash<std::string>()(pool.space) * 31 + std::hash<std::string>()(pool.name);
@@ -261,10 +296,11 @@ Plan Fleet::plan(const model::Key& pool, bool stale, Time now, Time wall_time) {
   record_removals(plan);
   pool_book.commit(plan, now);
   plan.actions.insert_range(plan.actions.begin(), first.actions);
+  note_held(pool_book);
   if (!state.memory.hunger) review_clearing(state, now);
   for (const auto& [hungry, review] : reviews_) {
     if (!plan.actions.empty() && review.clearing && holds_.expects_placeholder(review.clearing->node))
-      changed_.insert(hungry);
+      note_change(hungry);
   }
   // A vacancy counts against the quota, so its end may let another pool reserve.
   if (!plan.dropped_vacancies.empty() && !world.quotas.empty()) quota_changed(pool.space);
@@ -276,7 +312,7 @@ void Fleet::record_removals(const Plan& plan) {
     const model::Key pool{removal.pod.key.space, removal.pod.pool};
     book(pool).mark_leaving(removal.pod.key.name);
     if (removal.why != Why::orphan) move_use(removal.pod.key, "");
-    if (removal.why == Why::gave_way) changed_.insert(pool);
+    if (removal.why == Why::gave_way) note_change(pool);
   };
   const Overloaded visit{[&](const Launch& launch) { std::ranges::for_each(launch.first_remove, record); },
                          [&](const Steer& steer) { std::ranges::for_each(steer.first_remove, record); },
@@ -285,9 +321,31 @@ void Fleet::record_removals(const Plan& plan) {
   for (const Action& action : plan.actions) std::visit(visit, action);
 }
 
-std::set<model::Key> Fleet::take_changed() {
-  changed_.merge(holds_.take_unblocked());
-  return std::exchange(changed_, {});
+void Fleet::note_change(const Book& pool_book) {
+  if (!std::ranges::contains(changed_, &pool_book)) changed_.push_back(&pool_book);
+}
+
+void Fleet::note_change(const model::Key& pool) {
+  if (const auto found = books_by_key_.find(pool); found != books_by_key_.end()) note_change(*found->second);
+}
+
+void Fleet::note_change_on(const std::string& node) {
+  for (const auto& [owner, tracked] : occupancy_.residents(node)) note_change(*owner);
+  note_change_of_held_room(node);
+}
+
+void Fleet::note_change_of_held_room(const std::string& node) {
+  if (!holds_.has_any(node)) return;
+  for (const auto& [pool, pool_book] : books_) {
+    if (pool_book.awaits_room_on(node)) note_change(pool_book);
+  }
+}
+
+std::span<const Book* const> Fleet::take_changed() {
+  for (const model::Key& pool : holds_.take_unblocked()) note_change(pool);
+  taken_.swap(changed_);
+  changed_.clear();
+  return taken_;
 }
 
 }  // namespace berth::plan

@@ -2,7 +2,8 @@
 
 #include <map>
 #include <set>
-#include <unordered_map>
+
+#include <boost/unordered/unordered_node_map.hpp>
 
 #include "plan/book.hpp"
 #include "plan/clearing.hpp"
@@ -20,7 +21,7 @@ class Fleet {
   /// Forgets all about a pool that is gone but the pods that it has left.
   void close_book(const model::Key& pool, Time now);
 
-  void observe(model::Pod pod, bool adopted, Time now);
+  void observe(const model::Pod& pod, bool adopted, Time now);
   void forget_pod(const model::Key& key, Time now);
   void removal_failed(const PodRef& pod, Time now);
   void observe(model::Node node, Time now);
@@ -31,17 +32,17 @@ class Fleet {
   /// Decides for one configured pool, and records the plan as under way.
   Plan plan(const model::Key& pool, bool stale, Time now, Time wall_time);
 
-  [[nodiscard]] const model::Nodes& nodes() const { return nodes_; }
+  [[nodiscard]] const model::Nodes& nodes() const { return nodes_.all(); }
   [[nodiscard]] const NodeUse& foreign_use() const { return foreign_; }
   [[nodiscard]] const std::map<model::Key, Book>& books() const { return books_; }
 
-  /// The pools that something has happened to since the last call.
-  std::set<model::Key> take_changed();
+  /// The pools that something has happened to since the last call. The result lasts until the next.
+  std::span<const Book* const> take_changed();
 
  private:
   /// The pool that a pod is booked in, if any, and the room that it takes.
   struct Entry {
-    std::string pool;
+    Book* book = nullptr;
     std::string node;
     model::Resources use;
 
@@ -51,14 +52,21 @@ class Fleet {
   struct Survey {
     std::shared_ptr<const model::PoolSpec> spec;
     std::string shape;
-    std::uint64_t room_version = 0;
     Time at;
+  };
+  struct KeyHash {
+    std::size_t operator()(const model::Key& key) const { return TextHash()(key.name) + 31 * TextHash()(key.space); }
   };
   struct Review {
     std::optional<Clearing> clearing;
     Time at;
   };
 
+  void note_change(const Book& pool_book);
+  void note_change(const model::Key& pool);
+  /// For the pools that have a pod there, or await room there.
+  void note_change_on(const std::string& node);
+  void note_change_of_held_room(const std::string& node);
   void count_use(const Entry& entry, bool present);
   /// Counts the pod's room on that node, or nowhere.
   void move_use(const model::Key& pod, const std::string& node);
@@ -73,21 +81,27 @@ class Fleet {
   [[nodiscard]] std::vector<QuotaRoom> quotas_of(const std::string& space) const;
   void review_clearing(const PoolState& state, Time now);
   [[nodiscard]] std::vector<Clearing> clearings_for(const PoolState& state) const;
+  void attend_to_drained(Book& pool_book, const std::vector<Clearing>& clearings);
+  void note_held(const Book& pool_book);
   void record_removals(const Plan& plan);
 
   std::uint64_t name_seed_;
-  model::Nodes nodes_;
+  NodeIndex nodes_;
   NodeUse foreign_;
-  NodeUse own_;
-  /// Counts changes to what measured sizing reads.
-  std::uint64_t room_version_ = 0;
-  std::map<model::Key, Survey> surveys_;
+  Occupancy occupancy_;
+  boost::unordered_node_map<const Book*, Survey> surveys_;
+  /// The pools with measured sizing for which no room has changed since their survey.
+  std::vector<const Book*> measured_;
+  /// The pools with placeholders that are kept to some nodes, and so may care about any other.
+  std::vector<const Book*> holding_;
   std::map<model::Key, model::Quota> quotas_;
   Holds holds_;
   std::map<model::Key, Book> books_;
-  std::unordered_map<std::string, Entry> pods_;
+  boost::unordered_flat_map<model::Key, Book*, KeyHash> books_by_key_;
+  boost::unordered_node_map<model::Key, Entry, KeyHash> pods_;
   std::map<model::Key, Review> reviews_;
-  std::set<model::Key> changed_;
+  std::vector<const Book*> changed_;
+  std::vector<const Book*> taken_;
   /// That no hold knows of: a list does not tell when pods were bound, and one that was to give way may have stayed.
   bool may_have_intruders_ = false;
 };

@@ -19,7 +19,7 @@ void add_missing(std::vector<Holds::Intruder>& to, const std::vector<Holds::Intr
 
 HoldId Holds::open(const std::string& node, const model::Resources& room) {
   holds_.emplace(++last_id_, Hold{.node = node, .room = room});
-  by_node_.emplace(node, last_id_);
+  by_node_[node].push_back(last_id_);
   return last_id_;
 }
 
@@ -27,7 +27,9 @@ void Holds::close(HoldId id) {
   const auto found = holds_.find(id);
   if (found == holds_.end()) return;
   for (const Intruder& intruder : found->second.intruders) unblocked_.insert({intruder.key.space, intruder.pool});
-  by_node_.erase({found->second.node, id});
+  const auto others = by_node_.find(found->second.node);
+  std::erase(others->second, id);
+  if (others->second.empty()) by_node_.erase(others);
   holds_.erase(found);
 }
 
@@ -53,13 +55,9 @@ void Holds::fulfil(HoldId id, Time now) {
   close(id);
 }
 
-std::vector<HoldId> Holds::on(const std::string& node) const {
-  std::vector<HoldId> ids;
-  if (by_node_.empty()) return ids;
-  for (auto entry = by_node_.lower_bound({node, 0}); entry != by_node_.end() && entry->first == node; ++entry) {
-    ids.push_back(entry->second);
-  }
-  return ids;
+std::span<const HoldId> Holds::on(const std::string& node) const {
+  const auto found = by_node_.empty() ? by_node_.end() : by_node_.find(node);
+  return found == by_node_.end() ? std::span<const HoldId>() : found->second;
 }
 
 model::Resources Holds::room_on(const std::string& node) const {

@@ -2,10 +2,13 @@
 
 #include <cstdint>
 #include <deque>
-#include <map>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <boost/unordered/unordered_node_map.hpp>
 
 #include "base/time.hpp"
 #include "model/pod.hpp"
@@ -38,7 +41,7 @@ class Holds {
   [[nodiscard]] model::Resources room_on(const std::string& node) const;
   /// What the node's intruders take, each counted once.
   [[nodiscard]] model::Resources intruded_on(const std::string& node) const;
-  [[nodiscard]] bool has_any(const std::string& node) const { return !on(node).empty(); }
+  [[nodiscard]] bool has_any(const std::string& node) const { return by_node_.contains(node); }
 
   [[nodiscard]] bool is_intruder(const model::Key& placeholder, const std::string& node) const;
 
@@ -63,10 +66,10 @@ class Holds {
     bool for_placeholder = false;
   };
 
-  [[nodiscard]] std::vector<HoldId> on(const std::string& node) const;
+  [[nodiscard]] std::span<const HoldId> on(const std::string& node) const;
 
-  std::map<HoldId, Hold> holds_;
-  std::set<std::pair<std::string, HoldId>> by_node_;
+  boost::unordered_node_map<HoldId, Hold> holds_;
+  boost::unordered_flat_map<std::string, std::vector<HoldId>> by_node_;
   std::set<model::Key> unblocked_;
   std::deque<std::pair<Time, std::string>> fulfilled_;
   HoldId last_id_ = 0;

@@ -50,7 +50,7 @@ void tend_hunger(Draft& draft, const Crew& crew, const Stock& stock, const Inven
   if (const Tracked* beacon = inventory.beacon) {
     if (!clearing || stands_back || beacon->place() != own->node) {
       draft.release(*beacon, Why::excess);
-    } else if (beacon->pod.nominated_to.empty() && beacon->unschedulable_since && draft.can_write(*beacon)) {
+    } else if (beacon->unschedulable_since && !draft.is_nominated(*beacon) && draft.can_write(*beacon)) {
       draft.act(*beacon, MakeWay{.pod = beacon->ref(), .nominate_to = own->node});
     }
   } else if (clearing && !stands_back) {

@@ -11,7 +11,7 @@ Limits limits_at(const PoolState& state, Time wall_time) {
   const Settings& settings = state.settings;
   const model::PoolSpec& spec = *settings.spec;
   if (settings.closed || spec.paused || spec.max_runners == 0) return {};
-  Limits limits{.ceiling = ceiling_of(state).slots.value_or(std::numeric_limits<int>::max()),
+  Limits limits{.ceiling = ceiling_slots(state).value_or(std::numeric_limits<int>::max()),
                 .spare = spec.reserve.spare,
                 .min_runners = spec.min_runners,
                 .floor = spec.reserve.floor};

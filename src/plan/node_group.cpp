@@ -71,7 +71,8 @@ void find_labelled_nodes(Round& round, Survey& survey) {
 
 void count_members(Survey& survey) {
   GroupReport& report = survey.report;
-  int present = 0;
+  int present = survey.group->busy;
+  report.ready = present;
   for (const auto& [machine, site, state] : survey.members) {
     present += state != State::deleting ? 1 : 0;
     if (state == State::deleting ? machine != nullptr : site != nullptr && site->marked()) {

@@ -38,6 +38,9 @@ struct GroupState {
   /// Null if the target has none; the group's nodes are then those with its labels.
   const model::Machines* machines = nullptr;
   GroupMemory memory;
+  /// Machines that are left out of `machines`, so that a plan's cost need not grow with them. Each must be in order,
+  /// and have an unmarked, Ready node that holds pods.
+  int busy = 0;
 };
 
 struct ObjectRef {

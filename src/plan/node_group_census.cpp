@@ -4,8 +4,27 @@ namespace berth::plan {
 
 using Stay = model::Tenant::Stay;
 
+Census::Sites::iterator Census::site_named(const std::string& name) {
+  if (const auto known = by_name_.find(name); known != by_name_.end()) return known->second;
+  const auto site = sites_.try_emplace(name).first;
+  by_name_.emplace(site->first, site);
+  return site;
+}
+
+void Census::rank(Site& site) {
+  if (site.rank) by_free_cpu_.erase(*std::exchange(site.rank, std::nullopt));
+  if (site.host) site.rank = by_free_cpu_.emplace(site.node().allocatable["cpu"] - site.used["cpu"], &site);
+}
+
+std::vector<const Site*> Census::with_free_cpu(model::Milli least) const {
+  std::vector<const Site*> found;
+  for (auto entry = by_free_cpu_.lower_bound(least); entry != by_free_cpu_.end(); ++entry)
+    found.push_back(entry->second);
+  return found;
+}
+
 void Census::observe(model::Host host, Time now) {
-  Site& site = sites_[host.node.name];
+  Site& site = site_named(host.node.name)->second;
   if (site.host == host) return;
   changed_ = true;
   const bool is_new = !site.host || site.host->uid != host.uid;
@@ -23,6 +42,8 @@ void Census::observe(model::Host host, Time now) {
   if (site.host) names_by_provider_id_.erase(site.host->provider_id);
   if (!host.provider_id.empty()) names_by_provider_id_[host.provider_id] = host.node.name;
   site.host = std::move(host);
+  rank(site);
+  site.marked() ? void(marked_.insert(site.node().name)) : void(marked_.erase(site.node().name));
 }
 
 void Census::forget_node(const std::string& name) {
@@ -30,7 +51,9 @@ void Census::forget_node(const std::string& name) {
   if (site == sites_.end() || !site->second.host) return;
   changed_ = true;
   names_by_provider_id_.erase(site->second.host->provider_id);
+  marked_.erase(name);
   site->second.host.reset();
+  rank(site->second);
   drop_if_unused(site);
 }
 
@@ -45,7 +68,7 @@ void Census::observe(model::Tenant tenant, Time now) {
     return;
   }
   dequeue(tenant.key);
-  Lodging lodging{sites_.try_emplace(tenant.node).first, with_pod_slot(std::move(tenant.requests)), tenant.stay};
+  Lodging lodging{site_named(tenant.node), with_pod_slot(std::move(tenant.requests)), tenant.stay};
   const auto [entry, is_new] = lodgings_.try_emplace(tenant.key.text());
   Lodging& known = entry->second;
   if (!is_new && known.site == lodging.site && known.size == lodging.size && known.stay == lodging.stay) return;
@@ -64,6 +87,7 @@ void Census::lodge(const Lodging& lodging) {
   Site& site = lodging.site->second;
   ++site.pods;
   site.used += lodging.size;
+  rank(site);
   changed_ |= !queues_.empty();
   if (lodging.stay == Stay::comes_with_node) site.used_by_daemons += lodging.size;
   if (lodging.stay != Stay::holds_node || ++site.holders > 1) return;
@@ -75,6 +99,7 @@ void Census::dislodge(const Lodging& lodging, Time now) {
   Site& site = lodging.site->second;
   --site.pods;
   site.used -= lodging.size;
+  rank(site);
   changed_ |= !queues_.empty();
   if (lodging.stay == Stay::comes_with_node) site.used_by_daemons -= lodging.size;
   if (lodging.stay == Stay::holds_node && --site.holders == 0) {
@@ -93,7 +118,9 @@ void Census::dequeue(const model::Key& key) {
 }
 
 void Census::drop_if_unused(Sites::iterator site) {
-  if (!site->second.host && site->second.pods == 0) sites_.erase(site);
+  if (site->second.host || site->second.pods > 0) return;
+  by_name_.erase(site->first);
+  sites_.erase(site);
 }
 
 void Census::observe_daemon(const model::Key& key, model::PodShape shape) {
@@ -107,13 +134,13 @@ void Census::forget_daemon(const model::Key& key) {
 }
 
 const Site* Census::site_of(const model::Machine& machine) const {
-  auto site = sites_.find(machine.node);
+  auto site = by_name_.find(machine.node);
   if (machine.node.empty()) {
     // The Machine learns of its node a little after the node has begun to take pods.
     const auto name = names_by_provider_id_.find(machine.provider_id);
-    if (name != names_by_provider_id_.end()) site = sites_.find(name->second);
+    if (name != names_by_provider_id_.end()) site = by_name_.find(name->second);
   }
-  return site != sites_.end() && site->second.host ? &site->second : nullptr;
+  return site != by_name_.end() && site->second->second.host ? &site->second->second : nullptr;
 }
 
 model::Resources Census::overhead_on(const model::Node& node) const {

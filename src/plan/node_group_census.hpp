@@ -1,7 +1,10 @@
 #pragma once
 
+#include <set>
 #include <unordered_map>
 #include <utility>
+
+#include <boost/unordered/unordered_flat_map.hpp>
 
 #include "model/node_group_objects.hpp"
 
@@ -9,6 +12,8 @@ namespace berth::plan {
 
 /// A node and what is on it.
 struct Site {
+  using Ranking = std::multimap<model::Milli, const Site*>;
+
   /// Unset while only pods speak of the node.
   std::optional<model::Host> host;
   /// Both count pod slots too.
@@ -22,6 +27,8 @@ struct Site {
   Time empty_since;
   /// When Berth's cordon was first seen on it.
   Time marked_at;
+  /// Its place in the census's order of free CPU, while it has a host.
+  std::optional<Ranking::iterator> rank;
 
   [[nodiscard]] const model::Node& node() const { return host->node; }
   [[nodiscard]] bool marked() const { return !host->removing_for.empty(); }
@@ -47,6 +54,10 @@ class Census {
   void forget_daemon(const model::Key& key);
 
   [[nodiscard]] const Sites& sites() const { return sites_; }
+  /// Those with a node that has at least this much CPU free, the fullest first.
+  [[nodiscard]] std::vector<const Site*> with_free_cpu(model::Milli least) const;
+  /// The names of those that Berth has cordoned.
+  [[nodiscard]] const std::set<std::string>& marked() const { return marked_; }
   [[nodiscard]] const Queues& queues() const { return queues_; }
   /// The machine's node; null if it has none.
   [[nodiscard]] const Site* site_of(const model::Machine& machine) const;
@@ -63,12 +74,17 @@ class Census {
     model::Tenant::Stay stay;
   };
 
+  Sites::iterator site_named(const std::string& name);
+  void rank(Site& site);
   void lodge(const Lodging& lodging);
   void dislodge(const Lodging& lodging, Time now);
   void dequeue(const model::Key& key);
   void drop_if_unused(Sites::iterator site);
 
   Sites sites_;
+  boost::unordered_flat_map<std::string_view, Sites::iterator> by_name_;
+  Site::Ranking by_free_cpu_;
+  std::set<std::string> marked_;
   std::unordered_map<std::string, std::string> names_by_provider_id_;
   std::unordered_map<std::string, Lodging> lodgings_;
   Queues queues_;

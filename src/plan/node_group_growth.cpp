@@ -1,6 +1,7 @@
 // Adding nodes. Pods of one shape are packed as one batch, so the work grows with shapes and nodes, not with pods.
 
 #include <algorithm>
+#include <limits>
 
 #include "base/text.hpp"
 #include "plan/node_group_steps.hpp"
@@ -66,7 +67,7 @@ void find_groups(Round& round, Batch& batch) {
     }
   }
   if (batch.groups.empty()) return;
-  for (const auto& [name, amount] : batch.size)
+  for (const auto& [name, amount] : batch.size.entries())
     batch.share = std::max(batch.share, fraction(amount, round.surveys[batch.groups.front()].new_room[name]));
 }
 
@@ -118,12 +119,15 @@ int place(const Batch& batch, int count, Resources& room) {
 
 /// A pod stays marked unschedulable for a moment after a node has come or room has been freed.
 void use_free_room(const Round& round, std::vector<Batch>& batches) {
-  for (const auto& [name, site] : round.census->sites()) {
-    if (!site.host || !site.node().ready || round.cordoned.contains(&site)) continue;
-    if (is_draining(site.node()) && !round.released.contains(&site)) continue;
-    Resources room = site.room();
+  const auto cpu_of = [](const Batch& batch) { return batch.size["cpu"]; };
+  const model::Milli least = cpu_of(*std::ranges::min_element(batches, {}, cpu_of));
+  // A pod that asks for no CPU fits a node that owes some.
+  for (const Site* site : round.census->with_free_cpu(least > 0 ? least : std::numeric_limits<model::Milli>::min())) {
+    if (!site->node().ready || round.cordoned.contains(site)) continue;
+    if (is_draining(site->node()) && !round.released.contains(site)) continue;
+    Resources room = site->room();
     for (Batch& batch : batches) {
-      if (batch.count > 0 && batch.size.fits_in(room) && suits(site.node(), *batch.shape))
+      if (batch.count > 0 && batch.size.fits_in(room) && suits(site->node(), *batch.shape))
         batch.count -= place(batch, batch.count, room);
     }
   }
@@ -175,7 +179,7 @@ std::optional<Option> pack(const Survey& survey, std::size_t index, int most, co
   }
   if (rooms.empty()) return std::nullopt;
   option.nodes = static_cast<int>(rooms.size());
-  for (const auto& [name, amount] : survey.new_node.allocatable) {
+  for (const auto& [name, amount] : survey.new_node.allocatable.entries()) {
     if (amount > 0 && (name == "cpu" || name == "memory" || name.contains('/')))
       option.waste += 1 - fraction(packed[name], amount) / option.nodes;
   }

@@ -77,17 +77,19 @@ class Remover {
  private:
   /// Why lower replicas might remove another machine than the one that Berth names.
   [[nodiscard]] std::optional<Obstacle> misdirection() const {
-    std::set<std::string_view> sets;
+    const std::string* set = nullptr;
+    bool has_several_sets = false;
     for (const Member& member : survey_->members) {
       if (member.machine == nullptr || member.state == State::deleting) continue;
-      sets.insert(member.machine->set);
+      has_several_sets |= set != nullptr && *set != member.machine->set;
+      set = &member.machine->set;
       if (member.machine->named == Named::by_other) {
         return Obstacle{"MachineNamed",
                         formatted("somebody else has annotated machine {} with {}, so it would go first",
                                   member.machine->name, model::group_annotation::delete_machine)};
       }
     }
-    if (sets.size() > 1)
+    if (has_several_sets)
       return Obstacle{"RollingOut", "with several MachineSets, Cluster API might shrink another than the one meant"};
     return std::nullopt;
   }
@@ -260,8 +262,9 @@ void plan_removals(Round& round) {
   Takers takers(round.census);
   for (Survey& survey : round.surveys) Remover(&round, &survey, &takers).plan();
 
-  for (const auto& [name, site] : round.census->sites()) {
-    if (!site.host || !site.marked() || has_group(round, site) || !round.reached(site.marked_at + orphan_patience))
+  for (const std::string& name : round.census->marked()) {
+    const Site& site = round.census->sites().at(name);
+    if (has_group(round, site) || !round.reached(site.marked_at + orphan_patience))
       continue;
     round.plan.actions.push_back({site.host->removing_for, ReleaseNode{ref_of(site)}, "no working group claims it"});
   }

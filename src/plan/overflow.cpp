@@ -26,6 +26,10 @@ bool is_open(const Draft& draft, const model::Node& node, Role role) {
   return is_open_to(node, shape.runner) && is_open_to(node, shape.workflow);
 }
 
+std::span<const model::Node* const> candidates_for(const Draft& draft, Role role) {
+  return draft.world.nodes->candidates_for(side_of(*draft.shape, role));
+}
+
 Resources need_of(const model::SlotShape& shape, Role role) {
   if (shape.layout != Layout::one_node) return with_pod_slot(side_of(shape, role).requests);
   return with_pod_slot(shape.runner.requests) + with_pod_slot(shape.workflow.requests).times(shape.workflow_pods);
@@ -42,10 +46,10 @@ Hosts existing_hosts(Draft& draft, Role role) {
   const Resources need = need_of(*draft.shape, role);
   Hosts hosts;
   std::vector<std::string> full;
-  for (const auto& [name, node] : *draft.world.nodes) {
-    const auto host = node.labels.find(model::label::hostname);
-    if (host == node.labels.end() || !is_open(draft, node, role)) continue;
-    (need.fits_in(draft.world.free_room(node)) ? hosts.names : full).push_back(host->second);
+  for (const model::Node* node : candidates_for(draft, role)) {
+    const auto host = node->labels.find(model::label::hostname);
+    if (host == node->labels.end() || !is_open(draft, *node, role)) continue;
+    (need.fits_in(draft.world.free_room(*node)) ? hosts.names : full).push_back(host->second);
   }
   hosts.with_room = std::min(hosts.names.size(), max_named_nodes);
   hosts.names.append_range(full);
@@ -61,11 +65,12 @@ class FixedRoom {
 
   std::string take(Role role) {
     const Resources need = need_of(*draft_.shape, role);
-    for (const auto& [name, node] : *draft_.world.nodes) {
-      if (draft_.placement(role).is_burst_node(node) || !is_open(draft_, node, role)) continue;
-      if (!need.fits_in(draft_.world.free_room(node) - taken_[name])) continue;
-      taken_[name] += need;
-      return name;
+    for (const model::Node* node : candidates_for(draft_, role)) {
+      const Resources free = draft_.world.free_room(*node);
+      if (!need.fits_in(free) || draft_.placement(role).is_burst_node(*node) || !is_open(draft_, *node, role)) continue;
+      if (!need.fits_in(free - taken_[node->name])) continue;
+      taken_[node->name] += need;
+      return node->name;
     }
     return {};
   }
@@ -97,10 +102,9 @@ bool move_slot(Draft& draft, const Slot& slot, FixedRoom& room) {
 }
 
 /// The larger of its shares of CPU and memory, as Cluster Autoscaler has it.
-double load_of(const Draft& draft, const model::Node& node) {
-  const Resources free = draft.world.free_room(node);
+double load_of(const model::Node& node, const Resources& free) {
   double load = 0;
-  for (const char* name : {"cpu", "memory"}) {
+  for (const std::string_view name : {"cpu", "memory"}) {
     if (node.allocatable[name] > 0)
       load = std::max(load, 1 - static_cast<double>(free[name]) / static_cast<double>(node.allocatable[name]));
   }
@@ -110,15 +114,17 @@ double load_of(const Draft& draft, const model::Node& node) {
 /// Null unless the pod's own node is less than half full, and another that has room is at least as full.
 const model::Node* fullest_node_for(const Draft& draft, const model::Pod& pod) {
   const model::Node* own = draft.node(pod.node);
-  if (own == nullptr || load_of(draft, *own) >= 0.5) return nullptr;
+  if (own == nullptr) return nullptr;
+  double most = load_of(*own, draft.world.free_room(*own));
+  if (most >= 0.5) return nullptr;
   const Resources need = need_of(*draft.shape, pod.role);
   const model::Node* best = nullptr;
-  double most = load_of(draft, *own);
-  for (const auto& [name, node] : *draft.world.nodes) {
-    if (&node == own || draft.is_overflow(name, pod.role) || !is_open(draft, node, pod.role)) continue;
-    if (load_of(draft, node) < most || !need.fits_in(draft.world.free_room(node))) continue;
-    best = &node;
-    most = load_of(draft, node);
+  for (const model::Node* node : candidates_for(draft, pod.role)) {
+    const Resources free = draft.world.free_room(*node);
+    if (node == own || !need.fits_in(free) || load_of(*node, free) < most) continue;
+    if (draft.is_overflow(node->name, pod.role) || !is_open(draft, *node, pod.role)) continue;
+    best = node;
+    most = load_of(*node, free);
   }
   return best;
 }

@@ -61,7 +61,9 @@ std::optional<Why> reason_to_drop(Draft& draft, const Tracked& placeholder, bool
     return Why::broken;
   }
   const Duration timeout = draft.spec.reserve.pending_timeout;
-  if (!placeholder.running_at && timeout > 0s && draft.reached(placeholder.since + timeout)) return Why::timeout;
+  // One that has only just found room, perhaps room that is on offer, gets its time to start.
+  const Time waiting_since = placeholder.bound_at.value_or(placeholder.since);
+  if (!placeholder.running_at && timeout > 0s && draft.reached(waiting_since + timeout)) return Why::timeout;
   return std::nullopt;
 }
 

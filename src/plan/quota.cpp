@@ -44,7 +44,7 @@ QuotaRoom quota_room(const model::Quota& quota, std::span<const PoolState* const
     }
   }
   QuotaRoom room{.name = quota.key.name};
-  for (const auto& [name, hard] : quota.hard) {
+  for (const auto& [name, hard] : quota.hard.entries()) {
     const model::Milli others = std::max<model::Milli>(0, quota.used[name] - charged[name]);
     room.left.set(name, hard - others - committed[name]);
   }
@@ -61,7 +61,7 @@ std::optional<std::string> charge_quotas(std::vector<QuotaRoom>& quotas, const R
     }
   }
   for (QuotaRoom& quota : quotas) {
-    for (const auto& [name, amount] : charge) {
+    for (const auto& [name, amount] : charge.entries()) {
       if (quota.left.has(name)) quota.left.set(name, quota.left[name] - amount);
     }
   }

@@ -47,7 +47,7 @@ std::pair<int, std::string> fit_in(const Resources& free, const Resources& reque
   const auto bound = [&](const std::string& name) { return std::max<model::Milli>(0, free[name]) / request[name]; };
   std::int64_t fits = most_slots;
   std::string limit;
-  for (const auto& [name, amount] : request) {
+  for (const auto& [name, amount] : request.entries()) {
     if (name == "pods" || amount <= 0 || bound(name) >= fits) continue;
     fits = bound(name);
     limit = name;
@@ -89,7 +89,7 @@ std::vector<NodeFit> measured_nodes(const Side& side, const model::Nodes& nodes,
     if (!fit.left_out.empty()) continue;
     const auto use = others.find(name);
     const Resources taken = use == others.end() ? headroom : headroom + use->second;
-    for (const auto& [resource, amount] : node.allocatable)
+    for (const auto& [resource, amount] : node.allocatable.entries())
       fit.free.set(resource, std::max<model::Milli>(0, amount - taken[resource]));
   }
   return fits;
@@ -123,7 +123,7 @@ bool both_fit(std::int64_t slots, const SideSizing& runners, const SideSizing& w
   }
   const auto runners_beside = [&](const NodeFit& node, std::int64_t pods) {
     Resources free = node.free;
-    for (const auto& [name, amount] : workflows.request)
+    for (const auto& [name, amount] : workflows.request.entries())
       if (free.has(name)) free.set(name, free[name] - amount * pods);
     return fit_in(free, runners.request).first;
   };

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include <boost/unordered/unordered_flat_map.hpp>
+
 #include "model/jobs.hpp"
 #include "model/pool_spec.hpp"
 #include "model/shape.hpp"
@@ -43,6 +45,8 @@ struct Tracked {
 
   /// While it is pinned and not bound.
   HoldId hold = 0;
+  /// Berth has nominated it to its node, which the cache shows by then.
+  Time nominated_until;
   bool inherits = false;
   bool beacon = false;
   /// As in NewPod.
@@ -210,6 +214,7 @@ struct PoolState {
   Ceiling sized;
   Autoscaled autoscaled;
   std::map<std::string, Tracked, std::less<>> pods;
+  boost::unordered_flat_map<std::string_view, Tracked*> by_name;
   /// Those of them that are not steady, by name, and how many jobs the others run.
   std::vector<const Tracked*> active;
   int steady_jobs = 0;
@@ -241,6 +246,11 @@ struct PoolState {
   /// Why the last JIT config could not be had.
   std::string registration_problem;
   Memory memory;
+
+  [[nodiscard]] const Tracked* pod(std::string_view name) const {
+    const auto found = name.empty() ? by_name.end() : by_name.find(name);
+    return found == by_name.end() ? nullptr : found->second;
+  }
 };
 
 }  // namespace berth::plan

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <boost/container/small_vector.hpp>
+
 #include "plan/draft.hpp"
 
 // The steps of decide(), in order, and what each hands to the next.
@@ -79,7 +81,7 @@ void tend_workflows(Draft& draft, Crew& crew, Inventory& inventory);
 
 /// Unclaimed placeholders that make up room for one job, or part of it.
 struct Slot {
-  std::vector<Placeholder> parts;
+  boost::container::small_vector<Placeholder, 3> parts;
   bool complete = false;
   /// That of its worst part.
   Standing standing = Standing::unbound;

@@ -50,7 +50,7 @@ Plan restore(const PoolState& state, const Surroundings& world, Time now) {
 void make_way(Draft& draft) {
   for (const Tracked& tracked : draft.pods()) {
     if (tracked.hold == 0 || !tracked.pod.lacks_room() || !tracked.alive()) continue;
-    const bool nominated = !tracked.pod.nominated_to.empty();
+    const bool nominated = draft.is_nominated(tracked);
     if (nominated && !is_placeholder(tracked.pod.role) &&
         !draft.reached(*tracked.unschedulable_since + preemption_time))
       continue;
@@ -58,7 +58,8 @@ void make_way(Draft& draft) {
     MakeWay action{.pod = tracked.ref(),
                    .nominate_to = nominated ? "" : tracked.place(),
                    .intruders = draft.intruders_of(tracked.hold)};
-    if (!action.intruders.empty()) draft.act(tracked, std::move(action));
+    // Unless it is nominated, a Pending placeholder takes whatever room another hold's intruders give up.
+    if (!action.intruders.empty() || (!nominated && is_placeholder(tracked.pod.role))) draft.act(tracked, std::move(action));
   }
 }
 

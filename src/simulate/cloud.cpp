@@ -54,6 +54,8 @@ void Cloud::pod_changed(const Pod& pod, Change change) {
   const model::Pod& api = pod.api;
   const bool waits = api.node.empty() && !api.unschedulable.empty();
   if (zone == nullptr) return;
+  if (change == Change::bound && pod.node->pods.size() == 1) note_use(*pod.node, true);
+  if (change == Change::vacated && pod.node->pods.size() == 1) note_use(*pod.node, false);
   if (change == Change::vacated || (change == Change::removed && waits)) {
     zone->census.forget_pod(api.key, setting_->now());
   } else if (change == Change::bound) {
@@ -67,8 +69,19 @@ void Cloud::pod_changed(const Pod& pod, Change change) {
   if (zone->census.take_changed()) plan_at(*zone, setting_->now());
 }
 
+void Cloud::note_use(const Node& node, bool holds_pods) {
+  if (node.supply >= groups_.size()) return;
+  Group& group = groups_[node.supply];
+  if (holds_pods && node.api.ready && !marked_.contains(node.api.name)) {
+    group.busy.insert(group.machines.extract(node.api.name));
+  } else {
+    group.machines.insert(group.busy.extract(node.api.name));
+  }
+}
+
 void Cloud::node_changed(const Node& node, Change change) {
   if (node.supply >= groups_.size()) return;
+  note_use(node, false);
   Zone& zone = *groups_[node.supply].zone;
   if (change == Change::removed) {
     zone.census.forget_node(node.api.name);
@@ -102,8 +115,10 @@ void Cloud::plan(Zone& zone) {
   for (const std::size_t index : zone.groups) {
     const GroupModel& declared = scenario_->groups[index];
     const Group& group = groups_[index];
-    states.push_back({declared.name, &declared.spec, static_cast<int>(group.machines.size()),
-                      declared.spec.target.has_machines() ? &group.machines : nullptr, group.memory});
+    const bool has_machines = declared.spec.target.has_machines();
+    states.push_back({declared.name, &declared.spec, static_cast<int>(group.machines.size() + group.busy.size()),
+                      has_machines ? &group.machines : nullptr, group.memory,
+                      has_machines ? static_cast<int>(group.busy.size()) : 0});
   }
   const plan::GroupPlan decided =
       plan::plan_node_groups(zone.census, states, scenario_->new_pod_scale_up_delay, setting_->now());

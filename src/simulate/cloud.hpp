@@ -32,13 +32,16 @@ class Cloud : public Watcher {
   struct Group {
     model::Node new_node;
     Zone* zone = nullptr;
+    /// Those whose nodes simply hold pods lie apart, where a plan does not look.
     model::Machines machines;
+    model::Machines busy;
     plan::GroupMemory memory;
     int ordered = 0;
   };
 
   void form_zones();
   Zone* zone_of(const Mold& mold);
+  void note_use(const Node& node, bool holds_pods);
   void plan_at(Zone& zone, Time time);
   void plan(Zone& zone);
   void carry_out(std::size_t group, const plan::GroupAction& action);

@@ -2,6 +2,7 @@
 
 #include "simulate/operator.hpp"
 
+#include <algorithm>
 #include <limits>
 
 namespace berth::simulate {
@@ -61,7 +62,7 @@ void Operator::wake_changed() {
   world_->agenda.lastly([this, life = std::weak_ptr(life_)] {
     if (life.expired()) return;
     is_sweep_due_ = false;
-    for (const model::Key& key : fleet_.take_changed()) pools_[indices_.at(key)].is_woken = true;
+    for (const plan::Book* book : fleet_.take_changed()) std::ranges::find(pools_, book, &Pool::book)->is_woken = true;
     for (std::size_t pool = 0; pool < pools_.size(); ++pool) {
       if (pools_[pool].is_woken) decide(pool);
     }

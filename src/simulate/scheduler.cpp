@@ -75,7 +75,7 @@ Mold* Scheduler::mold(const model::PodShape& shape, const model::PlacementSpec& 
     if (known.shape == shape && known.placement.burst == placement.burst) return &known;
   }
   Mold& made = molds_.emplace_back(Mold{.shape = shape, .placement = placement, .index = molds_.size()});
-  for (const auto& [name, amount] : with_pod_slot(shape.requests)) {
+  for (const auto& [name, amount] : with_pod_slot(shape.requests).entries()) {
     if (amount <= 0) continue;
     if (!std::ranges::contains(resources_, name)) resources_.push_back(name);
     made.size.emplace_back(std::ranges::find(resources_, name) - resources_.begin(), amount);

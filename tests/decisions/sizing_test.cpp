@@ -138,7 +138,7 @@ TEST(Sizing, FollowsOtherWorkloadsAndLeavesOutBerthsOwnPods) {
   scene.fleet.take_changed();
 
   scene.fleet.observe({.key = {"web", "app"}, .requests = amounts("cpu: 3"), .node = "a"}, false, scene.now);
-  EXPECT_THAT(scene.fleet.take_changed(), ElementsAre(model::Key{"ci", "linux"}));
+  EXPECT_THAT(scene.fleet.take_changed(), ElementsAre(&scene.book()));
   scene.settle();
   scene.after(scene.last.wake_at.value() - scene.now);
   EXPECT_EQ(scene.book().state().sized.slots, 5);

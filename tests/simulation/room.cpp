@@ -30,7 +30,7 @@ void RoomLedger::pod_changed(const Pod& pod, Change change) {
   if (!pod.api.node.empty() || pod.api.terminating) {
     account.coming.erase(pod.id);
   } else if (account.coming.emplace(pod.id, pod.api.requests).second) {
-    const bool is_successor = !is_placeholder(pod.api.role) || successors_.erase(pod.name()) > 0;
+    const bool is_successor = !is_placeholder(pod.api.role) || successors_.contains(pod.name());
     if (is_successor && !account.left.empty()) account.left.pop_front();
   }
   if (change != Change::vacated || !holds_room(pod)) return;
@@ -48,7 +48,7 @@ int RoomLedger::measure(const simulate::Node& node, Owner owner, Account& accoun
   for (const Pod* pod : node.pods) {
     const bool is_own = pod->pool == owner.first && side_of(*pod) == owner.second && holds_room(*pod);
     const bool may_give_way = is_placeholder(pod->api.role) &&
-                              (pod->api.runner.empty() || pod->api.pinned_to.empty()) &&
+                              (pod->api.runner.empty() || !successors_.contains(pod->name())) &&
                               world_->now() < pod->bound_at + claim_time;
     room += is_own ? 1 : 0;
     if (is_own || !may_give_way) free -= pod->api.requests;
