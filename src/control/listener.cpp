@@ -122,7 +122,11 @@ net::Task<Answer<>> Listener::open_session() {
 
 /// Jobs that an earlier process heard of and had no room for are not announced again.
 net::Task<> Listener::recall_available_jobs() {
-  const auto requests = co_await service_->acquirable_jobs(record().id);
+  auto requests = co_await service_->acquirable_jobs(record().id);
+  for (int attempt = 1; !requests && attempt < plan::Book::recall_attempts; ++attempt) {
+    co_await net::sleep(250ms);
+    requests = co_await service_->acquirable_jobs(record().id);
+  }
   model::JobNews news;
   for (const std::int64_t request : requests.value_or(std::vector<std::int64_t>())) {
     news.events.push_back({.kind = model::JobEvent::Kind::available, .request_id = request});

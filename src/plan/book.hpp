@@ -45,6 +45,8 @@ class Book {
   /// no more often than `recall_spacing`.
   [[nodiscard]] bool lacks_available_jobs() const;
   static constexpr Duration recall_spacing = 10s;
+  /// The next chance may be a whole poll away.
+  static constexpr int recall_attempts = 3;
   void lose_session();
   /// `won` is unset if the call failed.
   void acquired(const Acquire& action, std::optional<int> won, Time now);

@@ -179,7 +179,8 @@ void Book::note_end(Tracked& tracked, Before before, bool was_serving, Time now)
 
 void Book::note_lost_placeholder(const Tracked& tracked, Time now) {
   const model::Pod& pod = tracked.pod;
-  if (!tracked.running_at) {
+  const bool preempted = pod.trouble.starts_with("Preemption");
+  if (!tracked.running_at && !(preempted && tracked.inherits)) {
     if (pod.phase == model::Phase::failed && !pod.terminating) {
       note_failed_reservation("PlaceholderRejected",
                               formatted("node {} did not run a placeholder: {}", pod.node, pod.trouble), now);
@@ -187,7 +188,6 @@ void Book::note_lost_placeholder(const Tracked& tracked, Time now) {
     return;
   }
   if (holds_->is_intruder(pod.key, pod.node)) return;
-  const bool preempted = pod.trouble.starts_with("Preemption");
   // A hand-over's preemption can pick this placeholder instead of the intruder, which then sits in its room.
   const bool is_under_way = holds_->has_any(pod.node);
   if (preempted && !pod.scout && (is_under_way || (pod.runner.empty() && holds_->was_just_fulfilled(pod.node, now)))) {

@@ -7,6 +7,12 @@ namespace {
 
 using model::Role;
 
+/// After such an action a Pending placeholder may be missing for a moment, which does not mean that there is room.
+bool may_leave_a_gap(const Action& action) {
+  const auto* release = std::get_if<Release>(&action);
+  return release != nullptr ? release->removal.why != Why::excess : std::holds_alternative<Launch>(action);
+}
+
 std::optional<Hunger> find_hunger(const Draft& draft, const Crew& crew, const Stock& stock,
                                   const Inventory& inventory) {
   const std::optional<Hunger>& before = draft.state.memory.hunger;
@@ -26,7 +32,7 @@ std::optional<Hunger> find_hunger(const Draft& draft, const Crew& crew, const St
   for (const auto& [runner, placeholder] : inventory.claimed) note(placeholder);
   starved |= role.has_value();
   if (is_short) std::ranges::for_each(inventory.unclaimed, note);
-  if (!role && before && is_short && !draft.plan.actions.empty()) role = before->role;
+  if (!role && before && is_short && std::ranges::any_of(draft.plan.actions, may_leave_a_gap)) role = before->role;
   if (!role) return std::nullopt;
   return Hunger{.short_since = before ? before->short_since : draft.now,
                 .since = before && starved ? before->since : draft.now,

@@ -93,10 +93,12 @@ Script Operator::receive(std::size_t pool, std::optional<model::JobNews> message
   if (pools_[pool].book->lacks_available_jobs() && world_->now() >= pools_[pool].next_recall) {
     pools_[pool].next_recall = world_->now() + plan::Book::recall_spacing;
     model::JobNews news;
-    const Outcome asked = co_await call([&news, github, pool] {
+    const auto recall = [&news, github, pool] {
       news.events = github->available(pool);
       return Outcome();
-    });
+    };
+    Outcome asked{Outcome::Kind::failed};
+    for (int attempt = 0; !asked.ok() && attempt < plan::Book::recall_attempts; ++attempt) asked = co_await call(recall);
     if (asked.ok()) hear(pool, news);
   }
   poll(pool);

@@ -105,6 +105,8 @@ void Promises::check_plan(std::size_t pool, const plan::Plan& plan) {
       releases_[pod->id] = {pool, RoomLedger::side_of(*pod), world_->github.capacity(pool).backed,
                             other_halves_of(*pod), pod->name()};
   }
+  std::optional<Time>& reported = pools_[pool].reported_since;
+  reported = plan.counts.without_room > 0 ? reported.value_or(world_->now()) : std::optional<Time>();
   plan::Plan& last = pools_[pool].last;
   last = {.offer = plan.offer,
           .counts = plan.counts,
@@ -176,7 +178,8 @@ void Promises::check_taken_jobs(std::size_t pool) {
   const bool is_short = taken > room + pools_[pool].floor;
   std::optional<Time>& since = pools_[pool].short_since;
   since = is_short ? since.value_or(world_->now()) : std::optional<Time>();
-  if (since && *since > excused_until_ && world_->now() > *since + hand_over_time)
+  // The ledger gives a pool the benefit of the doubt for a while, so the operator may have seen the loss first.
+  if (since && std::min(*since, pools_[pool].reported_since.value_or(*since)) > excused_until_ && world_->now() > *since + hand_over_time)
     fail(2, formatted("{} has taken {} and has room for {}", name_of(pool), counted(taken, "job"), room));
 }
 

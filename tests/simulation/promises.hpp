@@ -40,6 +40,8 @@ class Promises : public simulate::Watcher {
     plan::Plan last;
     int floor = 0;
     std::optional<Time> short_since;
+    /// Since when its status has counted jobs without room.
+    std::optional<Time> reported_since;
     std::optional<Time> unexplained_since;
     int unstarted = 0;
   };
