@@ -71,7 +71,8 @@ std::string side_table(const plan::SideSizing& side) {
   for (const plan::NodeFit& node : side.nodes) {
     Row& row = rows.emplace_back(Row{node.count == 1 ? printable(node.name, 70) : formatted("each of {}", node.count)});
     const model::Resources free = node.left_out.empty() ? relevant(node, side.request) : model::Resources();
-    for (const auto& [name, amount] : side.request.entries()) row.push_back(free.has(name) ? readable(name, free[name]) : "-");
+    for (const auto& [name, amount] : side.request.entries())
+      row.push_back(free.has(name) ? readable(name, free[name]) : "-");
     row.append_range(node.left_out.empty() ? Row{std::to_string(node.fits), node.limited_by}
                                            : Row{"-", "left out: " + node.left_out});
   }

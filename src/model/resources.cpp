@@ -34,7 +34,8 @@ Resources limits_of(JsonView holder) {
 
 Resources requests_of(JsonView holder) {
   Resources requests = limits_of(holder);
-  for (const auto& [name, amount] : Resources::from_json(holder["resources"]["requests"]).entries()) requests.set(name, amount);
+  for (const auto& [name, amount] : Resources::from_json(holder["resources"]["requests"]).entries())
+    requests.set(name, amount);
   return requests;
 }
 
@@ -187,7 +188,8 @@ Resources effective_requests(JsonView pod_spec) {
     // Huge pages cannot be overcommitted, so their limit counts whatever the containers ask for.
     if (!total.has(name) || name.starts_with("hugepages-")) total.set(name, amount);
   }
-  for (const auto& [name, amount] : Resources::from_json(pod_spec["resources"]["requests"]).entries()) total.set(name, amount);
+  for (const auto& [name, amount] : Resources::from_json(pod_spec["resources"]["requests"]).entries())
+    total.set(name, amount);
   return in_scheduler_units(total + Resources::from_json(pod_spec["overhead"]));
 }
 

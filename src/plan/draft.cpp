@@ -60,8 +60,7 @@ Draft::Draft(const PoolState& pool, const Surroundings& surroundings, Time time)
       runner_launches(pool.runner_window.free()),
       placeholder_launches(pool.placeholder_window.free()) {
   const auto doubted_since = pool.memory.busy_surplus_since;
-  if (pool.starts.count > 0 ||
-      (doubted_since && now >= *doubted_since + spec.lifecycle.linger_timeout)) {
+  if (pool.starts.count > 0 || (doubted_since && now >= *doubted_since + spec.lifecycle.linger_timeout)) {
     for (const auto& [name, tracked] : pool.pods) everyone_.push_back(&tracked);
   }
 }

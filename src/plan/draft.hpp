@@ -41,7 +41,9 @@ class Draft {
   /// Keeps a clock running while a condition holds, and tells when it has run for `patience`.
   bool has_lasted(std::optional<Time>& since, bool holds, Duration patience);
 
-  bool is_nominated(const Tracked& tracked) { return !tracked.pod.nominated_to.empty() || !reached(tracked.nominated_until); }
+  bool is_nominated(const Tracked& tracked) {
+    return !tracked.pod.nominated_to.empty() || !reached(tracked.nominated_until);
+  }
   bool can_write(const Tracked& tracked);
   [[nodiscard]] bool has_action(const Tracked& tracked) const { return acted_on_.contains(tracked.pod.key); }
   void act(const Tracked& tracked, Action action);

@@ -7,6 +7,7 @@
 
 #include "plan/book.hpp"
 #include "plan/clearing.hpp"
+#include "plan/key_hash.hpp"
 
 namespace berth::plan {
 
@@ -53,9 +54,6 @@ class Fleet {
     std::shared_ptr<const model::PoolSpec> spec;
     std::string shape;
     Time at;
-  };
-  struct KeyHash {
-    std::size_t operator()(const model::Key& key) const { return TextHash()(key.name) + 31 * TextHash()(key.space); }
   };
   struct Review {
     std::optional<Clearing> clearing;

@@ -25,8 +25,9 @@ std::optional<Hunger> find_hunger(const Draft& draft, const Crew& crew, const St
   std::optional<Role> role;
   const auto note = [&](const Placeholder& placeholder) {
     const model::Pod& pod = placeholder.tracked->pod;
-    // One that has just replaced a timed-out placeholder has no verdict yet.
-    const bool refused = !pod.unschedulable.empty() || (before && pod.node.empty());
+    // One that has just replaced a timed-out placeholder has no verdict yet, and one in held room will give way.
+    const bool refused = !pod.unschedulable.empty() ||
+                         (before && (pod.node.empty() || draft.world.holds->is_intruder(pod.key, pod.node)));
     if (refused && pod.pinned_to.empty() && role != Role::workflow_placeholder) role = pod.role;
   };
   for (const auto& [runner, placeholder] : inventory.claimed) note(placeholder);

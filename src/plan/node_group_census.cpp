@@ -69,7 +69,7 @@ void Census::observe(model::Tenant tenant, Time now) {
   }
   dequeue(tenant.key);
   Lodging lodging{site_named(tenant.node), with_pod_slot(std::move(tenant.requests)), tenant.stay};
-  const auto [entry, is_new] = lodgings_.try_emplace(tenant.key.text());
+  const auto [entry, is_new] = lodgings_.try_emplace(tenant.key);
   Lodging& known = entry->second;
   if (!is_new && known.site == lodging.site && known.size == lodging.size && known.stay == lodging.stay) return;
   // In before out, or the node would seem to have been empty.
@@ -80,7 +80,7 @@ void Census::observe(model::Tenant tenant, Time now) {
 
 void Census::forget_pod(const model::Key& key, Time now) {
   dequeue(key);
-  if (const auto entry = lodgings_.extract(key.text())) dislodge(entry.mapped(), now);
+  if (const auto entry = lodgings_.extract(key)) dislodge(entry.mapped(), now);
 }
 
 void Census::lodge(const Lodging& lodging) {

@@ -5,8 +5,10 @@
 #include <utility>
 
 #include <boost/unordered/unordered_flat_map.hpp>
+#include <boost/unordered/unordered_node_map.hpp>
 
 #include "model/node_group_objects.hpp"
+#include "plan/key_hash.hpp"
 
 namespace berth::plan {
 
@@ -86,7 +88,7 @@ class Census {
   Site::Ranking by_free_cpu_;
   std::set<std::string> marked_;
   std::unordered_map<std::string, std::string> names_by_provider_id_;
-  std::unordered_map<std::string, Lodging> lodgings_;
+  boost::unordered_node_map<model::Key, Lodging, KeyHash> lodgings_;
   Queues queues_;
   std::map<model::Key, Queues::iterator> queued_;
   std::map<model::Key, model::PodShape> daemons_;

@@ -264,8 +264,7 @@ void plan_removals(Round& round) {
 
   for (const std::string& name : round.census->marked()) {
     const Site& site = round.census->sites().at(name);
-    if (has_group(round, site) || !round.reached(site.marked_at + orphan_patience))
-      continue;
+    if (has_group(round, site) || !round.reached(site.marked_at + orphan_patience)) continue;
     round.plan.actions.push_back({site.host->removing_for, ReleaseNode{ref_of(site)}, "no working group claims it"});
   }
 }

@@ -61,6 +61,15 @@ void split_scout(Draft& draft, const Tracked& scout) {
   draft.plan.actions.emplace_back(std::move(launch));
 }
 
+/// Charges `quotas`, or makes their shortage the pool's wait.
+bool is_within_quota(Draft& draft, std::vector<QuotaRoom>& quotas, const model::SlotShape& shape, Role role,
+                     bool whole_slot) {
+  const auto shortage =
+      quotas.empty() ? std::nullopt : charge_quotas(quotas, quota_commitment(shape, role, whole_slot));
+  if (shortage) draft.plan.room_wait = {"QuotaExceeded", *shortage};
+  return !shortage;
+}
+
 /// Reserves the parts that a slot lacks. False if one of them has to wait.
 bool complete(Draft& draft, const Slot& slot) {
   const model::SlotShape& shape = *draft.shape;
@@ -79,10 +88,7 @@ bool complete(Draft& draft, const Slot& slot) {
     if (shape.layout == Layout::one_node) return add(Role::workflow_placeholder);
     // Half a slot would use up quota and hold nothing.
     std::vector<QuotaRoom> trial = draft.quotas;
-    if (const auto shortage = charge_quotas(trial, quota_commitment(shape, Role::runner_placeholder, true))) {
-      draft.plan.room_wait = {"QuotaExceeded", *shortage};
-      return false;
-    }
+    if (!is_within_quota(draft, trial, shape, Role::runner_placeholder, true)) return false;
   }
   for (auto part = has(Role::workflow_placeholder); part < shape.workflow_pods; ++part) {
     if (!add(Role::workflow_placeholder)) return false;
@@ -174,10 +180,7 @@ bool reserve(Draft& draft, NewPod pod) {
   const Setback& setback = draft.state.reservations;
   const model::SlotShape* shape = draft.known_shape(pod.shape);
   if (shape == nullptr || draft.placeholder_launches <= 0 || !draft.reached(setback.retry_at)) return false;
-  if (const auto shortage = charge_quotas(draft.quotas, quota_commitment(*shape, pod.role, pod.scout))) {
-    draft.plan.room_wait = {"QuotaExceeded", *shortage};
-    return false;
-  }
+  if (!is_within_quota(draft, draft.quotas, *shape, pod.role, pod.scout)) return false;
   --draft.placeholder_launches;
   delay_overflow(draft, pod);
   draft.plan.actions.emplace_back(Launch{.pods = {std::move(pod)}});

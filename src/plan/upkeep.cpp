@@ -59,7 +59,8 @@ void make_way(Draft& draft) {
                    .nominate_to = nominated ? "" : tracked.place(),
                    .intruders = draft.intruders_of(tracked.hold)};
     // Unless it is nominated, a Pending placeholder takes whatever room another hold's intruders give up.
-    if (!action.intruders.empty() || (!nominated && is_placeholder(tracked.pod.role))) draft.act(tracked, std::move(action));
+    if (!action.intruders.empty() || (!nominated && is_placeholder(tracked.pod.role)))
+      draft.act(tracked, std::move(action));
   }
 }
 

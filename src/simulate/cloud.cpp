@@ -73,9 +73,10 @@ void Cloud::note_use(const Node& node, bool holds_pods) {
   if (node.supply >= groups_.size()) return;
   Group& group = groups_[node.supply];
   if (holds_pods && node.api.ready && !marked_.contains(node.api.name)) {
-    group.busy.insert(group.machines.extract(node.api.name));
-  } else {
-    group.machines.insert(group.busy.extract(node.api.name));
+    if (auto machine = group.machines.extract(node.api.name)) group.busy.emplace(node.api.name, std::move(machine));
+  } else if (const auto machine = group.busy.find(node.api.name); machine != group.busy.end()) {
+    group.machines.insert(std::move(machine->second));
+    group.busy.erase(machine);
   }
 }
 

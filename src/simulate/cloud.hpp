@@ -5,6 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include <boost/unordered/unordered_flat_map.hpp>
+
 #include "plan/node_group.hpp"
 #include "simulate/cluster.hpp"
 
@@ -34,7 +36,7 @@ class Cloud : public Watcher {
     Zone* zone = nullptr;
     /// Those whose nodes simply hold pods lie apart, where a plan does not look.
     model::Machines machines;
-    model::Machines busy;
+    boost::unordered_flat_map<std::string, model::Machines::node_type> busy;
     plan::GroupMemory memory;
     int ordered = 0;
   };

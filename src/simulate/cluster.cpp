@@ -32,12 +32,13 @@ Mold* Cluster::mold(const model::PodShape& shape, const model::PlacementSpec& pl
 }
 
 Node* Cluster::node(std::string_view name) {
-  const auto found = nodes_.find(name);
-  return found == nodes_.end() ? nullptr : &found->second;
+  const auto found = nodes_by_name_.find(name);
+  return found == nodes_by_name_.end() ? nullptr : found->second;
 }
 
 Node& Cluster::add_node(model::Node node, std::size_t supply) {
-  Node& added = nodes_[node.name];
+  auto& [name, added] = *nodes_.try_emplace(node.name).first;
+  nodes_by_name_[name] = &added;
   added = {.api = std::move(node), .supply = supply};
   scheduler_.review(added);
   tell(added, Change::created);
@@ -74,6 +75,7 @@ void Cluster::remove(Node& node) {
   }
   scheduler_.forget(node);
   tell(node, Change::removed);
+  nodes_by_name_.erase(node.api.name);
   nodes_.erase(nodes_.find(node.api.name));
 }
 

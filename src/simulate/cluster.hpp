@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <boost/unordered/unordered_node_map.hpp>
 
 #include "simulate/objects.hpp"
@@ -62,6 +63,7 @@ class Cluster {
   Scheduler scheduler_;
   std::vector<Watcher*> watchers_;
   std::map<std::string, Node, std::less<>> nodes_;
+  boost::unordered_flat_map<std::string_view, Node*> nodes_by_name_;
   boost::unordered_node_map<PodId, Pod> pods_;
   PodId last_pod_ = 0;
 };

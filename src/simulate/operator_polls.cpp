@@ -98,7 +98,8 @@ Script Operator::receive(std::size_t pool, std::optional<model::JobNews> message
       return Outcome();
     };
     Outcome asked{Outcome::Kind::failed};
-    for (int attempt = 0; !asked.ok() && attempt < plan::Book::recall_attempts; ++attempt) asked = co_await call(recall);
+    for (int attempt = 0; !asked.ok() && attempt < plan::Book::recall_attempts; ++attempt)
+      asked = co_await call(recall);
     if (asked.ok()) hear(pool, news);
   }
   poll(pool);

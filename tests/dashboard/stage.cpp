@@ -54,7 +54,7 @@ void Stage::add_pool(const std::string& name, std::string_view spec) {
 
 void Stage::add_node(model::Node node) {
   static const model::Resources usual = resources("{cpu: 16, memory: 64Gi, pods: 110}");
-  for (const auto& [name, amount] : usual) {
+  for (const auto& [name, amount] : usual.entries()) {
     if (!node.allocatable.has(name)) node.allocatable.set(name, amount);
   }
   fleet.observe(std::move(node), now);

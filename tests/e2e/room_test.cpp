@@ -18,15 +18,7 @@ TEST_F(Room, ThirtyJobsRunOnRoomForSixAndTheOfferNeverExceedsSix) {
   queue_jobs("linux", 30, "1s");
   expect_all_succeed(30);
   EXPECT_EQ(figure("scaleSets.linux.peakAdvertised"), 6);
-  expect_nothing_left("linux");
-
-  // Stale statistics can count a job that has ended, which costs a runner. True ones must not.
-  control("/settings", "stale-statistics-every: 0");
-  const std::int64_t registrations = figure("scaleSets.linux.registrations");
-  queue_jobs("linux", 30, "1s");
-  expect_all_succeed(60);
-  EXPECT_EQ(figure("scaleSets.linux.registrations"), registrations + 30);
-  EXPECT_EQ(figure("scaleSets.linux.peakAdvertised"), 6);
+  EXPECT_EQ(figure("scaleSets.linux.registrations"), 30);
   expect_nothing_left("linux");
 }
 

@@ -101,7 +101,9 @@ void Promises::check_plan(std::size_t pool, const plan::Plan& plan) {
     const bool slipped_in =
         why == plan::Why::reclaimed &&
         (world_->now() < excused_until_ || (pod->api.pinned_to.empty() && world_->now() < pod->bound_at + 1min));
-    if (!slipped_in && is_known_to_run(*pod))
+    // A new process cannot build a runner from a template that has been edited away.
+    const bool is_usable = operator_->state(pool).settings.shapes.contains(pod->api.shape);
+    if (!slipped_in && is_usable && is_known_to_run(*pod))
       releases_[pod->id] = {pool, RoomLedger::side_of(*pod), world_->github.capacity(pool).backed,
                             other_halves_of(*pod), pod->name()};
   }
@@ -179,7 +181,8 @@ void Promises::check_taken_jobs(std::size_t pool) {
   std::optional<Time>& since = pools_[pool].short_since;
   since = is_short ? since.value_or(world_->now()) : std::optional<Time>();
   // The ledger gives a pool the benefit of the doubt for a while, so the operator may have seen the loss first.
-  if (since && std::min(*since, pools_[pool].reported_since.value_or(*since)) > excused_until_ && world_->now() > *since + hand_over_time)
+  if (since && std::min(*since, pools_[pool].reported_since.value_or(*since)) > excused_until_ &&
+      world_->now() > *since + hand_over_time)
     fail(2, formatted("{} has taken {} and has room for {}", name_of(pool), counted(taken, "job"), room));
 }
 

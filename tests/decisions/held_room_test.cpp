@@ -1,0 +1,162 @@
+// Races for room and contradictions from GitHub, each at the moment that matters. The simulation meets them at random.
+#include "base/text.hpp"
+#include "tests/decisions/scene.hpp"
+
+namespace berth::decisions {
+namespace {
+
+void bind_to(Scene& scene, const std::string& pod, const std::string& node) {
+  scene.change(pod, [&](model::Pod& it) {
+    it.node = node;
+    it.unschedulable.clear();
+  });
+}
+
+/// A placeholder of pool linux that is on its way to the room of s1, on node a.
+std::string begin_renewal(Scene& scene) {
+  scene.change("s1", [](model::Pod& pod) { pod.lifetime = 1min; });
+  scene.now += 50s;
+  const plan::Plan plan = scene.fleet.plan({"ci", "linux"}, false, scene.now, scene.now);
+  const auto& launch = std::get<plan::Launch>(plan.actions.at(0));
+  const plan::NewPod& successor = launch.pods.at(0);
+  scene.remove("s1");
+  scene.book().created(successor, successor.name, {}, scene.now);
+  scene.book().launched(launch, true);
+  scene.add({.name = successor.name, .node = ""});
+  scene.change(successor.name, [](model::Pod& pod) {
+    pod.pinned_to = "a";
+    pod.unschedulable.clear();
+  });
+  return successor.name;
+}
+
+TEST(Statistics, ThoseOfTheMessageBeforeGiveAnEndedJobNoSecondRunner) {
+  Scene scene;
+  scene.add_slots(1);
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.hear(1, 1);
+  scene.settle();
+  scene.change("r1", [](model::Pod& pod) { pod.exit_code = 0; });
+  scene.book().hear({.statistics = model::Statistics{.assigned_jobs = 1, .running_jobs = 1},
+                     .events = {{.kind = model::JobEvent::Kind::completed, .runner_name = "r1"}}},
+                    scene.now, scene.now);
+  EXPECT_THAT(scene.settle(), ElementsAre("retire r1 (Finished)"));
+  EXPECT_THAT(scene.after(10s), IsEmpty());
+}
+
+TEST(Statistics, AJobOfAReplacedScaleSetIsNoPartOfTheOffer) {
+  Scene scene;
+  plan::Settings settings = scene.book().state().settings;
+  settings.revision += "-1";
+  scene.book().configure(settings);
+  scene.add_slots(1);
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.hear(1, 1);
+  scene.settle();
+  EXPECT_EQ(scene.last.offer.total, 2);
+
+  settings.revision.back() = '2';
+  scene.book().configure(settings);
+  scene.hear(0, 0);
+  scene.settle();
+  EXPECT_EQ(scene.last.offer.total, 1);
+  scene.hear(1, 0);
+  EXPECT_THAT(scene.settle(), Contains("create runner on a"));
+}
+
+TEST(HeldRoom, ANewProcessOffersNoPlaceholderThatSitsWhereARunnerIsGoing) {
+  Scene scene("reserve: {spare: 8}");
+  scene.add_slots(8);
+  scene.add({.name = "r1", .role = Role::runner, .node = ""});
+  model::Pod runner = scene.book().state().pod("r1")->pod;
+  scene.remove("r1");
+  runner.pinned_to = "a";
+  runner.unschedulable.clear();
+  scene.fleet.observe(runner, true, scene.now);
+  scene.hear(1, 0);
+  scene.settle();
+  EXPECT_EQ(scene.last.offer.total, 8);
+}
+
+TEST(HeldRoom, APlaceholderThatHasJustBeenBoundDoesNotTimeOut) {
+  Scene scene;
+  scene.add({.name = "s1", .node = ""});
+  scene.after(299s);
+  bind_to(scene, "s1", "a");
+  EXPECT_THAT(scene.after(299s), IsEmpty());
+  EXPECT_THAT(scene.after(1s), Contains("delete s1 (timeout)"));
+}
+
+TEST(HeldRoom, ASuccessorThatIsTurnedDownIsNominatedOnce) {
+  Scene scene;
+  scene.add_slots(1);
+  const std::string successor = begin_renewal(scene);
+  scene.change(successor, [](model::Pod& pod) { pod.unschedulable = "0/1 nodes are available: 1 Insufficient cpu"; });
+  const plan::Plan plan = scene.fleet.plan({"ci", "linux"}, false, scene.now, scene.now);
+  const auto& action = std::get<plan::MakeWay>(plan.actions.at(0));
+  EXPECT_EQ(action.nominate_to, "a");
+  scene.book().finished(action, {}, scene.now);
+  EXPECT_THAT(scene.fleet.plan({"ci", "linux"}, false, scene.now, scene.now).actions, IsEmpty());
+}
+
+TEST(HeldRoom, ASuccessorThatIsPreemptedBeforeItRunsIsMadeAgain) {
+  Scene scene;
+  scene.add_slots(1);
+  const std::string successor = begin_renewal(scene);
+  bind_to(scene, successor, "a");
+  scene.change(successor, [](model::Pod& pod) { pod.trouble = "PreemptionByScheduler"; });
+  scene.remove(successor);
+  EXPECT_THAT(scene.settle(), ElementsAre("create runner-placeholder on a"));
+}
+
+TEST(HeldRoom, HalvesThatFillANodeAreTradedForTheOtherKind) {
+  Scene scene(
+      "{containerMode: kubernetes-novolume, reserve: {spare: 8}, workflowTemplate: {spec: {containers: [{name: job, "
+      "resources: {requests: {cpu: 2}}}]}}}");
+  scene.add_slots(8);
+  for (int slot = 1; slot <= 8; ++slot) {
+    scene.add({.name = formatted("w{}", slot), .role = Role::workflow_placeholder, .node = ""});
+    scene.change(formatted("w{}", slot), [](model::Pod& pod) { pod.unschedulable += ": 1 Insufficient cpu"; });
+  }
+  EXPECT_THAT(scene.settle(), IsEmpty());
+  EXPECT_THAT(scene.after(2s), Contains("create workflow-placeholder on a"));
+  EXPECT_EQ(scene.last.offer.total, 2);
+}
+
+/// Pool other fills node a with spare slots, and pool linux has waited for room long enough to have a beacon there.
+class Starved : public testing::Test {
+ protected:
+  Starved() {
+    scene_.configure("reserve: {spare: 8}", "other");
+    scene_.hear(0, 0, "other");
+    for (int slot = 1; slot <= 8; ++slot) scene_.add({.name = formatted("o{}", slot), .pool = "other"});
+    scene_.book().set_demand({.queued = 1});
+    scene_.settle();
+    scene_.after(10s);
+  }
+
+  Scene scene_{"reserve: {spare: 0}"};
+};
+
+TEST_F(Starved, ABeaconThatLandsAfterOtherRoomHasComeIsNotMadeAgain) {
+  ASSERT_EQ(scene_.made.size(), 2);
+  ASSERT_TRUE(scene_.made[1].beacon);
+  scene_.add_node({.name = "b"});
+  bind_to(scene_, scene_.made[0].name, "b");
+  bind_to(scene_, scene_.made[1].name, "a");
+  EXPECT_THAT(scene_.settle(), ElementsAre(HasSubstr("(excess)")));
+  EXPECT_FALSE(scene_.book().state().memory.hunger);
+}
+
+TEST_F(Starved, SlippingIntoAnothersHeldRoomCostsNoPlaceInLine) {
+  const auto hunger = scene_.book().state().memory.hunger;
+  ASSERT_TRUE(hunger);
+  scene_.add({.name = "r1", .role = Role::runner, .serves = "job", .pool = "other"});
+  scene_.remove("r1");
+  bind_to(scene_, scene_.made[0].name, "a");
+  scene_.after(1s);
+  EXPECT_EQ(scene_.book().state().memory.hunger, hunger);
+}
+
+}  // namespace
+}  // namespace berth::decisions
