@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <ranges>
 #include <thread>
 
 #include "base/text.hpp"
@@ -77,7 +78,11 @@ Result<forecast::Sweep> plan_sweep(const Settings& settings, ModelCluster& clust
   const auto ranges = settings.ranges.empty() ? forecast::usual_ranges(cluster.objects) : settings.ranges;
   auto combinations = forecast::combine(ranges, cluster.objects);
   if (!combinations) return fail(combinations.error());
-  forecast::Sweep sweep{.objects = cluster.objects, .trials = {forecast::Trial()}, .target = settings.target};
+  forecast::Sweep sweep{
+      .objects = cluster.objects,
+      .trials = {forecast::Trial()},
+      .target = settings.target,
+      .destination = {settings.choice.cluster.kubeconfig, settings.choice.cluster.context, settings.choice.space}};
   for (const std::string& range : ranges) sweep.names.emplace_back(trim(range.substr(0, range.find('='))));
   std::vector<std::string> refusals;
   for (forecast::Combination& combination : *combinations) {
@@ -90,10 +95,21 @@ Result<forecast::Sweep> plan_sweep(const Settings& settings, ModelCluster& clust
     }
   }
   if (sweep.trials.size() == 1) return fail("no combination is valid, not " + refusals.front());
+  for (const forecast::Patch& patch : sweep.trials.back().settings.patches) {
+    const JsonView object = cluster.objects[patch.object];
+    if (forecast::is_overridden(object, patch.body))
+      cluster.notes.push_back(formatted("While a schedule of {} is open, it overrides the sweep's values.",
+                                        object["metadata"]["name"].view()));
+  }
   if (!refusals.empty())
     cluster.notes.push_back(formatted("The sweep leaves out {}, such as {}.",
                                       counted(std::ssize(refusals), "invalid combination"), refusals.front()));
   return sweep;
+}
+
+void record(forecast::Trial& trial, const simulate::Replay& replay) {
+  trial.tally = replay.all;
+  trial.pools = replay.pools;
 }
 
 /// Each run writes only its own result, so the number of threads changes nothing.
@@ -108,12 +124,17 @@ void replay_all(const Settings& settings, const ModelCluster& cluster, const sim
     runs.emplace_back([&](const auto& tell) { forecast.arc = replay(cluster.scenario, Policy::fixed_maximum, tell); });
   for (std::size_t index = 1; forecast.sweep && index < forecast.sweep->trials.size(); ++index) {
     runs.emplace_back([&, trial = &forecast.sweep->trials[index]](const auto& tell) {
-      trial->tally = replay(*with_patches(cluster, trial->settings.patches), Policy::berth, tell).all;
+      record(*trial, replay(*with_patches(cluster, trial->settings.patches), Policy::berth, tell));
     });
   }
   const std::size_t threads = settings.threads > 0 ? settings.threads : std::thread::hardware_concurrency();
   run_all(runs, std::ssize(workload.jobs), threads, forecast.sweep.has_value());
-  if (forecast.sweep) forecast.sweep->trials.front().tally = forecast.berth.all;
+  if (!forecast.sweep) return;
+  record(forecast.sweep->trials.front(), forecast.berth);
+  for (const std::size_t pool : forecast::excuse_hopeless_pools(*forecast.sweep)) {
+    forecast.notes.push_back(formatted("No setting runs any job of {}, so the sweep does not judge by those.",
+                                       printable(cluster.scenario.pools[pool].key.text())));
+  }
 }
 
 std::string table_text(forecast::Table table) {
@@ -183,9 +204,13 @@ ExitCode run_simulation(const Settings& settings) {
                                          "github.scaleSetName, and github.labels\n{}",
                                          counted(forecast.unmatched_jobs(), "job"),
                                          trim(table_text(forecast::unmatched_table(forecast)))));
+  if (!settings.choice.pools.empty() || (!settings.choice.space.empty() && !forecast.unmatched.empty()))
+    cluster->notes.emplace_back(
+        "Pools that were not chosen take no room; if they share nodes, waits come out too short.");
   forecast.notes = cluster->notes;
   for (const std::string& note : forecast.notes) complain(success, note);
   replay_all(settings, *cluster, routed.workload, forecast);
+  for (const std::string& note : forecast.notes | std::views::drop(cluster->notes.size())) complain(success, note);
   return show(settings, forecast);
 }
 

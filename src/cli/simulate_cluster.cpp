@@ -62,6 +62,10 @@ Result<> add_groups(const Survey& survey, const NodeFacts& facts, ModelCluster& 
     if (!*boot_time)
       cluster.notes.push_back(formatted("{} is taken to boot in {}; set --boot-time or the annotation {}.", owner,
                                         format_duration(added.boot_time), boot_time_annotation));
+    if (!group.spec.target.has_machines())
+      cluster.notes.push_back(formatted(
+          "{} shrinks only when all its nodes are empty. For nodes that go one by one, name a MachineDeployment.",
+          owner));
     if (!*price)
       cluster.notes.push_back(
           formatted("{} has no price; set --hourly-price or the annotation {}.", owner, hourly_price_annotation));

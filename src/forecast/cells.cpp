@@ -53,6 +53,8 @@ std::optional<std::string> ungrouped(std::string_view text) {
 
 std::size_t space_at(std::string_view text) {
   if (text.empty() || static_cast<unsigned char>(text.front()) < 0x80) return !text.empty() && is_blank(text.front());
+  // Windows-1252's no-break space, with which no UTF-8 character begins.
+  if (text.front() == '\xA0') return 1;
   const auto* const found =
       std::ranges::find_if(wide_spaces, [&](std::string_view space) { return text.starts_with(space); });
   return found == wide_spaces.end() ? 0 : found->size();

@@ -42,6 +42,8 @@ struct Stamp {
   std::optional<Time> month_first;
   std::optional<Duration> offset;
   bool has_clock = true;
+  /// The day that 26/03/18 would be with the year first.
+  std::optional<Time> year_first;
 };
 
 Result<Stamp> parse_stamp(std::string_view text);

@@ -77,13 +77,25 @@ Header as_header(const Cells& cells, char separator) {
   return header;
 }
 
+/// A line end belongs to a cell whose quote opens after a separator, or at the start of the line.
+std::string read_header_line(TextStream& stream) {
+  std::string line;
+  bool is_quoted = false;
+  while (stream.peek() != TextStream::end && (is_quoted || !is_line_end(stream.peek())) &&
+         line.size() <= max_row_bytes) {
+    const auto next = static_cast<char>(stream.get());
+    if (next == '"') is_quoted = !is_quoted && (line.empty() || std::string_view(",;\t|\"").contains(line.back()));
+    line += next;
+  }
+  take_line_end(stream);
+  return line;
+}
+
 /// The first row that names the three columns, with whichever separator makes it so.
 Result<Header> find_header(TextStream& stream) {
   Header best;
   for (std::int64_t row = 1; row <= max_title_rows + 1 && stream.peek() != TextStream::end; ++row) {
-    std::string line;
-    while (!is_line_end(stream.peek()) && line.size() <= max_row_bytes) line += static_cast<char>(stream.get());
-    take_line_end(stream);
+    const std::string line = read_header_line(stream);
     for (const char separator : {',', ';', '\t', '|'}) {
       TextStream piece([rest = std::string_view(line)]() mutable { return std::exchange(rest, {}); });
       Cells cells;

@@ -31,6 +31,17 @@ double Forecast::expense(const simulate::Tally& tally) const {
   return has_prices() ? tally.cost : tally.node_hours;
 }
 
+std::vector<std::size_t> excuse_hopeless_pools(Sweep& sweep) {
+  std::vector<std::size_t> hopeless;
+  for (std::size_t pool = 0; pool < sweep.trials.front().pools.size(); ++pool) {
+    const auto loses_all = [&](const Trial& it) { return it.pools[pool].total > 0 && it.pools[pool].completed == 0; };
+    if (!std::ranges::all_of(sweep.trials, loses_all)) continue;
+    hopeless.push_back(pool);
+    for (Trial& trial : sweep.trials) trial.hopeless_jobs += trial.pools[pool].total;
+  }
+  return hopeless;
+}
+
 std::vector<const Trial*> frontier(const Sweep& sweep) {
   std::vector<const Trial*> whole;
   for (const Trial& trial : sweep.trials) {

@@ -12,8 +12,13 @@ struct Trial {
   /// Empty for the settings as given.
   Combination settings;
   simulate::Tally tally;
+  std::vector<simulate::Tally> pools;
+  /// Those of pools that complete no job under any of the sweep's settings.
+  std::int64_t hopeless_jobs = 0;
 
-  [[nodiscard]] bool loses_jobs() const { return tally.completed < tally.total; }
+  [[nodiscard]] bool loses_jobs() const {
+    return tally.completed == 0 || tally.completed + hopeless_jobs < tally.total;
+  }
 };
 
 struct Sweep {
@@ -24,6 +29,7 @@ struct Sweep {
   /// The first has the settings as given.
   std::vector<Trial> trials;
   std::optional<Duration> target;
+  Destination destination;
 };
 
 struct Forecast {
@@ -47,7 +53,10 @@ struct Forecast {
 
 inline constexpr std::string_view arc_caveat =
     "\"ARC (model)\" is a model of ARC's fixed-maximum policy, not a measurement of ARC: it takes jobs up to each "
-    "pool's ceiling whatever the room, and reserves nothing.";
+    "pool's ceiling whatever the room, reserves nothing, and has no scaleUpDelay.";
+
+/// Sets the trials' `hopeless_jobs`, and returns the pools that those belong to.
+std::vector<std::size_t> excuse_hopeless_pools(Sweep& sweep);
 
 /// The trials that lose no job and than which no cheaper one is as quick, cheapest first. Queue times leave lost jobs
 /// out, so a setting could otherwise win by dropping them.

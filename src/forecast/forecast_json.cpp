@@ -84,7 +84,7 @@ JsonObject target_report(const Forecast& forecast) {
                        {"namespace", object["metadata"]["namespace"].view()},
                        {"name", object["metadata"]["name"].view()},
                        {"patch", patch.body},
-                       {"command", patch_command(object, patch.body)}});
+                       {"command", patch_command(object, patch.body, sweep.destination)}});
   }
   return report;
 }

@@ -93,8 +93,10 @@ Result<> add_object(JsonView object, std::int64_t line, TraceBuilder& builder) {
                             printable(object["message"].view(), 200)));
   }
   const bool is_number = duration.json().is_number();
+  // An exponent would pass for a spreadsheet's rounding.
+  const std::string time = queued_at.json().is_double() ? formatted("{:.10f}", queued_at.number()) : queued_at.scalar();
   return builder.add({.number = line,
-                      .queued_at = trim_cell(queued_at.scalar()),
+                      .queued_at = trim_cell(time),
                       .duration = trim_cell(is_number ? "" : duration.scalar()),
                       .labels = labels_of(labels),
                       .seconds = is_number ? std::optional(duration.number()) : std::nullopt});

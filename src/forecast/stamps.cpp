@@ -156,9 +156,12 @@ class StampReader {
   }
 
   Result<> take_word() {
-    const auto length = static_cast<std::size_t>(std::ranges::find_if_not(rest_, is_letter) - rest_.begin());
+    const std::string start = lowercase(rest_.substr(0, 3));
+    const bool is_dotted = start == "a.m" || start == "p.m";
+    const auto length =
+        is_dotted ? 3 : static_cast<std::size_t>(std::ranges::find_if_not(rest_, is_letter) - rest_.begin());
     const std::string_view given = rest_.substr(0, length);
-    const std::string word = lowercase(given);
+    const std::string word = is_dotted ? start.substr(0, 1) + "m" : lowercase(given);
     rest_.remove_prefix(length);
     const auto is_named = [&](std::string_view name) { return length >= 3 && name.starts_with(word); };
     if (word == "z" || word == "utc" || word == "gmt") {
@@ -191,6 +194,7 @@ class StampReader {
     } else if (third.length == 2 && separator_ == '-') {
       return fail("may have its year first or last; write the year with four digits");
     } else {
+      if (first.length == 2 && third.length == 2) stamp.year_first = day_of(year_of(first), second.value, third.value);
       stamp.day_first = day_of(year_of(third), second.value, first.value);
       // Where dots separate the parts, the day comes first.
       stamp.month_first = separator_ == '.' ? stamp.day_first : day_of(year_of(third), first.value, second.value);

@@ -198,6 +198,12 @@ Result<Combination> nth_combination(std::size_t number, std::size_t count, const
   return combination;
 }
 
+std::string shell_flag(std::string_view flag, const std::string& value) {
+  if (value.empty()) return {};
+  const bool is_plain = value.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-./") == std::string::npos;
+  return formatted(" {} {}", flag, is_plain ? value : "'" + join(split(printable(value, 4096), '\''), R"('\'')") + "'");
+}
+
 }  // namespace
 
 std::vector<std::string> setting_names() {
@@ -210,6 +216,10 @@ std::vector<std::string> setting_names() {
 std::vector<std::string> usual_ranges(const std::vector<Json>& objects) {
   const auto applies = [&](std::string_view name) { return !fields_of(**find_setting(name), "", objects).empty(); };
   std::vector<std::string> ranges{"spare=0,1,2,4,8,16"};
+  std::int64_t largest = 0;
+  for (const Json& object : objects) largest = std::max(largest, at(object, "spec.reserve.spare").integer());
+  for (std::int64_t spare = 16; spare <= std::min<std::int64_t>(largest, 4096); spare *= 2)
+    ranges.front() += formatted(",{}", spare * 2);
   // The earlier value wins a tie, and a limit that is never reached should stay.
   if (applies("burst.maxRunners")) ranges.emplace_back("burst.maxRunners=100%,50%,200%");
   if (applies("emptyFor")) ranges.insert(ranges.end(), {"scaleUpDelay=0s,2m", "emptyFor=1m,5m,15m"});
@@ -256,13 +266,22 @@ Json patched(Json object, const JsonObject& patch) {
   return object;
 }
 
-std::string patch_command(JsonView object, const JsonObject& patch) {
-  // A name has been checked by now. A namespace has not, and this line is for a shell.
+bool is_overridden(JsonView object, const JsonObject& patch) {
+  const Json body = patch;
+  return std::ranges::any_of(at(object, "spec.reserve.schedules").array(), [&](JsonView schedule) {
+    return (schedule["spare"] && at(body, "spec.reserve.spare")) ||
+           (schedule["minRunners"] && at(body, "spec.minRunners"));
+  });
+}
+
+std::string patch_command(JsonView object, const JsonObject& patch, const Destination& destination) {
+  // A name has been checked by now.
   const model::Key key = key_of(object);
-  const bool is_plain = key.space.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string::npos;
-  const std::string space = is_plain ? key.space : "'" + join(split(printable(key.space), '\''), R"('\'')") + "'";
-  return formatted("kubectl patch {} {}{} --type merge -p '{}'", lowercase(object["kind"].view()), key.name,
-                   space.empty() ? "" : " -n " + space, to_text(patch));
+  const std::string_view kind = object["kind"].view();
+  const std::string space = key.space.empty() && kind != "NodeGroup" ? destination.space : key.space;
+  return formatted("kubectl patch {} {}{}{}{} --type merge -p '{}'", lowercase(kind), key.name, shell_flag("-n", space),
+                   shell_flag("--kubeconfig", destination.kubeconfig), shell_flag("--context", destination.context),
+                   to_text(patch));
 }
 
 }  // namespace berth::forecast

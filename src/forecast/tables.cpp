@@ -157,8 +157,15 @@ Verdict verdict(const Forecast& forecast) {
       "The cheapest settings that meet a p95 of {} are {} ({}).", format_duration(*sweep.target),
       best->settings.patches.empty() ? "those given, so there is nothing to patch" : settings_text(sweep, *best),
       outcome_text(forecast, best->tally))};
+  std::vector<std::string> slower;
+  for (std::size_t pool = 0; pool < best->pools.size(); ++pool) {
+    const Duration p95 = best->pools[pool].queue.p95;
+    if (p95 > *sweep.target)
+      slower.push_back(formatted("{} ({})", printable(forecast.scenario.pools[pool].key.text()), wait_text(p95)));
+  }
+  if (!slower.empty()) result.sentence += " That is over all jobs; pools that miss it: " + join(slower, ", ") + ".";
   for (const Patch& patch : best->settings.patches)
-    result.commands.push_back(patch_command(sweep.objects[patch.object], patch.body));
+    result.commands.push_back(patch_command(sweep.objects[patch.object], patch.body, sweep.destination));
   return result;
 }
 

@@ -38,6 +38,12 @@ Result<Time> TraceBuilder::read_time(const Row& row) {
     if (!stamp->day_first && !stamp->month_first) return refused("is no date in the order that --date-order gives");
   }
   (stamp->has_clock ? file_.with_clock : file_.without_clock).note(row.number, row.queued_at);
+  if (stamp->year_first) {
+    file_.short_year.note(row.number, row.queued_at);
+    ++file_.short_years;
+    file_.year_first_from = std::min(file_.year_first_from, *stamp->year_first);
+    file_.year_first_to = std::max(file_.year_first_to, *stamp->year_first);
+  }
   if (!stamp->offset) file_.without_offset.note(row.number, row.queued_at);
   if (stamp->offset.value_or(0s) != 0s) file_.off_utc.note(row.number, row.queued_at);
 
@@ -118,6 +124,13 @@ Result<> TraceBuilder::settle_dates() {
                   "is ambiguous: the day or the month may come first; add --date-order dmy or --date-order mdy");
   if (file_.month_first) {
     for (const auto& [job, time] : file_.open_dates) trace_.jobs[job].queued_at = time;
+  }
+  if (file_.short_year && file_.short_years == file_.rows.size()) {
+    const auto [first, last] =
+        std::ranges::minmax(std::span(trace_.jobs).last(file_.rows.size()), {}, &simulate::Job::queued_at);
+    if (last.queued_at - first.queued_at > 10 * (file_.year_first_to - file_.year_first_from + 24h))
+      return refuse(file_.short_year, Column::queued_at,
+                    "seems to have its year first; write the year with four digits");
   }
   return {};
 }

@@ -58,6 +58,11 @@ class TraceBuilder {
     std::string_view unit;
     char usual_mark = 0;
     Witness day_first, month_first, open_date, with_clock, without_clock, off_utc, without_offset;
+    /// The rows that could have a year of two digits first, and the days that they would then span.
+    Witness short_year;
+    std::size_t short_years = 0;
+    Time year_first_from = Time::max();
+    Time year_first_to = Time::min();
     Witness point, comma, open_point, open_comma;
     /// A job, and its time if the month comes first.
     std::vector<std::pair<std::size_t, Time>> open_dates;

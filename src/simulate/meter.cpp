@@ -53,9 +53,14 @@ Meter::Meter(World* world, const Workload* workload)
     nodes_.add(change, now());
     peaks_[group] = std::max(peaks_[group], static_cast<int>(machines_[group].value));
   };
-  world->runners.on_work = [this](JobId job, const Pod& runner) { note_work(job, runner); };
+  world->runners.on_work = [this](JobId job) { note_work(job); };
+  world->runners.on_taken = [this](const Pod& runner) { note_unused(runner, -1); };
   GitHub::Hooks& hooks = world->github.hooks;
-  hooks.on_queued = [this](JobId) { waiting_.add(1, now()); };
+  hooks.on_queued = [this](JobId) {
+    waiting_.add(1, now());
+    ++arrived_;
+    note_lull();
+  };
   hooks.on_handed_back = [this](JobId job) { jobs_[job].stranded = true; };
   hooks.on_ended = [this](JobId job, std::size_t pool, GitHub::Ending ending) { note_end(job, pool, ending); };
   world->agenda.at(from_, [this] { take_sample(); });
@@ -75,17 +80,17 @@ void Meter::note_unused(const Pod& pod, double sign) {
   unused_cpus_.add(cpus, now());
 }
 
-void Meter::note_work(JobId job, const Pod& runner) {
+void Meter::note_work(JobId job) {
   jobs_[job].wait = now() - workload_->jobs[job].queued_at;
   waiting_.add(-1, now());
   running_.add(1, now());
-  note_unused(runner, -1);
 }
 
 void Meter::note_end(JobId job, std::size_t pool, GitHub::Ending ending) {
   const JobMarks marks = jobs_[job];
   jobs_.erase(job);
   (marks.wait ? running_ : waiting_).add(-1, now());
+  if (marks.wait) note_lull();
   Tally& tally = pools_[pool].tally;
   ++tally.total;
   tally.stranded += marks.stranded || ending == GitHub::Ending::no_room ? 1 : 0;
@@ -107,11 +112,11 @@ void Meter::take_sample() {
 
 std::vector<Sample> Meter::samples() {
   for (Level* level : {&waiting_, &running_, &unused_cpus_, &nodes_}) level->add(0, now());
-  totals_.push_back({now(), waiting_.hours, running_.hours, unused_cpus_.hours, nodes_.hours});
+  const Sample last{now(), waiting_.hours, running_.hours, unused_cpus_.hours, nodes_.hours};
   std::vector<Sample> means;
-  for (std::size_t at = 0; at + 1 < totals_.size(); ++at) {
+  for (std::size_t at = 0; at < totals_.size(); ++at) {
     const Sample& before = totals_[at];
-    const Sample& after = totals_[at + 1];
+    const Sample& after = at + 1 < totals_.size() ? totals_[at + 1] : last;
     const double hours = hours_of(after.from - before.from);
     if (hours == 0) continue;
     means.push_back({before.from, (after.waiting_jobs - before.waiting_jobs) / hours,
@@ -138,22 +143,15 @@ void Meter::share_out(std::size_t supply, double node_hours, double price, Repla
   }
 }
 
-Replay Meter::read() {
-  Replay result{.from = from_, .to = now(), .samples = samples()};
-  std::vector<Duration> waits;
+/// This may be the end of all that will run. The day for which a hopeless job stays queued is not to be paid for.
+void Meter::note_lull() {
+  if (arrived_ < workload_->jobs.size() || running_.value > 0) return;
+  Replay& result = spent_ = {.from = from_, .to = now(), .samples = samples()};
   for (PoolLevels& pool : pools_) {
     pool.unused_cpus.add(0, now());
-    Tally& tally = result.pools.emplace_back(pool.tally);
-    tally.unused_cpu_hours = pool.unused_cpus.hours;
-    tally.queue = summarise(pool.waits);
-    waits.append_range(pool.waits);
-    result.all.total += tally.total;
-    result.all.completed += tally.completed;
-    result.all.stranded += tally.stranded;
-    result.all.unused_cpu_hours += tally.unused_cpu_hours;
+    result.pools.push_back({.unused_cpu_hours = pool.unused_cpus.hours});
+    result.all.unused_cpu_hours += pool.unused_cpus.hours;
   }
-  result.all.queue = summarise(waits);
-
   const Scenario& scenario = *world_->scenario;
   for (std::size_t group = 0; group < machines_.size(); ++group) {
     machines_[group].add(0, now());
@@ -163,6 +161,23 @@ Replay Meter::read() {
   }
   for (std::size_t node = 0; node < scenario.nodes.size(); ++node)
     share_out(machines_.size() + node, hours_of(now() - from_), scenario.nodes[node].hourly_price, result);
+}
+
+Replay Meter::read() {
+  if (spent_.pools.empty()) note_lull();
+  Replay result = std::move(spent_);
+  std::vector<Duration> waits;
+  for (std::size_t index = 0; index < pools_.size(); ++index) {
+    PoolLevels& pool = pools_[index];
+    for (Tally* tally : {&result.pools[index], &result.all}) {
+      tally->total += pool.tally.total;
+      tally->completed += pool.tally.completed;
+      tally->stranded += pool.tally.stranded;
+    }
+    result.pools[index].queue = summarise(pool.waits);
+    waits.append_range(pool.waits);
+  }
+  result.all.queue = summarise(waits);
   return result;
 }
 

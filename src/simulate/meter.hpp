@@ -44,7 +44,8 @@ class Meter : public Watcher {
   /// Nothing counts before the first job.
   [[nodiscard]] Time now() const { return std::max(world_->now(), from_); }
   void note_unused(const Pod& pod, double sign);
-  void note_work(JobId job, const Pod& runner);
+  void note_work(JobId job);
+  void note_lull();
   void note_end(JobId job, std::size_t pool, GitHub::Ending ending);
   void take_sample();
   void share_out(std::size_t supply, double node_hours, double price, Replay& result);
@@ -53,6 +54,9 @@ class Meter : public Watcher {
   World* world_;
   const Workload* workload_;
   Time from_;
+  std::size_t arrived_ = 0;
+  /// Nodes and room, up to the last moment at which all jobs had come and none was running.
+  Replay spent_;
   std::vector<PoolLevels> pools_;
   std::vector<Level> machines_;
   std::vector<int> peaks_;

@@ -1,7 +1,7 @@
 #pragma once
 
-// Runs a workload through a policy on the model cluster, and measures it from the first job's arrival to the last
-// job's end.
+// Runs a workload through a policy on the model cluster, and measures it from the first job's arrival to the end of
+// the last job that runs.
 
 #include <cstdint>
 #include <functional>

@@ -59,6 +59,7 @@ void Runners::connect(PodId runner) {
 void Runners::take(PodId runner, JobId job) {
   Program& program = programs_.at(runner);
   program.job = job;
+  if (on_taken) on_taken(*cluster_->pod(runner));
   if (program.hook.mold == nullptr) {
     work(runner);
   } else {
@@ -81,8 +82,7 @@ void Runners::make_workflow_pod(PodId runner) {
                                             .gated = hook.gated},
                                     .mold = hook.mold,
                                     .pool = owner.pool,
-                                    .priority = owner.priority,
-                                    .scale_up_delay = hook.scale_up_delay})
+                                    .priority = owner.priority})
                           .id;
   owners_[program->workflow] = runner;
   setting_->agenda.after(setting_->timings.hook_timeout, [this, runner] {
@@ -95,7 +95,7 @@ void Runners::work(PodId runner) {
   Program* program = running(runner);
   if (program == nullptr) return;
   program->working = true;
-  if (on_work) on_work(*program->job, *cluster_->pod(runner));
+  if (on_work) on_work(*program->job);
   setting_->agenda.after(github_->job(*program->job).duration, [this, runner] { finish(runner, Ending::succeeded); });
 }
 

@@ -17,13 +17,13 @@ class Runners : public Watcher {
     Mold* mold = nullptr;
     bool gated = false;
     bool shares_node = false;
-    Duration scale_up_delay{};
   };
 
   Runners(Setting* setting, Cluster* cluster, GitHub* github);
 
-  /// The job's steps have begun on this runner.
-  std::function<void(JobId job, const Pod& runner)> on_work;
+  /// The runner has taken a job, and the job's steps have begun.
+  std::function<void(const Pod& runner)> on_taken;
+  std::function<void(JobId job)> on_work;
 
   void equip(const Pod& runner, const Hook& hook) { programs_[runner.id].hook = hook; }
   /// Whether a job that is still running has this workflow pod.

@@ -28,6 +28,9 @@ TEST(TraceCsv, WhatSpreadsheetsSaveReadsAsTheCleanFile) {
       {"a separator line, quotes and spaces",
        "sep=;\n\"queued_at\"; \"duration_seconds\"; \"label\";\n\"04/03/2026 09:30\" ; 1\xC2\xA0"
        "250,5 ; linux\xC2\xA0;\n13/03/2026 21:05:07;0:01:00;\"[\"\"gpu\"\", \"\"linux\"\"]\";\n"},
+      {"Windows-1252, and a line end in a heading",
+       "Jobs on 27\" screens\nqueued_at;\"Duration\n(seconds)\";label\n04.03.2026 09:30;1\xA0"
+       "250,5;linux\n13.03.2026 21:05:07;60;linux,gpu"},
       {"joined files, a comment and a sum",
        rows("1772616600,1.2505E+03,linux\n# second half\n") + rows("1773435907000,1m,\"gpu,linux\"\nTotal,1310.5,\n")},
   };
@@ -60,6 +63,7 @@ TEST(TraceCsv, SpellingsOfOneMoment) {
                                           "18-03-2026 21:30",
                                           "3/18/2026 9:30:00\xE2\x80\xAFPM",
                                           "18-Mar-26 21:30",
+                                          "2026-03-18 9:30 p.m.",
                                           "March 18th, 2026 at 9:30pm",
                                           "Wed, 18 Mar 2026 21:30:00 GMT",
                                           "Wed Mar 18 21:30:00 UTC 2026",
@@ -122,6 +126,8 @@ TEST(TraceCsv, AMistakeIsNamedWithItsRow) {
       {first + "2026-03-04 10:00,1,\"a\n", "row 4: a quote is opened and not closed"},
       {first + std::string(max_row_bytes + 1, 'x'), "row 4: is longer than 1 MiB"},
       {rows("2026-03-04,1,a\n2026-03-05,1,a"), "row 2: queued_at \"2026-03-04\" has no time of day"},
+      {rows("26/03/18 09:30,1,a\n26/03/19 09:30,1,a"),
+       "row 2: queued_at \"26/03/18 09:30\" seems to have its year first"},
       {rows("13/03/2026 10:00,1,a\n03/14/2026 10:00,1,a"),
        "row 3: queued_at \"03/14/2026 10:00\" has the month first, but row 2"},
   };

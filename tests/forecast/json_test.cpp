@@ -30,6 +30,11 @@ TEST(TraceJson, LinesReadAsCsvDoes) {
             std::string(header) + "2026-03-18T20:00:00Z,1.125,linux\n2026-03-18T21:30:00Z,90,\"gpu,linux\"\n");
 }
 
+TEST(TraceJson, ATimeMayBeAFloatingPointNumber) {
+  EXPECT_EQ(read_back(R"({"queued_at": 1773870000000.0, "duration_seconds": 1, "label": "a"})"),
+            read_back(R"({"queued_at": 1773870000, "duration_seconds": 1, "label": "a"})"));
+}
+
 TEST(TraceJson, GitHubsRepliesAreReadHoweverTheyWereSaved) {
   const std::string wanted = std::string(header) +
                              "2026-03-18T10:00:01Z,150,\"linux,self-hosted\"\n"

@@ -63,6 +63,8 @@ TEST(Sweep, APatchMergesAndNullRemoves) {
 TEST(Sweep, TheUsualRangesAreThoseThatApply) {
   EXPECT_EQ(usual_ranges(objects()).size(), 4U);
   EXPECT_THAT(usual_ranges({objects().front()}), ElementsAre(testing::StartsWith("spare=")));
+  const Json large = patched(objects().front(), {{"spec", JsonObject{{"reserve", JsonObject{{"spare", 50}}}}}});
+  EXPECT_THAT(usual_ranges({large}), ElementsAre("spare=0,1,2,4,8,16,32,64"));
 }
 
 TEST(Sweep, ABadRangeIsRefused) {

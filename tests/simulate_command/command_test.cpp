@@ -201,6 +201,35 @@ TEST_F(SimulateCommand, TheTargetGivesAPatchOrSaysThatNothingMeetsIt) {
   EXPECT_THAT(at(closed, "notes.0").view(), HasSubstr("1 invalid combination, such as maxRunners=4 minRunners=5"));
 }
 
+TEST_F(SimulateCommand, AJobThatNoNodeCanRunCostsNothingAndSpoilsNoTarget) {
+  put_cluster("reserve: {spare: 0, schedules: [{start: '01:00', end: '02:00', timeZone: UTC, spare: 1}]}",
+              std::string(node) + R"(
+---
+{apiVersion: berth.dev/v1alpha1, kind: RunnerPool, metadata: {name: huge}, spec: {
+  github: {url: 'https://github.example/acme', secretName: github},
+  template: {spec: {containers: [{name: runner, resources: {requests: {cpu: 64}}}]}}}})");
+  put_jobs(2, 3600, "2026-03-18T09:10:00Z,60,huge\n");
+  const Json json = result("--sweep linux:spare=0,2 --target-p95 8s -n ci --context \"it's\"");
+  EXPECT_EQ(figure(json, "jobs.lost"), 1);
+  EXPECT_NEAR(figure(json, "nodeHours"), 1, 0.01);
+  EXPECT_THAT(at(json, "target.patches.0.command").view(), HasSubstr(R"(linux -n ci --context 'it'\''s' --type)"));
+  EXPECT_THAT(at(json, "notes").strings(),
+              testing::IsSupersetOf({HasSubstr("No setting runs any job of huge"), HasSubstr("a schedule of linux")}));
+}
+
+TEST_F(SimulateCommand, AVerdictNamesThePoolsThatMissTheTarget) {
+  put_cluster("reserve: {spare: 2}", std::string(node) + R"(
+---
+{apiVersion: berth.dev/v1alpha1, kind: RunnerPool, metadata: {name: rare}, spec: {
+  github: {url: 'https://github.example/acme', secretName: github}, maxRunners: 1,
+  template: {spec: {containers: [{name: runner, resources: {requests: {memory: 1Gi}}}]}}}})");
+  std::string rows = "2026-03-18T09:00:00Z,600,rare\n2026-03-18T09:00:00Z,600,rare\n";
+  for (int minute = 10; minute < 60; ++minute) rows += formatted("2026-03-18T09:{}:00Z,1,linux\n", minute);
+  put_jobs(0, 0, rows);
+  EXPECT_THAT(simulate("-f c.yaml --trace t.csv --sweep linux:spare=1 --target-p95 30s").output,
+              HasSubstr("pools that miss it: rare (10m"));
+}
+
 TEST_F(SimulateCommand, BadInputGetsItsCauseAndExitCode2) {
   put_cluster("", "");
   std::filesystem::rename(path("c.yaml"), path("pool.yaml"));
