@@ -6,14 +6,15 @@
 namespace berth::bench {
 namespace {
 
-/// Longer than a poll and than ARC's resync, so that it holds whatever is done periodically.
+/// Longer than a poll and than ARC's resync. Placeholders are first renewed later.
 constexpr Duration idle_window = 65s;
 
 void report_memory(const Contender& contender, std::string_view when) {
   const Usage usage = contender.usage();
-  say(formatted("  {}: {:.1f} MiB resident, {:.1f} MiB of it anonymous, peak {:.1f} MiB, in {} process{}", when,
-                usage.resident_mib, usage.anonymous_mib, usage.peak_resident_mib, contender.processes(),
-                contender.processes() == 1 ? "" : "es"));
+  say(formatted(
+      "  {}: {:.1f} MiB resident, {:.1f} MiB anonymous, {:.1f} MiB proportional, peak {:.1f} MiB, in {} process{}",
+      when, usage.resident_mib, usage.anonymous_mib, usage.proportional_mib, usage.peak_resident_mib,
+      contender.processes(), contender.processes() == 1 ? "" : "es"));
 }
 
 void measure_idle(Sandbox& sandbox, const Contender& contender) {

@@ -46,7 +46,7 @@ void report_growth(std::string_view what, std::span<const Sample> samples, doubl
   const double slope = of_both / of_jobs;
   const double error = std::sqrt(std::max(0.0, of_bytes - slope * of_both) / (count - 2) / of_jobs);
   say(formatted("{}: {} grows by less than {} bytes a job ({:.1f} ± {:.1f}, from job {:.0f} on)",
-                slope < most_bytes_per_job ? "met" : "MISSED", what, most_bytes_per_job, slope, error,
+                slope + 2 * error < most_bytes_per_job ? "met" : "MISSED", what, most_bytes_per_job, slope, error,
                 samples.front().jobs));
 }
 

@@ -16,6 +16,7 @@ struct Figures {
   double node_event_us = 0;
   double restart_ms = 0;
   double heap_mib = 0;
+  double quota_event_us = 0;
 };
 
 Figures measure(const FleetLayout& layout) {
@@ -25,26 +26,30 @@ Figures measure(const FleetLayout& layout) {
     pool_of_job.insert(pool_of_job.end(), layout.pools[pool].jobs, pool);
 
   Stage stage(layout);
-  std::vector<double> job_events;
-  std::vector<double> node_events;
   std::vector<double> restarts;
   restarts.reserve(rounds);
   const double heap_mib = stage.restart().heap_mib;
   for (int round = 0; round < rounds; ++round) restarts.push_back(stage.restart().seconds * 1000);
-  for (int round = 0; round < rounds; ++round) {
-    Cost jobs;
-    Cost nodes;
-    const auto add = [](Cost& sum, Cost more) { sum = {sum.seconds + more.seconds, sum.events + more.events}; };
-    for (int sample = 0; sample < scaled(samples_per_round); ++sample) {
-      // A large prime stride visits the pools in no order that a processor's cache could profit from.
-      const std::size_t pool = pool_of_job[(round * samples_per_round + sample) * 104'729UL % pool_of_job.size()];
-      add(jobs, stage.run_job(pool));
-      if (layout.pools[pool].jobs >= layout.pools[pool].nodes.pods_per_node) add(nodes, stage.cordon(pool));
+  const auto median_of = [&](Cost (Stage::*event)(std::size_t), int samples) {
+    std::vector<double> means;
+    for (int round = 0; round < rounds; ++round) {
+      Cost sum;
+      for (int sample = 0; sample < samples; ++sample) {
+        // A large prime stride visits the pools in no order that a processor's cache could profit from.
+        const Cost one = (stage.*event)(pool_of_job[(round * samples + sample) * 104'729UL % pool_of_job.size()]);
+        sum = {sum.seconds + one.seconds, sum.events + one.events};
+      }
+      means.push_back(sum.microseconds_each());
     }
-    job_events.push_back(jobs.microseconds_each());
-    node_events.push_back(nodes.microseconds_each());
-  }
-  return {percentile(job_events, 50), percentile(node_events, 50), percentile(restarts, 50), heap_mib};
+    return percentile(means, 50);
+  };
+  Figures figures{.job_event_us = median_of(&Stage::run_job, scaled(samples_per_round)),
+                  .node_event_us = median_of(&Stage::relabel, scaled(samples_per_round)),
+                  .restart_ms = percentile(restarts, 50),
+                  .heap_mib = heap_mib};
+  stage.add_quota();
+  figures.quota_event_us = median_of(&Stage::run_job, 10);
+  return figures;
 }
 
 void compare() {
@@ -53,12 +58,13 @@ void compare() {
     const FleetLayout layout = lay_out_fleet(copies, load);
     const Figures now = measure(layout);
     base = base.value_or(now);
-    say(
-        formatted("{:3} pools, {:5} nodes, {:5} jobs: a job's event {:.1f} µs ({:.1f}×), a node's {:.1f} µs ({:.1f}×), "
-                  "a restart {:.0f} ms ({:.1f}×); {:.0f} MiB of cache",
-                  layout.pools.size(), layout.nodes().size(), layout.jobs(), now.job_event_us,
-                  now.job_event_us / base->job_event_us, now.node_event_us, now.node_event_us / base->node_event_us,
-                  now.restart_ms, now.restart_ms / base->restart_ms, now.heap_mib));
+    say(formatted(
+        "{:3} pools, {:5} nodes, {:5} jobs: a job's event {:.1f} µs ({:.1f}×), a node's {:.1f} µs ({:.1f}×), "
+        "a restart {:.0f} ms ({:.1f}×); {:.0f} MiB of cache; under one quota, a job's event {:.1f} µs ({:.1f}×)",
+        layout.pools.size(), layout.nodes().size(), layout.jobs(), now.job_event_us,
+        now.job_event_us / base->job_event_us, now.node_event_us, now.node_event_us / base->node_event_us,
+        now.restart_ms, now.restart_ms / base->restart_ms, now.heap_mib, now.quota_event_us,
+        now.quota_event_us / base->quota_event_us));
   }
 }
 

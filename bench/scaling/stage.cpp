@@ -57,8 +57,7 @@ Stage::Stage(const FleetLayout& layout) {
   int runners = 0;
   for (const PoolLayout& laid : layout.pools) {
     const model::Key key{"ci", laid.order.name};
-    const Pool& pool =
-        pools_.emplace_back(key, settings_of(laid.order, key, laid.jobs), laid.jobs, laid.nodes.node_name(0));
+    const Pool& pool = pools_.emplace_back(key, settings_of(laid.order, key, laid.jobs), laid.jobs);
     for (int job = 0; job <= laid.jobs; ++job) {
       const bool spare = job == laid.jobs;
       const std::string name = formatted("{}-{}-{:05}", key.name, spare ? "slot" : "runner", job);
@@ -250,11 +249,17 @@ Cost Stage::run_job(std::size_t index) {
   return cost_;
 }
 
-Cost Stage::cordon(std::size_t index) {
+void Stage::add_quota() {
+  fleet_->observe(model::Quota{.key = {"ci", "all"}, .hard = {{"pods", 1'000'000 * model::one_unit}}});
+  fleet_->take_changed();
+}
+
+Cost Stage::relabel(std::size_t index) {
   cost_ = {};
-  model::Node node = fleet_->nodes().at(pools_.at(index).workflow_node);
-  for (const bool cordoned : {true, false}) {
-    node.cordoned = cordoned;
+  const model::Node plain = fleet_->nodes().at(spare_nodes_.at({pools_.at(index).key.name, false}));
+  model::Node labelled = plain;
+  labelled.labels["example.com/changed"] = "true";
+  for (const model::Node& node : {labelled, plain}) {
     feed([&] { fleet_->observe(node, now_); });
     settle();
   }

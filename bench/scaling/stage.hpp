@@ -26,16 +26,17 @@ class Stage {
   /// What a new process does: takes in all nodes and pods, and decides for each pool.
   Cost restart();
   /// Takes one more job of the pool from its assignment until its room is reserved again.
-  Cost run_job(std::size_t pool);
-  /// A node with running jobs is cordoned and opened again.
-  Cost cordon(std::size_t pool);
+  Cost run_job(std::size_t index);
+  /// The node of the pool's spare slot gets a label and loses it again.
+  Cost relabel(std::size_t index);
+  /// Puts all pools under one ResourceQuota that is never reached.
+  void add_quota();
 
  private:
   struct Pool {
     model::Key key;
     plan::Settings settings;
     int jobs = 0;
-    std::string workflow_node;
   };
 
   [[nodiscard]] model::Pod running_pod(const Pool& pool, model::Role role, std::string name, std::string node) const;

@@ -132,6 +132,7 @@ Usage& Usage::operator+=(const Usage& other) {
   resident_mib += other.resident_mib;
   peak_resident_mib += other.peak_resident_mib;
   anonymous_mib += other.anonymous_mib;
+  proportional_mib += other.proportional_mib;
   return *this;
 }
 
@@ -169,14 +170,16 @@ Usage Process::usage() const {
   timespec used{};
   if (!running() || ::clock_getcpuclockid(pid_, &clock) != 0 || ::clock_gettime(clock, &used) != 0)
     throw std::runtime_error(name_ + " has ended");
-  const std::string status = must(net::read_file(formatted("/proc/{}/status", pid_)));
+  const std::string status = must(net::read_file(formatted("/proc/{}/status", pid_))) +
+                             must(net::read_file(formatted("/proc/{}/smaps_rollup", pid_)));
   const auto mib = [&](std::string_view field) {
     return std::stod(status.substr(status.find(field) + field.size())) / 1024;
   };
   return {.cpu_seconds = static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9,
           .resident_mib = mib("VmRSS:"),
           .peak_resident_mib = mib("VmHWM:"),
-          .anonymous_mib = mib("RssAnon:")};
+          .anonymous_mib = mib("RssAnon:"),
+          .proportional_mib = mib("\nPss:")};
 }
 
 }  // namespace berth::bench

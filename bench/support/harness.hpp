@@ -64,6 +64,8 @@ struct Usage {
   double peak_resident_mib = 0;
   /// Resident memory less program files, which the processes on a machine share.
   double anonymous_mib = 0;
+  /// Resident memory with each shared page divided among its users, so that a sum counts it once.
+  double proportional_mib = 0;
 
   Usage& operator+=(const Usage& other);
 };

@@ -122,6 +122,8 @@ std::map<std::string, int> Sandbox::take_writes() {
     const JsonView entry(parsed);
     const std::string_view verb = entry["verb"].view();
     if (entry["user"]["username"].view() != "admin" || verb == "get" || verb == "list" || verb == "watch") continue;
+    // The leader's lease is renewed by the clock, whatever the jobs do.
+    if (entry["objectRef"]["resource"].view() == "leases") continue;
     const std::string_view part = entry["objectRef"]["subresource"].view();
     ++writes[formatted("{} {}{}{}", verb, entry["objectRef"]["resource"].view(), part.empty() ? "" : "/", part)];
   }
@@ -132,7 +134,7 @@ std::unique_ptr<Process> start_berth(Sandbox& sandbox, const Words& flags) {
   const std::string kubeconfig = "--kubeconfig=" + sandbox.file("kubeconfig");
   run_program({"berth", "install", kubeconfig});
   // The arch component would look the pools' images up.
-  Words words{"berth", "run", kubeconfig, "--components=pools"};
+  Words words{"berth", "run", kubeconfig, "--components=pools", "--leader-elect"};
   for (const std::string_view endpoint : {"metrics", "health-probe", "dashboard", "job-webhook"})
     words.push_back(formatted("--{}-addr=127.0.0.1:0", endpoint));
   words.append_range(flags);

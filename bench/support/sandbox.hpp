@@ -40,7 +40,7 @@ class Sandbox {
   JsonArray list(kube::Resource resource, std::string_view label_selector = "");
   void kubectl(Words arguments);
 
-  /// The operators' writes since the last call, counted by verb and resource, as in "create pods".
+  /// The operators' writes since the last call, but for leases, counted by verb and resource, as in "create pods".
   std::map<std::string, int> take_writes();
 
  private:
