@@ -134,9 +134,13 @@ net::Task<> Listener::recall_available_jobs() {
   wiring_.on_news(news);
 }
 
+bool Listener::is_recall_due() const {
+  return wiring_.book->lacks_available_jobs() && net::now() >= next_recall_;
+}
+
 /// A message that was cut short may have left some out.
 net::Task<> Listener::recall_lost_jobs() {
-  if (!wiring_.book->lacks_available_jobs() || net::now() < next_recall_) co_return;
+  if (!is_recall_due()) co_return;
   next_recall_ = net::now() + plan::Book::recall_spacing;
   co_await recall_available_jobs();
 }
@@ -163,15 +167,18 @@ net::Task<std::optional<Listener::Polled>> Listener::poll() {
   polls.open(offer(), opened);
   if (std::exchange(advertised_, offer().total) != offer().total) wiring_.on_change();
 
+  const bool recalls = wiring_.restart_polls && wiring_.book->lacks_available_jobs();
+
   std::optional<Polled> result;
   net::Scope request;
   request.spawn(receive(&result));
   while (!result) {
     std::optional<Duration> wait;
-    if (checked_aim_ != aims_ || (wiring_.restart_polls && offer().total != advertised_)) {
-      wait = restarted_at_ + plan::Polls::restart_spacing - net::now();
-      if (*wait <= 0s) break;
-    }
+    const Time may_restart_at = restarted_at_ + plan::Polls::restart_spacing;
+    if (recalls) wait = std::max(may_restart_at, next_recall_) - net::now();
+    if (checked_aim_ != aims_ || (wiring_.restart_polls && offer().total != advertised_))
+      wait = may_restart_at - net::now();
+    if (wait && *wait <= 0s) break;
     if (problem_ && verified_) {
       if (net::now() - opened >= acceptance_time) set_problem(std::nullopt);
       wait = std::min(wait.value_or(acceptance_time), acceptance_time);
@@ -187,7 +194,12 @@ net::Task<std::optional<Listener::Polled>> Listener::poll() {
 net::Task<Answer<>> Listener::listen() {
   const Time started = net::now();
   const auto polled = co_await poll();
-  if (!polled) co_return Answer<>();
+  if (!polled) {
+    if (checked_aim_ != aims_ || !is_recall_due()) co_return Answer<>();
+    co_await check_statistics();
+    co_await recall_lost_jobs();
+    co_return Answer<>();
+  }
   if (!*polled) co_return co_await recover(polled->error());
   token_just_refreshed_ = false;
   if (verified_) set_problem(std::nullopt);
@@ -225,9 +237,7 @@ net::Task<Answer<>> Listener::recover(github::Error error) {
 
 /// Statistics come only with messages, so wrong ones would stand for ever in a quiet queue.
 net::Task<> Listener::check_statistics() {
-  const plan::PoolState& state = wiring_.book->state();
-  if (!state.statistics) co_return;
-  if (state.statistics->assigned_jobs == 0 && state.starts.count == 0 && !statistics_unchecked_) co_return;
+  if (!wiring_.book->state().statistics || (!wiring_.book->doubts_statistics() && !statistics_unchecked_)) co_return;
   const auto set = co_await service_->get_scale_set(record().id);
   if (set) statistics_unchecked_ = false;
   if (set && !*set) verified_ = false;

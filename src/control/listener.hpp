@@ -48,6 +48,7 @@ class Listener {
   net::Task<github::Answer<>> recover(github::Error error);
   net::Task<> check_statistics();
   net::Task<> recall_available_jobs();
+  [[nodiscard]] bool is_recall_due() const;
   net::Task<> recall_lost_jobs();
 
   [[nodiscard]] ScaleSetRecord& record() const { return *wiring_.keeping.record; }

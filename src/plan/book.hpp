@@ -41,11 +41,13 @@ class Book {
   Polls& polls() { return state_.polls; }
   /// Hearing the same news twice changes nothing.
   void hear(const model::JobNews& news, Time now, Time wall_time);
+  /// Whether they are worth asking for after an empty poll, in case the last were wrong.
+  [[nodiscard]] bool doubts_statistics() const;
   /// GitHub counts available jobs that no message has named, although the pool has room. They must be asked for, but
   /// no more often than `recall_spacing`.
   [[nodiscard]] bool lacks_available_jobs() const;
   static constexpr Duration recall_spacing = 10s;
-  /// The next chance may be a whole poll away.
+  /// With `--no-poll-restart`, the next chance may be a whole poll away.
   static constexpr int recall_attempts = 3;
   void lose_session();
   /// `won` is unset if the call failed.

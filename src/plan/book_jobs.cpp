@@ -25,11 +25,18 @@ bool same(const model::Statistics& left, const model::Statistics& right) {
   return fields(left) == fields(right);
 }
 
+/// Jobs that have started and whose end GitHub has not reported.
+int jobs_under_way(const PoolState& state) {
+  const auto has_job = [](const Tracked* it) { return !it->job.empty() && !it->job_done_at && !it->stray; };
+  return state.steady_runners.pods + static_cast<int>(std::ranges::count_if(state.active, has_job));
+}
+
 /// A message may carry the statistics of the one before. They would still count the jobs that it reports as ended, and
-/// each would get another runner.
+/// each would get another runner. But the earlier statistics may also have been ahead of their events.
 model::Statistics corrected(const PoolState& state, const model::JobNews& news, int starts, int ends) {
   if (news.events.empty() || !state.statistics || !state.heard || !same(*news.statistics, *state.heard))
     return *news.statistics;
+  if (ends > 0 && state.statistics->running_jobs + starts <= jobs_under_way(state)) return *state.statistics;
   model::Statistics counts = *state.statistics;
   const auto arrivals = static_cast<int>(std::ranges::count(news.events, Kind::assigned, &model::JobEvent::kind));
   counts.assigned_jobs = std::max(0, counts.assigned_jobs - std::max(0, ends - arrivals));
@@ -61,6 +68,7 @@ void Book::hear(const model::JobNews& news, Time now, Time wall_time) {
     runner->registered = true;
     if (is_end && !runner->job_done_at) {
       runner->job_done_at = now;
+      runner->job_cut_short = event.result == "failed" || event.result == "canceled";
       // GitHub will let it go now.
       runner->retry_at = now;
     }
@@ -80,6 +88,11 @@ void Book::hear(const model::JobNews& news, Time now, Time wall_time) {
   state_.statistics = counts;
   const bool waiting = counts.assigned_jobs > counts.running_jobs;
   state_.jobs_waiting_since = waiting ? state_.jobs_waiting_since.value_or(now) : std::optional<Time>();
+}
+
+bool Book::doubts_statistics() const {
+  const auto has_jobs = [](const auto& counts) { return counts && counts->assigned_jobs > 0; };
+  return has_jobs(state_.statistics) || has_jobs(state_.heard) || state_.starts.count > 0 || lacks_available_jobs();
 }
 
 bool Book::lacks_available_jobs() const {

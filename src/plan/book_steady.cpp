@@ -19,6 +19,15 @@ bool is_steady_runner(const Tracked& runner) {
          runner.pod.job == runner.job;
 }
 
+void set_steady(PoolState& state, Tracked& tracked, bool steady) {
+  tracked.steady = steady;
+  const model::Pod& pod = tracked.pod;
+  PodSums& sums = pod.role == Role::runner ? state.steady_runners : state.steady_workflows;
+  sums.pods += steady ? 1 : -1;
+  steady ? sums.requests += pod.requests : sums.requests -= pod.requests;
+  steady ? sums.limits += pod.limits : sums.limits -= pod.limits;
+}
+
 auto place_of(std::vector<const Tracked*>& pods, const std::string& name) {
   return std::ranges::lower_bound(pods, name, {}, &Tracked::name);
 }
@@ -57,10 +66,9 @@ void Book::erase(const Tracked& tracked) {
 
 void Book::stir(Tracked& tracked) {
   if (!tracked.steady) return;
-  --state_.steady_jobs;
   for (Tracked* part : {&tracked, tracked.partner}) {
     if (part == nullptr) continue;
-    part->steady = false;
+    set_steady(state_, *part, false);
     part->partner = nullptr;
     enlist(*part);
   }
@@ -84,11 +92,10 @@ void Book::set_steady_jobs_aside() {
     if ((has_other ? other->second == nullptr || needed > 1 : needed > 0) || state_.vacancies.contains(tracked->name()))
       continue;
     Tracked& runner = *state_.by_name.at(tracked->name());
-    runner.steady = true;
-    ++state_.steady_jobs;
+    set_steady(state_, runner, true);
     if (!has_other) continue;
     runner.partner = state_.by_name.at(other->second->name());
-    runner.partner->steady = true;
+    set_steady(state_, *runner.partner, true);
     runner.partner->partner = &runner;
   }
   std::erase_if(state_.active, [](const Tracked* tracked) { return tracked->steady; });

@@ -11,7 +11,7 @@ Offer make_offer(const Draft& draft, const Crew& crew, const Target& target, con
   const int slots = std::min(count_of(stock.slots) + stock.refilled, target.keep);
   // Room that is about to be free counts only for a job that is already waiting for it.
   const int inherited =
-      std::clamp(crew.jobs_without_runner() - slots, 0, crew.spent + stock.vacancies - stock.settling);
+      std::clamp(crew.jobs_without_runner() - slots, 0, count_of(crew.spent) + stock.vacancies - stock.settling);
   const int room = holders(crew) - target.withheld + slots + inherited + stock.settling;
   if (draft.plan.failing || draft.plan.registration_stalled) return {};
   const int floor = target.withheld > 0 ? 0 : draft.limits.floor;
@@ -35,7 +35,7 @@ void count_slots(Draft& draft, const Crew& crew, const Target& target, const Sto
   counts.starting_runners += crew.launched;
   counts.desired_runners = crew.desired;
   counts.without_room = std::max(0, crew.jobs - holders(crew) - count_of(stock.slots) - count_of(stock.outgoing) -
-                                        stock.refilled - stock.vacancies - crew.spent);
+                                        stock.refilled - stock.vacancies - count_of(crew.spent));
   counts.spare = draft.limits.spare;
   counts.min_runners = draft.limits.min_runners;
 }

@@ -65,7 +65,7 @@ int runners_in_the_way(const Draft& draft, const Crew& crew) {
 
 Target set_target(Draft& draft, const Crew& crew, const Stock& stock) {
   Target target{.withheld = runners_in_the_way(draft, crew)};
-  const int coming = crew.spent + stock.vacancies - stock.settling;
+  const int coming = count_of(crew.spent) + stock.vacancies - stock.settling;
   target.owed = std::max(0, crew.missing() - coming);
 
   const int queued = queued_jobs(draft, crew);

@@ -149,6 +149,14 @@ bool Draft::can_take(const std::string& node_name, const Tracked& pod) {
   return found != nullptr && found->ready && !is_overbooked(node_name, pod.pod.requests);
 }
 
+bool Draft::keeps_vacated_room(const Tracked& runner) {
+  const auto vacancy = state.vacancies.find(runner.name());
+  const model::SlotShape* slot = vacancy == state.vacancies.end() ? nullptr : shape_of(runner);
+  return slot == nullptr || std::ranges::none_of(vacancy->second.parts, [&](const Vacancy::Part& part) {
+           return is_overbooked(part.node, side_of(*slot, part.role).requests);
+         });
+}
+
 bool Draft::is_overbooked(const std::string& node_name, const model::Resources& of) {
   return world.is_overbooked(node_name, of) && !reached(now + 250ms);
 }

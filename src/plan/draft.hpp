@@ -34,7 +34,7 @@ class Draft {
     return (everyone_.empty() ? state.active : everyone_) |
            std::views::transform([](const Tracked* tracked) -> const Tracked& { return *tracked; });
   }
-  [[nodiscard]] int steady_jobs() const { return everyone_.empty() ? state.steady_jobs : 0; }
+  [[nodiscard]] int steady_jobs() const { return everyone_.empty() ? state.steady_runners.pods : 0; }
 
   /// Whether the time has come. If not, the pool is woken when it has.
   bool reached(Time time);
@@ -71,6 +71,8 @@ class Draft {
   [[nodiscard]] bool is_overflow(std::string_view node_name, model::Role role) const;
   /// Whether the room that is held there for the pod is still to be had.
   bool can_take(const std::string& node_name, const Tracked& pod);
+  /// Whether the room of those of the runner's hook pods that have ended is still there.
+  bool keeps_vacated_room(const Tracked& runner);
   /// As in Surroundings. While it is true, the pool looks again now and then.
   bool is_overbooked(const std::string& node_name, const model::Resources& of);
   /// The other pool's clearing that this pod stands in the way of, if any.

@@ -56,7 +56,9 @@ std::optional<Why> reason_to_drop(Draft& draft, const Tracked& placeholder, bool
     return Why::unusable;
   }
   const bool pinned = !placeholder.pod.pinned_to.empty();
-  if (pinned && !claimed && placeholder.unschedulable_since &&
+  // A nomination that cannot be met keeps other placeholders off the node.
+  const bool may_wait = claimed && placeholder.pod.nominated_to.empty();
+  if (pinned && !may_wait && placeholder.unschedulable_since &&
       draft.reached(*placeholder.unschedulable_since + bind_patience)) {
     return Why::broken;
   }

@@ -1,6 +1,7 @@
 #include "plan/quota.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/text.hpp"
 
@@ -19,6 +20,12 @@ Resources commitment_of(const Tracked& tracked, const Settings& settings) {
   return model::quota_charge(pod.requests, pod.limits).times(needs_headroom ? 2 : 1);
 }
 
+Resources charge_of(const PodSums& sums) {
+  Resources charge = model::quota_charge(sums.requests, sums.limits);
+  charge.set("pods", sums.pods * model::one_unit);
+  return charge;
+}
+
 }  // namespace
 
 Resources quota_commitment(const model::SlotShape& shape, Role role, bool scout) {
@@ -32,7 +39,11 @@ QuotaRoom quota_room(const model::Quota& quota, std::span<const PoolState* const
   Resources charged;
   Resources committed;
   for (const PoolState* pool : pools) {
-    for (const auto& [name, tracked] : pool->pods) {
+    const Resources workflows = charge_of(pool->steady_workflows);
+    const Resources steady = charge_of(pool->steady_runners) + workflows;
+    charged += steady;
+    committed += steady + workflows;
+    for (const Tracked& tracked : pool->active | std::views::transform([](auto* it) -> auto& { return *it; })) {
       if (tracked.pod.finished()) continue;
       if (tracked.seen) charged += model::quota_charge(tracked.pod.requests, tracked.pod.limits);
       if (!tracked.leaving || !is_placeholder(tracked.pod.role)) committed += commitment_of(tracked, pool->settings);

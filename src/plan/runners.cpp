@@ -45,7 +45,7 @@ Retire after_its_end(const Tracked& runner) {
                       "exited with code 7: GitHub no longer accepts this version of the runner");
   }
   const bool clean = runner.exited_cleanly;
-  if (runner.job_done_at || (clean && !runner.job.empty()))
+  if ((runner.job_done_at && !runner.job_cut_short) || (clean && !runner.job.empty()))
     return retirement(runner, Verdict::routine, "Finished", "finished");
   if (clean) return retirement(runner, Verdict::suspect, "RunnerFailed", "exited without running a job");
   if (pod.terminating) {
@@ -245,8 +245,9 @@ Crew tend_runners(Draft& draft) {
       crew.runners.push_back({.tracked = &runner, .has_room = has_room});
       crew.lost += runner.node_lost_at && !runner.job.empty() ? 1 : 0;
       crew.strays += runner.stray && !runner.job.empty() ? 1 : 0;
-    } else if (runner.pod.occupies_node() && draft.is_open(runner.pod.node, draft.shape, Role::runner)) {
-      ++crew.spent;
+    } else if (runner.pod.occupies_node() && draft.is_open(runner.pod.node, draft.shape, Role::runner) &&
+               draft.keeps_vacated_room(runner)) {
+      crew.spent.push_back(&runner);
     }
   }
 

@@ -66,6 +66,8 @@ struct Tracked {
   /// Its job in words, once it has one.
   std::string job;
   std::optional<Time> job_done_at;
+  /// GitHub says that the job failed or was cancelled, which the runner's own end may explain.
+  bool job_cut_short = false;
   /// Its workflow pod has come and gone.
   bool workflow_done = false;
   /// With code 0, and not because it was deleted.
@@ -208,6 +210,13 @@ struct Autoscaled {
   bool blind = false;
 };
 
+/// What some pods ask for, in all.
+struct PodSums {
+  int pods = 0;
+  model::Resources requests;
+  model::Resources limits;
+};
+
 struct PoolState {
   model::Key key;
   Settings settings;
@@ -215,9 +224,10 @@ struct PoolState {
   Autoscaled autoscaled;
   std::map<std::string, Tracked, std::less<>> pods;
   boost::unordered_flat_map<std::string_view, Tracked*> by_name;
-  /// Those of them that are not steady, by name, and how many jobs the others run.
+  /// Those of them that are not steady, by name, and the sums of the others.
   std::vector<const Tracked*> active;
-  int steady_jobs = 0;
+  PodSums steady_runners;
+  PodSums steady_workflows;
   /// By the name of the runner whose job it was.
   std::map<std::string, Vacancy, std::less<>> vacancies;
 

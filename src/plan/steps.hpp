@@ -29,7 +29,7 @@ struct Crew {
   int waiting = 0;
   int desired = 0;
   /// Runners that have finished and will free their room in a moment.
-  int spent = 0;
+  std::vector<const Tracked*> spent;
   /// Runners launched by this plan.
   int launched = 0;
   /// A runner has failed to start, and the back-off for that has not begun yet.

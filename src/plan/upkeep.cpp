@@ -59,8 +59,9 @@ void make_way(Draft& draft) {
                    .nominate_to = nominated ? "" : tracked.place(),
                    .intruders = draft.intruders_of(tracked.hold)};
     // Unless it is nominated, a Pending placeholder takes whatever room another hold's intruders give up.
-    if (!action.intruders.empty() || (!nominated && is_placeholder(tracked.pod.role)))
-      draft.act(tracked, std::move(action));
+    const bool needs_guard =
+        !nominated && is_placeholder(tracked.pod.role) && !draft.is_overbooked(tracked.place(), tracked.pod.requests);
+    if (!action.intruders.empty() || needs_guard) draft.act(tracked, std::move(action));
   }
 }
 

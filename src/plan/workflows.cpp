@@ -57,7 +57,8 @@ class WorkflowSide {
     for (; missing > 0 && claim_one(); --missing) {
     }
     for (int part = 0; part < missing; ++part) reserve_one();
-    const bool has_room = missing <= 0 && std::ranges::all_of(claims_, &Placeholder::holds_room) &&
+    const bool has_room = missing <= 0 && draft_.keeps_vacated_room(runner_) &&
+                          std::ranges::all_of(claims_, &Placeholder::holds_room) &&
                           std::ranges::none_of(pods_, [&](const Tracked* pod) { return competes_for_room(*pod); });
 
     for (const Tracked* pod : pods_) {
@@ -199,9 +200,22 @@ class WorkflowSide {
   std::vector<Placeholder> claims_;
 };
 
+/// Whether a runner that is on its way out leaves room for its successor's workflow pod too.
+bool leaves_workflow_room(const Draft& draft, const Inventory& inventory, const Tracked& runner) {
+  const model::SlotShape* shape = draft.shape_of(runner);
+  if (shape == nullptr || shape->workflow_pods == 0) return true;
+  const Tracked* workflow = draft.pod(runner.name() + "-workflow");
+  const auto vacancy = draft.state.vacancies.find(runner.name());
+  return (workflow != nullptr && workflow->pod.occupies_node()) ||
+         (vacancy != draft.state.vacancies.end() &&
+          std::ranges::contains(vacancy->second.parts, Role::workflow, &Vacancy::Part::role)) ||
+         std::ranges::any_of(values_at(inventory.claimed, runner.name()), &Placeholder::holds_room);
+}
+
 }  // namespace
 
 void tend_workflows(Draft& draft, Crew& crew, Inventory& inventory) {
+  std::erase_if(crew.spent, [&](const Tracked* runner) { return !leaves_workflow_room(draft, inventory, *runner); });
   const HookPods pods = gather_hook_pods(draft);
   for (Runner& runner : crew.runners) {
     const model::SlotShape* shape = draft.shape_of(*runner.tracked);

@@ -97,6 +97,8 @@ class Operator : public Watcher {
   void poll(std::size_t pool);
   void end_poll(std::size_t pool, plan::Polls::End how);
   void restart_poll_if_outdated(std::size_t pool);
+  void restart_poll_for_recall(std::size_t pool);
+  void abandon_poll(std::size_t pool);
   Script receive(std::size_t pool, std::optional<model::JobNews> message);
   void hear(std::size_t pool, const model::JobNews& news);
 

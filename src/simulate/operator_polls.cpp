@@ -38,7 +38,9 @@ void Operator::poll(std::size_t pool) {
   if (std::exchange(it.advertised, it.offer.total) != it.offer.total || exposure != it.offer.backed) wake(pool);
   it.record->offered = it.advertised;
   it.is_polling = true;
-  world_->github.poll(pool, it.offer, [this, pool, serial = ++it.poll](const model::JobNews* message) {
+  ++it.poll;
+  if (it.book->lacks_available_jobs()) restart_poll_for_recall(pool);
+  world_->github.poll(pool, it.offer, [this, pool, serial = it.poll](const model::JobNews* message) {
     const Mishaps& mishaps = world_->mishaps;
     auto news = message != nullptr ? std::optional(*message) : std::nullopt;
     after(world_->dice.up_to(mishaps.call_time), [this, pool, serial, news = std::move(news)] mutable {
@@ -66,11 +68,26 @@ void Operator::restart_poll_if_outdated(std::size_t pool) {
     Pool& due = pools_[pool];
     due.is_restart_due = false;
     if (!due.is_polling || due.offer.total == due.advertised) return;
-    due.restarted_at = world_->now();
-    world_->github.abandon_poll(pool);
-    end_poll(pool, End::abandoned);
+    abandon_poll(pool);
     poll(pool);
   });
+}
+
+void Operator::restart_poll_for_recall(std::size_t pool) {
+  const Pool& it = pools_[pool];
+  const Time due = std::max(it.restarted_at + plan::Polls::restart_spacing, it.next_recall);
+  after(due - world_->now(), [this, pool, serial = it.poll] {
+    if (!pools_[pool].is_polling || pools_[pool].poll != serial) return;
+    ++pools_[pool].poll;
+    abandon_poll(pool);
+    receive(pool, std::nullopt);
+  });
+}
+
+void Operator::abandon_poll(std::size_t pool) {
+  pools_[pool].restarted_at = world_->now();
+  world_->github.abandon_poll(pool);
+  end_poll(pool, End::abandoned);
 }
 
 Script Operator::receive(std::size_t pool, std::optional<model::JobNews> message) {
@@ -82,7 +99,7 @@ Script Operator::receive(std::size_t pool, std::optional<model::JobNews> message
       github->acknowledge(pool);
       return Outcome();
     });
-  } else if (state(pool).statistics->assigned_jobs > 0 || state(pool).starts.count > 0) {
+  } else if (pools_[pool].book->doubts_statistics()) {
     model::JobNews news;
     const Outcome asked = co_await call([&news, github, pool] {
       news.statistics = github->statistics(pool);

@@ -34,7 +34,8 @@ struct Observer {
                         .page_size = 2,
                         .on_object =
                             [this](JsonView seen, bool listed) {
-                              EXPECT_EQ(seen.json().storage().get(), Json().storage().get())
+                              const auto& storage = seen.json().storage();
+                              EXPECT_TRUE(storage.is_shared() || storage.get() == Json().storage().get())
                                   << "a copy would outlive its storage";
                               note(listed ? "listed" : "changed", kube::key_of(seen));
                             },

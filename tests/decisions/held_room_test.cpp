@@ -44,6 +44,17 @@ TEST(Statistics, ThoseOfTheMessageBeforeGiveAnEndedJobNoSecondRunner) {
   EXPECT_THAT(scene.after(10s), IsEmpty());
 }
 
+TEST(Statistics, ThoseThatWereAheadOfTheirEventsAreNotCorrected) {
+  Scene scene;
+  for (const char* name : {"r1", "r2"}) scene.add({.name = name, .role = Role::runner, .serves = "job"});
+  scene.hear(1, 0);
+  scene.book().hear({.statistics = model::Statistics{.assigned_jobs = 1},
+                     .events = {{.kind = model::JobEvent::Kind::completed, .runner_name = "r1"},
+                                {.kind = model::JobEvent::Kind::completed, .runner_name = "r2"}}},
+                    scene.now, scene.now);
+  EXPECT_EQ(scene.book().state().statistics->assigned_jobs, 1);
+}
+
 TEST(Statistics, AJobOfAReplacedScaleSetIsNoPartOfTheOffer) {
   Scene scene;
   plan::Settings settings = scene.book().state().settings;
@@ -107,6 +118,22 @@ TEST(HeldRoom, ASuccessorThatIsPreemptedBeforeItRunsIsMadeAgain) {
   scene.change(successor, [](model::Pod& pod) { pod.trouble = "PreemptionByScheduler"; });
   scene.remove(successor);
   EXPECT_THAT(scene.settle(), ElementsAre("create runner-placeholder on a"));
+}
+
+TEST(HeldRoom, AJobWhoseWorkflowRoomAnotherHasTakenIsNoPartOfTheOffer) {
+  Scene scene(
+      "{containerMode: kubernetes-novolume, reserve: {spare: 1, maxProbe: 0}, workflowTemplate: {spec: {containers: "
+      "[{name: job, resources: {requests: {cpu: 5}}}]}}}");
+  for (const char* name : {"r1", "r2"}) scene.add({.name = name, .role = Role::runner, .serves = "job"});
+  scene.add({.name = "r1-workflow", .role = Role::workflow, .serves = "r1"});
+  scene.add({.name = "r2-workflow", .role = Role::workflow, .node = "", .serves = "r2"});
+  scene.hear(2, 2);
+  scene.settle();
+  ASSERT_EQ(scene.last.offer.total, 1);
+  scene.remove("r1-workflow");
+  bind_to(scene, "r2-workflow", "a");
+  scene.settle();
+  EXPECT_EQ(scene.last.offer.total, 1);
 }
 
 TEST(HeldRoom, HalvesThatFillANodeAreTradedForTheOtherKind) {

@@ -333,6 +333,17 @@ TEST(Runners, OneThatFinishedBeforeItWasDeletedIsNotLost) {
   }
 }
 
+TEST(Runners, OneThatIsDeletedIsLostEvenIfGitHubReportsItsJobFirst) {
+  for (const std::string result : {"succeeded", "failed", "canceled"}) {
+    Scene scene("paused: true");
+    scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+    scene.book().hear({.events = {{.kind = model::JobEvent::Kind::completed, .runner_name = "r1", .result = result}}},
+                      scene.now, scene.now);
+    scene.change("r1", [](model::Pod& pod) { pod.terminating = true; });
+    EXPECT_THAT(scene.settle(), ElementsAre(result == "succeeded" ? "retire r1 (Finished)" : "retire r1 (RunnerLost)"));
+  }
+}
+
 TEST(HandOver, ASlotThatIsPreemptedJustAfterItIsMadeAgainInPlace) {
   Scene scene("maxRunners: 2");
   scene.add_slots(2);

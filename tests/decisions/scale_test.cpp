@@ -30,7 +30,7 @@ TEST(NodeIndex, FollowsNodesThatComeGoAndAreRelabelled) {
 }
 
 TEST(SteadyJobs, AreOnlyCountedUntilTheirNodeIsLost) {
-  Scene scene("reserve: {spare: 0}");
+  Scene scene("maxRunners: 5");
   for (int job = 1; job <= 5; ++job) scene.add({.name = formatted("r{}", job), .role = Role::runner, .serves = "job"});
   scene.hear(5, 5);
   scene.settle();
@@ -42,6 +42,24 @@ TEST(SteadyJobs, AreOnlyCountedUntilTheirNodeIsLost) {
   scene.add_node({.name = "a", .ready = false});
   scene.settle();
   EXPECT_EQ(scene.last.offer.backed, 0);
+}
+
+TEST(SteadyJobs, CountAgainstAQuotaAsOthersDo) {
+  Scene scene("{containerMode: kubernetes-novolume, maxRunners: 2}");
+  for (const std::string name : {"r1", "r2"}) {
+    scene.add({.name = name, .role = Role::runner, .serves = "job"});
+    scene.add({.name = name + "-workflow", .role = Role::workflow, .serves = name});
+  }
+  scene.hear(2, 2);
+  const auto left = [&] {
+    const model::Quota quota{.hard = {{"pods", 10 * model::one_unit}, {"requests.cpu", 100 * model::one_unit}}};
+    return plan::quota_room(quota, std::array{&scene.book().state()}).left;
+  };
+  const model::Resources before = left();
+  EXPECT_EQ(before["pods"], 4 * model::one_unit);
+  scene.settle();
+  ASSERT_THAT(scene.book().state().active, IsEmpty());
+  EXPECT_EQ(left(), before);
 }
 
 TEST(Changes, ANodeWakesOnlyThePoolsThatItBearsOn) {

@@ -55,6 +55,21 @@ TEST_F(GitHubFaults, EveryCallFailsOrComesBackBroken) {
     answer_each_call_with(reply);
 }
 
+TEST_F(GitHubFaults, AnOutageLastsWhileJobsAreAcquired) {
+  start_storm({.switches = {"job-flow=acquire"}});
+  for (const char* fault : {"{path: /acquirejobs, status: 500, times: 3}",
+                            "{path: /acquirejobs, status: 502, afterHandling: true, times: 3}",
+                            "{path: /acquirejobs, truncate: true, times: 3}", "{path: /, status: 503, times: 25}",
+                            "{path: /, status: 429, headers: {retry-after: '1'}, times: 15}"}) {
+    SCOPED_TRACE(fault);
+    const Json rule = yaml(fault);
+    const std::int64_t expected = figure("github.faultsInjected") + JsonView(rule)["times"].integer();
+    control("/faults", fault);
+    UNDER_LOAD(figure("github.faultsInjected") == expected);
+    expect_progress();
+  }
+}
+
 TEST_F(GitHubFaults, StatisticsContradictTheMessages) {
   start_storm({});
   control("/settings", "{zero-statistics-every: 3, inflated-statistics-every: 4, stale-statistics-every: 2}");

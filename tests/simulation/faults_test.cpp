@@ -30,10 +30,12 @@ TEST(Simulation, ThePromisesHoldUnderFaults) {
     if (breach)
       ADD_FAILURE() << formatted("BERTH_SEEDS={} breaks promise {}: {}", seed, breach->promise, breach->words);
     all.steps += trial.counts.steps;
+    all.handed_back += trial.counts.handed_back;
     all.faults += trial.counts.faults;
     all.succeeded += trial.counts.succeeded;
   }
-  std::cout << formatted("{} steps, {} faults, {} jobs\n", all.steps, all.faults, all.succeeded);
+  std::cout << formatted("{} steps, {} faults, {} jobs, {} handed back\n", all.steps, all.faults, all.succeeded,
+                         all.handed_back);
 }
 
 TEST(Simulation, ASeedTellsTheSameStoryEachTime) {
@@ -96,6 +98,19 @@ TEST(Checks, PassAnHonestOperator) {
 TEST(Checks, CatchAnOfferOfOneMore) {
   EXPECT_EQ(promise_broken_by([](Trial&, std::size_t, plan::Plan& plan) { plan.offer.total += plan.offer.total / 3; }),
             1);
+}
+
+TEST(Checks, CatchAnOfferThatIsNotReviewed) {
+  Trial trial(plain_recipe(), 1);
+  simulate::Cluster& cluster = trial.world().cluster;
+  trial.world().agenda.at(trial_start + 30s, [&] {
+    trial.deafen_operator();
+    cluster.cordon(*cluster.node("n0"), true);
+  });
+  // The operator has no part in this step.
+  trial.world().agenda.at(trial_start + 31s, [] {});
+  EXPECT_EQ(trial.run().value_or(Breach()).promise, 1);
+  EXPECT_EQ(trial.world().now(), trial_start + 31s);
 }
 
 TEST(Checks, CatchTheReleaseOfOfferedRoom) {

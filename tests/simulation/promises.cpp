@@ -17,6 +17,8 @@ using simulate::Pod;
 /// How long a hand-over, with its retries, may leave a job's room open.
 constexpr Duration hand_over_time = 15s;
 constexpr Duration wait_patience = 1min;
+/// Some things a pool looks at four times a second, and is not woken for.
+constexpr Duration reaction_time = 300ms;
 
 simulate::PodId id_of(const plan::PodRef& pod) {
   return static_cast<simulate::PodId>(parse_integer(pod.uid).value_or(0));
@@ -88,7 +90,10 @@ bool Promises::is_known_to_run(const Pod& pod) const {
 
 void Promises::check_plan(std::size_t pool, const plan::Plan& plan) {
   room_.update();
-  check_offer(pool, plan);
+  const model::ReserveSpec& reserve = (*records_)[pool].model.spec->reserve;
+  pools_[pool].floor_now = std::max(reserve.floor, reserve.spare == 0 ? 1 : 0);
+  pools_[pool].floor = std::max(pools_[pool].floor, pools_[pool].floor_now);
+  check_offer(pool, plan, 0s);
   for (const plan::Action& action : plan.actions) {
     if (const auto* launch = std::get_if<plan::Launch>(&action)) check_hand_over(*launch, pool);
     const auto* release = std::get_if<plan::Release>(&action);
@@ -118,16 +123,14 @@ void Promises::check_plan(std::size_t pool, const plan::Plan& plan) {
           .registration_stalled = plan.registration_stalled};
 }
 
-void Promises::check_offer(std::size_t pool, const plan::Plan& plan) {
-  const model::PoolSpec& spec = *(*records_)[pool].model.spec;
-  const int floor = std::max(spec.reserve.floor, spec.reserve.spare == 0 ? 1 : 0);
-  pools_[pool].floor = std::max(pools_[pool].floor, floor);
-  const int room = room_of(pool, view_time());
+void Promises::check_offer(std::size_t pool, const plan::Plan& plan, Duration slack) {
+  if (plan.offer.total == 0) return;
+  const int floor = pools_[pool].floor_now;
+  const int room = room_of(pool, view_time() - slack);
   if (plan.offer.backed > room || plan.offer.total > room + floor)
     fail(1,
          formatted("{} offered {} with room for {} and a floor of {}", name_of(pool), plan.offer.total, room, floor));
-  if (plan.offer.total > 0 && view_time() + lag_ + simulate::Operator::stale_after <= world_->now() &&
-      world_->now() < silent_until_)
+  if (view_time() + lag_ + simulate::Operator::stale_after + slack <= world_->now() && world_->now() < silent_until_)
     fail(1, formatted("{} offered {} on a stale view", name_of(pool), plan.offer.total));
 }
 
@@ -193,6 +196,7 @@ void Promises::check_wait(std::size_t pool) {
     return control::make_status({.state = &operator_->state(pool),
                                  .plan = &watch.last,
                                  .advertised = operator_->advertised(pool),
+                                 .deleting = (*records_)[pool].deleting,
                                  .stale = operator_->is_stale() ? std::optional("stale") : std::nullopt,
                                  .connected = true},
                                 {}, world_->now());
@@ -204,14 +208,18 @@ void Promises::check_wait(std::size_t pool) {
   }
   watch.unexplained_since = watch.unexplained_since.value_or(world_->now());
   if (world_->now() > *watch.unexplained_since + wait_patience)
-    fail(7, formatted("{} of {} have waited with no reason in {}", counted(unstarted, "job"), name_of(pool),
+    fail(7, formatted("{} has {} waiting, and no reason in {}", name_of(pool), counted(unstarted, "job"),
                       to_text(status())));
 }
 
 void Promises::check_step() {
   room_.update();
   for (const Release& release : std::exchange(released_, {})) check_release(release);
-  for (std::size_t pool = 0; pool < pools_.size(); ++pool) check_taken_jobs(pool);
+  for (std::size_t pool = 0; pool < pools_.size(); ++pool) {
+    check_taken_jobs(pool);
+    // The last offer stands until the pool decides again, which it must do in time.
+    check_offer(pool, pools_[pool].last, reaction_time);
+  }
   if (world_->now() < next_wait_check_) return;
   next_wait_check_ = world_->now() + 5s;
   for (std::size_t pool = 0; pool < pools_.size(); ++pool) check_wait(pool);

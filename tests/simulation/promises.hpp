@@ -38,7 +38,9 @@ class Promises : public simulate::Watcher {
  private:
   struct PoolWatch {
     plan::Plan last;
+    /// The highest that it has had, and that of its last decision.
     int floor = 0;
+    int floor_now = 0;
     std::optional<Time> short_since;
     /// Since when its status has counted jobs without room.
     std::optional<Time> reported_since;
@@ -59,7 +61,7 @@ class Promises : public simulate::Watcher {
   [[nodiscard]] const std::string& name_of(std::size_t pool) const { return (*records_)[pool].model.key.name; }
   [[nodiscard]] int other_halves_of(const simulate::Pod& pod) const;
   [[nodiscard]] bool is_known_to_run(const simulate::Pod& pod) const;
-  void check_offer(std::size_t pool, const plan::Plan& plan);
+  void check_offer(std::size_t pool, const plan::Plan& plan, Duration slack);
   void check_hand_over(const plan::Launch& launch, std::size_t pool);
   void check_release(const Release& release);
   void check_taken_jobs(std::size_t pool);

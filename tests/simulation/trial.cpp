@@ -60,11 +60,12 @@ Trial::Trial(Recipe recipe, std::uint64_t seed)
   world_.github.hooks.on_assigned = [this](simulate::JobId job, std::size_t pool) {
     if (is_told) tell(formatted("GitHub: job {} is assigned to p{}", job, pool));
   };
+  world_.github.hooks.on_handed_back = [this](simulate::JobId) { ++counts.handed_back; };
   world_.github.hooks.on_ended = [this](simulate::JobId job, std::size_t, Ending ending) {
     if (is_told) tell(formatted("GitHub: job {} has {}", job, ending == Ending::succeeded ? "succeeded" : "failed"));
     counts.succeeded += ending == Ending::succeeded ? 1 : 0;
     const bool has_cause =
-        ending == Ending::runner_lost ? has_killed_pods_ : ending == Ending::no_room && has_taken_room_;
+        ending == Ending::runner_lost ? world_.now() <= deadly_until_ : ending == Ending::no_room && has_taken_room_;
     if (ending != Ending::succeeded && !has_cause) promises_.fail(6, formatted("job {} failed because of Berth", job));
   };
 }
@@ -141,6 +142,7 @@ std::optional<Breach> Trial::run() {
     open.paused = false;
     open.max_runners = recipe_.pools[pool].max_runners;
     apply(pool, open);
+    set_deleting(pool, false);
   }
   converge();
   check_nothing_is_left();
@@ -182,10 +184,7 @@ void Trial::converge() {
 void Trial::check_nothing_is_left() {
   if (promises_.breach) return;
   if (is_told) tell("the pools are deleted");
-  for (std::size_t pool = 0; pool < records_.size(); ++pool) {
-    records_[pool].deleting = true;
-    operator_->reconfigure(pool);
-  }
+  for (std::size_t pool = 0; pool < records_.size(); ++pool) set_deleting(pool, true);
   run_for(cool_down);
   for (const simulate::Pod* pod : world_.cluster.pods()) {
     if (pod->pool) promises_.fail(6, formatted("pod {} is left", pod->name()));
@@ -196,7 +195,7 @@ void Trial::check_nothing_is_left() {
   for (std::size_t pool = 0; pool < records_.size(); ++pool) {
     const plan::PoolState& known = state(pool);
     if (world_.github.statistics(pool).registered_runners > 0) promises_.fail(6, "a registration is left");
-    if (!known.pods.empty() || !known.active.empty() || known.steady_jobs != 0 || !known.vacancies.empty() ||
+    if (!known.pods.empty() || !known.active.empty() || known.steady_runners.pods != 0 || !known.vacancies.empty() ||
         !known.unreported.empty() || !known.available.empty() || !known.memory.unserved_waits.empty())
       promises_.fail(6, formatted("the book of {} is not empty", current_[pool].name));
   }

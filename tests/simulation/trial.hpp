@@ -23,6 +23,7 @@ class Trial : public simulate::Watcher {
 
   struct Counts {
     std::int64_t steps = 0;
+    std::int64_t handed_back = 0;
     int faults = 0;
     int succeeded = 0;
     int runners = 0;
@@ -36,6 +37,9 @@ class Trial : public simulate::Watcher {
 
   void pod_changed(const simulate::Pod& pod, Change change) override;
   void node_changed(const simulate::Node& node, Change change) override;
+
+  /// It hears no more of the cluster, and does not know that.
+  void deafen_operator() { world_.cluster.unwatch(&*operator_); }
 
  private:
   void tell(std::string_view words);
@@ -51,6 +55,7 @@ class Trial : public simulate::Watcher {
   void add_rival();
   void crash_runner();
   void edit_pool();
+  void set_deleting(std::size_t pool, bool deleting);
   void apply(std::size_t pool, const PoolRecipe& recipe);
   /// Undoes a fault after a while, or at the end of the storm.
   void mend_after(Duration most, simulate::Agenda::Step mend);
@@ -63,7 +68,8 @@ class Trial : public simulate::Watcher {
   std::optional<simulate::Operator> operator_;
   std::vector<PoolRecipe> current_;
   /// Jobs fail with reason once one of these has struck.
-  bool has_killed_pods_ = false;
+  /// Until then, a fault may cost a job its runner.
+  Time deadly_until_;
   bool has_taken_room_ = false;
 };
 

@@ -12,6 +12,8 @@ using simulate::Pod;
 
 /// An offer that stood on room which has gone can bring jobs for as long as its poll lasts.
 constexpr Duration aftermath = 70s;
+/// A rival may strike at any time in its two minutes, and GitHub takes one more to give up on a runner.
+constexpr Duration fatal_aftermath = 3min + 5s;
 constexpr int rival_priority = 1000;
 
 }  // namespace
@@ -24,7 +26,7 @@ void Trial::mend_after(Duration most, simulate::Agenda::Step mend) {
 
 void Trial::strike(Fault fault) {
   ++counts.faults;
-  has_taken_room_ = true;
+  has_taken_room_ |= fault == Fault::node_loss || fault == Fault::cordon || fault == Fault::rival_pod;
   switch (fault) {
     case Fault::node_loss:
     case Fault::cordon:
@@ -69,7 +71,7 @@ void Trial::disturb_node(Fault fault) {
     mend_after(2min, [this, node] { world_.cluster.cordon(*node, false); });
     return;
   }
-  has_killed_pods_ = true;
+  deadly_until_ = world_.now() + fatal_aftermath;
   if (world_.dice.chance(0.5)) {
     world_.cluster.lose(*node);
     mend_after(3min, [this, node] { world_.cluster.restore(*node); });
@@ -83,7 +85,7 @@ void Trial::disturb_node(Fault fault) {
 /// An ordinary pod takes reservations. One of high priority takes running jobs too.
 void Trial::add_rival() {
   const bool outranks_jobs = world_.dice.chance(0.3);
-  has_killed_pods_ |= outranks_jobs;
+  if (outranks_jobs) deadly_until_ = world_.now() + fatal_aftermath;
   simulate::Mold* mold = world_.cluster.mold({.requests = {{"cpu", (1 + world_.dice.below(5)) * model::one_unit}}});
   const Pod& rival = world_.cluster.create({.api = {.key = {"other", formatted("rival-{}", counts.faults)}},
                                             .mold = mold,
@@ -97,7 +99,7 @@ void Trial::crash_runner() {
   std::vector<const Pod*> runners = world_.cluster.pods();
   std::erase_if(runners, [](const Pod* pod) { return !pod->api.container_started || pod->node == nullptr; });
   if (runners.empty()) return;
-  has_killed_pods_ = true;
+  deadly_until_ = world_.now() + fatal_aftermath;
   // GitHub counts its job for a while yet.
   promises_.excuse_until(world_.now() + aftermath);
   Pod& runner = *world_.cluster.pod(runners[world_.dice.below(static_cast<int>(runners.size()))]->id);
@@ -111,7 +113,7 @@ void Trial::crash_runner() {
 void Trial::edit_pool() {
   const std::size_t pool = world_.dice.below(static_cast<int>(current_.size()));
   PoolRecipe edited = current_[pool];
-  switch (world_.dice.below(4)) {
+  switch (world_.dice.below(5)) {
     case 0:
       (edited.mode == "none" ? edited.runner_cpus : edited.workflow_cpus) = 1 + world_.dice.below(3);
       break;
@@ -122,11 +124,20 @@ void Trial::edit_pool() {
     case 2:
       if (!recipe_.has_burst_nodes) edited.max_runners = edited.min_runners + world_.dice.below(3);
       break;
+    case 3:
+      // A pool of the same name is back after the storm.
+      if (is_told) tell("deleted: " + edited.name);
+      set_deleting(pool, true);
+      return;
     default:
       edited.paused = !edited.paused;
   }
   if (is_told) tell("edit: " + edited.spec());
   apply(pool, edited);
+}
+
+void Trial::set_deleting(std::size_t pool, bool deleting) {
+  if (std::exchange(records_[pool].deleting, deleting) != deleting && operator_) operator_->reconfigure(pool);
 }
 
 void Trial::apply(std::size_t pool, const PoolRecipe& recipe) {
