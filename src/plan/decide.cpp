@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "plan/steps.hpp"
 
 namespace berth::plan {
@@ -17,6 +18,20 @@ Offer make_offer(const Draft& draft, const Crew& crew, const Target& target, con
   const int floor = target.withheld > 0 ? 0 : draft.limits.floor;
   const int total = std::min(draft.limits.ceiling, room + floor);
   return {.total = std::max(0, total - crew.strays), .backed = std::max(0, std::min(total, room) - crew.strays)};
+}
+
+/// GitHub counts a dead runner's job until it gives that up. A higher offer would be filled then, with no room behind
+/// it.
+void explain_lost_jobs(Draft& draft) {
+  const auto& statistics = draft.state.statistics;
+  if (draft.plan.room_wait || !statistics || statistics->assigned_jobs < draft.plan.offer.total) return;
+  const auto lost = std::ranges::count_if(draft.pods(), [](const Tracked& runner) {
+    return !runner.job.empty() && !runner.job_done_at && !runner.stray && !runner.leaving &&
+           (runner.node_lost_at || runner.loss_reported);
+  });
+  if (lost == 0) return;
+  draft.plan.room_wait = {"LostJobsCounted",
+                          formatted("GitHub still counts {} against the offer", counted(lost, "lost job"))};
 }
 
 /// In the flow in which GitHub asks first, the pool takes only what its offer covers.
@@ -73,6 +88,7 @@ Plan decide(const PoolState& state, const Surroundings& world, Time now) {
   make_way(draft);
 
   draft.plan.offer = make_offer(draft, crew, target, stock);
+  explain_lost_jobs(draft);
   acquire_jobs(draft);
   count_slots(draft, crew, target, stock);
 

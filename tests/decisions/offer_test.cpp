@@ -344,6 +344,23 @@ TEST(Runners, OneThatIsDeletedIsLostEvenIfGitHubReportsItsJobFirst) {
   }
 }
 
+TEST(Runners, ALostJobThatFillsTheOfferIsTheReasonToWait) {
+  Scene scene("reserve: {spare: 1}");
+  scene.add_slots(1);
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.hear(1, 1);
+  scene.settle();
+  EXPECT_FALSE(scene.last.room_wait);
+  scene.runners_are_busy = true;
+  scene.change("r1", [](model::Pod& pod) { pod.terminating = true; });
+  scene.settle();
+  EXPECT_EQ(scene.last.offer.total, 1);
+  EXPECT_EQ(scene.last.room_wait.value_or(plan::Wait()).message, "GitHub still counts 1 lost job against the offer");
+  scene.hear(0, 0);
+  scene.settle();
+  EXPECT_FALSE(scene.last.room_wait);
+}
+
 TEST(HandOver, ASlotThatIsPreemptedJustAfterItIsMadeAgainInPlace) {
   Scene scene("maxRunners: 2");
   scene.add_slots(2);

@@ -41,15 +41,16 @@ void RoomLedger::pod_changed(const Pod& pod, Change change) {
   }
 }
 
-int RoomLedger::measure(const simulate::Node& node, Owner owner, Account& account) const {
+int RoomLedger::measure(const simulate::Node& node, Owner owner, Account& account, bool own_give_way) const {
   if (!node.api.ready) return 0;
   int room = 0;
   model::Resources free = node.api.allocatable;
   for (const Pod* pod : node.pods) {
-    const bool is_own = pod->pool == owner.first && side_of(*pod) == owner.second && holds_room(*pod);
     const bool may_give_way = is_placeholder(pod->api.role) &&
                               (pod->api.runner.empty() || !successors_.contains(pod->name())) &&
                               world_->now() < pod->bound_at + claim_time;
+    const bool is_own = pod->pool == owner.first && side_of(*pod) == owner.second && holds_room(*pod) &&
+                        !(own_give_way && may_give_way);
     room += is_own ? 1 : 0;
     if (is_own || !may_give_way) free -= pod->api.requests;
   }
@@ -68,7 +69,10 @@ void RoomLedger::update() {
   for (const std::string& name : std::exchange(changed_, {})) {
     const simulate::Node* node = world_->cluster.node(name);
     for (auto& [owner, account] : accounts_[name]) {
-      const Reading reading{.room = node != nullptr ? measure(*node, owner, account) : 0, .released = account.released};
+      // After an edit, a large placeholder may sit in the room of several small jobs.
+      const int room =
+          node != nullptr ? std::max(measure(*node, owner, account, false), measure(*node, owner, account, true)) : 0;
+      const Reading reading{.room = room, .released = account.released};
       auto& readings = account.readings;
       if (!readings.empty() && readings.back().room == reading.room && readings.back().released == reading.released)
         continue;

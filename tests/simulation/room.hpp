@@ -51,7 +51,7 @@ class RoomLedger : public simulate::Watcher {
   };
   using Owner = std::pair<std::size_t, Side>;
 
-  int measure(const simulate::Node& node, Owner owner, Account& account) const;
+  int measure(const simulate::Node& node, Owner owner, Account& account, bool own_give_way) const;
 
   simulate::World* world_;
   /// By node.
