@@ -133,6 +133,7 @@ std::map<std::string, int> Sandbox::take_writes() {
 std::unique_ptr<Process> start_berth(Sandbox& sandbox, const Words& flags) {
   const std::string kubeconfig = "--kubeconfig=" + sandbox.file("kubeconfig");
   run_program({"berth", "install", kubeconfig});
+  sandbox.kubectl({"create", "namespace", "berth-system"});
   // The arch component would look the pools' images up.
   Words words{"berth", "run", kubeconfig, "--components=pools", "--leader-elect"};
   for (const std::string_view endpoint : {"metrics", "health-probe", "dashboard", "job-webhook"})

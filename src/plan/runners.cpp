@@ -212,6 +212,12 @@ Protection protection_for(Draft& draft, const Tracked& runner, const Crew& crew)
   return evictable ? Protection::none : Protection::budget;
 }
 
+/// One whose removal has failed stays for a back-off, or is a forced deletion's record and has no room to leave.
+bool is_about_to_leave_room(Draft& draft, const Tracked& runner) {
+  return runner.pod.occupies_node() && runner.failed_writes == 0 &&
+         draft.is_open(runner.pod.node, draft.shape, Role::runner) && draft.keeps_vacated_room(runner);
+}
+
 void register_and_protect(Draft& draft, const Tracked& runner, const Crew& crew) {
   if (!runner.registered) {
     draft.plan.registration_stalled |= runner.failed_writes > 0;
@@ -245,8 +251,7 @@ Crew tend_runners(Draft& draft) {
       crew.runners.push_back({.tracked = &runner, .has_room = has_room});
       crew.lost += runner.node_lost_at && !runner.job.empty() ? 1 : 0;
       crew.strays += runner.stray && !runner.job.empty() ? 1 : 0;
-    } else if (runner.pod.occupies_node() && draft.is_open(runner.pod.node, draft.shape, Role::runner) &&
-               draft.keeps_vacated_room(runner)) {
+    } else if (is_about_to_leave_room(draft, runner)) {
       crew.spent.push_back(&runner);
     }
   }

@@ -135,6 +135,11 @@ void Promises::check_offer(std::size_t pool, const plan::Plan& plan, Duration sl
 }
 
 void Promises::check_hand_over(const plan::Launch& launch, std::size_t pool) {
+  // An earlier release of the same pod has failed, or died with its process.
+  for (const plan::Removal& removal : launch.first_remove) {
+    releases_.erase(id_of(removal.pod));
+    room_.cancel_release(id_of(removal.pod));
+  }
   for (const plan::NewPod& pod : launch.pods) {
     if (pod.inherits) room_.expect_successor(pod.name);
   }

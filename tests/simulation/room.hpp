@@ -23,6 +23,7 @@ class RoomLedger : public simulate::Watcher {
   void node_changed(const simulate::Node& node, Change /*change*/) override { changed_.insert(node.api.name); }
   /// The operator is giving up this pod's room.
   void expect_release(simulate::PodId pod) { releasing_.insert(pod); }
+  void cancel_release(simulate::PodId pod) { releasing_.erase(pod); }
   /// This placeholder is to carry on in room that the pool has left.
   void expect_successor(const std::string& name) { successors_.insert(name); }
   /// Takes in the changes since the last call.
