@@ -171,7 +171,7 @@ void Book::note_end(Tracked& tracked, Before before, bool was_serving, Time now)
   }
   const Tracked* runner = pod.role == Role::runner ? &tracked : find(pod.runner);
   const auto shape = state_.settings.shapes.find(runner != nullptr ? runner->pod.shape : pod.shape);
-  if (shape == state_.settings.shapes.end() || !left_by_itself(pod)) return;
+  if (shape == state_.settings.shapes.end() || !left_by_itself(pod) || tracked.node_lost_at) return;
   if (pod.role != Role::step || shape->second.workflow_pods > 1) {
     open_vacancy(pod.role == Role::runner ? tracked.name() : pod.runner, tracked, pod.role, now);
   }
@@ -253,6 +253,8 @@ bool Book::is_deleting(const model::Pod& pod) const {
 void Book::note_node(Tracked& tracked, Time now) const {
   const model::Node* node = nodes_->find(tracked.pod.node);
   const bool lost = node == nullptr || !node->ready;
+  // Its node may come back, but its room has been given up.
+  if (!lost && (tracked.retiring || tracked.leaving || tracked.pod.terminating)) return;
   tracked.node_lost_at = lost ? tracked.node_lost_at.value_or(now) : std::optional<Time>();
 }
 

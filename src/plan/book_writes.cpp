@@ -183,6 +183,7 @@ void Book::finished(const Retire& action, const Outcome& outcome, Time now) {
   if (runner != nullptr) {
     runner->retiring = false;
     if (outcome.ok()) mark_leaving(runner->name());
+    if (outcome.kind == Outcome::Kind::busy && runner->node_lost_at) note_node(*runner, now);
     if (outcome.kind == Outcome::Kind::busy && runner->job.empty()) {
       runner->job = "a job that GitHub has not named";
       if (!runner->alive() && !runner->stray)

@@ -34,6 +34,15 @@ void explain_lost_jobs(Draft& draft) {
                           formatted("GitHub still counts {} against the offer", counted(lost, "lost job"))};
 }
 
+void explain_lost_nodes(Draft& draft, const Crew& crew) {
+  if (draft.plan.room_wait || crew.waiting == 0) return;
+  const auto cut_off = std::ranges::find_if(
+      crew.runners, [](const Runner& runner) { return !runner.busy() && runner.tracked->node_lost_at; });
+  if (cut_off == crew.runners.end()) return;
+  draft.plan.room_wait = {"NodeNotReady", formatted("runner {} is on node {}, which is not ready",
+                                                    cut_off->tracked->name(), cut_off->tracked->pod.node)};
+}
+
 /// In the flow in which GitHub asks first, the pool takes only what its offer covers.
 void acquire_jobs(Draft& draft) {
   const PoolState& state = draft.state;
@@ -89,6 +98,7 @@ Plan decide(const PoolState& state, const Surroundings& world, Time now) {
 
   draft.plan.offer = make_offer(draft, crew, target, stock);
   explain_lost_jobs(draft);
+  explain_lost_nodes(draft, crew);
   acquire_jobs(draft);
   count_slots(draft, crew, target, stock);
 

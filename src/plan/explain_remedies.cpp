@@ -52,6 +52,7 @@ constexpr auto remedies = std::to_array<Remedy>({
     {"QuotaExceeded FailedCreate", "Raise the namespace's ResourceQuota, or request less: `kubectl describe quota`."},
     {"Yielding", "Wait for the other pool's jobs to get room, add nodes, or raise its reserve.reclaimAfter."},
     {"LostJobsCounted", "Wait for GitHub to give up on the jobs whose runners died, or cancel their workflow runs."},
+    {"NodeNotReady", "Wait: the runner is replaced once its node has been away for a minute."},
     {"PlaceholderNotStarting", "Make reserve.image and each image in reserve.prepull available to the nodes."},
     {"AtMaxRunners", "Raise spec.maxRunners."},
     {"AtCeiling NoRoom",

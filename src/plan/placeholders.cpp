@@ -71,8 +71,8 @@ std::optional<Why> reason_to_drop(Draft& draft, const Tracked& placeholder, bool
 
 Standing grade(Draft& draft, const Tracked& placeholder, bool claimed, bool usable) {
   const model::Pod& pod = placeholder.pod;
-  if (usable && pod.phase == model::Phase::running && !pod.scout &&
-      !draft.world.holds->is_intruder(pod.key, pod.node)) {
+  const bool intrudes = !pod.node.empty() && draft.world.holds->is_intruder(pod.key, pod.node);
+  if (usable && pod.phase == model::Phase::running && !pod.scout && !intrudes) {
     return !claimed && draft.obstructed_by(placeholder) != nullptr ? Standing::yielding : Standing::secured;
   }
   if (usable && placeholder.inherits && !placeholder.running_at &&
@@ -82,6 +82,7 @@ Standing grade(Draft& draft, const Tracked& placeholder, bool claimed, bool usab
     if (!turned_down && (!pod.node.empty() || !draft.is_overbooked(pod.pinned_to, pod.requests)))
       return Standing::inheriting;
   }
+  if (intrudes) return Standing::intruding;
   return pod.node.empty() ? Standing::unbound : Standing::bound;
 }
 

@@ -212,9 +212,9 @@ Protection protection_for(Draft& draft, const Tracked& runner, const Crew& crew)
   return evictable ? Protection::none : Protection::budget;
 }
 
-/// One whose removal has failed stays for a back-off, or is a forced deletion's record and has no room to leave.
+/// One whose removal has failed stays for a back-off.
 bool is_about_to_leave_room(Draft& draft, const Tracked& runner) {
-  return runner.pod.occupies_node() && runner.failed_writes == 0 &&
+  return runner.pod.occupies_node() && runner.failed_writes == 0 && !runner.node_lost_at &&
          draft.is_open(runner.pod.node, draft.shape, Role::runner) && draft.keeps_vacated_room(runner);
 }
 

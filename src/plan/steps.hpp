@@ -52,6 +52,8 @@ enum class Standing {
   /// Secured, on a node that is being cleared for another pool.
   yielding,
   bound,
+  /// Bound in room that is held for another pod, so it will have to give way.
+  intruding,
   unbound,
 };
 

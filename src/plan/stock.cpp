@@ -89,6 +89,10 @@ bool complete(Draft& draft, const Slot& slot) {
     // Half a slot would use up quota and hold nothing.
     std::vector<QuotaRoom> trial = draft.quotas;
     if (!is_within_quota(draft, trial, shape, Role::runner_placeholder, true)) return false;
+  } else if (const Tracked& first = *slot.parts.front().tracked;
+             shape.layout == Layout::one_node && !draft.is_open(first.place(), &shape, first.pod.role)) {
+    // Or each half would make the other again before it is dropped itself.
+    return false;
   }
   for (auto part = has(Role::workflow_placeholder); part < shape.workflow_pods; ++part) {
     if (!add(Role::workflow_placeholder)) return false;

@@ -13,6 +13,8 @@ using Layout = model::SlotShape::Layout;
 
 /// How long a gated pod waits for room to be reserved again before it competes at its own priority.
 constexpr Duration gate_patience = 10s;
+/// How long an idle runner waits for workflow room on its own node.
+constexpr Duration crowding_patience = 30s;
 
 using HookPods = std::multimap<std::string_view, const Tracked*>;
 
@@ -66,6 +68,7 @@ class WorkflowSide {
       report_wait(*pod);
     }
     for (const Placeholder& claim : claims_) keep(claim);
+    if (shares_node() && runner_.job.empty() && pods_.empty()) leave_if_crowded_out();
     return has_room;
   }
 
@@ -145,6 +148,16 @@ class WorkflowSide {
         claim = *better;
       }
     }
+  }
+
+  /// Any job that the runner took would have no room, and its successor may find some elsewhere.
+  void leave_if_crowded_out() {
+    const bool is_refused = std::ranges::any_of(claims_, [&](const Placeholder& claim) {
+      const auto since = claim.tracked->unschedulable_since;
+      return since && draft_.reached(*since + crowding_patience);
+    });
+    if (!is_refused || !draft_.can_write(runner_)) return;
+    draft_.act(runner_, Retire{.runner = runner_.ref(), .reason = "Moved", .cause = "was idle without workflow room"});
   }
 
   void reserve_one() { reserve(draft_, claimed_placeholder(shares_node() ? runner_.place() : "")); }

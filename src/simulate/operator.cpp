@@ -6,6 +6,13 @@
 #include <limits>
 
 namespace berth::simulate {
+namespace {
+
+/// Calls take no time here, so decisions that undid each other would stop the clock for good.
+constexpr int most_decisions_at_once = 1000;
+constexpr Duration breather = 100ms;
+
+}  // namespace
 
 Operator::Operator(World* world, std::vector<PoolRecord>* records) : world_(world), fleet_(world->dice.next()) {
   for (PoolRecord& record : *records) {
@@ -84,6 +91,11 @@ void Operator::set_alarm(std::size_t pool) {
 void Operator::decide(std::size_t pool) {
   Pool& it = pools_[pool];
   it.is_woken = false;
+  it.decisions = std::exchange(it.decided_at, world_->now()) == world_->now() ? it.decisions + 1 : 0;
+  if (it.decisions >= most_decisions_at_once) {
+    if (it.decisions == most_decisions_at_once) after(breather, [this, pool] { wake(pool); });
+    return;
+  }
   it.book->set_demand(demand_of(pool));
   plan::Plan decided = fleet_.plan(state(pool).key, is_stale(), world_->now(), world_->now());
   if (on_plan) on_plan(pool, decided);

@@ -59,6 +59,9 @@ class Operator : public Watcher {
     bool is_woken = false;
     std::optional<Time> deadline;
     std::optional<Time> alarm;
+    /// The moment of its last decision, and how many it has made at that moment.
+    Time decided_at;
+    int decisions = 0;
 
     plan::Offer offer;
     int advertised = 0;

@@ -150,6 +150,30 @@ TEST(HeldRoom, HalvesThatFillANodeAreTradedForTheOtherKind) {
   EXPECT_EQ(scene.last.offer.total, 2);
 }
 
+TEST(HeldRoom, OfTwoSlotsThatAreNotSecuredTheOneInHeldRoomGoes) {
+  Scene scene("reserve: {spare: 1, maxProbe: 0}");
+  scene.add_node({.name = "b"});
+  scene.configure("{}", "other");
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job", .pool = "other"});
+  scene.remove("r1");
+  scene.add({.name = "intruder"});
+  scene.now += 1s;
+  scene.add({.name = "younger", .node = "b", .phase = Phase::pending});
+  EXPECT_THAT(scene.settle(), ElementsAre("delete intruder (excess)"));
+}
+
+TEST(HeldRoom, ARunnerThatIsGivenUpWithItsNodeLeavesNoneWhenThatComesBack) {
+  Scene scene("reserve: {spare: 1, maxProbe: 0}");
+  scene.add({.name = "r1", .role = Role::runner});
+  scene.hear(1, 0);
+  scene.add_node({.name = "a", .ready = false});
+  scene.settle();
+  scene.change("r1", [](model::Pod& pod) { pod.terminating = true; });
+  scene.add_node({.name = "a"});
+  scene.remove("r1");
+  EXPECT_THAT(scene.book().state().vacancies, IsEmpty());
+}
+
 /// Pool other fills node a with spare slots, and pool linux has waited for room long enough to have a beacon there.
 class Starved : public testing::Test {
  protected:

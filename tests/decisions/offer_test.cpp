@@ -361,6 +361,15 @@ TEST(Runners, ALostJobThatFillsTheOfferIsTheReasonToWait) {
   EXPECT_FALSE(scene.last.room_wait);
 }
 
+TEST(Runners, OneThatIsCutOffBeforeItsJobStartsIsTheReasonToWait) {
+  Scene scene("reserve: {spare: 0, maxProbe: 0}");
+  scene.add({.name = "r1", .role = Role::runner});
+  scene.hear(1, 0);
+  scene.add_node({.name = "a", .ready = false});
+  scene.settle();
+  EXPECT_EQ(scene.last.room_wait.value_or(plan::Wait()).message, "runner r1 is on node a, which is not ready");
+}
+
 TEST(HandOver, ASlotThatIsPreemptedJustAfterItIsMadeAgainInPlace) {
   Scene scene("maxRunners: 2");
   scene.add_slots(2);

@@ -91,6 +91,23 @@ TEST(TwoPods, OnOneNodeHalvesOnDifferentNodesMakeNoSlot) {
   EXPECT_EQ(scene.fleet.plan({"ci", "linux"}, false, scene.now, scene.now).offer.total, 0);
 }
 
+TEST(TwoPods, OnOneNodeAHalfGetsNoPartnerOnceThatNodeIsClosed) {
+  Scene scene(together);
+  scene.add_slots(1);
+  scene.add_node({.name = "a", .cordoned = true});
+  EXPECT_THAT(scene.settle(), IsEmpty());
+  EXPECT_THAT(scene.after(2s), ElementsAre("delete s1 (unusable)", "create scout"));
+}
+
+TEST(TwoPods, OnOneNodeAnIdleRunnerWithoutWorkflowRoomMoves) {
+  Scene scene("{containerMode: kubernetes, minRunners: 1, maxRunners: 1}");
+  scene.add({.name = "r1", .role = Role::runner});
+  scene.add({.name = "w1", .role = Role::workflow_placeholder, .node = "", .serves = "r1"});
+  scene.change("w1", [](model::Pod& pod) { pod.pinned_to = "a"; });
+  EXPECT_THAT(scene.after(29s), IsEmpty());
+  EXPECT_THAT(scene.after(1s), Contains("retire r1 (Moved)"));
+}
+
 TEST(TwoPods, OnOneNodeAScoutFindsRoomForBothAndIsSplit) {
   Scene scene(together);
   EXPECT_THAT(scene.settle(), ElementsAre("create scout"));

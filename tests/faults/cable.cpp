@@ -87,6 +87,13 @@ bool Cable::takes_cut() {
   return left > 0;
 }
 
+bool Cable::pass_on(const std::stop_token& stop, std::string_view bytes, int to, bool is_reply) {
+  // Of a reply with a JSON body, the headers arrive whole.
+  const std::size_t body = bytes.find('{');
+  const bool is_cut = is_reply && body != std::string_view::npos && takes_cut();
+  return send_all(stop, to, is_cut ? bytes.substr(0, (body + bytes.size()) / 2) : bytes) && !is_cut;
+}
+
 void Cable::carry(const std::stop_token& stop, int client, int server) {
   const int era = unplugged_ ? -1 : era_.load();
   bool has_lost_data = false;
@@ -102,13 +109,9 @@ void Cable::carry(const std::stop_token& stop, int client, int server) {
         if (count > 0 && !std::exchange(has_lost_data, true)) ++silenced_;
         continue;
       }
-      if (count <= 0) return;
-      const std::string_view bytes(buffer.data(), count);
-      // Of a reply with a JSON body, the headers arrive whole.
-      const std::size_t body = bytes.find('{');
-      const bool is_cut = from.fd == server && body != std::string_view::npos && takes_cut();
-      const std::string_view passed = is_cut ? bytes.substr(0, (body + bytes.size()) / 2) : bytes;
-      if (!send_all(stop, from.fd == client ? server : client, passed) || is_cut) return;
+      const bool is_reply = from.fd == server;
+      const int to = is_reply ? client : server;
+      if (count <= 0 || !pass_on(stop, std::string_view(buffer.data(), count), to, is_reply)) return;
     }
   }
 }

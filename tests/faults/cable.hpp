@@ -34,6 +34,8 @@ class Cable {
  private:
   void accept_all(const std::stop_token& stop);
   void carry(const std::stop_token& stop, int client, int server);
+  /// False if the connection is to end.
+  bool pass_on(const std::stop_token& stop, std::string_view bytes, int to, bool is_reply);
   bool takes_cut();
 
   int listener_;

@@ -90,12 +90,17 @@ bool Promises::is_known_to_run(const Pod& pod) const {
 
 void Promises::check_plan(std::size_t pool, const plan::Plan& plan) {
   room_.update();
+  // A successor reaches the cluster a little after its vacancy has left the operator's books.
+  if (plan.actions.empty()) room_.note_holding(pool, !operator_->state(pool).vacancies.empty());
   const model::ReserveSpec& reserve = (*records_)[pool].model.spec->reserve;
   pools_[pool].floor_now = std::max(reserve.floor, reserve.spare == 0 ? 1 : 0);
   pools_[pool].floor = std::max(pools_[pool].floor, pools_[pool].floor_now);
   check_offer(pool, plan, 0s);
   for (const plan::Action& action : plan.actions) {
     if (const auto* launch = std::get_if<plan::Launch>(&action)) check_hand_over(*launch, pool);
+    if (const auto* steer = std::get_if<plan::Steer>(&action)) cancel_releases(steer->first_remove);
+    if (const auto* mark = std::get_if<plan::Mark>(&action); mark != nullptr && !mark->runner.empty())
+      room_.expect_claim(id_of(mark->pod));
     const auto* release = std::get_if<plan::Release>(&action);
     const Pod* pod = release != nullptr ? world_->cluster.pod(id_of(release->removal.pod)) : nullptr;
     if (pod == nullptr || !is_placeholder(pod->api.role)) continue;
@@ -134,12 +139,16 @@ void Promises::check_offer(std::size_t pool, const plan::Plan& plan, Duration sl
     fail(1, formatted("{} offered {} on a stale view", name_of(pool), plan.offer.total));
 }
 
-void Promises::check_hand_over(const plan::Launch& launch, std::size_t pool) {
-  // An earlier release of the same pod has failed, or died with its process.
-  for (const plan::Removal& removal : launch.first_remove) {
+/// An earlier release of such a pod has failed, or died with its process.
+void Promises::cancel_releases(const std::vector<plan::Removal>& handed_over) {
+  for (const plan::Removal& removal : handed_over) {
     releases_.erase(id_of(removal.pod));
     room_.cancel_release(id_of(removal.pod));
   }
+}
+
+void Promises::check_hand_over(const plan::Launch& launch, std::size_t pool) {
+  cancel_releases(launch.first_remove);
   for (const plan::NewPod& pod : launch.pods) {
     if (pod.inherits) room_.expect_successor(pod.name);
   }

@@ -62,6 +62,7 @@ class Promises : public simulate::Watcher {
   [[nodiscard]] int other_halves_of(const simulate::Pod& pod) const;
   [[nodiscard]] bool is_known_to_run(const simulate::Pod& pod) const;
   void check_offer(std::size_t pool, const plan::Plan& plan, Duration slack);
+  void cancel_releases(const std::vector<plan::Removal>& handed_over);
   void check_hand_over(const plan::Launch& launch, std::size_t pool);
   void check_release(const Release& release);
   void check_taken_jobs(std::size_t pool);

@@ -1,24 +1,34 @@
 #include "tests/simulation/room.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace berth::test {
 namespace {
 
 using simulate::Pod;
 
-/// Room is held for as long as a poll may stand on it.
+/// Room is held for as long as a poll may stand on it. Later polls can come to stand on it too.
 constexpr Duration claim_time = 70s;
 constexpr Duration history = 5min;
 
 }  // namespace
 
-bool RoomLedger::holds_room(const Pod& pod) {
+bool RoomLedger::holds_room(const Pod& pod, bool is_claimed) {
   if (pod.node == nullptr || !pod.node->api.ready || pod.api.scout) return false;
   if (!is_placeholder(pod.api.role)) return true;
   // A pinned one carries on in its predecessor's room.
   const bool is_up = pod.api.phase == model::Phase::running || !pod.api.pinned_to.empty();
-  return is_up && (!pod.node->api.cordoned || !pod.api.runner.empty());
+  return is_up && (!pod.node->api.cordoned || !pod.api.runner.empty() || is_claimed);
+}
+
+void RoomLedger::node_changed(const simulate::Node& node, Change /*change*/) {
+  changed_.insert(node.api.name);
+  if (node.api.cordoned) {
+    cordoned_at_.try_emplace(node.api.name, world_->now());
+  } else {
+    cordoned_at_.erase(node.api.name);
+  }
 }
 
 void RoomLedger::pod_changed(const Pod& pod, Change change) {
@@ -33,24 +43,29 @@ void RoomLedger::pod_changed(const Pod& pod, Change change) {
     const bool is_successor = !is_placeholder(pod.api.role) || successors_.contains(pod.name());
     if (is_successor && !account.left.empty()) account.left.pop_front();
   }
-  if (change != Change::vacated || !holds_room(pod)) return;
+  if (change == Change::started && pod.node->api.cordoned && pod.api.pinned_to.empty() && !holds_room(pod))
+    account.cordons_at_starts.push_back(cordoned_at_.at(node));
+  if (change != Change::vacated || !holds_room(pod, claimed_.contains(pod.id))) return;
   if (releasing_.erase(pod.id) > 0) {
     ++account.released;
   } else {
-    account.left.push_back({pod.api.requests, world_->now() + claim_time});
+    account.left.push_back({pod.api.requests, world_->now()});
   }
 }
 
 int RoomLedger::measure(const simulate::Node& node, Owner owner, Account& account, bool own_give_way) const {
   if (!node.api.ready) return 0;
+  if (!holding_pools_.contains(owner.first))
+    std::erase_if(account.left, [&](const Claim& claim) { return claim.since + claim_time <= world_->now(); });
+  const Time held_since = own_give_way && !account.left.empty() ? account.left.front().since : Time::max();
   int room = 0;
   model::Resources free = node.api.allocatable;
   for (const Pod* pod : node.pods) {
     const bool may_give_way = is_placeholder(pod->api.role) &&
                               (pod->api.runner.empty() || !successors_.contains(pod->name())) &&
                               world_->now() < pod->bound_at + claim_time;
-    const bool is_own = pod->pool == owner.first && side_of(*pod) == owner.second && holds_room(*pod) &&
-                        !(own_give_way && may_give_way);
+    const bool is_own = pod->pool == owner.first && side_of(*pod) == owner.second &&
+                        holds_room(*pod, claimed_.contains(pod->id)) && !(may_give_way && pod->bound_at >= held_since);
     room += is_own ? 1 : 0;
     if (is_own || !may_give_way) free -= pod->api.requests;
   }
@@ -59,10 +74,18 @@ int RoomLedger::measure(const simulate::Node& node, Owner owner, Account& accoun
     free -= size;
     ++room;
   };
-  std::erase_if(account.left, [&](const Claim& claim) { return claim.until <= world_->now(); });
   for (const auto& [id, size] : account.coming) take(size);
-  for (const Claim& claim : account.left) take(claim.size);
+  // Newest first, as an older claim may be of a larger template.
+  for (const Claim& claim : account.left | std::views::reverse) take(claim.size);
   return room;
+}
+
+void RoomLedger::note_holding(std::size_t pool, bool holds_vacancies) {
+  if (holds_vacancies) {
+    holding_pools_.insert(pool);
+  } else {
+    holding_pools_.erase(pool);
+  }
 }
 
 void RoomLedger::update() {
@@ -93,7 +116,8 @@ int RoomLedger::most_since(std::size_t pool, Side side, Time since, bool net) co
     for (auto reading = account.readings.rbegin(); reading != account.readings.rend() && reading->until >= since;
          ++reading)
       most = std::max(most, reading->room - (net ? account.released - reading->released : 0));
-    total += most;
+    total += most + static_cast<int>(
+                        std::ranges::count_if(account.cordons_at_starts, [&](Time cordon) { return cordon >= since; }));
   }
   return total;
 }

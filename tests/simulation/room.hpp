@@ -20,24 +20,28 @@ class RoomLedger : public simulate::Watcher {
   explicit RoomLedger(simulate::World* world) : world_(world) { world->cluster.watch(this); }
 
   void pod_changed(const simulate::Pod& pod, Change change) override;
-  void node_changed(const simulate::Node& node, Change /*change*/) override { changed_.insert(node.api.name); }
+  void node_changed(const simulate::Node& node, Change change) override;
   /// The operator is giving up this pod's room.
   void expect_release(simulate::PodId pod) { releasing_.insert(pod); }
   void cancel_release(simulate::PodId pod) { releasing_.erase(pod); }
+  /// The operator is marking this placeholder as a job's, and a cordon does not take those.
+  void expect_claim(simulate::PodId pod) { claimed_.insert(pod); }
   /// This placeholder is to carry on in room that the pool has left.
   void expect_successor(const std::string& name) { successors_.insert(name); }
+  /// While the operator holds room that the pool has left, that room counts for as long as it is really free.
+  void note_holding(std::size_t pool, bool holds_vacancies);
   /// Takes in the changes since the last call.
   void update();
 
   /// In pods: the most that each node has held at any time since, summed. With `net`, less what has been released.
   [[nodiscard]] int most_since(std::size_t pool, Side side, Time since, bool net = false) const;
   static Side side_of(const simulate::Pod& pod) { return is_runner_side(pod.api.role) ? runner_side : workflow_side; }
-  static bool holds_room(const simulate::Pod& pod);
+  static bool holds_room(const simulate::Pod& pod, bool is_claimed = false);
 
  private:
   struct Claim {
     model::Resources size;
-    Time until;
+    Time since;
   };
   struct Reading {
     Time until = Time::max();
@@ -49,6 +53,8 @@ class RoomLedger : public simulate::Watcher {
     std::deque<Claim> left;
     int released = 0;
     std::deque<Reading> readings;
+    /// For each placeholder that started under a cordon, when that began. The watch of nodes may be the later one.
+    std::vector<Time> cordons_at_starts;
   };
   using Owner = std::pair<std::size_t, Side>;
 
@@ -59,7 +65,10 @@ class RoomLedger : public simulate::Watcher {
   std::map<std::string, std::map<Owner, Account>> accounts_;
   std::set<std::string> changed_;
   std::set<simulate::PodId> releasing_;
+  std::set<simulate::PodId> claimed_;
   std::set<std::string> successors_;
+  std::set<std::size_t> holding_pools_;
+  std::map<std::string, Time> cordoned_at_;
 };
 
 }  // namespace berth::test
