@@ -42,18 +42,11 @@ class BareClient {
     const kube::Answer runner = co_await create(
         {.name = name, .role = model::Role::runner, .node = slot.node, .protection = model::Protection::budget});
     if (!runner) co_return error_of(runner);
-    const plan::PodRef& ref =
-        runners_[name] = {{slot.key.space, name}, JsonView(*runner)["metadata"]["uid"].string(), owner_.key.name};
+    const plan::PodRef ref{{slot.key.space, name}, JsonView(*runner)["metadata"]["uid"].string(), owner_.key.name};
     const StringMap data{{"jitToken", std::string(jit_config_bytes, 'x')}};
     const kube::Answer secret =
         co_await client_.create(kube::secrets.collection(pool_namespace), manifest::runner_secret(ref, data));
     co_return error_of(secret);
-  }
-
-  /// As when GitHub says that the runner has a job.
-  net::Task<> mark(std::string name) {
-    const plan::Mark action{.pod = runners_[name], .protection = model::Protection::full, .job = "a job"};
-    co_await client_.merge_patch(kube::pods.object(action.pod.key), manifest::mark_patch(action));
   }
 
  private:
@@ -65,7 +58,6 @@ class BareClient {
   kube::Client client_;
   manifest::Owner owner_;
   manifest::Blueprint blueprint_;
-  std::map<std::string, plan::PodRef> runners_;
 };
 
 }  // namespace
@@ -83,9 +75,7 @@ double time_bare_client(Sandbox& sandbox, const PoolOrder& pool, int jobs) {
   }
   std::vector<model::Pod> slots;
   for (const Json& pod : sandbox.list(kube::pods)) slots.push_back(model::decode_pod(pod));
-  net::Scope marking;
-  const PodTally runners(sandbox, formatted("{}=runner", model::label::role),
-                         [&](const std::string& name) { marking.spawn(client.mark(name)); });
+  const PodTally runners(sandbox, formatted("{}=runner", model::label::role));
   pause(2s);
 
   const double start = seconds();

@@ -20,6 +20,7 @@ constexpr Duration trouble_patience = 30s;
 constexpr Duration scheduling_patience = 3min;
 /// GitHub's counts and the cluster disagree for moments; a surplus must outlast those.
 constexpr Duration surplus_patience = 2s;
+constexpr Duration naming_patience = 30s;
 
 constexpr std::string_view never_registered = "RunnerNeverRegistered";
 
@@ -218,6 +219,11 @@ bool is_about_to_leave_room(Draft& draft, const Tracked& runner) {
          draft.is_open(runner.pod.node, draft.shape, Role::runner) && draft.keeps_vacated_room(runner);
 }
 
+/// The API server is the limit in a burst, and naming a job on its pod is less urgent than starting the next.
+bool is_held_up_by_launches(Draft& draft, const Tracked& runner, const Crew& crew) {
+  return crew.waiting > 0 && draft.state.runner_window.in_flight > 0 && !draft.reached(runner.since + naming_patience);
+}
+
 void register_and_protect(Draft& draft, const Tracked& runner, const Crew& crew) {
   if (!runner.registered) {
     draft.plan.registration_stalled |= runner.failed_writes > 0;
@@ -227,7 +233,9 @@ void register_and_protect(Draft& draft, const Tracked& runner, const Crew& crew)
     return;
   }
   const Protection protection = protection_for(draft, runner, crew);
-  if ((protection != runner.pod.protection || runner.job != runner.pod.job) && draft.can_write(runner)) {
+  const bool is_due = protection != runner.pod.protection ||
+                      (runner.job != runner.pod.job && !is_held_up_by_launches(draft, runner, crew));
+  if (is_due && draft.can_write(runner)) {
     draft.act(runner, Mark{.pod = runner.ref(), .protection = protection, .job = runner.job});
   }
 }
