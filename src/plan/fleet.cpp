@@ -30,7 +30,7 @@ void Fleet::close_book(const model::Key& pool, Time now) {
   }
   const Book* closed = &found->second;
   surveys_.erase(closed);
-  for (auto* list : {&measured_, &holding_, &changed_}) std::erase(*list, closed);
+  for (auto* list : {&measured_, &holding_, &wanting_, &changed_}) std::erase(*list, closed);
   nodes_.forget_selectors();
   // A pool of the same name may come later: it inherits the pods, and nothing else.
   std::vector<model::Pod> pods;
@@ -181,7 +181,9 @@ void Fleet::node_changed(const std::string& name, Time now) {
 
 void Fleet::observe(model::Quota quota) {
   const model::Key key = quota.key;
-  quotas_[key] = std::move(quota);
+  if (quotas_.insert_or_assign(key, std::move(quota)).second) {
+    for (const PoolState* state : states_in(key.space)) note_change(state->key);
+  }
   quota_changed(key.space);
 }
 
@@ -191,7 +193,9 @@ void Fleet::forget_quota(const model::Key& key) {
 }
 
 void Fleet::quota_changed(const std::string& space) {
-  for (const PoolState* state : states_in(space)) note_change(state->key);
+  for (const Book* pool_book : wanting_) {
+    if (pool_book->state().key.space == space) note_change(*pool_book);
+  }
 }
 
 std::vector<const PoolState*> Fleet::states_in(std::optional<std::string_view> space) const {
@@ -297,6 +301,8 @@ Plan Fleet::plan(const model::Key& pool, bool stale, Time now, Time wall_time) {
   pool_book.commit(plan, now);
   plan.actions.insert_range(plan.actions.begin(), first.actions);
   note_held(pool_book);
+  std::erase(wanting_, &pool_book);
+  if (plan.room_wait && !world.quotas.empty()) wanting_.push_back(&pool_book);
   if (!state.memory.hunger) review_clearing(state, now);
   for (const auto& [hungry, review] : reviews_) {
     if (!plan.actions.empty() && review.clearing && holds_.expects_placeholder(review.clearing->node))

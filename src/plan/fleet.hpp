@@ -92,6 +92,8 @@ class Fleet {
   std::vector<const Book*> measured_;
   /// The pools with placeholders that are kept to some nodes, and so may care about any other.
   std::vector<const Book*> holding_;
+  /// The pools under a quota that wait for room. To the others a change of that quota makes no difference.
+  std::vector<const Book*> wanting_;
   std::map<model::Key, model::Quota> quotas_;
   Holds holds_;
   std::map<model::Key, Book> books_;

@@ -8,7 +8,15 @@ bool NodeIndex::put(model::Node node) {
   const auto [entry, is_new] = nodes_.try_emplace(node.name);
   model::Node& known = entry->second;
   if (known == node) return false;
-  const bool is_relabelled = is_new || known.labels != node.labels;
+  // A list is a sorted vector, so only a label that some selector names is worth moving a node for.
+  const auto differs = [&](const auto& indexed) {
+    const auto before = known.labels.find(indexed.first);
+    const auto after = node.labels.find(indexed.first);
+    if (before == known.labels.end() || after == node.labels.end())
+      return before != known.labels.end() || after != node.labels.end();
+    return before->second != after->second;
+  };
+  const bool is_relabelled = is_new || std::ranges::any_of(by_label_, differs);
   if (is_relabelled && !is_new) list(known, false);
   known = std::move(node);
   if (is_relabelled) list(known, true);

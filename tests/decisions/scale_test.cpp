@@ -44,6 +44,22 @@ TEST(SteadyJobs, AreOnlyCountedUntilTheirNodeIsLost) {
   EXPECT_EQ(scene.last.offer.backed, 0);
 }
 
+TEST(Changes, AQuotasChangeWakesOnlyThePoolsThatWaitForRoom) {
+  Scene scene("reserve: {spare: 1}");
+  scene.add_slots(1);
+  scene.configure("reserve: {spare: 1}", "short");
+  model::Quota quota{.key = {"ci", "q"}, .hard = {{"pods", model::one_unit}}};
+  scene.fleet.observe(quota);
+  scene.settle();
+  scene.settle("short");
+  scene.fleet.take_changed();
+  quota.hard.set("pods", 2 * model::one_unit);
+  scene.fleet.observe(quota);
+  const auto woken = scene.fleet.take_changed();
+  ASSERT_EQ(woken.size(), 1);
+  EXPECT_EQ(woken.front(), &scene.book("short"));
+}
+
 TEST(SteadyJobs, CountAgainstAQuotaAsOthersDo) {
   Scene scene("{containerMode: kubernetes-novolume, maxRunners: 2}");
   for (const std::string name : {"r1", "r2"}) {
