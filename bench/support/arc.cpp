@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::string_view home = "arc-systems";
 constexpr kube::Resource runner_sets{"/apis/actions.github.com/v1alpha1", "autoscalingrunnersets"};
+constexpr kube::Resource listeners{runner_sets.group_path, "autoscalinglisteners"};
 
 /// The listener reads its credentials only from a pod's fixed path, so it gets a mount namespace with that path.
 constexpr std::string_view as_in_a_pod =
@@ -88,7 +89,7 @@ class Arc : public Contender {
   [[nodiscard]] Usage usage() const override {
     Usage total = controller_->usage();
     for (const auto& [pod, listener] : listeners_) {
-      if (listener) total += listener->usage();
+      if (listener && listener->running()) total += listener->usage();
     }
     return total;
   }
@@ -148,6 +149,13 @@ class Arc : public Contender {
                                   StringMap{{"LISTENER_CONFIG_PATH", config},
                                             {"KUBERNETES_SERVICE_HOST", "127.0.0.1"},
                                             {"KUBERNETES_SERVICE_PORT", server.substr(server.rfind(':') + 1)}});
+    // The controller can make two runner sets at once and tie the listener to the one that it drops. Such a listener
+    // exits at every start, until its object is deleted and made anew.
+    const auto is_current = [&, started = listeners_[pod].get()] {
+      return listeners_.contains(pod) && listeners_[pod].get() == started;
+    };
+    while (is_current() && listeners_[pod]->running()) co_await net::sleep(1s);
+    if (is_current()) co_await sandbox().cluster().remove(listeners.object({std::string(home), pod}), {});
   }
 
   std::string listener_program_;
