@@ -19,7 +19,7 @@ pools:
   enabled: true
   # The rights that the Kubernetes container modes need, pods/exec among them.
   containerHooks: true
-  # The webhook that keeps a drain from evicting a starting workflow pod. It needs arch.enabled.
+  # The webhook that keeps a drain from evicting a starting runner or workflow pod. It needs arch.enabled.
   guardEvictions: true
 
 # Not with a list of namespaces.

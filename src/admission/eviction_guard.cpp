@@ -9,7 +9,7 @@ namespace berth::admission {
 Json eviction_webhook(JsonView arch_webhook) {
   JsonObject webhook = parse_json(R"json({"name": "evictions.berth.dev",
     "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods/eviction"], "operations": ["CREATE"]}],
-    "matchConditions": [{"name": "hook-pods", "expression": "request.name.matches('-runner-[a-z0-9]{5}-(workflow$|step-)')"}],
+    "matchConditions": [{"name": "job-pods", "expression": "request.name.matches('-runner-[a-z0-9]{5}($|-workflow$|-step-)')"}],
     "admissionReviewVersions": ["v1"], "failurePolicy": "Ignore", "sideEffects": "None", "timeoutSeconds": 10})json")
                            .value()
                            .as_object();
@@ -30,11 +30,11 @@ net::Task<net::Response> guard_eviction(kube::Client* client, net::ServerRequest
   const Json object = (co_await client->get(kube::pods.object(key))).value_or(Json());
   const model::Pod pod = model::decode_pod(object);
   const bool is_starting =
-      pod.protection == model::Protection::full && pod.phase == model::Phase::pending && !pod.terminating;
+      pod.protection != model::Protection::none && pod.phase == model::Phase::pending && !pod.terminating;
   JsonObject response{{"uid", asked["uid"].json()}, {"allowed", !is_starting}};
   if (is_starting)
     response["status"] = {
-        {"code", 429}, {"reason", "TooManyRequests"}, {"message", "the pod is starting for a job that is running"}};
+        {"code", 429}, {"reason", "TooManyRequests"}, {"message", "the pod is starting, and may already have a job"}};
   co_return net::json_response(
       200, {{"apiVersion", "admission.k8s.io/v1"}, {"kind", "AdmissionReview"}, {"response", response}});
 }

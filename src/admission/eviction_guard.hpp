@@ -3,8 +3,9 @@
 #include "kube/client.hpp"
 #include "net/server.hpp"
 
-// Kubernetes ignores disruption budgets for Pending pods, and a workflow pod is Pending for as long as it pulls its
-// image. This webhook refuses such an eviction as the budget would, so that a drain waits and tries again.
+// Kubernetes ignores disruption budgets for Pending pods. A workflow pod is Pending while it pulls its image, and a
+// runner can take a job before its node reports it as Running. This webhook refuses such an eviction as the budget
+// would, so that a drain waits and tries again.
 namespace berth::admission {
 
 inline constexpr std::string_view eviction_path = "/evictions";

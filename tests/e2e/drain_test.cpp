@@ -1,10 +1,11 @@
 // kubectl drain, with Berth's webhook registered.
+#include "net/files.hpp"
 #include "tests/e2e/world.hpp"
 
 namespace berth::e2e {
 namespace {
 
-class Drain : public World, public testing::WithParamInterface<std::string_view> {
+class Eviction : public World {
  protected:
   void start_with_webhook(Words switches) {
     start_sandbox(std::move(switches));
@@ -25,8 +26,28 @@ class Drain : public World, public testing::WithParamInterface<std::string_view>
   static constexpr kube::Resource webhooks{"/apis/admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations"};
 };
 
+class Drain : public Eviction, public testing::WithParamInterface<std::string_view> {};
+
 INSTANTIATE_TEST_SUITE_P(Kubernetes, Drain, testing::Values("kubernetes", "kubernetes-novolume"),
                          [](const auto& mode) { return mode.param == "kubernetes" ? "volume" : "novolume"; });
+
+TEST_F(Eviction, ARunnerThatIsStillPendingIsNotEvicted) {
+  start_with_webhook({});
+  add_node("a", 1);
+  apply_pool("linux",
+             "{template: {spec: {containers: [{name: runner, image: '127.0.0.1:1/runner', resources: "
+             "{requests: {cpu: 1}}}]}}}");
+  EVENTUALLY(offer("linux") == 1);
+  control("/settings", "{pod-start-delay: 10m}");
+  queue_jobs("linux", 1);
+  EVENTUALLY(std::ranges::contains(decoded("linux", "runner"), "a", &model::Pod::node));
+
+  const std::string name = decoded("linux", "runner").at(0).key.name;
+  const Json eviction{{"apiVersion", "policy/v1"}, {"kind", "Eviction"}, {"metadata", JsonObject{{"name", name}}}};
+  ASSERT_TRUE(net::write_file(file("eviction.json"), to_text(eviction)));
+  const std::string path = formatted("/api/v1/namespaces/default/pods/{}/eviction?dryRun=All", name);
+  EVENTUALLY(kubectl({"create", "--raw", path, "-f", file("eviction.json")}).text.contains("may already have a job"));
+}
 
 TEST_P(Drain, UnderLoadItWaitsForJobsAndFailsNone) {
   // Workflow pods stay Pending on their node for a while, as if they pulled an image.

@@ -70,8 +70,8 @@ webhooks:
         - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
     {{- end }}
     matchConditions:
-      - name: hook-pods
-        expression: request.name.matches('-runner-[a-z0-9]{5}-(workflow$|step-)')
+      - name: job-pods
+        expression: request.name.matches('-runner-[a-z0-9]{5}($|-workflow$|-step-)')
     admissionReviewVersions: [v1]
     failurePolicy: Ignore
     sideEffects: None
