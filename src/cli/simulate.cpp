@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <filesystem>
 #include <ranges>
+#include <set>
 #include <thread>
 
 #include "base/text.hpp"
@@ -24,6 +26,25 @@ bool only_writes_trace(const Settings& settings) {
   return !settings.trace_copy.empty() && settings.choice.files.empty() && !settings.choice.live;
 }
 
+/// No output may replace an input or the other output, and a trace that is read twice would double its jobs.
+Result<> check_files_differ(const Settings& settings) {
+  std::set<std::filesystem::path> seen;
+  const auto is_new = [&](const std::string& path) {
+    std::error_code unresolved;
+    const auto resolved = std::filesystem::weakly_canonical(std::filesystem::absolute(path, unresolved), unresolved);
+    return path.empty() || path == "-" || unresolved || seen.insert(resolved).second;
+  };
+  std::ranges::for_each(settings.choice.files, is_new);
+  for (const std::string& path : settings.traces) {
+    if (!is_new(path)) return fail(formatted("--trace: {} is given twice", printable(path)));
+  }
+  for (const std::string& path : {settings.report, settings.trace_copy}) {
+    if (!is_new(path))
+      return fail(formatted("{} is given twice, and would be overwritten; name another file", printable(path)));
+  }
+  return {};
+}
+
 Result<> check_usage(const Settings& settings) {
   if (settings.traces.empty() == settings.demands.empty())
     return fail(settings.traces.empty() ? "jobs are needed: give --trace FILE, or --generate to make some up"
@@ -37,7 +58,7 @@ Result<> check_usage(const Settings& settings) {
   for (const std::string& path : {settings.report, settings.trace_copy}) {
     if (auto writable = path.empty() ? Result<>() : check_writable(path); !writable) return writable;
   }
-  return {};
+  return check_files_differ(settings);
 }
 
 Result<forecast::Trace> generate(const Settings& settings, const std::vector<simulate::PoolModel>& pools) {
@@ -200,8 +221,8 @@ ExitCode run_simulation(const Settings& settings) {
   forecast::Routed routed = forecast::route(std::move(*trace), cluster->scenario.pools);
   forecast.unmatched = std::move(routed.unmatched);
   if (routed.workload.jobs.empty())
-    return complain(bad_usage, formatted("no RunnerPool has the labels of any of the {}; a pool has its name, or else "
-                                         "github.scaleSetName, and github.labels\n{}",
+    return complain(bad_usage, formatted("no RunnerPool has the labels of any of the {}. A pool has only its scale "
+                                         "set's name; add any others, such as self-hosted, to github.labels\n{}",
                                          counted(forecast.unmatched_jobs(), "job"),
                                          trim(table_text(forecast::unmatched_table(forecast)))));
   if (!settings.choice.pools.empty() || (!settings.choice.space.empty() && !forecast.unmatched.empty()))

@@ -146,6 +146,33 @@ Result<> add_uniform_nodes(const Survey& survey, const NodeFacts& facts, ModelCl
   return {};
 }
 
+/// What is more often a slip than a choice, and would only show as odd figures.
+void note_oddities(ModelCluster& cluster) {
+  const simulate::Scenario& scenario = cluster.scenario;
+  std::vector<model::Node> kinds;
+  for (const simulate::FixedNode& fixed : scenario.nodes) kinds.push_back(fixed.node);
+  for (const simulate::GroupModel& group : scenario.groups) kinds.push_back(model::new_node_of(group.spec));
+  for (const simulate::PoolModel& pool : scenario.pools) {
+    const auto check = [&](std::string_view side, const model::PodShape& shape, const model::PlacementSpec& placement) {
+      const auto takes_it = [&](const model::Node& node) {
+        return is_open_to(node, shape) && shape.requests.fits_in(node.allocatable);
+      };
+      const auto is_burst = [&](const model::Node& node) { return placement.is_burst_node(node); };
+      const std::string name = printable(pool.key.text());
+      if (std::ranges::none_of(kinds, takes_it))
+        cluster.notes.push_back(formatted("No node or group suits the {} pod of {}; see `berth plan`.", side, name));
+      if (placement.overflows() && std::ranges::none_of(kinds, is_burst))
+        cluster.notes.push_back(formatted("No node or group has the burst label for the {} pod of {}.", side, name));
+    };
+    check(pool.spec->workers ? "worker" : "runner", pool.shape.runner, pool.spec->placement);
+    if (pool.shape.workflow_pods > 0) check("workflow", pool.shape.workflow, pool.spec->workflow_placement);
+  }
+  const auto is_priced = [](const auto& nodes) { return nodes.hourly_price > 0; };
+  if (!scenario.nodes.empty() && std::ranges::none_of(scenario.nodes, is_priced) &&
+      std::ranges::any_of(scenario.groups, is_priced))
+    cluster.notes.emplace_back("The fixed nodes have no price, so costs leave them out; see --fixed-price.");
+}
+
 }  // namespace
 
 Result<Duration> parse_boot_time(std::string_view text) {
@@ -175,6 +202,7 @@ Result<ModelCluster> model_cluster(const Survey& survey, const NodeFacts& facts)
   if (!added) return fail(added.error());
   if (cluster.scenario.nodes.empty() && cluster.scenario.groups.empty())
     return fail("there is no Node and no NodeGroup to run jobs on; give them with -f, or add --live");
+  note_oddities(cluster);
   return cluster;
 }
 

@@ -18,7 +18,9 @@ namespace {
 class ProgressBar {
  public:
   ProgressBar(std::size_t runs, std::int64_t jobs, bool is_sweep)
-      : ended_(runs), jobs_(std::max<std::int64_t>(jobs, 1)), is_sweep_(is_sweep) {}
+      : ended_(runs), jobs_(std::max<std::int64_t>(jobs, 1)), is_sweep_(is_sweep) {
+    if (is_sweep && !is_terminal_) std::fputs(formatted("Starting {} runs\n", runs).c_str(), stderr);
+  }
 
   void update(std::size_t run, std::int64_t ended, bool is_done) {
     const std::scoped_lock lock(mutex_);

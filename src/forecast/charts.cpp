@@ -80,7 +80,7 @@ Chart sweep_chart(const Forecast& forecast) {
   Series others{"others", "other", '.'};
   Series best{"best trade-offs", "best", 'o'};
   const bool arc_loses = forecast.arc && forecast.arc->all.completed < forecast.arc->all.total;
-  Series arc{formatted("{}{}", arc_name, arc_loses ? ", loses jobs" : ""), "arc", 'A'};
+  Series arc{formatted("{}, as given{}", arc_name, arc_loses ? ", loses jobs" : ""), "arc", 'A'};
   Series given{sweep.trials.front().loses_jobs() ? "as given, loses jobs" : "as given", "berth", '@'};
   Series chosen{"cheapest on target", "chosen", '*'};
   const std::vector<const Trial*> edge = frontier(sweep);

@@ -77,6 +77,7 @@ JsonObject target_report(const Forecast& forecast) {
   JsonObject report{{"p95Seconds", in_seconds(*sweep.target)}, {"met", best != nullptr}};
   if (best == nullptr) return report;
   add_all(report, trial_report(forecast, *best));
+  report["unrunnableJobs"] = best->hopeless_jobs;
   JsonArray& patches = array_at(report, "patches");
   for (const Patch& patch : best->settings.patches) {
     const JsonView object = sweep.objects[patch.object];

@@ -199,7 +199,7 @@ class StampReader {
       // Where dots separate the parts, the day comes first.
       stamp.month_first = separator_ == '.' ? stamp.day_first : day_of(year_of(third), first.value, second.value);
     }
-    if (!stamp.day_first && !stamp.month_first) return fail("is not a date from 1971 to 2200");
+    if (!stamp.day_first && !stamp.month_first) return fail("is not a date that exists, from 1971 to 2200");
     if (stamp.day_first) *stamp.day_first += clock_.value_or(0s);
     if (stamp.month_first) *stamp.month_first += clock_.value_or(0s);
     return stamp;

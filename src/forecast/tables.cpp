@@ -164,6 +164,11 @@ Verdict verdict(const Forecast& forecast) {
       slower.push_back(formatted("{} ({})", printable(forecast.scenario.pools[pool].key.text()), wait_text(p95)));
   }
   if (!slower.empty()) result.sentence += " That is over all jobs; pools that miss it: " + join(slower, ", ") + ".";
+  if (best->hopeless_jobs > 0)
+    result.sentence += formatted(" It leaves out {} that no setting runs.", counted(best->hopeless_jobs, "lost job"));
+  const auto is_free = [](const simulate::GroupModel& group) { return group.hourly_price == 0; };
+  if (forecast.has_prices() && std::ranges::any_of(forecast.scenario.groups, is_free))
+    result.sentence += " Groups without a price count as free.";
   for (const Patch& patch : best->settings.patches)
     result.commands.push_back(patch_command(sweep.objects[patch.object], patch.body, sweep.destination));
   return result;

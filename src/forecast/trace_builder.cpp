@@ -69,7 +69,9 @@ Result<Duration> TraceBuilder::read_duration(const Row& row) {
   };
   if (!row.seconds && row.duration.empty()) return refused("is missing");
   const auto number = row.seconds ? Number{*row.seconds} : parse_seconds(row.duration);
-  if (!number) return refused("is not a number of seconds");
+  if (!number)
+    return refused(row.duration.contains(':') ? "is not a time with hours, minutes and seconds, such as 0:20:50"
+                                              : "is not a number of seconds");
   if (number->value < 0) return refused("is negative");
   if (number->ambiguous) {
     (number->mark == '.' ? file_.open_point : file_.open_comma).note(row.number, row.duration);

@@ -214,7 +214,23 @@ TEST_F(SimulateCommand, AJobThatNoNodeCanRunCostsNothingAndSpoilsNoTarget) {
   EXPECT_NEAR(figure(json, "nodeHours"), 1, 0.01);
   EXPECT_THAT(at(json, "target.patches.0.command").view(), HasSubstr(R"(linux -n ci --context 'it'\''s' --type)"));
   EXPECT_THAT(at(json, "notes").strings(),
-              testing::IsSupersetOf({HasSubstr("No setting runs any job of huge"), HasSubstr("a schedule of linux")}));
+              testing::IsSupersetOf({HasSubstr("No setting runs any job of huge"), HasSubstr("a schedule of linux"),
+                                     HasSubstr("No node or group suits the runner pod of huge")}));
+  EXPECT_EQ(figure(json, "target.unrunnableJobs"), 1);
+  EXPECT_THAT(simulate("-f c.yaml --trace t.csv --sweep linux:spare=2 --target-p95 8s").output,
+              HasSubstr("It leaves out 1 lost job that no setting runs."));
+}
+
+TEST_F(SimulateCommand, ALabelOrAPriceThatIsMissingGetsANote) {
+  put_cluster("sizing: {measured: {}}, placement: {burst: {nodeLabelKey: brust, maxRunners: 2}}",
+              formatted("{}\n---\n{}", node, group));
+  put_jobs(1, 60);
+  const Json json = result();
+  EXPECT_THAT(at(json, "notes").strings(),
+              testing::ElementsAre(HasSubstr("has the burst label"), HasSubstr("fixed nodes have no price")));
+  EXPECT_THAT(
+      simulate("-f c.yaml --trace t.csv --fixed-price 1 --hourly-price 0 --sweep spare=1 --target-p95 1m").output,
+      HasSubstr("Groups without a price count as free."));
 }
 
 TEST_F(SimulateCommand, AVerdictNamesThePoolsThatMissTheTarget) {
@@ -253,6 +269,9 @@ TEST_F(SimulateCommand, BadInputGetsItsCauseAndExitCode2) {
       {"-f c.yaml --trace t.csv --boot-time brust=1m", "did you mean burst?"},
       {"-f c.yaml --trace t.csv --pod-start 25h", "--pod-start: must be at most 24h"},
       {"-f c.yaml --trace t.csv --report none/r.html", "cannot write none/r.html"},
+      {"-f c.yaml --trace t.csv --report ./t.csv", "./t.csv is given twice, and would be overwritten"},
+      {"-f c.yaml --trace t.csv --write-trace c.yaml", "c.yaml is given twice, and would be overwritten"},
+      {"-f c.yaml --trace t.csv --trace t.csv", "--trace: t.csv is given twice"},
       {"-f c.yaml --trace t.csv --sweep emptyFor=0s", "spec.scaleDown.emptyFor"},
       {"-f c.yaml --trace t.csv --target-p95 60", "--target-p95: \"60\" is not a duration"},
       {"--generate 5 --write-trace -", "name a label, as in linux=5"},

@@ -24,6 +24,8 @@ bool RoomLedger::holds_room(const Pod& pod, bool is_claimed) {
 
 void RoomLedger::node_changed(const simulate::Node& node, Change /*change*/) {
   changed_.insert(node.api.name);
+  lost_.erase(node.api.name);
+  if (!node.api.ready) lost_.insert(node.api.name);
   if (node.api.cordoned) {
     cordoned_at_.try_emplace(node.api.name, world_->now());
   } else {
@@ -44,7 +46,9 @@ void RoomLedger::pod_changed(const Pod& pod, Change change) {
     if (is_successor && !account.left.empty()) account.left.pop_front();
   }
   if (change == Change::started && pod.node->api.cordoned && pod.api.pinned_to.empty() && !holds_room(pod))
-    account.cordons_at_starts.push_back(cordoned_at_.at(node));
+    account.unseen_losses.push_back(cordoned_at_.at(node));
+  if (change == Change::vacated && is_placeholder(pod.api.role) && pod.node->api.ready && lost_.contains(node))
+    account.unseen_losses.push_back(world_->now());
   if (change != Change::vacated || !holds_room(pod, claimed_.contains(pod.id))) return;
   if (releasing_.erase(pod.id) > 0) {
     ++account.released;
@@ -116,8 +120,8 @@ int RoomLedger::most_since(std::size_t pool, Side side, Time since, bool net) co
     for (auto reading = account.readings.rbegin(); reading != account.readings.rend() && reading->until >= since;
          ++reading)
       most = std::max(most, reading->room - (net ? account.released - reading->released : 0));
-    total += most + static_cast<int>(
-                        std::ranges::count_if(account.cordons_at_starts, [&](Time cordon) { return cordon >= since; }));
+    total +=
+        most + static_cast<int>(std::ranges::count_if(account.unseen_losses, [&](Time loss) { return loss >= since; }));
   }
   return total;
 }

@@ -53,8 +53,9 @@ class RoomLedger : public simulate::Watcher {
     std::deque<Claim> left;
     int released = 0;
     std::deque<Reading> readings;
-    /// For each placeholder that started under a cordon, when that began. The watch of nodes may be the later one.
-    std::vector<Time> cordons_at_starts;
+    /// Pods and nodes come in separate watches, which together can show room that never was: a placeholder that
+    /// started under a cordon, or died before its node came back. For each, the time of the event that may be late.
+    std::vector<Time> unseen_losses;
   };
   using Owner = std::pair<std::size_t, Side>;
 
@@ -69,6 +70,7 @@ class RoomLedger : public simulate::Watcher {
   std::set<std::string> successors_;
   std::set<std::size_t> holding_pools_;
   std::map<std::string, Time> cordoned_at_;
+  std::set<std::string> lost_;
 };
 
 }  // namespace berth::test
