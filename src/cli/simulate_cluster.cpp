@@ -150,6 +150,7 @@ Result<> add_uniform_nodes(const Survey& survey, const NodeFacts& facts, ModelCl
 void note_oddities(ModelCluster& cluster) {
   const simulate::Scenario& scenario = cluster.scenario;
   std::vector<model::Node> kinds;
+  kinds.reserve(scenario.nodes.size() + scenario.groups.size());
   for (const simulate::FixedNode& fixed : scenario.nodes) kinds.push_back(fixed.node);
   for (const simulate::GroupModel& group : scenario.groups) kinds.push_back(model::new_node_of(group.spec));
   for (const simulate::PoolModel& pool : scenario.pools) {

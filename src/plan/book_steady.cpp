@@ -47,7 +47,8 @@ Tracked* Book::find(const PodRef& ref) {
 }
 
 Tracked& Book::add(Tracked tracked) {
-  auto& [name, added] = *state_.pods.try_emplace(std::string(tracked.name()), std::move(tracked)).first;
+  auto& [name, added] = *state_.pods.try_emplace(tracked.name()).first;
+  added = std::move(tracked);
   state_.by_name.emplace(name, &added);
   enlist(added);
   return added;

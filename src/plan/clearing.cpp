@@ -46,7 +46,8 @@ std::vector<const Tracked*> unpaired_halves(const PoolState& hungry, const model
   std::vector<const Tracked*> halves = idle_placeholders(hungry);
   const auto paired =
       std::erase_if(halves, [&](const Tracked* tracked) { return tracked->pod.role == hungry.memory.hunger->role; });
-  halves.erase(halves.begin(), halves.begin() + std::min(halves.size(), (paired + 1) * shape.workflow_pods));
+  const auto needed = static_cast<std::ptrdiff_t>(paired + 1) * shape.workflow_pods;
+  halves.erase(halves.begin(), halves.begin() + std::min(std::ssize(halves), needed));
   return halves;
 }
 

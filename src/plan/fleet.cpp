@@ -37,7 +37,8 @@ void Fleet::close_book(const model::Key& pool, Time now) {
   for (const auto& [name, tracked] : closed->state().pods) {
     if (tracked.seen) pods.push_back(tracked.pod);
   }
-  const model::Key key = pool;
+  // A copy, as `pool` may lie in the book.
+  const model::Key key{pool.space, pool.name};
   books_by_key_.erase(key);
   books_.erase(found);
   for (const model::Pod& pod : pods) {

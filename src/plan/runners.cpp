@@ -240,6 +240,25 @@ void register_and_protect(Draft& draft, const Tracked& runner, const Crew& crew)
   }
 }
 
+/// Retires the runner if it has to go, and gives it its place in the crew.
+void muster(Draft& draft, const Tracked& runner, Crew& crew) {
+  Counts& counts = draft.plan.counts;
+  auto action = runner.leaving ? std::nullopt : diagnose(draft, runner);
+  const bool doomed = action.has_value() || (runner.retiring && runner.job.empty());
+  if (action && action->verdict != Verdict::routine && action->verdict != Verdict::suspect) ++counts.failed_runners;
+  crew.has_fresh_failure |= action && action->verdict == Verdict::failed_to_start && runner.failed_writes == 0;
+  if (action) retire(draft, runner, std::move(*action));
+  // A job on a lost node still counts at GitHub, and needs no second runner.
+  if (runner.serving() && (!doomed || !runner.job.empty())) {
+    const bool has_room = runner.bound_at ? !runner.node_lost_at : draft.can_take(runner.place(), runner);
+    crew.runners.push_back({.tracked = &runner, .has_room = has_room});
+    crew.lost += runner.node_lost_at && !runner.job.empty() ? 1 : 0;
+    crew.strays += runner.stray && !runner.job.empty() ? 1 : 0;
+  } else if (is_about_to_leave_room(draft, runner)) {
+    crew.spent.push_back(&runner);
+  }
+}
+
 }  // namespace
 
 Crew tend_runners(Draft& draft) {
@@ -247,21 +266,7 @@ Crew tend_runners(Draft& draft) {
   Counts& counts = draft.plan.counts;
   counts.busy_runners = crew.steady;
   for (const Tracked& runner : draft.pods()) {
-    if (runner.pod.role != Role::runner) continue;
-    auto action = runner.leaving ? std::nullopt : diagnose(draft, runner);
-    const bool doomed = action.has_value() || (runner.retiring && runner.job.empty());
-    if (action && action->verdict != Verdict::routine && action->verdict != Verdict::suspect) ++counts.failed_runners;
-    crew.has_fresh_failure |= action && action->verdict == Verdict::failed_to_start && runner.failed_writes == 0;
-    if (action) retire(draft, runner, std::move(*action));
-    // A job on a lost node still counts at GitHub, and needs no second runner.
-    if (runner.serving() && (!doomed || !runner.job.empty())) {
-      const bool has_room = runner.bound_at ? !runner.node_lost_at : draft.can_take(runner.place(), runner);
-      crew.runners.push_back({.tracked = &runner, .has_room = has_room});
-      crew.lost += runner.node_lost_at && !runner.job.empty() ? 1 : 0;
-      crew.strays += runner.stray && !runner.job.empty() ? 1 : 0;
-    } else if (is_about_to_leave_room(draft, runner)) {
-      crew.spent.push_back(&runner);
-    }
+    if (runner.pod.role == Role::runner) muster(draft, runner, crew);
   }
 
   const int busy = crew.steady + static_cast<int>(std::ranges::count_if(crew.runners, &Runner::busy));

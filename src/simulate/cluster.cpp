@@ -93,7 +93,7 @@ Pod* Cluster::pod(PodId id) {
 }
 
 Pod& Cluster::create(Pod pod) {
-  Pod& made = pods_.emplace(++last_pod_, std::move(pod)).first->second;
+  Pod& made = pods_[++last_pod_] = std::move(pod);
   made.id = last_pod_;
   made.api.uid = std::to_string(made.id);
   made.api.created = setting_->now();
