@@ -136,7 +136,10 @@ TEST_F(Page, StaysQuickWithTwoThousandNodes) {
     ASSERT_TRUE(board.answer({.method = "GET", .path = "/api/state", .headers = {{"host", "localhost"}}}).ok());
   const auto milliseconds = (std::clock() - start) * 1000 / CLOCKS_PER_SEC / rounds;
   std::cout << "the operator answers in " << milliseconds << " ms\n";
+  // The bound is for the program that ships. The sanitizers' build is not optimised.
+#ifndef __SANITIZE_ADDRESS__
   EXPECT_LT(milliseconds, 250);
+#endif
   visit("large");
 }
 
