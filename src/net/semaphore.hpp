@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <memory>
 
 #include "net/loop.hpp"
@@ -18,11 +19,14 @@ class Semaphore {
 
   explicit Semaphore(int permits) : free_(permits) {}
 
+  /// First come, first served: under a steady load, no waiter may be passed over for minutes.
   Task<Permit> acquire();
 
  private:
+  struct Waiter;
+
   int free_;
-  Signal returned_;
+  std::list<Waiter*> line_;
 };
 
 }  // namespace berth::net
