@@ -142,6 +142,7 @@ void Broker::assign(Job& job, ScaleSet& set, Time now) {
   job.assigned_at = now;
   set_due(job, now + settings_.assignment_timeout);
   set.assigned.insert(job.id);
+  set.peak_taken = std::max(set.peak_taken, std::ssize(set.assigned) + std::ssize(set.running));
   set.unsent.push_back(job);
 }
 

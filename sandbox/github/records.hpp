@@ -139,6 +139,8 @@ struct ScaleSet {
 
   Totals totals;
   std::int64_t peak_advertised = 0;
+  /// Of jobs that are assigned or running.
+  std::int64_t peak_taken = 0;
   std::int64_t peak_running = 0;
   std::int64_t polls_opened = 0;
   std::int64_t sessions_created = 0;

@@ -34,6 +34,7 @@ JsonObject describe(const ScaleSet& set, std::int64_t queued, std::int64_t capac
   entry["advertised"] = set.advertised;
   entry["peakAdvertised"] = set.peak_advertised;
   entry["effectiveCapacity"] = capacity;
+  entry["peakTaken"] = set.peak_taken;
   entry["peakRunning"] = set.peak_running;
   entry["registeredRunners"] = set.runners.size();
   entry["idleRunners"] = set.idle_runners.size();
@@ -58,6 +59,7 @@ void Broker::note_violation(std::string what) {
 void Broker::reset_peaks() {
   for (auto& [id, set] : sets_) {
     set.peak_advertised = set.advertised;
+    set.peak_taken = std::ssize(set.assigned) + std::ssize(set.running);
     set.peak_running = std::ssize(set.running);
   }
 }

@@ -89,8 +89,11 @@ Result<> Credentials::check_app_jwt(std::string_view jwt, Time now) const {
 
 std::string Credentials::issue_jit_config(const Runner& runner) {
   const JsonObject settings{{"AgentId", runner.id}, {"AgentName", runner.name}, {"Ephemeral", true}};
-  std::string config = to_base64(
-      to_text(JsonObject{{".runner", to_base64(to_text(settings))}, {".credentials", to_base64(random_token())}}));
+  // A real config has about 4,000 bytes, most of them a private key.
+  const std::string key(2100, 'k');
+  std::string config = to_base64(to_text(JsonObject{{".runner", to_base64(to_text(settings))},
+                                                    {".credentials", to_base64(random_token())},
+                                                    {".credentials_rsaparams", to_base64(key)}}));
   jit_configs_.emplace(config, runner.id);
   return config;
 }
