@@ -78,39 +78,43 @@ net::Task<Answer> Client::get(std::string path) {
   return send({.url = server_ + std::move(path)});
 }
 
-net::Task<Answer> Client::create(std::string path, Json object) {
-  return write("POST", std::move(path), "application/json", std::move(object));
+net::Task<Answer> Client::create(std::string path, Json object, Echo echo) {
+  return write("POST", std::move(path), "application/json", std::move(object), echo);
 }
 
-net::Task<Answer> Client::merge_patch(std::string path, Json patch) {
-  return write("PATCH", std::move(path), "application/merge-patch+json", std::move(patch));
+net::Task<Answer> Client::merge_patch(std::string path, Json patch, Echo echo) {
+  return write("PATCH", std::move(path), "application/merge-patch+json", std::move(patch), echo);
 }
 
-net::Task<Answer> Client::strategic_patch(std::string path, Json patch) {
-  return write("PATCH", std::move(path), "application/strategic-merge-patch+json", std::move(patch));
+net::Task<Answer> Client::strategic_patch(std::string path, Json patch, Echo echo) {
+  return write("PATCH", std::move(path), "application/strategic-merge-patch+json", std::move(patch), echo);
 }
 
 net::Task<Answer> Client::apply(std::string path, Json object) {
   path += path.contains('?') ? '&' : '?';
-  return write("PATCH", path + "fieldManager=berth&force=true", "application/apply-patch+yaml", std::move(object));
+  return write("PATCH", path + "fieldManager=berth&force=true", "application/apply-patch+yaml", std::move(object),
+               Echo::whole);
 }
 
-net::Task<Answer> Client::remove(std::string path, Deletion deletion) {
+net::Task<Answer> Client::remove(std::string path, Deletion deletion, Echo echo) {
   JsonObject options{{"propagationPolicy", "Background"}};
   if (!deletion.uid.empty()) options["preconditions"] = JsonObject{{"uid", deletion.uid}};
   if (deletion.at_once) options["gracePeriodSeconds"] = 0;
-  return write("DELETE", std::move(path), "application/json", std::move(options));
+  return write("DELETE", std::move(path), "application/json", std::move(options), echo);
 }
 
 net::Task<Answer> Client::stream(std::string path, Duration timeout, std::function<bool(std::string_view)> on_data) {
   return send({.url = server_ + std::move(path), .timeout = timeout, .on_data = std::move(on_data)});
 }
 
-net::Task<Answer> Client::write(std::string method, std::string path, std::string content_type, Json body) {
-  co_return co_await send({.method = std::move(method),
-                           .url = server_ + path,
-                           .headers = {{"content-type", std::move(content_type)}},
-                           .body = to_text(body)});
+net::Task<Answer> Client::write(std::string method, std::string path, std::string content_type, Json body, Echo echo) {
+  net::Request request{.method = std::move(method),
+                       .url = server_ + path,
+                       .headers = {{"content-type", std::move(content_type)}},
+                       .body = to_text(body)};
+  if (echo == Echo::metadata)
+    request.headers["accept"] = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json";
+  co_return co_await send(std::move(request));
 }
 
 net::Task<Answer> Client::send(net::Request request) {
@@ -121,7 +125,7 @@ net::Task<Answer> Client::send(net::Request request) {
   net::Semaphore::Permit permit;
   if (!streaming) permit = co_await slots_.acquire();
   request.max_body = max_reply_bytes;
-  request.headers["accept"] = "application/json";
+  request.headers.try_emplace("accept", "application/json");
   request.headers["user-agent"] = formatted("berth/{}", version());
 
   bool renewed = false;

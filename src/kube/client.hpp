@@ -37,10 +37,13 @@ class Client {
 
   explicit Client(Config config);
 
+  /// How much of a written object is to come back. Less saves both sides time. A collection can only come whole.
+  enum class Echo { whole, metadata };
+
   net::Task<Answer> get(std::string path);
-  net::Task<Answer> create(std::string path, Json object);
-  net::Task<Answer> merge_patch(std::string path, Json patch);
-  net::Task<Answer> strategic_patch(std::string path, Json patch);
+  net::Task<Answer> create(std::string path, Json object, Echo echo = Echo::whole);
+  net::Task<Answer> merge_patch(std::string path, Json patch, Echo echo = Echo::whole);
+  net::Task<Answer> strategic_patch(std::string path, Json patch, Echo echo = Echo::whole);
   /// Forced server-side apply.
   net::Task<Answer> apply(std::string path, Json object);
 
@@ -49,7 +52,7 @@ class Client {
     std::string uid;
     bool at_once = false;
   };
-  net::Task<Answer> remove(std::string path, Deletion deletion);
+  net::Task<Answer> remove(std::string path, Deletion deletion, Echo echo = Echo::whole);
 
   /// A GET whose body goes to `on_data` as it arrives. See net::Request::on_data.
   net::Task<Answer> stream(std::string path, Duration timeout, std::function<bool(std::string_view)> on_data);
@@ -58,7 +61,7 @@ class Client {
   [[nodiscard]] const std::string& server() const { return server_; }
 
  private:
-  net::Task<Answer> write(std::string method, std::string path, std::string content_type, Json body);
+  net::Task<Answer> write(std::string method, std::string path, std::string content_type, Json body, Echo echo);
   net::Task<Answer> send(net::Request request);
 
   std::string server_;
