@@ -28,6 +28,20 @@ function(berth_library name)
   target_precompile_headers(${name} REUSE_FROM berth_headers)
 endfunction()
 
+# berth_busy_library(NAME DEPENDENCY...) is for code in which simulations spend their time. Even the sanitizers' build
+# optimises it.
+if(CMAKE_BUILD_TYPE STREQUAL Sanitize)
+  berth_precompiled(berth_busy_headers)
+  target_compile_options(berth_busy_headers PRIVATE -O1)
+endif()
+function(berth_busy_library name)
+  berth_library(${name} ${ARGN})
+  if(TARGET berth_busy_headers)
+    target_compile_options(${name} PRIVATE -O1)
+    target_precompile_headers(${name} REUSE_FROM berth_busy_headers)
+  endif()
+endfunction()
+
 # berth_program(NAME DEPENDENCY...) does the same for a program.
 add_custom_target(programs)
 function(berth_program name)

@@ -1,1 +1,1 @@
-berth_library(berth_plan berth_model)
+berth_busy_library(berth_plan berth_model)
