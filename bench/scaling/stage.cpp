@@ -96,17 +96,28 @@ model::Pod Stage::running_pod(const Pool& pool, Role role, std::string name, std
           .started = now_};
 }
 
+void Stage::observe(const model::Pod& pod, bool adopted) {
+  fleet_->observe(pod, adopted, now_);
+  census_->observe({.key = pod.key, .node = pod.finished() ? Name() : pod.node, .requests = pod.requests}, now_);
+}
+
+void Stage::observe(const model::Node& node) {
+  fleet_->observe(node, now_);
+  census_->observe(model::Host{.node = node, .uid = node.name}, now_);
+}
+
 Cost Stage::restart() {
   const int page = kube::WatchOptions().page_size;
   fleet_.emplace(1);
+  census_.emplace();
   const double heap_before = heap_mib();
   const double start = seconds();
   // The two lists come in side by side, a page at a time.
   auto node = nodes_.begin();
   auto pod = pods_.begin();
   while (node != nodes_.end() || pod != pods_.end()) {
-    for (int item = 0; item < page && pod != pods_.end(); ++item) fleet_->observe(pod++->second, true, now_);
-    for (int item = 0; item < page && node != nodes_.end(); ++item) fleet_->observe(*node++, now_);
+    for (int item = 0; item < page && pod != pods_.end(); ++item) observe(pod++->second, true);
+    for (int item = 0; item < page && node != nodes_.end(); ++item) observe(*node++);
     fleet_->take_changed();
   }
   for (const Pool& pool : pools_) {
@@ -138,11 +149,14 @@ void Stage::feed(const std::function<void()>& input, const std::optional<model::
 
 void Stage::show(const model::Pod& pod) {
   pods_[pod.key] = pod;
-  feed([&] { fleet_->observe(pod, false, now_); });
+  feed([&] { observe(pod, false); });
 }
 
 void Stage::remove(const model::Key& key) {
-  feed([&] { fleet_->forget_pod(key, now_); });
+  feed([&] {
+    fleet_->forget_pod(key, now_);
+    census_->forget_pod(key, now_);
+  });
   pods_.erase(key);
 }
 
@@ -260,7 +274,7 @@ Cost Stage::relabel(std::size_t index) {
   model::Node labelled = plain;
   labelled.labels["example.com/changed"] = "true";
   for (const model::Node& node : {labelled, plain}) {
-    feed([&] { fleet_->observe(node, now_); });
+    feed([&] { observe(node); });
     settle();
   }
   return cost_;

@@ -4,10 +4,11 @@
 
 #include "bench/support/fleet_layout.hpp"
 #include "plan/fleet.hpp"
+#include "plan/node_group_census.hpp"
 
 namespace berth::bench {
 
-/// The time spent inside plan::Fleet, and the inputs that it was given meanwhile.
+/// The time spent inside plan::Fleet and plan::Census, and the inputs that they were given meanwhile.
 struct Cost {
   double seconds = 0;
   int events = 0;
@@ -42,6 +43,8 @@ class Stage {
   [[nodiscard]] model::Pod running_pod(const Pool& pool, model::Role role, std::string name, std::string node) const;
   /// Times one input and the decisions that it wakes.
   void feed(const std::function<void()>& input, const std::optional<model::Key>& woken = std::nullopt);
+  void observe(const model::Pod& pod, bool adopted);
+  void observe(const model::Node& node);
   void show(const model::Pod& pod);
   void remove(const model::Key& key);
   void tell(const Pool& pool, int running, std::optional<model::JobEvent> event);
@@ -57,6 +60,8 @@ class Stage {
   /// What a restart finds, in the API server's order.
   std::map<model::Key, model::Pod> pods_;
   std::optional<plan::Fleet> fleet_;
+  /// The operator keeps it whether or not there are NodeGroups.
+  std::optional<plan::Census> census_;
   std::deque<std::pair<model::Key, plan::Action>> actions_;
   model::Key newest_runner_;
   Time now_ = Time(std::chrono::sys_days(std::chrono::year(2026) / 1 / 5));

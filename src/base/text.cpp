@@ -100,7 +100,7 @@ std::string printable(std::string_view text, std::size_t limit) {
 }
 
 std::string counted(std::int64_t count, std::string_view noun) {
-  return formatted("{} {}{}", count, noun, count == 1 ? "" : "s");
+  return std::to_string(count).append(" ").append(noun).append(count == 1 ? "" : "s");
 }
 
 }  // namespace berth

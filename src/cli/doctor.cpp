@@ -117,7 +117,7 @@ Result<> choose_pools(std::vector<ExaminedPool>& pools, const std::vector<std::s
       return fail(formatted("there is no pool named \"{}\"{}", printable(name, 70), model::suggestion(name, names)));
   }
   std::erase_if(pools, [&](const ExaminedPool& pool) {
-    return !wanted.empty() && !std::ranges::contains(wanted, pool.key.name);
+    return !wanted.empty() && !std::ranges::contains(wanted, pool.key.name.text());
   });
   return {};
 }

@@ -62,7 +62,7 @@ class Importer {
     const model::Key key = kube::key_of(item.content);
     if (!settings_->space.empty() && !key.space.empty() && key.space != settings_->space) return;
     set_names_.push_back(key.name);
-    if (!settings_->sets.empty() && !std::ranges::contains(settings_->sets, key.name)) return;
+    if (!settings_->sets.empty() && !std::ranges::contains(settings_->sets, key.name.text())) return;
     const auto place = [&](const std::string& path) { return item.file != nullptr ? item.place_of(path) : key.text(); };
     if (!pools_.insert(key).second)
       return errors_.push_back(place("metadata.name") + ": metadata.name: is there twice");

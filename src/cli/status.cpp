@@ -84,7 +84,7 @@ class Follower {
       };
       const auto drop = [this, resource](const model::Key& key) {
         const bool has_workers = resource.plural == kube::worker_pools.plural;
-        pools_.erase({key.space, has_workers ? model::worker_book(key.name) : key.name});
+        pools_.erase({key.space, has_workers ? model::worker_book(key.name) : key.name.text()});
         touch();
       };
       watches_.emplace_back(client, kube::WatchOptions{.resource = resource,

@@ -19,7 +19,9 @@ struct ReportedPool {
   plan::PoolStatus status;
 
   /// The name that its pods are booked under, which tells the two kinds apart.
-  [[nodiscard]] model::Key book() const { return {key.space, spec.workers ? model::worker_book(key.name) : key.name}; }
+  [[nodiscard]] model::Key book() const {
+    return {key.space, spec.workers ? model::worker_book(key.name) : key.name.text()};
+  }
   [[nodiscard]] plan::Evidence evidence() const { return {.status = &status, .spec = &spec, .generation = generation}; }
 };
 

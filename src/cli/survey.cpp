@@ -43,6 +43,7 @@ class Surveyor {
     if (kind == "NodeGroup") return add_group(object);
     if (kind == "Node") add_node(object);
     if (kind == "Pod") add_pod(object);
+    survey_.has_quotas |= kind == "ResourceQuota";
     return {};
   }
 
@@ -187,7 +188,7 @@ ExitCode choose_pools(std::vector<SurveyedPool>& pools, const SurveyChoice& choi
           bad_usage, formatted("there is no pool named \"{}\"{}", printable(name, 70), model::suggestion(name, names)));
   }
   std::erase_if(pools, [&](const SurveyedPool& pool) {
-    return !choice.pools.empty() && !std::ranges::contains(choice.pools, pool.key.name);
+    return !choice.pools.empty() && !std::ranges::contains(choice.pools, pool.key.name.text());
   });
   return success;
 }

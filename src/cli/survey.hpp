@@ -36,6 +36,8 @@ struct Survey {
   /// What pods that are not Berth's take: all of them, and those that are not ARC's runners either.
   plan::NodeUse others;
   plan::NodeUse others_than_arc;
+  /// Whether the files have a ResourceQuota.
+  bool has_quotas = false;
 };
 
 struct SurveyChoice {

@@ -13,6 +13,8 @@ namespace {
 using plan::Outcome;
 using Kind = Outcome::Kind;
 
+constexpr auto briefly = kube::Client::Echo::metadata;
+
 /// For writes that name a UID: a conflict means that the pod meant is gone.
 Outcome outcome_of(const kube::Answer& answer) {
   if (answer) return {};
@@ -61,7 +63,7 @@ std::string Equipment::revision_of(const manifest::Blueprint& blueprint) const {
 }
 
 std::optional<std::int64_t> Equipment::scale_set_of(const model::Pod& runner) {
-  return parse_integer(runner.revision.substr(runner.revision.rfind('-') + 1));
+  return parse_integer(runner.revision.text().substr(runner.revision.text().rfind('-') + 1));
 }
 
 void Executor::start(std::vector<plan::Action> actions) {
@@ -74,16 +76,16 @@ net::Task<> Executor::run(plan::Action action) {
 }
 
 const model::Pod* Executor::known_pod(const plan::PodRef& ref) const {
-  const auto& pods = book().state().pods;
-  const auto found = pods.find(ref.key.name);
-  return found == pods.end() ? nullptr : &found->second.pod;
+  const plan::Tracked* known = book().state().pod(ref.key.name);
+  return known == nullptr ? nullptr : &known->pod;
 }
 
 /// A deletion that seems to have failed may have freed the room, so giving up on a hand-over could lose it.
 net::Task<Outcome> Executor::delete_pod(plan::PodRef pod, bool at_once) {
   const Time deadline = net::now() + plan::hand_over_patience;
   for (net::Backoff backoff(25ms, 500ms);; co_await net::sleep(backoff.next())) {
-    Outcome outcome = outcome_of(co_await wiring_.client->remove(kube::pods.object(pod.key), {pod.uid, at_once}));
+    Outcome outcome =
+        outcome_of(co_await wiring_.client->remove(kube::pods.object(pod.key), {pod.uid, at_once}, briefly));
     if (outcome.kind != Kind::failed || net::now() >= deadline) co_return outcome;
   }
 }
@@ -112,7 +114,7 @@ net::Task<kube::Answer> Executor::create_pod(Json pod, bool has_room) {
   const Time deadline = net::now() + plan::hand_over_patience;
   net::Backoff backoff(25ms, 500ms);
   for (bool may_exist = false;; may_exist = true) {
-    kube::Answer answer = co_await wiring_.client->create(kube::pods.collection(key.space), pod);
+    kube::Answer answer = co_await wiring_.client->create(kube::pods.collection(key.space), pod, briefly);
     if (!answer && answer.error().reason == "AlreadyExists") {
       if (may_exist) answer = co_await wiring_.client->get(kube::pods.object(key));
       co_return answer;
@@ -154,7 +156,7 @@ net::Task<> Executor::perform(plan::MakeWay action) {
   Outcome nominated;
   if (!action.nominate_to.empty()) {
     nominated = outcome_of(co_await wiring_.client->merge_patch(kube::pods.object(action.pod.key) + "/status",
-                                                                manifest::nomination_patch(action)));
+                                                                manifest::nomination_patch(action), briefly));
     log_failure("cannot nominate a pod", action.pod.key, nominated);
   }
   co_await remove(action.intruders);
@@ -184,8 +186,8 @@ net::Task<Outcome> Executor::give_jit_config(plan::Register action) {
                {"runnerName", runner.name},
                {"runnerId", std::to_string(config->runner_id)},
                {"scaleSetId", std::to_string(scale_set)}});
-  Outcome stored = outcome_of_creation(co_await wiring_.client->create(kube::secrets.collection(runner.space),
-                                                                       manifest::runner_secret(action.runner, data)));
+  Outcome stored = outcome_of_creation(co_await wiring_.client->create(
+      kube::secrets.collection(runner.space), manifest::runner_secret(action.runner, data), briefly));
   // An admission policy may quote the object that it refuses.
   for (const std::string& value : {config->encoded, data["http_proxy"], data["https_proxy"]}) {
     if (!value.empty())
@@ -238,11 +240,12 @@ net::Task<Outcome> Executor::delete_runner(plan::Retire action) {
     }
   }
   if (needs_delete) {
-    Outcome deleted = outcome_of(co_await client.remove(kube::pods.object(runner), {action.runner.uid, action.force}));
+    Outcome deleted =
+        outcome_of(co_await client.remove(kube::pods.object(runner), {action.runner.uid, action.force}, briefly));
     if (deleted.kind != Kind::done) co_return deleted;
   }
   co_return outcome_of(
-      co_await client.strategic_patch(kube::pods.object(runner), manifest::finalizer_removal(action.runner)));
+      co_await client.strategic_patch(kube::pods.object(runner), manifest::finalizer_removal(action.runner), briefly));
 }
 
 net::Task<> Executor::perform(plan::Retire action) {
@@ -260,8 +263,8 @@ net::Task<> Executor::perform(plan::Retire action) {
 }
 
 net::Task<> Executor::perform(plan::Mark action) {
-  const Outcome outcome =
-      outcome_of(co_await wiring_.client->merge_patch(kube::pods.object(action.pod.key), manifest::mark_patch(action)));
+  const Outcome outcome = outcome_of(
+      co_await wiring_.client->merge_patch(kube::pods.object(action.pod.key), manifest::mark_patch(action), briefly));
   log_failure("cannot mark a pod", action.pod.key, outcome);
   book().finished(action, outcome, net::now());
 }
@@ -273,7 +276,7 @@ net::Task<> Executor::perform(plan::Steer action) {
   co_await remove(action.first_remove);
   if (answer && JsonView(*answer)["spec"]["schedulingGates"].find("name", model::slot_gate)) {
     log::debug("steering a pod", {{"pod", action.pod.key.text()}, {"node", action.node}});
-    answer = co_await wiring_.client->merge_patch(path, manifest::steer_patch(action, *answer));
+    answer = co_await wiring_.client->merge_patch(path, manifest::steer_patch(action, *answer), briefly);
   }
   const Outcome outcome = outcome_of(answer);
   log_failure("cannot steer a pod to its room", action.pod.key, outcome);

@@ -164,8 +164,9 @@ net::Task<> Listener::receive(std::optional<Polled>* result) {
 net::Task<std::optional<Listener::Polled>> Listener::poll() {
   plan::Polls& polls = wiring_.book->polls();
   const Time opened = net::now();
+  const int exposure = polls.exposure(opened);
   polls.open(offer(), opened);
-  if (std::exchange(advertised_, offer().total) != offer().total) wiring_.on_change();
+  if (std::exchange(advertised_, offer().total) != offer().total || exposure != offer().backed) wiring_.on_change();
 
   const bool recalls = wiring_.restart_polls && wiring_.book->lacks_available_jobs();
 

@@ -1,6 +1,7 @@
 #include "control/node_groups.hpp"
 
 #include <algorithm>
+#include <deque>
 
 #include "base/text.hpp"
 #include "net/log.hpp"
@@ -141,6 +142,7 @@ std::optional<plan::Obstacle> NodeGroups::problem_of(const std::string& name, co
 
 plan::GroupPlan NodeGroups::decide() {
   std::vector<plan::GroupState> states;
+  std::deque<model::Node> new_nodes;
   for (auto& [name, group] : groups_) {
     auto problem = problem_of(name, group);
     if (problem && (!group.reading.problem || group.reading.problem->message != problem->message))
@@ -149,6 +151,7 @@ plan::GroupPlan NodeGroups::decide() {
     if (group.reading.problem) continue;
     states.push_back({.name = name,
                       .spec = &group.decoded.spec,
+                      .new_node = &new_nodes.emplace_back(new_node_of(group.decoded.spec)),
                       .replicas = group.target->replicas(),
                       .machines = group.target->machines(),
                       .memory = group.reading.report.memory});
@@ -169,7 +172,7 @@ void NodeGroups::tell_pods(const std::vector<plan::PodNotice>& notices) {
   std::set<std::string> told;
   for (const plan::PodNotice& notice : notices) {
     // Pods that no group is meant for come and go all day. One Event speaks for those with the same cause.
-    std::string topic = (notice.kind == Kind::no_group_fits ? notice.pod.space : notice.uid) + notice.message;
+    std::string topic = (notice.kind == Kind::no_group_fits ? notice.pod.space.text() : notice.uid) + notice.message;
     const bool is_new = !told_.contains(topic) && !told.contains(topic);
     if (is_new && notice.kind == Kind::delay_ignored) {
       log::warning(notice.message, {{"pod", notice.pod.text()}});

@@ -18,7 +18,8 @@ Condition scheduled(const WorkerReport& report, const plan::PoolState& state, co
   if (!report.deployment.failure.empty()) return fails("Scheduled", {"FailedCreate", report.deployment.failure});
   int waiting = 0;
   std::string cause;
-  for (const auto& [name, worker] : state.pods) {
+  for (const plan::Tracked* tracked : state.pods_by_name()) {
+    const plan::Tracked& worker = *tracked;
     if (worker.pod.role != model::Role::worker || !worker.alive()) continue;
     const bool is_held = worker.awaits_steering() && plan.room_wait;
     if (!is_held && worker.pod.unschedulable.empty()) continue;

@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t max_decisions = 60;
 
 model::Key pool_of(const model::Key& book) {
-  return {book.space, book.name.substr(0, book.name.find('/'))};
+  return {book.space, book.name.text().substr(0, book.name.text().find('/'))};
 }
 
 plan::Evidence evidence_of(const plan::PoolState& state, const plan::PoolStatus& status,
@@ -21,8 +21,8 @@ plan::Evidence evidence_of(const plan::PoolState& state, const plan::PoolStatus&
   plan::Evidence evidence{.status = &status, .spec = state.settings.spec.get(), .nodes = &rooms};
   if (const auto shape = state.settings.shapes.find(state.settings.shape); shape != state.settings.shapes.end())
     evidence.shape = &shape->second;
-  for (const auto& [name, tracked] : state.pods) {
-    if (!tracked.leaving) evidence.pods.push_back({&tracked.pod, tracked.waiting_since()});
+  for (const plan::Tracked* tracked : state.pods_by_name()) {
+    if (!tracked->leaving) evidence.pods.push_back({&tracked->pod, tracked->waiting_since()});
   }
   return evidence;
 }

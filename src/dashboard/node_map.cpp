@@ -78,14 +78,14 @@ Json NodeMap::detail(std::string_view name) const {
   }
   JsonArray taints;
   for (const model::Taint& taint : node.taints) taints.emplace_back(taint.key + ":" + taint.effect);
-  JsonArray pods;
-  for (const auto& [key, book] : fleet_->books()) {
-    for (const auto& [pod_name, tracked] : book.state().pods) {
-      if (tracked.pod.node != name || !tracked.pod.occupies_node()) continue;
-      pods.push_back(
-          {{"name", tracked.pod.key.text()}, {"role", to_text(tracked.pod.role)}, {"job", printable(tracked.job)}});
-    }
+  std::map<std::pair<model::Key, Name>, const plan::Tracked*> residents;
+  for (const auto& [book, tracked] : fleet_->residents(node.name)) {
+    if (tracked->pod.occupies_node()) residents[{book->state().key, tracked->name()}] = tracked;
   }
+  JsonArray pods;
+  for (const auto& [order, tracked] : residents)
+    pods.push_back(
+        {{"name", tracked->pod.key.text()}, {"role", to_text(tracked->pod.role)}, {"job", printable(tracked->job)}});
   return {{"name", node.name},
           {"state", state_of(node)},
           {"resources", std::move(resources)},

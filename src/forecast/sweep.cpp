@@ -278,7 +278,7 @@ std::string patch_command(JsonView object, const JsonObject& patch, const Destin
   // A name has been checked by now.
   const model::Key key = key_of(object);
   const std::string_view kind = object["kind"].view();
-  const std::string space = key.space.empty() && kind != "NodeGroup" ? destination.space : key.space;
+  const std::string space = key.space.empty() && kind != "NodeGroup" ? destination.space : key.space.text();
   return formatted("kubectl patch {} {}{}{}{} --type merge -p '{}'", lowercase(kind), key.name, shell_flag("-n", space),
                    shell_flag("--kubeconfig", destination.kubeconfig), shell_flag("--context", destination.context),
                    to_text(patch));

@@ -30,7 +30,7 @@ void import_names(ImportDraft& draft) {
   if (scale_set.empty()) draft.refuse("runnerScaleSetName", "is not set, so give the release's name with --name");
   const std::string space = draft.value("namespaceOverride").scalar();
   draft.key = {space.empty() ? options.space : space, object_name(options.name.empty() ? scale_set : options.name)};
-  if (draft.key.space != object_name(draft.key.space) || draft.key.space.contains('.'))
+  if (draft.key.space != object_name(draft.key.space) || draft.key.space.text().contains('.'))
     draft.refuse("namespaceOverride", "is not the name of a namespace");
   if (!options.space.empty() && options.space != draft.key.space)
     draft.warn("namespaceOverride", "wins over --namespace, as it does in Helm");

@@ -77,7 +77,7 @@ JsonObject& ImportDraft::mapping(std::string_view pool_path) {
 
 JsonObject& ImportDraft::add_object(std::string_view api_version, std::string_view kind, std::string_view name) {
   JsonObject metadata{{"name", name}};
-  if (!key.space.empty()) metadata["namespace"] = key.space;
+  if (!key.space.empty()) metadata["namespace"] = key.space.text();
   return result.objects.emplace_back(JsonObject{{"apiVersion", api_version}, {"kind", kind}, {"metadata", metadata}})
       .get_object();
 }

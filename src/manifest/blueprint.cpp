@@ -198,14 +198,14 @@ Json make_pod(const Blueprint& blueprint, const Owner& owner, const plan::NewPod
   if (pod.role == Role::runner) add_runner_contract(object, blueprint, pod.name);
 
   JsonObject& metadata = object_at(object, "metadata");
-  metadata["name"] = pod.name;
+  metadata["name"] = pod.name.text();
   metadata["ownerReferences"] = owner_references(owner);
   set_protection(metadata, pod.protection, false);
-  if (!pod.runner.empty()) object_at(metadata, "annotations")[model::annotation::claimed_by] = pod.runner;
+  if (!pod.runner.empty()) object_at(metadata, "annotations")[model::annotation::claimed_by] = pod.runner.text();
   JsonObject& labels = object_at(metadata, "labels");
-  labels[model::label::pool] = owner.key.name;
+  labels[model::label::pool] = owner.key.name.text();
   labels[model::label::role] = to_text(pod.role);
-  labels[model::label::shape] = blueprint.shape.id;
+  labels[model::label::shape] = blueprint.shape.id.text();
   if (pod.role == Role::runner) labels[model::label::revision] = revision;
   if (pod.scout) labels[model::label::scout] = "true";
   if (owner.has_workers) labels[model::label::for_workers] = "true";

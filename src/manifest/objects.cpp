@@ -71,7 +71,7 @@ Json mark_patch(const plan::Mark& mark) {
   set_protection(metadata, mark.protection, true);
   JsonObject& annotations = object_at(metadata, "annotations");
   annotations[model::annotation::job] = mark.job.empty() ? Json() : Json(mark.job);
-  annotations[model::annotation::claimed_by] = mark.runner.empty() ? Json() : Json(mark.runner);
+  annotations[model::annotation::claimed_by] = mark.runner.empty() ? Json() : Json(mark.runner.text());
   return JsonObject{{"metadata", std::move(metadata)}};
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/name.hpp"
 #include "base/time.hpp"
 
 namespace berth::model {
@@ -26,7 +27,7 @@ struct JobEvent {
   Kind kind = Kind::assigned;
   std::string job_id;
   std::int64_t request_id = 0;
-  std::string runner_name;
+  Name runner_name;
   std::string owner;
   std::string repository;
   std::string display_name;

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/name.hpp"
+
 // Names that Berth stores in the cluster. Later releases must go on reading them.
 namespace berth::model {
 
@@ -58,13 +60,20 @@ inline std::string worker_book(std::string_view pool) {
   return std::string(pool) + "/workers";
 }
 
+/// The container hooks name a workflow pod after its runner.
+inline constexpr std::string_view workflow_suffix = "-workflow";
+inline std::string workflow_pod_of(std::string_view runner) {
+  return std::string(runner).append(workflow_suffix);
+}
+
 /// A namespaced object's identity; `space` is its namespace.
 struct Key {
-  std::string space;
-  std::string name;
+  Name space;
+  Name name;
 
   auto operator<=>(const Key&) const = default;
-  [[nodiscard]] std::string text() const { return space.empty() ? name : space + "/" + name; }
+  friend std::size_t hash_value(const Key& key) { return (hash_value(key.space) * 31) + hash_value(key.name); }
+  [[nodiscard]] std::string text() const { return space.empty() ? name.text() : space + "/" + name; }
 };
 
 }  // namespace berth::model

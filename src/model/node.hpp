@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/name.hpp"
 #include "model/resources.hpp"
 
 namespace berth::model {
@@ -19,7 +20,7 @@ struct Taint {
 };
 
 struct Node {
-  std::string name;
+  Name name;
   StringMap labels;
   std::vector<Taint> taints;
   Resources allocatable;

@@ -24,8 +24,11 @@ void read_target(const FieldReader& field, ScaleTargetRef& target) {
   if (!field.required()) return;
   field["apiVersion"].required().read(target.api_version);
   field["kind"].required().read(target.kind);
-  field["namespace"].read(target.key.space);
-  field["name"].required().read(target.key.name);
+  std::string space;
+  std::string name;
+  field["namespace"].read(space);
+  field["name"].required().read(name);
+  target.key = {space, name};
   if (!target.api_version.empty() && !is_api_version(target.api_version))
     field["apiVersion"].refuse("must be GROUP/VERSION, such as cluster.x-k8s.io/v1beta1");
   if (target.has_machines() && target.key.space.empty()) field["namespace"].refuse("is required for Cluster API");

@@ -64,7 +64,7 @@ struct Tenant {
 
   Key key;
   /// Where it is bound, nominated or pinned. Empty once it has finished.
-  std::string node;
+  Name node;
   Resources requests;
   Stay stay = Stay::holds_node;
   std::optional<Need> need;
@@ -83,7 +83,7 @@ struct Machine {
   std::string uid;
   /// The MachineSet that owns it.
   std::string set;
-  std::string node;
+  Name node;
   std::string provider_id;
   Time created;
   bool failed = false;

@@ -8,8 +8,6 @@
 namespace berth::model {
 namespace {
 
-constexpr std::string_view workflow_suffix = "-workflow";
-
 Role decode_role(JsonView labels, std::string_view name) {
   if (labels[label::pool].view().empty()) return Role::foreign;
   for (const Role role :

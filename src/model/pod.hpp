@@ -33,13 +33,13 @@ enum class Protection {
 /// The fields of a pod that Berth reads.
 struct Pod {
   Key key;
-  std::string uid;
+  Name uid;
   Role role = Role::foreign;
-  std::string pool;
-  std::string shape;
-  std::string revision;
+  Name pool;
+  Name shape;
+  Name revision;
   /// The runner that a workflow pod, a step pod or a claimed placeholder belongs to.
-  std::string runner;
+  Name runner;
   /// What a runner is running, in words.
   std::string job;
   bool scout = false;
@@ -50,9 +50,9 @@ struct Pod {
 
   Resources requests;
   Resources limits;
-  std::string node;
-  std::string pinned_to;
-  std::string nominated_to;
+  Name node;
+  Name pinned_to;
+  Name nominated_to;
   bool gated = false;
   /// The scheduler's message, while it finds no node.
   std::string unschedulable;

@@ -1,12 +1,13 @@
 #include "model/resources.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 
 namespace berth::model {
 namespace {
 
-constexpr std::array<std::string_view, 4> common_names{"cpu", "memory", "pods", "ephemeral-storage"};
+constexpr std::array<std::string_view, 5> common_names{"cpu", "memory", "pods", "ephemeral-storage", "nvidia.com/gpu"};
 
 constexpr std::size_t position_of(std::string_view name) {
   return std::ranges::find(common_names, name) - common_names.begin();
@@ -110,8 +111,9 @@ void Resources::set(std::string_view name, Milli amount) {
 }
 
 void Resources::combine(const Resources& other, auto operation) {
-  for (std::size_t at = 0; at < common_.size(); ++at) {
-    if ((other.is_set_ & bit(at)) != 0) common_[at] = operation(common_[at], other.common_[at]);
+  for (unsigned left = other.is_set_; left != 0; left &= left - 1) {
+    const int at = std::countr_zero(left);
+    common_[at] = operation(common_[at], other.common_[at]);
   }
   is_set_ |= other.is_set_;
   for (const auto& [name, amount] : other.others_) set(name, operation((*this)[name], amount));

@@ -25,6 +25,8 @@ class Resources {
   [[nodiscard]] JsonObject to_json() const;
 
   Milli operator[](std::string_view name) const;
+  [[nodiscard]] Milli cpu() const { return common_[0]; }
+  [[nodiscard]] Milli memory() const { return common_[1]; }
   [[nodiscard]] bool has(std::string_view name) const;
   void set(std::string_view name, Milli amount);
 
@@ -54,8 +56,8 @@ class Resources {
   bool all_of(const Resources& other, auto visit) const;
   void combine(const Resources& other, auto operation);
 
-  /// The four that every node has lie in place, so most sums need neither names nor the heap.
-  std::array<Milli, 4> common_{};
+  /// The four that every node has and the usual GPU lie in place, so most sums need neither names nor the heap.
+  std::array<Milli, 5> common_{};
   std::uint8_t is_set_ = 0;
   /// Sorted by name.
   std::vector<Entry> others_;

@@ -36,7 +36,7 @@ const std::string* label_of(const Node& node, std::string_view key) {
 bool holds(const NodeTerm& term, const Node& node) {
   if (term.labels.empty() && term.fields.empty()) return false;
   return std::ranges::all_of(term.labels, [&](const Requirement& r) { return holds(r, label_of(node, r.key)); }) &&
-         std::ranges::all_of(term.fields, [&](const Requirement& r) { return holds(r, &node.name); });
+         std::ranges::all_of(term.fields, [&](const Requirement& r) { return holds(r, &node.name.text()); });
 }
 
 bool meets_affinity(const Node& node, const PodShape& shape) {

@@ -67,7 +67,7 @@ std::string misfit(const Node& node, const Resources& room, const PodShape& shap
 struct SlotShape {
   enum class Layout { one_pod, two_nodes, one_node };
 
-  std::string id;
+  Name id;
   Layout layout = Layout::one_pod;
   PodShape runner;
   PodShape workflow;

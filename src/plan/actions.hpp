@@ -13,8 +13,8 @@ namespace berth::plan {
 /// One pod, not merely its name.
 struct PodRef {
   model::Key key;
-  std::string uid;
-  std::string pool;
+  Name uid;
+  Name pool;
 };
 
 /// Why a placeholder goes. The words are metric labels.
@@ -40,13 +40,13 @@ struct Removal {
 };
 
 struct NewPod {
-  std::string name;
+  Name name;
   model::Role role = model::Role::runner_placeholder;
-  std::string shape;
+  Name shape;
   /// The node to pin it to, if any.
-  std::string node;
+  Name node;
   /// The runner that has claimed this placeholder.
-  std::string runner;
+  Name runner;
   model::Protection protection = model::Protection::none;
   Duration lifetime{};
   bool scout = false;
@@ -57,7 +57,7 @@ struct NewPod {
   /// The hold of the vacancy that it fills.
   HoldId hold = 0;
   /// The placeholder on a burst node that goes once this one is secured.
-  std::string replaces;
+  Name replaces;
 
   /// How long its predecessors waited for room, and how much longer a node autoscaler is to let it wait.
   Duration waited{};
@@ -84,7 +84,7 @@ struct Release {
 struct MakeWay {
   PodRef pod;
   /// Empty if it is nominated already.
-  std::string nominate_to;
+  Name nominate_to;
   std::vector<Removal> intruders;
 };
 
@@ -118,6 +118,8 @@ struct Retire {
   bool skip_github = false;
   /// Its node cannot confirm that it has stopped.
   bool force = false;
+  /// It is not bound although its room is there, so that room stays held for a successor.
+  bool keeps_room = false;
 };
 
 /// Records a job or a claim on a pod, and sets its protection.
@@ -125,7 +127,7 @@ struct Mark {
   PodRef pod;
   model::Protection protection = model::Protection::none;
   std::string job;
-  std::string runner;
+  Name runner;
 };
 
 /// Frees a gated hook pod's room, then pins and ungates the pod.
@@ -134,13 +136,15 @@ struct Steer {
   model::Role role = model::Role::workflow;
   PodRef runner;
   /// Empty: anywhere.
-  std::string node;
+  Name node;
   std::vector<Removal> first_remove;
 };
 
 /// Takes jobs that GitHub has made available.
 struct Acquire {
   std::vector<std::int64_t> requests;
+  /// The jobs that the statistics count already.
+  int assigned = 0;
 };
 
 using Action = std::variant<Launch, Release, MakeWay, Register, Retire, Mark, Steer, Acquire>;

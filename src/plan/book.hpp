@@ -1,6 +1,7 @@
 #pragma once
 
 #include "plan/decide.hpp"
+#include "plan/quota_ledger.hpp"
 
 namespace berth::plan {
 
@@ -13,7 +14,7 @@ struct Notice {
 /// Keeps one pool's state up to date from what is observed, what is decided and how that went. It does no I/O.
 class Book {
  public:
-  Book(model::Key key, const NodeIndex* nodes, Occupancy* occupancy, Holds* holds);
+  Book(model::Key key, const NodeIndex* nodes, Occupancy* occupancy, Holds* holds, QuotaLedger* ledger);
   Book(const Book&) = delete;
   Book& operator=(const Book&) = delete;
   ~Book();
@@ -28,12 +29,13 @@ class Book {
   // book_pods.cpp: the cluster.
   /// `adopted`: it existed before this process saw it.
   void observe(const model::Pod& pod, bool adopted, Time now);
-  void forget(std::string_view name, Time now);
-  [[nodiscard]] bool is_deleting(const model::Pod& pod) const;
+  void forget(const Name& name, Time now);
+  /// The pod is being deleted, and its room is already counted as free or as held for its successor.
+  [[nodiscard]] bool has_given_up_room(const model::Pod& pod) const;
   /// For a pod on that node. True if the change bears on the pool.
   bool node_changed(const Tracked& resident, Time now);
   /// Whether it has a vacancy there, or a pod on its way.
-  [[nodiscard]] bool awaits_room_on(std::string_view node) const;
+  [[nodiscard]] bool awaits_room_on(const Name& node) const;
   /// Has the next decision look at the pod, even if its job is steady.
   void attend_to(const Tracked& tracked) { find(tracked.name()); }
 
@@ -58,9 +60,9 @@ class Book {
   void commit(const Plan& plan, Time now);
   /// Gives up on the displaced placeholders that no plan has made again.
   void forget_displaced();
-  void mark_leaving(std::string_view name);
+  void mark_leaving(const Name& name);
   void removal_failed(const PodRef& pod, Time now);
-  void created(const NewPod& pod, const std::string& uid, const Outcome& outcome, Time now);
+  void created(const NewPod& pod, const Name& uid, const Outcome& outcome, Time now);
   void launched(const Launch& launch, bool succeeded);
   void finished(const MakeWay& action, const Outcome& outcome, Time now);
   void finished(const Register& action, const Outcome& outcome, Time now);
@@ -79,9 +81,9 @@ class Book {
   };
 
   // book_steady.cpp. A pod is changed only through find(), which makes it active.
-  Tracked* find(std::string_view name);
+  Tracked* find(const Name& name);
   Tracked* find(const PodRef& ref);
-  Tracked& add(Tracked tracked);
+  Tracked& add(const model::Key& pod);
   void enlist(const Tracked& tracked);
   void erase(const Tracked& tracked);
   void stir(Tracked& tracked);
@@ -91,10 +93,11 @@ class Book {
   void note_binding(Tracked& tracked);
   void note_end(Tracked& tracked, Before before, bool was_serving, Time now);
   void note_lost_placeholder(const Tracked& tracked, Time now);
-  void open_vacancy(const std::string& runner, const Tracked& ended, model::Role role, Time now);
+  void open_vacancy(const Name& runner, const Tracked& ended, model::Role role, Time now);
   bool fill_vacancy_with(Tracked& placeholder);
-  void drop_vacancy(std::string_view runner);
+  void drop_vacancy(const Name& runner);
   void note_node(Tracked& tracked, Time now) const;
+  void note_openness(Tracked& tracked) const;
   void close_hold(Tracked& tracked);
 
   void begin(const NewPod& pod, bool has_room, Time now);
@@ -107,6 +110,7 @@ class Book {
   const NodeIndex* nodes_;
   Occupancy* occupancy_;
   Holds* holds_;
+  QuotaLedger::Account account_;
   std::vector<Notice> notices_;
 };
 

@@ -36,12 +36,24 @@ int jobs_under_way(const PoolState& state) {
 model::Statistics corrected(const PoolState& state, const model::JobNews& news, int starts, int ends) {
   if (news.events.empty() || !state.statistics || !state.heard || !same(*news.statistics, *state.heard))
     return *news.statistics;
+  // Those of a session count all that happened before it, which its first message may only now report.
+  if (state.is_new_session) return *news.statistics;
   if (ends > 0 && state.statistics->running_jobs + starts <= jobs_under_way(state)) return *state.statistics;
   model::Statistics counts = *state.statistics;
   const auto arrivals = static_cast<int>(std::ranges::count(news.events, Kind::assigned, &model::JobEvent::kind));
   counts.assigned_jobs = std::max(0, counts.assigned_jobs - std::max(0, ends - arrivals));
   counts.running_jobs = std::clamp(counts.running_jobs + starts - ends, 0, counts.assigned_jobs);
   return counts;
+}
+
+/// Until when `counts`, which are what GitHub `said` after correction, may be too low to acquire jobs on.
+Time doubt_after(const PoolState& state, const model::Statistics& said, const model::Statistics& counts, int completed,
+                 Time now) {
+  // A session's first message may be left over from the last, with ends that the session's own statistics had counted.
+  const int explained = state.is_new_session ? 0 : completed;
+  const int expected = state.statistics ? state.statistics->assigned_jobs - explained : 0;
+  if (counts.assigned_jobs < expected) return now + doubt_time;
+  return state.heard && same(said, *state.heard) ? state.fall_doubted_until : Time();
 }
 
 }  // namespace
@@ -74,9 +86,12 @@ void Book::hear(const model::JobNews& news, Time now, Time wall_time) {
     }
     if (runner->since >= state_.starts.at) state_.starts = {};
   }
+  state_.acquisition.hear(news, ends);
   if (!news.statistics) return;
 
   const model::Statistics counts = corrected(state_, news, starts, ends);
+  state_.fall_doubted_until = doubt_after(state_, *news.statistics, counts, completed, now);
+  state_.is_new_session = !state_.statistics;
   state_.heard = news.statistics;
   if (state_.statistics && state_.settings.spec) {
     const Probe::Arrival arrival{.jobs = counts.assigned_jobs - state_.statistics->assigned_jobs + completed,
@@ -107,16 +122,11 @@ void Book::lose_session() {
 }
 
 void Book::acquired(const Acquire& action, std::optional<int> won, Time now) {
-  state_.acquiring = 0;
-  if (!won) {
-    state_.acquire_retry_at = now + 2s;
-    return;
-  }
-  // Jobs that a message has meanwhile shown as assigned are in its statistics already.
-  const auto unheard =
-      std::erase_if(state_.available, [&](std::int64_t id) { return std::ranges::contains(action.requests, id); });
-  const int heard = count_of(action.requests) - static_cast<int>(unheard);
-  if (state_.statistics) state_.statistics->assigned_jobs += std::max(0, *won - heard);
+  state_.acquisition.end(won, now);
+  if (!won) return;
+  std::erase_if(state_.available, [&](std::int64_t id) { return std::ranges::contains(action.requests, id); });
+  // Their runners need not wait for the message.
+  if (state_.statistics && !state_.acquisition.was_crossed()) state_.statistics->assigned_jobs += *won;
 }
 
 }  // namespace berth::plan

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "plan/book.hpp"
+#include "plan/draft.hpp"
 
 namespace berth::plan {
 namespace {
@@ -27,8 +28,8 @@ bool is_stray(const model::Pod& pod, const Settings& settings) {
 
 }  // namespace
 
-Book::Book(model::Key key, const NodeIndex* nodes, Occupancy* occupancy, Holds* holds)
-    : state_{.key = std::move(key)}, nodes_(nodes), occupancy_(occupancy), holds_(holds) {}
+Book::Book(model::Key key, const NodeIndex* nodes, Occupancy* occupancy, Holds* holds, QuotaLedger* ledger)
+    : state_{.key = std::move(key)}, nodes_(nodes), occupancy_(occupancy), holds_(holds), account_(ledger, &state_) {}
 
 Book::~Book() {
   for (auto& [name, tracked] : state_.pods) {
@@ -57,6 +58,8 @@ void Book::configure(Settings settings) {
     }
   }
   state_.settings = std::move(settings);
+  account_.outdate();
+  for (const Tracked* tracked : state_.active) note_openness(*find(tracked->name()));
 }
 
 void Book::observe(const model::Pod& pod, bool adopted, Time now) {
@@ -66,7 +69,7 @@ void Book::observe(const model::Pod& pod, bool adopted, Time now) {
     known = nullptr;
   }
   const bool is_new = known == nullptr;
-  Tracked& tracked = is_new ? add({.pod = {.key = pod.key}}) : *known;
+  Tracked& tracked = is_new ? add(pod.key) : *known;
   if (is_new) {
     tracked.since = adopted ? std::min(pod.created, now) : now;
     tracked.may_be_registered = true;
@@ -77,6 +80,7 @@ void Book::observe(const model::Pod& pod, bool adopted, Time now) {
   const bool was_serving = is_new || tracked.serving();
   const Before before(tracked.pod);
   const bool has_moved = pod.node != tracked.pod.node;
+  const bool has_changed_kind = pod.shape != tracked.pod.shape || pod.role != tracked.pod.role;
   if (has_moved && !tracked.pod.node.empty()) occupancy_->evict(tracked.pod.node, tracked);
   if (has_moved && !pod.node.empty()) occupancy_->admit(pod.node, {this, &tracked});
   tracked.pod = pod;
@@ -91,10 +95,13 @@ void Book::observe(const model::Pod& pod, bool adopted, Time now) {
   if (!tracked.pod.node.empty() && has_moved) {
     if (!adopted) note_binding(tracked);
     note_node(tracked, now);
+  } else if (has_changed_kind) {
+    note_openness(tracked);
   }
   const bool heading_for_room =
       tracked.pod.node.empty() && tracked.alive() && !tracked.beacon && !tracked.pod.lacks_object();
   if (!tracked.pod.node.empty()) {
+    tracked.keeps_room &= tracked.hold == 0;
     holds_->fulfil(std::exchange(tracked.hold, 0), now);
   } else if (!heading_for_room) {
     close_hold(tracked);
@@ -169,6 +176,8 @@ void Book::note_end(Tracked& tracked, Before before, bool was_serving, Time now)
     holds_->note_departure(pod.key, pod.node);
     return;
   }
+  // It was bound on its way out, after its hold had become a vacancy.
+  if (tracked.keeps_room) return;
   const Tracked* runner = pod.role == Role::runner ? &tracked : find(pod.runner);
   const auto shape = state_.settings.shapes.find(runner != nullptr ? runner->pod.shape : pod.shape);
   if (shape == state_.settings.shapes.end() || !left_by_itself(pod) || tracked.node_lost_at) return;
@@ -211,25 +220,29 @@ void Book::note_lost_placeholder(const Tracked& tracked, Time now) {
   }
 }
 
-void Book::open_vacancy(const std::string& runner, const Tracked& ended, Role role, Time now) {
+void Book::open_vacancy(const Name& runner, const Tracked& ended, Role role, Time now) {
   Vacancy& vacancy = state_.vacancies[runner];
   vacancy.shape = ended.pod.shape;
+  if (vacancy.workflow_pod.empty())
+    vacancy.workflow_pod = role == Role::workflow ? ended.name() : Name(model::workflow_pod_of(runner));
   vacancy.since = now;
-  vacancy.parts.push_back({role, ended.pod.node, holds_->open(ended.pod.node, ended.pod.requests)});
+  vacancy.parts.push_back({role, ended.place(), holds_->open(ended.place(), ended.pod.requests)});
 }
 
-void Book::drop_vacancy(std::string_view runner) {
+void Book::drop_vacancy(const Name& runner) {
   const auto found = state_.vacancies.find(runner);
   if (found == state_.vacancies.end()) return;
   for (const Vacancy::Part& part : found->second.parts) holds_->close(part.hold);
   state_.vacancies.erase(found);
+  account_.outdate();
 }
 
 void Book::close_hold(Tracked& tracked) {
+  if (tracked.keeps_room && tracked.hold != 0) open_vacancy(tracked.name(), tracked, Role::runner, tracked.since);
   holds_->close(std::exchange(tracked.hold, 0));
 }
 
-void Book::forget(std::string_view name, Time now) {
+void Book::forget(const Name& name, Time now) {
   Tracked* tracked = find(name);
   if (tracked == nullptr) return;
   if (tracked->seeks_room() && !tracked->leaving)
@@ -245,12 +258,22 @@ void Book::forget(std::string_view name, Time now) {
   erase(*tracked);
 }
 
-bool Book::is_deleting(const model::Pod& pod) const {
+bool Book::has_given_up_room(const model::Pod& pod) const {
   const Tracked* known = state_.pod(pod.key.name);
-  return known != nullptr && known->leaving && known->pod.uid == pod.uid;
+  return known != nullptr && known->leaving && known->pod.uid == pod.uid &&
+         (is_placeholder(pod.role) || known->keeps_room);
+}
+
+void Book::note_openness(Tracked& tracked) const {
+  const model::Pod& pod = tracked.pod;
+  if (!is_placeholder(pod.role)) return;
+  const model::Node* node = nodes_->find(pod.node);
+  const model::SlotShape* shape = state_.settings.shape_or_current(pod.shape);
+  tracked.node_is_open = node != nullptr && shape != nullptr && is_open_to(*node, side_of(*shape, pod.role));
 }
 
 void Book::note_node(Tracked& tracked, Time now) const {
+  note_openness(tracked);
   const model::Node* node = nodes_->find(tracked.pod.node);
   const bool lost = node == nullptr || !node->ready;
   // Its node may come back, but its room has been given up.
@@ -265,7 +288,7 @@ bool Book::node_changed(const Tracked& resident, Time now) {
   return true;
 }
 
-bool Book::awaits_room_on(std::string_view node) const {
+bool Book::awaits_room_on(const Name& node) const {
   const auto is_there = [&](const auto& entry) {
     return std::ranges::contains(entry.second.parts, node, &Vacancy::Part::node);
   };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <boost/unordered/unordered_flat_map.hpp>
+
 #include "plan/book.hpp"
 
 namespace berth::plan {
@@ -28,17 +30,20 @@ void set_steady(PoolState& state, Tracked& tracked, bool steady) {
   steady ? sums.limits += pod.limits : sums.limits -= pod.limits;
 }
 
-auto place_of(std::vector<const Tracked*>& pods, const std::string& name) {
+auto place_of(std::vector<const Tracked*>& pods, const Name& name) {
+  // The API server lists pods by name.
+  if (pods.empty() || pods.back()->name() < name) return pods.end();
   return std::ranges::lower_bound(pods, name, {}, &Tracked::name);
 }
 
 }  // namespace
 
-Tracked* Book::find(std::string_view name) {
-  const auto found = name.empty() ? state_.by_name.end() : state_.by_name.find(name);
-  if (found == state_.by_name.end()) return nullptr;
-  stir(*found->second);
-  return found->second;
+Tracked* Book::find(const Name& name) {
+  const auto found = name.empty() ? state_.pods.end() : state_.pods.find(name);
+  if (found == state_.pods.end()) return nullptr;
+  account_.outdate();
+  stir(found->second);
+  return &found->second;
 }
 
 Tracked* Book::find(const PodRef& ref) {
@@ -46,10 +51,10 @@ Tracked* Book::find(const PodRef& ref) {
   return tracked != nullptr && tracked->pod.uid == ref.uid ? tracked : nullptr;
 }
 
-Tracked& Book::add(Tracked tracked) {
-  auto& [name, added] = *state_.pods.try_emplace(tracked.name()).first;
-  added = std::move(tracked);
-  state_.by_name.emplace(name, &added);
+Tracked& Book::add(const model::Key& pod) {
+  Tracked& added = state_.pods[pod.name];
+  added.pod.key = pod;
+  account_.outdate();
   enlist(added);
   return added;
 }
@@ -61,7 +66,6 @@ void Book::enlist(const Tracked& tracked) {
 void Book::erase(const Tracked& tracked) {
   std::erase(state_.active, &tracked);
   if (!tracked.pod.node.empty()) occupancy_->evict(tracked.pod.node, tracked);
-  state_.by_name.erase(tracked.name());
   state_.pods.erase(state_.pods.find(tracked.name()));
 }
 
@@ -78,7 +82,7 @@ void Book::stir(Tracked& tracked) {
 void Book::set_steady_jobs_aside() {
   if (std::ranges::none_of(state_.active, [](const Tracked* tracked) { return is_steady_runner(*tracked); })) return;
   // By runner: its workflow pod if that runs and is its only other pod, and else null.
-  std::map<std::string_view, const Tracked*> others;
+  boost::unordered_flat_map<Name, const Tracked*> others;
   for (const Tracked* tracked : state_.active) {
     if (tracked->pod.runner.empty()) continue;
     const auto [entry, is_first] = others.try_emplace(tracked->pod.runner);
@@ -92,10 +96,10 @@ void Book::set_steady_jobs_aside() {
     const int needed = shape != nullptr ? shape->workflow_pods : 0;
     if ((has_other ? other->second == nullptr || needed > 1 : needed > 0) || state_.vacancies.contains(tracked->name()))
       continue;
-    Tracked& runner = *state_.by_name.at(tracked->name());
+    Tracked& runner = state_.pods.at(tracked->name());
     set_steady(state_, runner, true);
     if (!has_other) continue;
-    runner.partner = state_.by_name.at(other->second->name());
+    runner.partner = &state_.pods.at(other->second->name());
     set_steady(state_, *runner.partner, true);
     runner.partner->partner = &runner;
   }

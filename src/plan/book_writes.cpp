@@ -28,7 +28,7 @@ bool has_runner(const Launch& launch) {
 void Book::commit(const Plan& plan, Time now) {
   state_.memory = plan.memory;
   if (plan.recovered) state_.starts = {};
-  for (const std::string& runner : plan.dropped_vacancies) drop_vacancy(runner);
+  for (const Name& runner : plan.dropped_vacancies) drop_vacancy(runner);
   std::erase_if(state_.unreported, [&](const auto& entry) { return entry.second.until <= now; });
 
   const Overloaded record{[&](const Launch& launch) {
@@ -41,6 +41,7 @@ void Book::commit(const Plan& plan, Time now) {
                           [&](const Retire& action) {
                             Tracked* runner = begin_write(action.runner);
                             runner->retiring = true;
+                            runner->keeps_room = action.keeps_room;
                             // The back-off begins when GitHub has answered, and no successor is to start before.
                             if (action.verdict == Verdict::failed_to_start && runner->failed_writes == 0)
                               state_.starts.retry_at = std::max(state_.starts.retry_at, now + 1s);
@@ -58,7 +59,9 @@ void Book::commit(const Plan& plan, Time now) {
                               tracked->hold = holds_->open(action.node, tracked->pod.requests);
                             tracked->steered_to = action.node;
                           },
-                          [&](const Acquire& action) { state_.acquiring = count_of(action.requests); }};
+                          [&](const Acquire& action) {
+                            state_.acquisition = state_.acquisition.next(action.requests, action.assigned, now);
+                          }};
   for (const Action& action : plan.actions) std::visit(record, action);
   set_steady_jobs_aside();
 }
@@ -70,27 +73,29 @@ void Book::forget_displaced() {
 void Book::begin(const NewPod& pod, bool has_room, Time now) {
   const model::SlotShape& shape = state_.settings.shapes.at(pod.shape);
   const model::PodShape& side = side_of(shape, pod.role);
-  Tracked tracked{.pod = {.key = {state_.key.space, pod.name},
-                          .role = pod.role,
-                          .pool = state_.key.name,
-                          .shape = pod.shape,
-                          .revision = state_.settings.revision,
-                          .runner = pod.runner,
-                          .scout = pod.scout,
-                          .held = pod.held_to.has_value(),
-                          .waited = pod.waited,
-                          .protection = pod.protection,
-                          .requests = side.requests,
-                          .limits = side.limits,
-                          .pinned_to = pod.node},
-                  .seen = false,
-                  .writing = true,
-                  .since = now,
-                  .hold = pod.hold,
-                  .inherits = pod.inherits,
-                  .beacon = pod.beacon,
-                  .replaces = pod.replaces,
-                  .held_to = pod.held_to.value_or(std::vector<std::string>())};
+  const model::Key key{state_.key.space, pod.name};
+  Tracked& tracked = add(key);
+  tracked = {.pod = {.key = key,
+                     .role = pod.role,
+                     .pool = state_.key.name,
+                     .shape = pod.shape,
+                     .revision = state_.settings.revision,
+                     .runner = pod.runner,
+                     .scout = pod.scout,
+                     .held = pod.held_to.has_value(),
+                     .waited = pod.waited,
+                     .protection = pod.protection,
+                     .requests = side.requests,
+                     .limits = side.limits,
+                     .pinned_to = pod.node},
+             .seen = false,
+             .writing = true,
+             .since = now,
+             .hold = pod.hold,
+             .inherits = pod.inherits,
+             .beacon = pod.beacon,
+             .replaces = pod.replaces,
+             .held_to = pod.held_to.value_or(std::vector<std::string>())};
   if (pod.hold != 0) {
     std::erase_if(state_.displaced, [&](const NewPod& other) { return other.hold == pod.hold; });
     for (auto& [runner, vacancy] : state_.vacancies) {
@@ -101,7 +106,6 @@ void Book::begin(const NewPod& pod, bool has_room, Time now) {
     tracked.hold = holds_->open(pod.node, side.requests);
   }
   if (is_placeholder(pod.role)) holds_->expect_placeholder(tracked.hold);
-  add(std::move(tracked));
 }
 
 Tracked* Book::begin_write(const PodRef& ref) {
@@ -119,7 +123,7 @@ Tracked* Book::end_write(const PodRef& ref, const Outcome& outcome, Time now) {
   return tracked;
 }
 
-void Book::mark_leaving(std::string_view name) {
+void Book::mark_leaving(const Name& name) {
   Tracked* tracked = find(name);
   if (tracked == nullptr) return;
   tracked->leaving = true;
@@ -134,7 +138,7 @@ void Book::removal_failed(const PodRef& pod, Time now) {
   tracked->retry_at = now + doubled(500ms, ++tracked->failed_writes, 30s);
 }
 
-void Book::created(const NewPod& pod, const std::string& uid, const Outcome& outcome, Time now) {
+void Book::created(const NewPod& pod, const Name& uid, const Outcome& outcome, Time now) {
   Tracked* tracked = find(pod.name);
   if (tracked == nullptr) return;
   tracked->writing = false;
@@ -192,12 +196,14 @@ void Book::finished(const Retire& action, const Outcome& outcome, Time now) {
   }
   const bool never_ran = action.verdict == Verdict::suspect && outcome.kind == Outcome::Kind::done;
   if (never_ran) state_.unreported.erase(action.runner.key.name);
-  const std::string story = formatted("Runner {} {}{}", action.runner.key.name, action.cause,
-                                      action.job.empty() ? "" : "; its job was " + action.job);
+  const auto story = [&] {
+    return formatted("Runner {} {}{}", action.runner.key.name, action.cause,
+                     action.job.empty() ? "" : "; its job was " + action.job);
+  };
   if (outcome.ok() && (never_ran || action.verdict == Verdict::failed_to_start)) {
-    note_failed_start(action.launched_at, action.reason, story, now);
+    note_failed_start(action.launched_at, action.reason, story(), now);
   } else if (action.verdict == Verdict::lost && !action.loss_reported && (outcome.ok() || is_over)) {
-    notices_.push_back({action.reason, story});
+    notices_.push_back({action.reason, story()});
     if (runner != nullptr) runner->loss_reported = true;
   }
 }
@@ -239,14 +245,14 @@ void Book::note_failed_reservation(std::string reason, std::string message, Time
 
 std::optional<Time> Book::expire(Time now) {
   std::optional<Time> next;
-  std::vector<std::string> expired;
+  std::vector<Name> expired;
   for (const Tracked* tracked : state_.active) {
     if (tracked->seen || tracked->writing) continue;
     const Time deadline = tracked->since + cache_patience;
     if (deadline <= now) expired.push_back(tracked->name());
     if (deadline > now) next = std::min(next.value_or(deadline), deadline);
   }
-  for (const std::string& name : expired) forget(name, now);
+  for (const Name& name : expired) forget(name, now);
   return next;
 }
 

@@ -53,8 +53,8 @@ std::vector<const Tracked*> unpaired_halves(const PoolState& hungry, const model
 
 class Search {
  public:
-  Search(const PoolState& hungry, const Surroundings& world, const std::set<std::string>& taken_nodes,
-         std::string_view current_node)
+  Search(const PoolState& hungry, const Surroundings& world, const std::set<Name>& taken_nodes,
+         const Name& current_node)
       : hungry_(hungry),
         world_(world),
         taken_nodes_(taken_nodes),
@@ -138,21 +138,21 @@ class Search {
 
   const PoolState& hungry_;
   const Surroundings& world_;
-  const std::set<std::string>& taken_nodes_;
-  std::string_view current_node_;
+  const std::set<Name>& taken_nodes_;
+  const Name& current_node_;
   const model::SlotShape& shape_;
   const model::PodShape& side_;
   Resources need_;
   /// Unclaimed placeholders that need not stay, by eligible node.
-  std::map<std::string_view, std::vector<const Tracked*>> may_go_;
+  std::map<Name, std::vector<const Tracked*>> may_go_;
   std::pair<int, bool> best_cost_;
 };
 
 }  // namespace
 
 std::optional<Clearing> choose_clearing(const PoolState& hungry, std::span<const PoolState* const> pools,
-                                        const Surroundings& world, const std::set<std::string>& taken_nodes,
-                                        std::string_view current_node, Time now) {
+                                        const Surroundings& world, const std::set<Name>& taken_nodes,
+                                        const Name& current_node, Time now) {
   const bool is_starved = now >= hungry.memory.hunger->since + hungry.settings.spec->reserve.reclaim_after;
   Search search(hungry, world, taken_nodes, current_node);
   search.try_idle_room(pools, is_starved);

@@ -43,12 +43,29 @@ void explain_lost_nodes(Draft& draft, const Crew& crew) {
                                                     cut_off->tracked->name(), cut_off->tracked->pod.node)};
 }
 
+int uncounted_jobs(const Draft& draft) {
+  const auto& statistics = draft.state.statistics;
+  return draft.state.acquisition.uncounted_jobs(statistics ? statistics->assigned_jobs : 0, draft.now);
+}
+
+/// Jobs that GitHub counts, and that the pool only infers to have ended. They get no runner, but keep their room.
+int discounted_jobs(const PoolState& state) {
+  if (!state.statistics || !state.heard) return 0;
+  return std::max(0, state.heard->assigned_jobs - state.statistics->assigned_jobs);
+}
+
 /// In the flow in which GitHub asks first, the pool takes only what its offer covers.
 void acquire_jobs(Draft& draft) {
   const PoolState& state = draft.state;
-  if (!state.statistics || state.acquiring > 0 || !draft.reached(state.acquire_retry_at)) return;
-  const int count = std::min(count_of(state.available), draft.plan.offer.total - state.statistics->assigned_jobs);
-  if (count > 0) draft.plan.actions.emplace_back(Acquire{{state.available.begin(), state.available.begin() + count}});
+  const Acquisition& last = state.acquisition;
+  if (uncounted_jobs(draft) > 0) draft.reached(last.lapses_at());
+  if (!draft.reached(last.closes_at()) || !state.statistics) return;
+  const int assigned = state.statistics->assigned_jobs;
+  const int taken = assigned + discounted_jobs(state) + last.uncounted_jobs_to_keep(assigned, draft.now);
+  const int count = std::min(count_of(state.available), draft.plan.offer.total - taken);
+  if (count <= 0 || !draft.reached(state.fall_doubted_until)) return;
+  draft.plan.actions.emplace_back(
+      Acquire{.requests = {state.available.begin(), state.available.begin() + count}, .assigned = assigned});
 }
 
 void count_slots(Draft& draft, const Crew& crew, const Target& target, const Stock& stock) {
@@ -71,7 +88,8 @@ int holders(const Crew& crew) {
 }
 
 int committed_room(const Draft& draft, const Crew& crew) {
-  return std::max(crew.jobs - crew.lost, draft.state.polls.exposure(draft.now) + crew.strays);
+  const int taken = crew.jobs - crew.lost + crew.presumed_ended + uncounted_jobs(draft) + discounted_jobs(draft.state);
+  return std::max(taken, draft.state.polls.exposure(draft.now) + crew.strays);
 }
 
 Plan decide(const PoolState& state, const Surroundings& world, Time now) {

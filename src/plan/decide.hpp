@@ -10,7 +10,7 @@ namespace berth::plan {
 /// A node that is being cleared for a pool that has waited too long.
 struct Clearing {
   model::Key pool;
-  std::string node;
+  Name node;
   Time waiting_since;
   /// The resources that are short there. Pods that use none of them may stay.
   std::vector<std::string> lacking;
@@ -45,7 +45,7 @@ struct Surroundings {
   [[nodiscard]] model::Resources free_room(const model::Node& node) const;
   /// Whether more of one of these resources is held on the node than there is, even if all intruders go. Then some pod
   /// has taken room that was held.
-  [[nodiscard]] bool is_overbooked(const std::string& node, const model::Resources& of) const;
+  [[nodiscard]] bool is_overbooked(const Name& node, const model::Resources& of) const;
 };
 
 struct Counts {
@@ -86,7 +86,7 @@ struct Plan {
   bool recovered = false;
   /// A runner cannot get its JIT config, so the pool takes no more jobs until it has.
   bool registration_stalled = false;
-  std::vector<std::string> dropped_vacancies;
+  std::vector<Name> dropped_vacancies;
   Memory memory;
   /// The next deadline.
   std::optional<Time> wake_at;

@@ -38,14 +38,17 @@ const model::PodShape& side_of(const model::SlotShape& shape, Role role) {
 }
 
 model::Resources Surroundings::free_room(const model::Node& node) const {
-  model::Resources room = node.allocatable - holds->room_on(node.name) - occupancy->use(node.name);
+  model::Resources room = node.allocatable;
+  (room -= holds->room_on(node.name)) -= occupancy->use(node.name);
   if (const auto use = foreign_use->find(node.name); use != foreign_use->end()) room -= use->second;
   return room;
 }
 
-bool Surroundings::is_overbooked(const std::string& node, const model::Resources& of) const {
+bool Surroundings::is_overbooked(const Name& node, const model::Resources& of) const {
   const model::Node* found = holds->has_any(node) ? nodes->find(node) : nullptr;
-  return found != nullptr && of.meets_debt_in(free_room(*found) + holds->intruded_on(node));
+  if (found == nullptr) return false;
+  const model::Resources room = free_room(*found);
+  return of.meets_debt_in(room) && of.meets_debt_in(room + holds->intruded_on(node));
 }
 
 Draft::Draft(const PoolState& pool, const Surroundings& surroundings, Time time)
@@ -60,9 +63,8 @@ Draft::Draft(const PoolState& pool, const Surroundings& surroundings, Time time)
       runner_launches(pool.runner_window.free()),
       placeholder_launches(pool.placeholder_window.free()) {
   const auto doubted_since = pool.memory.busy_surplus_since;
-  if (pool.starts.count > 0 || (doubted_since && now >= *doubted_since + spec.lifecycle.linger_timeout)) {
-    for (const auto& [name, tracked] : pool.pods) everyone_.push_back(&tracked);
-  }
+  if (pool.starts.count > 0 || (doubted_since && now >= *doubted_since + spec.lifecycle.linger_timeout))
+    everyone_ = pool.pods_by_name();
 }
 
 bool Draft::reached(Time time) {
@@ -108,18 +110,18 @@ std::vector<Removal> Draft::intruders_of(HoldId hold) {
   return removals;
 }
 
-NewPod Draft::new_pod(Role role, const std::string& shape_id) {
+NewPod Draft::new_pod(Role role, const Name& shape_id) {
   NewPod pod{.role = role, .shape = shape_id};
   std::uint64_t draw = 0;
   do {
     draw = scramble(world.name_seed + scramble(++plan.memory.names_used));
     pod.name = pod_name(state.key.name, role, draw);
-  } while (state.by_name.contains(pod.name) || !acted_on_.insert({state.key.space, pod.name}).second);
+  } while (state.pods.contains(pod.name) || !acted_on_.insert({state.key.space, pod.name}).second);
   if (is_placeholder(role)) pod.lifetime = placeholder_lifetime(spec.reserve.pending_timeout, draw >> 32U);
   return pod;
 }
 
-const model::SlotShape* Draft::known_shape(std::string_view id) const {
+const model::SlotShape* Draft::known_shape(const Name& id) const {
   if (shape != nullptr && id == shape->id) return shape;
   const auto found = state.settings.shapes.find(id);
   return found == state.settings.shapes.end() ? nullptr : &found->second;
@@ -130,7 +132,7 @@ const model::SlotShape* Draft::shape_of(const Tracked& tracked) const {
   return own != nullptr ? own : shape;
 }
 
-bool Draft::is_open(std::string_view node_name, const model::SlotShape* slot, Role role) const {
+bool Draft::is_open(const Name& node_name, const model::SlotShape* slot, Role role) const {
   const model::Node* found = node(node_name);
   return found != nullptr && slot != nullptr && model::is_open_to(*found, side_of(*slot, role));
 }
@@ -139,12 +141,12 @@ const model::PlacementSpec& Draft::placement(Role role) const {
   return is_runner_side(role) ? spec.placement : spec.workflow_placement;
 }
 
-bool Draft::is_overflow(std::string_view node_name, Role role) const {
+bool Draft::is_overflow(const Name& node_name, Role role) const {
   const model::Node* found = placement(role).overflows() ? node(node_name) : nullptr;
   return found != nullptr && placement(role).is_burst_node(*found);
 }
 
-bool Draft::can_take(const std::string& node_name, const Tracked& pod) {
+bool Draft::can_take(const Name& node_name, const Tracked& pod) {
   const model::Node* found = node(node_name);
   return found != nullptr && found->ready && !is_overbooked(node_name, pod.pod.requests);
 }
@@ -153,11 +155,12 @@ bool Draft::keeps_vacated_room(const Tracked& runner) {
   const auto vacancy = state.vacancies.find(runner.name());
   const model::SlotShape* slot = vacancy == state.vacancies.end() ? nullptr : shape_of(runner);
   return slot == nullptr || std::ranges::none_of(vacancy->second.parts, [&](const Vacancy::Part& part) {
-           return is_overbooked(part.node, side_of(*slot, part.role).requests);
+           const model::Node* found = node(part.node);
+           return found == nullptr || !found->ready || is_overbooked(part.node, side_of(*slot, part.role).requests);
          });
 }
 
-bool Draft::is_overbooked(const std::string& node_name, const model::Resources& of) {
+bool Draft::is_overbooked(const Name& node_name, const model::Resources& of) {
   return world.is_overbooked(node_name, of) && !reached(now + 250ms);
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <memory_resource>
 #include <ranges>
 #include <set>
 
@@ -23,7 +25,7 @@ class Draft {
   Plan plan;
   std::vector<QuotaRoom> quotas;
   /// Placeholders that are being moved: each goes once its twin on another node is secured.
-  std::set<std::string> twinned;
+  std::set<Name> twinned;
   /// How many more launches slow start allows.
   int runner_launches;
   int placeholder_launches;
@@ -35,6 +37,9 @@ class Draft {
            std::views::transform([](const Tracked* tracked) -> const Tracked& { return *tracked; });
   }
   [[nodiscard]] int steady_jobs() const { return everyone_.empty() ? state.steady_runners.pods : 0; }
+
+  /// For the lists that the steps make, none of which outlives the draft.
+  std::pmr::memory_resource* scratch() { return &scratch_; }
 
   /// Whether the time has come. If not, the pool is woken when it has.
   bool reached(Time time);
@@ -54,32 +59,34 @@ class Draft {
   /// The placeholders to delete so that the hold's room is free again.
   std::vector<Removal> intruders_of(HoldId hold);
 
-  NewPod new_pod(model::Role role, const std::string& shape_id);
+  NewPod new_pod(model::Role role, const Name& shape_id);
 
-  [[nodiscard]] const model::Node* node(std::string_view name) const { return world.nodes->find(name); }
-  [[nodiscard]] const Tracked* pod(std::string_view name) const { return state.pod(name); }
-  [[nodiscard]] const model::SlotShape* known_shape(std::string_view id) const;
+  [[nodiscard]] const model::Node* node(const Name& name) const { return world.nodes->find(name); }
+  [[nodiscard]] const Tracked* pod(const Name& name) const { return state.pod(name); }
+  [[nodiscard]] const model::SlotShape* known_shape(const Name& id) const;
   /// The pod's own shape if that is still known, else the current one.
   [[nodiscard]] const model::SlotShape* shape_of(const Tracked& tracked) const;
   /// Whether a new pod of this role could be bound to the node.
-  [[nodiscard]] bool is_open(std::string_view node_name, const model::SlotShape* slot, model::Role role) const;
+  [[nodiscard]] bool is_open(const Name& node_name, const model::SlotShape* slot, model::Role role) const;
   [[nodiscard]] const model::PlacementSpec& placement(model::Role role) const;
   /// Whether the pod is on a burst node although its pool would rather use fixed ones.
   [[nodiscard]] bool has_overflowed(const Tracked& tracked) const {
     return is_overflow(tracked.pod.node, tracked.pod.role);
   }
-  [[nodiscard]] bool is_overflow(std::string_view node_name, model::Role role) const;
+  [[nodiscard]] bool is_overflow(const Name& node_name, model::Role role) const;
   /// Whether the room that is held there for the pod is still to be had.
-  bool can_take(const std::string& node_name, const Tracked& pod);
+  bool can_take(const Name& node_name, const Tracked& pod);
   /// Whether the room of those of the runner's hook pods that have ended is still there.
   bool keeps_vacated_room(const Tracked& runner);
   /// As in Surroundings. While it is true, the pool looks again now and then.
-  bool is_overbooked(const std::string& node_name, const model::Resources& of);
+  bool is_overbooked(const Name& node_name, const model::Resources& of);
   /// The other pool's clearing that this pod stands in the way of, if any.
   [[nodiscard]] const Clearing* obstructed_by(const Tracked& tracked) const;
 
  private:
-  std::set<model::Key> acted_on_;
+  std::array<std::byte, std::size_t{32} * 1024> first_scratch_;
+  std::pmr::monotonic_buffer_resource scratch_{first_scratch_.data(), first_scratch_.size()};
+  KeySet acted_on_;
   /// Filled only when even a steady job may matter.
   std::vector<const Tracked*> everyone_;
 };

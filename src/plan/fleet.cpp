@@ -18,7 +18,7 @@ bool is_measured(const model::PoolSpec& spec) {
 
 Book& Fleet::book(const model::Key& pool) {
   Book*& known = books_by_key_[pool];
-  if (known == nullptr) known = &books_.try_emplace(pool, pool, &nodes_, &occupancy_, &holds_).first->second;
+  if (known == nullptr) known = &books_.try_emplace(pool, pool, &nodes_, &occupancy_, &holds_, &ledger_).first->second;
   return *known;
 }
 
@@ -34,8 +34,8 @@ void Fleet::close_book(const model::Key& pool, Time now) {
   nodes_.forget_selectors();
   // A pool of the same name may come later: it inherits the pods, and nothing else.
   std::vector<model::Pod> pods;
-  for (const auto& [name, tracked] : closed->state().pods) {
-    if (tracked.seen) pods.push_back(tracked.pod);
+  for (const Tracked* tracked : closed->state().pods_by_name()) {
+    if (tracked->seen) pods.push_back(tracked->pod);
   }
   // A copy, as `pool` may lie in the book.
   const model::Key key{pool.space, pool.name};
@@ -60,8 +60,8 @@ void Fleet::observe(const model::Pod& pod, bool adopted, Time now) {
     }
     owner = is_foreign ? nullptr : &book({pod.key.space, pod.pool});
   }
-  const bool takes_room = pod.occupies_node() && !(is_placeholder(pod.role) && owner->is_deleting(pod));
-  Entry entry{.book = owner, .node = takes_room ? pod.node : "", .use = with_pod_slot(pod.requests)};
+  const bool takes_room = pod.occupies_node() && (is_foreign || !owner->has_given_up_room(pod));
+  Entry entry{.book = owner, .node = takes_room ? pod.node : Name(), .use = with_pod_slot(pod.requests)};
   if (known->second != entry) {
     count_use(known->second, false);
     known->second = std::move(entry);
@@ -98,7 +98,7 @@ void Fleet::count_use(const Entry& entry, bool present) {
   if (present) note_change_of_held_room(entry.node);
 }
 
-void Fleet::move_use(const model::Key& pod, const std::string& node) {
+void Fleet::move_use(const model::Key& pod, const Name& node) {
   const auto known = pods_.find(pod);
   if (known == pods_.end()) return;
   count_use(known->second, false);
@@ -163,15 +163,15 @@ std::optional<Time> Fleet::survey(Book& pool_book, Time now) {
 }
 
 void Fleet::observe(model::Node node, Time now) {
-  const std::string name = node.name;
+  const Name name = node.name;
   if (nodes_.put(std::move(node))) node_changed(name, now);
 }
 
-void Fleet::forget_node(const std::string& name, Time now) {
+void Fleet::forget_node(const Name& name, Time now) {
   if (nodes_.erase(name)) node_changed(name, now);
 }
 
-void Fleet::node_changed(const std::string& name, Time now) {
+void Fleet::node_changed(const Name& name, Time now) {
   room_changed();
   for (const auto& [owner, tracked] : occupancy_.residents(name)) {
     if (owner->node_changed(*tracked, now)) note_change(*owner);
@@ -183,7 +183,9 @@ void Fleet::node_changed(const std::string& name, Time now) {
 void Fleet::observe(model::Quota quota) {
   const model::Key key = quota.key;
   if (quotas_.insert_or_assign(key, std::move(quota)).second) {
-    for (const PoolState* state : states_in(key.space)) note_change(state->key);
+    for (const auto& [pool, pool_book] : books_) {
+      if (pool.space == key.space) note_change(pool_book);
+    }
   }
   quota_changed(key.space);
 }
@@ -193,45 +195,43 @@ void Fleet::forget_quota(const model::Key& key) {
   quota_changed(key.space);
 }
 
-void Fleet::quota_changed(const std::string& space) {
+void Fleet::quota_changed(const Name& space) {
   for (const Book* pool_book : wanting_) {
     if (pool_book->state().key.space == space) note_change(*pool_book);
   }
 }
 
-std::vector<const PoolState*> Fleet::states_in(std::optional<std::string_view> space) const {
+std::vector<const PoolState*> Fleet::states() const {
   std::vector<const PoolState*> states;
   states.reserve(books_.size());
-  for (const auto& [pool, pool_book] : books_) {
-    if (!space || pool.space == *space) states.push_back(&pool_book.state());
-  }
+  for (const auto& [pool, pool_book] : books_) states.push_back(&pool_book.state());
   return states;
 }
 
-std::vector<QuotaRoom> Fleet::quotas_of(const std::string& space) const {
+std::vector<QuotaRoom> Fleet::quotas_of(const Name& space) {
   std::vector<QuotaRoom> rooms;
   if (quotas_.empty()) return rooms;
   for (auto entry = quotas_.lower_bound({space, ""}); entry != quotas_.end() && entry->first.space == space; ++entry) {
-    rooms.push_back(quota_room(entry->second, states_in(space)));
+    rooms.push_back(quota_room(entry->second, quota_use_in(space)));
   }
   return rooms;
 }
 
 void Fleet::review_clearing(const PoolState& state, Time now) {
   const auto& hunger = state.memory.hunger;
-  const bool due = hunger && state.settings.shapes.contains(state.settings.shape) &&
-                   now >= hunger->short_since + state.settings.spec->reserve.reclaim_after;
+  const bool due = hunger && now >= hunger->short_since + state.settings.spec->reserve.reclaim_after &&
+                   state.settings.shapes.contains(state.settings.shape);
   const auto found = reviews_.find(state.key);
   if (found == reviews_.end() ? !due : due && now < found->second.at + clearing_review) return;
 
   const std::optional<Clearing> before = found == reviews_.end() ? std::nullopt : found->second.clearing;
   std::optional<Clearing> after;
   if (due) {
-    std::set<std::string> taken;
+    std::set<Name> taken;
     for (const Clearing& other : clearings_for(state)) {
       if (other.pool != state.key) taken.insert(other.node);
     }
-    after = choose_clearing(state, states_in(std::nullopt), shared_view(), taken, before ? before->node : "", now);
+    after = choose_clearing(state, states(), shared_view(), taken, before ? before->node : Name(), now);
     reviews_[state.key] = {after, now};
   } else {
     reviews_.erase(found);
@@ -285,7 +285,7 @@ Plan Fleet::plan(const model::Key& pool, bool stale, Time now, Time wall_time) {
   attend_to_drained(pool_book, world.clearings);
   world.stale = stale;
   world.wall_time = wall_time;
-  world.name_seed = name_seed_ + std::hash<std::string>()(pool.space) * 31 + std::hash<std::string>()(pool.name);
+  world.name_seed = name_seed_ + std::hash<std::string>()(pool.space) * 31 + hash_value(pool.name);
   Plan first;
   if (!state.displaced.empty() && !stale) {
     first = restore(state, world, now);
@@ -318,7 +318,7 @@ void Fleet::record_removals(const Plan& plan) {
   const auto record = [&](const Removal& removal) {
     const model::Key pool{removal.pod.key.space, removal.pod.pool};
     book(pool).mark_leaving(removal.pod.key.name);
-    if (removal.why != Why::orphan) move_use(removal.pod.key, "");
+    if (removal.why != Why::orphan) move_use(removal.pod.key, {});
     if (removal.why == Why::gave_way) note_change(pool);
   };
   const Overloaded visit{[&](const Launch& launch) { std::ranges::for_each(launch.first_remove, record); },
@@ -336,12 +336,12 @@ void Fleet::note_change(const model::Key& pool) {
   if (const auto found = books_by_key_.find(pool); found != books_by_key_.end()) note_change(*found->second);
 }
 
-void Fleet::note_change_on(const std::string& node) {
+void Fleet::note_change_on(const Name& node) {
   for (const auto& [owner, tracked] : occupancy_.residents(node)) note_change(*owner);
   note_change_of_held_room(node);
 }
 
-void Fleet::note_change_of_held_room(const std::string& node) {
+void Fleet::note_change_of_held_room(const Name& node) {
   if (!holds_.has_any(node)) return;
   for (const auto& [pool, pool_book] : books_) {
     if (pool_book.awaits_room_on(node)) note_change(pool_book);

@@ -7,7 +7,6 @@
 
 #include "plan/book.hpp"
 #include "plan/clearing.hpp"
-#include "plan/key_hash.hpp"
 
 namespace berth::plan {
 
@@ -26,7 +25,7 @@ class Fleet {
   void forget_pod(const model::Key& key, Time now);
   void removal_failed(const PodRef& pod, Time now);
   void observe(model::Node node, Time now);
-  void forget_node(const std::string& name, Time now);
+  void forget_node(const Name& name, Time now);
   void observe(model::Quota quota);
   void forget_quota(const model::Key& key);
 
@@ -35,6 +34,10 @@ class Fleet {
 
   [[nodiscard]] const model::Nodes& nodes() const { return nodes_.all(); }
   [[nodiscard]] const NodeUse& foreign_use() const { return foreign_; }
+  [[nodiscard]] std::span<const Occupancy::Resident> residents(const Name& node) const {
+    return occupancy_.residents(node);
+  }
+  const QuotaUse& quota_use_in(const Name& space) { return ledger_.use_in(space); }
   [[nodiscard]] const std::map<model::Key, Book>& books() const { return books_; }
 
   /// The pools that something has happened to since the last call. The result lasts until the next.
@@ -44,7 +47,7 @@ class Fleet {
   /// The pool that a pod is booked in, if any, and the room that it takes.
   struct Entry {
     Book* book = nullptr;
-    std::string node;
+    Name node;
     model::Resources use;
 
     bool operator==(const Entry&) const = default;
@@ -52,7 +55,7 @@ class Fleet {
   /// What a pool's ceiling was last worked out from.
   struct Survey {
     std::shared_ptr<const model::PoolSpec> spec;
-    std::string shape;
+    Name shape;
     Time at;
   };
   struct Review {
@@ -63,20 +66,20 @@ class Fleet {
   void note_change(const Book& pool_book);
   void note_change(const model::Key& pool);
   /// For the pools that have a pod there, or await room there.
-  void note_change_on(const std::string& node);
-  void note_change_of_held_room(const std::string& node);
+  void note_change_on(const Name& node);
+  void note_change_of_held_room(const Name& node);
   void count_use(const Entry& entry, bool present);
   /// Counts the pod's room on that node, or nowhere.
-  void move_use(const model::Key& pod, const std::string& node);
+  void move_use(const model::Key& pod, const Name& node);
   [[nodiscard]] Surroundings shared_view() const;
   void find_intruders();
   void room_changed();
   /// Brings the pool's ceiling up to date. Returns when to come back, if that has to wait.
   std::optional<Time> survey(Book& pool_book, Time now);
-  void node_changed(const std::string& name, Time now);
-  void quota_changed(const std::string& space);
-  [[nodiscard]] std::vector<const PoolState*> states_in(std::optional<std::string_view> space) const;
-  [[nodiscard]] std::vector<QuotaRoom> quotas_of(const std::string& space) const;
+  void node_changed(const Name& name, Time now);
+  void quota_changed(const Name& space);
+  [[nodiscard]] std::vector<const PoolState*> states() const;
+  [[nodiscard]] std::vector<QuotaRoom> quotas_of(const Name& space);
   void review_clearing(const PoolState& state, Time now);
   [[nodiscard]] std::vector<Clearing> clearings_for(const PoolState& state) const;
   void attend_to_drained(Book& pool_book, const std::vector<Clearing>& clearings);
@@ -95,10 +98,11 @@ class Fleet {
   /// The pools under a quota that wait for room. To the others a change of that quota makes no difference.
   std::vector<const Book*> wanting_;
   std::map<model::Key, model::Quota> quotas_;
+  QuotaLedger ledger_;
   Holds holds_;
   std::map<model::Key, Book> books_;
-  boost::unordered_flat_map<model::Key, Book*, KeyHash> books_by_key_;
-  boost::unordered_node_map<model::Key, Entry, KeyHash> pods_;
+  boost::unordered_flat_map<model::Key, Book*> books_by_key_;
+  boost::unordered_node_map<model::Key, Entry> pods_;
   std::map<model::Key, Review> reviews_;
   std::vector<const Book*> changed_;
   std::vector<const Book*> taken_;

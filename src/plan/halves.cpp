@@ -50,7 +50,7 @@ void trade_halves(Draft& draft, const Stock& stock) {
   if (first == stock.partial.front().parts.end() || !draft.can_write(*first->tracked)) return;
   const Tracked& refused = *first->tracked;
 
-  std::map<std::string_view, std::vector<const Tracked*>> halves;
+  std::map<Name, std::vector<const Tracked*>> halves;
   int count = 0;
   for (const Placeholder& part : parts) {
     const Tracked& half = *part.tracked;

@@ -11,7 +11,7 @@ using model::Role;
 /// GitHub reports a job's end within moments of its runner's, and may refill it in the same message.
 constexpr Duration report_delay = 1s;
 
-using VacancyEntry = std::pair<const std::string, Vacancy>;
+using VacancyEntry = std::pair<const Name, Vacancy>;
 
 bool may_launch(Draft& draft, const Crew& crew) {
   const PoolState& state = draft.state;
@@ -22,8 +22,8 @@ bool may_launch(Draft& draft, const Crew& crew) {
   return !draft.plan.failing || !has_trial_runner;
 }
 
-NewPod new_runner(Draft& draft, Crew& crew, std::string_view shape, const std::string& node) {
-  NewPod runner = draft.new_pod(Role::runner, std::string(shape));
+NewPod new_runner(Draft& draft, Crew& crew, const Name& shape, const Name& node) {
+  NewPod runner = draft.new_pod(Role::runner, shape);
   runner.node = node;
   // Born protected: a job may reach it before any later write could.
   const Protection when_idle = draft.spec.lifecycle.evict_idle_runners ? Protection::none : Protection::budget;
@@ -34,15 +34,17 @@ NewPod new_runner(Draft& draft, Crew& crew, std::string_view shape, const std::s
 }
 
 /// Launches up to `count` runners into the slots that are ready, and takes those out of the list.
-void launch_into(Draft& draft, Crew& crew, std::vector<Slot>& slots, int count) {
+void launch_into(Draft& draft, Crew& crew, List<Slot>& slots, int count) {
+  if (count <= 0) return;
   std::erase_if(slots, [&](const Slot& slot) {
     if (count <= 0 || !may_launch(draft, crew)) return false;
     const bool ready = std::ranges::all_of(slot.parts, [&](const Placeholder& part) {
       return part.standing != Standing::inheriting && draft.can_write(*part.tracked);
     });
-    if (!ready) return false;
+    // An idle runner would only have to follow.
+    if (!ready || (crew.jobs_without_runner() == 0 && is_about_to_move(draft, slot))) return false;
     const Tracked& placeholder = *slot.parts.front().tracked;
-    const NewPod runner = new_runner(draft, crew, slot.shape(), placeholder.pod.node);
+    const NewPod runner = new_runner(draft, crew, slot.shape()->id, placeholder.pod.node);
     draft.plan.actions.emplace_back(
         Launch{.first_remove = {draft.remove(placeholder, Why::claimed)}, .pods = {runner}});
     const Protection protection = runner.protection == Protection::full ? Protection::full : Protection::none;
@@ -56,14 +58,14 @@ void launch_into(Draft& draft, Crew& crew, std::vector<Slot>& slots, int count) 
 }
 
 /// The vacancies that a successor could use, newest first. Those of jobs that still run are left alone.
-std::vector<const VacancyEntry*> usable_vacancies(Draft& draft, const Inventory& inventory) {
-  std::vector<const VacancyEntry*> usable;
+List<const VacancyEntry*> usable_vacancies(Draft& draft, const Inventory& inventory) {
+  List<const VacancyEntry*> usable(draft.scratch());
   for (const VacancyEntry& entry : draft.state.vacancies) {
     const auto& [runner_name, vacancy] = entry;
     const Tracked* runner = draft.pod(runner_name);
     if (runner != nullptr && runner->pod.occupies_node()) continue;
     // The room of its workflow pod is about to join it.
-    const Tracked* workflow = draft.spec.has_workflow_pods() ? draft.pod(runner_name + "-workflow") : nullptr;
+    const Tracked* workflow = draft.spec.has_workflow_pods() ? draft.pod(vacancy.workflow_pod) : nullptr;
     if (workflow != nullptr && workflow->pod.occupies_node() && !draft.reached(vacancy.since + bind_patience)) continue;
     const model::SlotShape* shape = draft.known_shape(vacancy.shape);
     const auto [first_claim, last_claim] = inventory.claimed.equal_range(runner_name);
@@ -82,7 +84,7 @@ std::vector<const VacancyEntry*> usable_vacancies(Draft& draft, const Inventory&
       draft.plan.dropped_vacancies.push_back(runner_name);
     }
   }
-  std::ranges::stable_sort(usable, std::greater(), [](const VacancyEntry* entry) { return entry->second.since; });
+  put_in_order(usable, [&](const VacancyEntry* entry) { return draft.now - entry->second.since; });
   return usable;
 }
 
@@ -94,7 +96,7 @@ bool is_being_cleared(const Draft& draft, const Vacancy& vacancy) {
 }
 
 /// A one-pod job goes straight into a vacancy. With `undisputed_only`, only where nobody else has a use for the room.
-void launch_into_vacancies(Draft& draft, Crew& crew, std::vector<const VacancyEntry*>& vacancies, int count,
+void launch_into_vacancies(Draft& draft, Crew& crew, List<const VacancyEntry*>& vacancies, int count,
                            bool undisputed_only) {
   std::erase_if(vacancies, [&](const VacancyEntry* entry) {
     const Vacancy& vacancy = entry->second;
@@ -156,7 +158,7 @@ void hand_over(Draft& draft, Crew& crew, Stock& stock, const Inventory& inventor
     --for_jobs;
     --for_offer;
   }
-  const auto frees_claim = [&](const std::string& runner) { return inventory.claimed.contains(runner); };
+  const auto frees_claim = [&](const Name& runner) { return inventory.claimed.contains(runner); };
   if (std::ranges::any_of(draft.plan.dropped_vacancies, frees_claim)) draft.reached(draft.now + 1ms);
 }
 

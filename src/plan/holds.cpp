@@ -17,7 +17,7 @@ void add_missing(std::vector<Holds::Intruder>& to, const std::vector<Holds::Intr
 
 }  // namespace
 
-HoldId Holds::open(const std::string& node, const model::Resources& room) {
+HoldId Holds::open(const Name& node, const model::Resources& room) {
   holds_.emplace(++last_id_, Hold{.node = node, .room = room});
   by_node_[node].push_back(last_id_);
   return last_id_;
@@ -37,11 +37,11 @@ void Holds::expect_placeholder(HoldId id) {
   if (const auto found = holds_.find(id); found != holds_.end()) found->second.for_placeholder = true;
 }
 
-bool Holds::expects_placeholder(const std::string& node) const {
+bool Holds::expects_placeholder(const Name& node) const {
   return std::ranges::any_of(on(node), [&](HoldId id) { return holds_.at(id).for_placeholder; });
 }
 
-bool Holds::was_just_fulfilled(const std::string& node, Time now) const {
+bool Holds::was_just_fulfilled(const Name& node, Time now) const {
   return std::ranges::any_of(
       fulfilled_, [&](const auto& entry) { return entry.second == node && now < entry.first + preemption_lag; });
 }
@@ -55,22 +55,25 @@ void Holds::fulfil(HoldId id, Time now) {
   close(id);
 }
 
-std::span<const HoldId> Holds::on(const std::string& node) const {
-  const auto found = by_node_.empty() ? by_node_.end() : by_node_.find(node);
+std::span<const HoldId> Holds::on(const Name& node) const {
+  const auto found = by_node_.find(node);
   return found == by_node_.end() ? std::span<const HoldId>() : found->second;
 }
 
-model::Resources Holds::room_on(const std::string& node) const {
+model::Resources Holds::room_on(const Name& node) const {
   model::Resources room;
   for (const HoldId id : on(node)) room += holds_.at(id).room;
   return room;
 }
 
-model::Resources Holds::intruded_on(const std::string& node) const {
-  std::vector<Intruder> all;
-  for (const HoldId id : on(node)) add_missing(all, holds_.at(id).intruders);
+model::Resources Holds::intruded_on(const Name& node) const {
   model::Resources room;
-  for (const Intruder& intruder : all) room += intruder.room;
+  KeySet counted;
+  for (const HoldId id : on(node)) {
+    for (const Intruder& intruder : holds_.at(id).intruders) {
+      if (counted.insert(intruder.key).second) room += intruder.room;
+    }
+  }
   return room;
 }
 
@@ -80,7 +83,7 @@ void Holds::note_arrival(const model::Pod& placeholder) {
   }
 }
 
-void Holds::note_departure(const model::Key& placeholder, const std::string& node) {
+void Holds::note_departure(const model::Key& placeholder, const Name& node) {
   for (const HoldId id : on(node)) {
     std::erase_if(holds_.at(id).intruders, [&](const Intruder& intruder) { return intruder.key == placeholder; });
   }
@@ -91,12 +94,12 @@ void Holds::share_intruders(HoldId id) {
   for (const HoldId other : on(hold.node)) add_missing(hold.intruders, holds_.at(other).intruders);
 }
 
-bool Holds::is_intruder(const model::Key& placeholder, const std::string& node) const {
+bool Holds::is_intruder(const model::Key& placeholder, const Name& node) const {
   return std::ranges::any_of(
       on(node), [&](HoldId id) { return std::ranges::contains(holds_.at(id).intruders, placeholder, &Intruder::key); });
 }
 
-std::vector<Holds::Intruder> Holds::to_give_way(HoldId id, const std::set<model::Key>& spoken_for) const {
+std::vector<Holds::Intruder> Holds::to_give_way(HoldId id, const KeySet& spoken_for) const {
   std::vector<Intruder> chosen;
   const auto found = holds_.find(id);
   if (found == holds_.end()) return chosen;

@@ -49,6 +49,7 @@ State state_with_node(Round& round, Survey& survey, const Site& site, Time order
 }
 
 void find_machines(Round& round, Survey& survey) {
+  survey.members.reserve(survey.group->machines->size());
   for (const auto& [name, machine] : *survey.group->machines) {
     Member member{.machine = &machine, .site = round.census->site_of(machine), .state = State::deleting};
     if (!machine.deleting) {
@@ -108,9 +109,9 @@ void await_missing(Round& round, Survey& survey) {
 Survey survey_group(Round& round, const GroupState& group) {
   Survey survey{.group = &group,
                 .spec = group.spec,
-                .new_node = new_node_of(*group.spec),
+                .new_node = group.new_node,
                 .report = {.memory = group.memory, .replicas = group.replicas}};
-  survey.new_room = survey.new_node.allocatable - round.census->overhead_on(survey.new_node);
+  survey.new_room = group.new_node->allocatable - round.census->overhead_on(*group.new_node);
   group.machines != nullptr ? find_machines(round, survey) : find_labelled_nodes(round, survey);
   count_members(survey);
   await_missing(round, survey);
@@ -145,7 +146,7 @@ std::string hazard_of(const ShrinkGroup& step, const model::Machines& machines) 
     const bool meant = std::ranges::contains(step.machines, ObjectRef{name, machine.uid});
     const bool named = machine.named != model::Machine::Named::no;
     if (meant != named) return formatted("machine {} is {} for removal", name, named ? "also named" : "not named");
-    if (meant && !machine.node.empty() && !std::ranges::contains(step.nodes, machine.node, &ObjectRef::name))
+    if (meant && !machine.node.empty() && !std::ranges::contains(step.nodes, machine.node.text(), &ObjectRef::name))
       return formatted("machine {} has brought its node after all", name);
     staying += meant ? 0 : 1;
   }

@@ -34,6 +34,8 @@ void back_off(GroupMemory& memory, const model::NodeGroupSpec& spec, std::string
 struct GroupState {
   std::string name;
   const model::NodeGroupSpec* spec = nullptr;
+  /// As model::new_node_of(*spec).
+  const model::Node* new_node = nullptr;
   int replicas = 0;
   /// Null if the target has none; the group's nodes are then those with its labels.
   const model::Machines* machines = nullptr;

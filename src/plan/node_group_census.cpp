@@ -4,16 +4,16 @@ namespace berth::plan {
 
 using Stay = model::Tenant::Stay;
 
-Census::Sites::iterator Census::site_named(const std::string& name) {
+Census::Sites::iterator Census::site_named(const Name& name) {
   if (const auto known = by_name_.find(name); known != by_name_.end()) return known->second;
   const auto site = sites_.try_emplace(name).first;
-  by_name_.emplace(site->first, site);
+  by_name_.emplace(name, site);
   return site;
 }
 
 void Census::rank(Site& site) {
   if (site.rank) by_free_cpu_.erase(*std::exchange(site.rank, std::nullopt));
-  if (site.host) site.rank = by_free_cpu_.emplace(site.node().allocatable["cpu"] - site.used["cpu"], &site);
+  if (site.host) site.rank = by_free_cpu_.emplace(site.node().allocatable.cpu() - site.used.cpu(), &site);
 }
 
 std::vector<const Site*> Census::with_free_cpu(model::Milli least) const {
@@ -110,11 +110,13 @@ void Census::dislodge(const Lodging& lodging, Time now) {
 }
 
 void Census::dequeue(const model::Key& key) {
-  const auto entry = queued_.extract(key);
-  if (!entry) return;
+  const auto entry = queued_.find(key);
+  if (entry == queued_.end()) return;
   changed_ = true;
-  entry.mapped()->second.erase(key);
-  if (entry.mapped()->second.empty()) queues_.erase(entry.mapped());
+  const Queues::iterator queue = entry->second;
+  queued_.erase(entry);
+  queue->second.erase(key);
+  if (queue->second.empty()) queues_.erase(queue);
 }
 
 void Census::drop_if_unused(Sites::iterator site) {

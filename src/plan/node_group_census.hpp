@@ -8,7 +8,6 @@
 #include <boost/unordered/unordered_node_map.hpp>
 
 #include "model/node_group_objects.hpp"
-#include "plan/key_hash.hpp"
 
 namespace berth::plan {
 
@@ -76,7 +75,7 @@ class Census {
     model::Tenant::Stay stay;
   };
 
-  Sites::iterator site_named(const std::string& name);
+  Sites::iterator site_named(const Name& name);
   void rank(Site& site);
   void lodge(const Lodging& lodging);
   void dislodge(const Lodging& lodging, Time now);
@@ -84,13 +83,13 @@ class Census {
   void drop_if_unused(Sites::iterator site);
 
   Sites sites_;
-  boost::unordered_flat_map<std::string_view, Sites::iterator> by_name_;
+  boost::unordered_flat_map<Name, Sites::iterator> by_name_;
   Site::Ranking by_free_cpu_;
   std::set<std::string> marked_;
-  std::unordered_map<std::string, std::string> names_by_provider_id_;
-  boost::unordered_node_map<model::Key, Lodging, KeyHash> lodgings_;
+  std::unordered_map<std::string, Name> names_by_provider_id_;
+  boost::unordered_node_map<model::Key, Lodging> lodgings_;
   Queues queues_;
-  std::map<model::Key, Queues::iterator> queued_;
+  boost::unordered_flat_map<model::Key, Queues::iterator> queued_;
   std::map<model::Key, model::PodShape> daemons_;
   bool changed_ = false;
 };

@@ -59,7 +59,7 @@ std::optional<Obstacle> contradiction(const Survey& survey, const model::PodShap
 void find_groups(Round& round, Batch& batch) {
   for (std::size_t index = 0; index < round.surveys.size(); ++index) {
     Survey& survey = round.surveys[index];
-    if (!suits(survey.new_node, *batch.shape) || !batch.size.fits_in(survey.new_room)) continue;
+    if (!suits(*survey.new_node, *batch.shape) || !batch.size.fits_in(survey.new_room)) continue;
     if (auto obstacle = contradiction(survey, *batch.shape)) {
       survey.report.cannot_grow = std::move(obstacle);
     } else {
@@ -79,7 +79,7 @@ std::string why_no_group_fits(const Round& round, const model::PodShape& shape) 
       reasons.push_back(formatted("and {} more", round.surveys.size() - most_listed));
       break;
     }
-    const std::string why = misfit(survey.new_node, survey.new_room, shape);
+    const std::string why = misfit(*survey.new_node, survey.new_room, shape);
     reasons.push_back(formatted("{} {}", survey.group->name, why.empty() ? "has nodes unlike its spec.node" : why));
   }
   return "no node group would take this pod: " + join(reasons, "; ");
@@ -119,7 +119,7 @@ int place(const Batch& batch, int count, Resources& room) {
 
 /// A pod stays marked unschedulable for a moment after a node has come or room has been freed.
 void use_free_room(const Round& round, std::vector<Batch>& batches) {
-  const auto cpu_of = [](const Batch& batch) { return batch.size["cpu"]; };
+  const auto cpu_of = [](const Batch& batch) { return batch.size.cpu(); };
   const model::Milli least = cpu_of(*std::ranges::min_element(batches, {}, cpu_of));
   // A pod that asks for no CPU fits a node that owes some.
   for (const Site* site : round.census->with_free_cpu(least > 0 ? least : std::numeric_limits<model::Milli>::min())) {
@@ -179,7 +179,7 @@ std::optional<Option> pack(const Survey& survey, std::size_t index, int most, co
   }
   if (rooms.empty()) return std::nullopt;
   option.nodes = static_cast<int>(rooms.size());
-  for (const auto& [name, amount] : survey.new_node.allocatable.entries()) {
+  for (const auto& [name, amount] : survey.new_node->allocatable.entries()) {
     if (amount > 0 && (name == "cpu" || name == "memory" || name.contains('/')))
       option.waste += 1 - fraction(packed[name], amount) / option.nodes;
   }

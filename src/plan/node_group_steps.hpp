@@ -28,7 +28,7 @@ struct Member {
 struct Survey {
   const GroupState* group = nullptr;
   const model::NodeGroupSpec* spec = nullptr;
-  model::Node new_node;
+  const model::Node* new_node = nullptr;
   /// What DaemonSets leave of it.
   model::Resources new_room;
   std::vector<Member> members;

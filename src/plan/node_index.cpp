@@ -20,12 +20,12 @@ bool NodeIndex::put(model::Node node) {
   if (is_relabelled && !is_new) list(known, false);
   known = std::move(node);
   if (is_relabelled) list(known, true);
-  if (is_new) by_name_.emplace(entry->first, &known);
+  if (is_new) by_name_.emplace(known.name, &known);
   return true;
 }
 
-bool NodeIndex::erase(std::string_view name) {
-  const auto found = nodes_.find(name);
+bool NodeIndex::erase(const Name& name) {
+  const auto found = nodes_.find(name.text());
   if (found == nodes_.end()) return false;
   list(found->second, false);
   by_name_.erase(name);
@@ -35,7 +35,9 @@ bool NodeIndex::erase(std::string_view name) {
 
 void NodeIndex::list(const model::Node& node, bool is_present) {
   const auto change = [&](List& nodes) {
-    const auto place = std::ranges::lower_bound(nodes, node.name, {}, &model::Node::name);
+    // The API server lists nodes by name.
+    const bool is_last = nodes.empty() || nodes.back()->name < node.name;
+    const auto place = is_last ? nodes.end() : std::ranges::lower_bound(nodes, node.name, {}, &model::Node::name);
     is_present ? nodes.insert(place, &node) : nodes.erase(place);
   };
   change(listed_);
@@ -46,7 +48,7 @@ void NodeIndex::list(const model::Node& node, bool is_present) {
   }
 }
 
-const model::Node* NodeIndex::find(std::string_view name) const {
+const model::Node* NodeIndex::find(const Name& name) const {
   const auto found = by_name_.find(name);
   return found == by_name_.end() ? nullptr : found->second;
 }

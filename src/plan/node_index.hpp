@@ -21,10 +21,10 @@ class NodeIndex {
 
   /// Both are false if that changes nothing.
   bool put(model::Node node);
-  bool erase(std::string_view name);
+  bool erase(const Name& name);
 
   [[nodiscard]] const model::Nodes& all() const { return nodes_; }
-  [[nodiscard]] const model::Node* find(std::string_view name) const;
+  [[nodiscard]] const model::Node* find(const Name& name) const;
   /// By name: all that suit the shape, and perhaps others.
   [[nodiscard]] std::span<const model::Node* const> candidates_for(const model::PodShape& shape) const;
   /// Drops what has been kept for the selectors asked about so far.
@@ -37,7 +37,7 @@ class NodeIndex {
   [[nodiscard]] const List& labelled(const std::string& key, const std::string& value) const;
 
   model::Nodes nodes_;
-  boost::unordered_flat_map<std::string_view, model::Node*> by_name_;
+  boost::unordered_flat_map<Name, model::Node*> by_name_;
   List listed_;
   /// By key and value, for the labels that have been asked about.
   mutable std::map<std::string, std::map<std::string, List>> by_label_;

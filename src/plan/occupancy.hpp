@@ -1,12 +1,11 @@
 #pragma once
 
 #include <span>
-#include <string>
 #include <vector>
 
 #include <boost/unordered/unordered_flat_map.hpp>
 
-#include "base/text_hash.hpp"
+#include "base/name.hpp"
 #include "model/resources.hpp"
 
 namespace berth::plan {
@@ -22,14 +21,14 @@ class Occupancy {
     const Tracked* tracked = nullptr;
   };
 
-  void admit(const std::string& node, Resident resident);
-  void evict(const std::string& node, const Tracked& tracked);
+  void admit(const Name& node, Resident resident);
+  void evict(const Name& node, const Tracked& tracked);
   /// Those that are bound there, whether or not they have ended.
-  [[nodiscard]] std::span<const Resident> residents(std::string_view node) const;
+  [[nodiscard]] std::span<const Resident> residents(const Name& node) const;
 
-  void count(const std::string& node, const model::Resources& use, bool is_present);
+  void count(const Name& node, const model::Resources& use, bool is_present);
   /// What they take, apart from placeholders that are being deleted.
-  [[nodiscard]] const model::Resources& use(std::string_view node) const;
+  [[nodiscard]] const model::Resources& use(const Name& node) const;
 
  private:
   struct Place {
@@ -37,10 +36,10 @@ class Occupancy {
     std::vector<Resident> residents;
   };
 
-  [[nodiscard]] const Place& at(std::string_view node) const;
-  void change(const std::string& node, auto edit);
+  [[nodiscard]] const Place& at(const Name& node) const;
+  void change(const Name& node, auto edit);
 
-  boost::unordered_flat_map<std::string, Place, TextHash, std::equal_to<>> places_;
+  boost::unordered_flat_map<Name, Place> places_;
 };
 
 }  // namespace berth::plan

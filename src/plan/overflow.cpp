@@ -63,7 +63,7 @@ class FixedRoom {
  public:
   explicit FixedRoom(const Draft& draft) : draft_(draft) {}
 
-  std::string take(Role role) {
+  Name take(Role role) {
     const Resources need = need_of(*draft_.shape, role);
     for (const model::Node* node : candidates_for(draft_, role)) {
       const Resources free = draft_.world.free_room(*node);
@@ -80,7 +80,7 @@ class FixedRoom {
   NodeUse taken_;
 };
 
-void reserve_twin(Draft& draft, const model::Pod& old, const std::string& node) {
+void reserve_twin(Draft& draft, const model::Pod& old, const Name& node) {
   NewPod twin = draft.new_pod(old.role, draft.shape->id);
   twin.node = node;
   twin.replaces = old.key.name;
@@ -90,10 +90,10 @@ void reserve_twin(Draft& draft, const model::Pod& old, const std::string& node) 
 
 /// Reserves a twin on a fixed node for each part that is on a burst node. False if there is no room for one.
 bool move_slot(Draft& draft, const Slot& slot, FixedRoom& room) {
-  std::string node;
+  Name node;
   for (const Placeholder& part : slot.parts) {
     const model::Pod& old = part.tracked->pod;
-    if (!draft.has_overflowed(*part.tracked)) continue;
+    if (!part.overflowed) continue;
     if (node.empty() || draft.shape->layout != Layout::one_node) node = room.take(old.role);
     if (node.empty()) return false;
     reserve_twin(draft, old, node);
@@ -180,11 +180,19 @@ void gather(Draft& draft, const Slot& slot) {
   }
 }
 
+bool is_about_to_move(Draft& draft, const Slot& slot) {
+  const auto part = std::ranges::find_if(slot.parts, &Placeholder::overflowed);
+  if (part == slot.parts.end() || draft.shape == nullptr) return false;
+  const Tracked& old = *part->tracked;
+  const bool is_backing_off = draft.plan.memory.next_look_at > draft.now + look_spacing;
+  if (is_backing_off || !old.running_at || draft.reached(*old.running_at + runner_rest)) return false;
+  return draft.twinned.contains(old.name()) || !FixedRoom(draft).take(old.pod.role).empty();
+}
+
 void return_to_fixed_nodes(Draft& draft, const Crew& crew, const Target& target, const Stock& stock) {
-  const auto overflowed = [&](const Placeholder& part) { return draft.has_overflowed(*part.tracked); };
   std::vector<const Slot*> slots;
   for (const Slot& slot : stock.slots | std::views::take(target.wanted()))
-    if (std::ranges::any_of(slot.parts, overflowed)) slots.push_back(&slot);
+    if (std::ranges::any_of(slot.parts, &Placeholder::overflowed)) slots.push_back(&slot);
   const auto idle = std::ranges::find_if(crew.runners, [&](const Runner& runner) {
     return runner.tracked->serving() && !runner.busy() && crew.waiting == 0 && draft.has_overflowed(*runner.tracked);
   });

@@ -21,15 +21,15 @@ bool covers(const model::SlotShape& old, const model::SlotShape& current) {
 }
 
 /// A placeholder of an earlier template serves the current one if the new pod would fit in its room.
-std::string_view shape_served(const Draft& draft, const Tracked& placeholder) {
+const model::SlotShape* shape_served(const Draft& draft, const Tracked& placeholder) {
   const model::Pod& pod = placeholder.pod;
-  if (draft.shape == nullptr || pod.shape == draft.shape->id || pod.scout) return pod.shape;
   const model::SlotShape* old = draft.known_shape(pod.shape);
+  if (draft.shape == nullptr || old == draft.shape || pod.scout) return old;
   const bool has_side = pod.role == Role::runner_placeholder || draft.shape->workflow_pods > 0;
   const bool adequate = has_side && (old == nullptr || covers(*old, *draft.shape)) &&
                         side_of(*draft.shape, pod.role).requests.fits_in(pod.requests) &&
-                        draft.is_open(pod.node, draft.shape, pod.role);
-  return adequate ? draft.shape->id : pod.shape;
+                        draft.is_open(placeholder.place(), draft.shape, pod.role);
+  return adequate ? draft.shape : old;
 }
 
 /// A claim that was never used lasts as long as its runner's room is held, since an offer may stand on the two.
@@ -43,6 +43,8 @@ bool is_claimed(const Draft& draft, const Tracked& placeholder) {
 
 /// A drain waits for a job, so claimed room on a draining node is still good.
 bool is_usable(const Draft& draft, const Tracked& placeholder, bool claimed) {
+  if (placeholder.place().empty()) return false;
+  if (!claimed && !placeholder.pod.node.empty()) return placeholder.node_is_open;
   if (!claimed) return draft.is_open(placeholder.place(), draft.shape_of(placeholder), placeholder.pod.role);
   const model::Node* node = draft.node(placeholder.place());
   return node != nullptr && node->ready;
@@ -88,11 +90,11 @@ Standing grade(Draft& draft, const Tracked& placeholder, bool claimed, bool usab
 
 /// Of a placeholder and its twin on a fixed node only one counts: the twin, once all twins on that node are secured.
 void settle_moves(Draft& draft, Inventory& inventory) {
-  std::set<std::string_view> unsettled;
+  std::set<Name> unsettled;
   std::vector<const Tracked*> twins;
-  const auto name_of = [](const Placeholder& placeholder) { return placeholder.tracked->name(); };
+  const auto name_of = [](const Placeholder& placeholder) -> const Name& { return placeholder.tracked->name(); };
   for (const Placeholder& twin : inventory.unclaimed) {
-    const std::string& old = twin.tracked->replaces;
+    const Name& old = twin.tracked->replaces;
     if (old.empty() || !std::ranges::contains(inventory.unclaimed, old, name_of)) continue;
     twins.push_back(twin.tracked);
     draft.twinned.insert(old);
@@ -103,7 +105,7 @@ void settle_moves(Draft& draft, Inventory& inventory) {
     if (failed) draft.release(*twin, Why::broken);
     const bool moved =
         !failed && !unsettled.contains(twin->place()) && draft.release(*draft.pod(twin->replaces), Why::moved);
-    const std::string& uncounted = moved ? twin->replaces : twin->name();
+    const Name& uncounted = moved ? twin->replaces : twin->name();
     std::erase_if(inventory.unclaimed, [&](const Placeholder& p) { return name_of(p) == uncounted; });
   }
 }
@@ -111,7 +113,8 @@ void settle_moves(Draft& draft, Inventory& inventory) {
 }  // namespace
 
 Inventory take_inventory(Draft& draft) {
-  Inventory inventory;
+  Inventory inventory(draft);
+  inventory.unclaimed.reserve(draft.pods().size());
   for (const Tracked& tracked : draft.pods()) {
     if (!is_placeholder(tracked.pod.role) || tracked.leaving || tracked.pod.terminating || draft.has_action(tracked))
       continue;
@@ -125,7 +128,10 @@ Inventory take_inventory(Draft& draft) {
     } else if (tracked.beacon) {
       inventory.beacon = &tracked;
     } else {
-      const Placeholder graded{&tracked, grade(draft, tracked, claimed, usable), shape_served(draft, tracked)};
+      const Placeholder graded{.tracked = &tracked,
+                               .shape = shape_served(draft, tracked),
+                               .standing = grade(draft, tracked, claimed, usable),
+                               .overflowed = draft.has_overflowed(tracked)};
       if (claimed) {
         inventory.claimed.emplace(tracked.pod.runner, graded);
       } else {
@@ -134,9 +140,8 @@ Inventory take_inventory(Draft& draft) {
     }
   }
   settle_moves(draft, inventory);
-  std::ranges::stable_sort(inventory.unclaimed, {}, [&](const Placeholder& p) {
-    return std::tuple(p.standing, draft.has_overflowed(*p.tracked), p.tracked->waiting_since());
-  });
+  put_in_order(inventory.unclaimed,
+               [](const Placeholder& p) { return std::tuple(p.standing, p.overflowed, p.tracked->waiting_since()); });
   return inventory;
 }
 

@@ -6,6 +6,7 @@ namespace berth::plan {
 
 void Polls::open(Offer offer, Time now) {
   std::erase_if(polls_, [&](const Poll& poll) { return lapses_at(poll) <= now; });
+  for (Poll& poll : polls_) poll.replaced = poll.replaced.value_or(now);
   polls_.push_back({.backed = offer.backed, .opened = now});
   if (offer.total > last_total_) raised_at_ = now;
   last_total_ = offer.total;
@@ -20,6 +21,11 @@ void Polls::end(End how, Time now) {
     longest_ = std::max(longest_, now - poll.opened);
     ++expiries_;
   }
+  if (how != End::abandoned) return;
+  // It outlasts all earlier polls, so those with no higher offer add nothing.
+  const auto adds_nothing = [&](const Poll& other) { return !other.inherited && other.backed <= poll.backed; };
+  const auto last = polls_.end() - 1;
+  polls_.erase(std::remove_if(polls_.begin(), last, adds_nothing), last);
 }
 
 void Polls::inherit(int backed, Time now) {
@@ -29,7 +35,9 @@ void Polls::inherit(int backed, Time now) {
 Time Polls::lapses_at(const Poll& poll) const {
   if (!poll.ended) return Time::max();
   const Duration lifetime = expiries_ >= 2 ? longest_ + longest_ / 10 : std::max(assumed_lifetime, longest_);
-  return (poll.abandoned ? std::max(*poll.ended, poll.opened + lifetime) : *poll.ended) + echo;
+  // GitHub may act on the last offer between polls, too.
+  const Time last_word = std::min(poll.replaced.value_or(Time::max()), *poll.ended + assumed_lifetime);
+  return std::max(last_word, poll.abandoned ? poll.opened + lifetime : *poll.ended) + echo;
 }
 
 int Polls::exposure(Time now) const {

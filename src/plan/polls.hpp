@@ -51,6 +51,8 @@ class Polls {
     int backed = 0;
     Time opened;
     std::optional<Time> ended;
+    /// When the next poll opened.
+    std::optional<Time> replaced;
     bool abandoned = false;
     bool inherited = false;
   };

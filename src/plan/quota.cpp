@@ -1,7 +1,6 @@
 #include "plan/quota.hpp"
 
 #include <algorithm>
-#include <ranges>
 
 #include "base/text.hpp"
 
@@ -35,29 +34,29 @@ Resources quota_commitment(const model::SlotShape& shape, Role role, bool scout)
   return role == Role::runner || role == Role::runner_placeholder ? runner : workflow;
 }
 
-QuotaRoom quota_room(const model::Quota& quota, std::span<const PoolState* const> pools) {
-  Resources charged;
-  Resources committed;
-  for (const PoolState* pool : pools) {
-    const Resources workflows = charge_of(pool->steady_workflows);
-    const Resources steady = charge_of(pool->steady_runners) + workflows;
-    charged += steady;
-    committed += steady + workflows;
-    for (const Tracked& tracked : pool->active | std::views::transform([](auto* it) -> auto& { return *it; })) {
-      if (tracked.pod.finished()) continue;
-      if (tracked.seen) charged += model::quota_charge(tracked.pod.requests, tracked.pod.limits);
-      if (!tracked.leaving || !is_placeholder(tracked.pod.role)) committed += commitment_of(tracked, pool->settings);
-    }
-    for (const auto& [runner, vacancy] : pool->vacancies) {
-      const model::SlotShape* shape = pool->settings.shape_or_current(vacancy.shape);
-      if (shape == nullptr) continue;
-      for (const Vacancy::Part& part : vacancy.parts) committed += quota_commitment(*shape, part.role, false);
-    }
+QuotaUse quota_use(const PoolState& pool) {
+  const Resources workflows = charge_of(pool.steady_workflows);
+  const Resources steady = charge_of(pool.steady_runners) + workflows;
+  QuotaUse use{.charged = steady, .committed = steady + workflows};
+  for (const Tracked* tracked : pool.active) {
+    const model::Pod& pod = tracked->pod;
+    if (pod.finished()) continue;
+    if (tracked->seen) use.charged += model::quota_charge(pod.requests, pod.limits);
+    if (!tracked->leaving || !is_placeholder(pod.role)) use.committed += commitment_of(*tracked, pool.settings);
   }
+  for (const auto& [runner, vacancy] : pool.vacancies) {
+    const model::SlotShape* shape = pool.settings.shape_or_current(vacancy.shape);
+    if (shape == nullptr) continue;
+    for (const Vacancy::Part& part : vacancy.parts) use.committed += quota_commitment(*shape, part.role, false);
+  }
+  return use;
+}
+
+QuotaRoom quota_room(const model::Quota& quota, const QuotaUse& pools) {
   QuotaRoom room{.name = quota.key.name};
   for (const auto& [name, hard] : quota.hard.entries()) {
-    const model::Milli others = std::max<model::Milli>(0, quota.used[name] - charged[name]);
-    room.left.set(name, hard - others - committed[name]);
+    const model::Milli others = std::max<model::Milli>(0, quota.used[name] - pools.charged[name]);
+    room.left.set(name, hard - others - pools.committed[name]);
   }
   return room;
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <span>
 
 #include "model/quota.hpp"
 #include "plan/state.hpp"
@@ -18,8 +17,18 @@ struct QuotaRoom {
 /// try again, so a workflow placeholder needs the room twice.
 model::Resources quota_commitment(const model::SlotShape& shape, model::Role role, bool scout);
 
-/// The quota's room after other people's pods, the pools' pods, their vacancies and their workflow pods' headroom.
-QuotaRoom quota_room(const model::Quota& quota, std::span<const PoolState* const> pools);
+/// What pools take of a quota.
+struct QuotaUse {
+  /// For the pods that the API server has counted.
+  model::Resources charged;
+  /// For their pods, their vacancies and their workflow pods' headroom.
+  model::Resources committed;
+};
+
+QuotaUse quota_use(const PoolState& pool);
+
+/// The quota's room after other people's pods and what the pools are committed to.
+QuotaRoom quota_room(const model::Quota& quota, const QuotaUse& pools);
 
 /// Takes the charge out of every quota, or changes nothing and says which one is short of what.
 std::optional<std::string> charge_quotas(std::vector<QuotaRoom>& quotas, const model::Resources& charge);

@@ -57,6 +57,12 @@ Retire after_its_end(const Tracked& runner) {
                     pod.trouble.empty() ? "failed" : "failed: " + pod.trouble);
 }
 
+/// The scheduler can lose track of a pod whose victim was gone already, and try it again only after five minutes.
+bool is_parked(Draft& draft, const Tracked& runner) {
+  return runner.hold != 0 && !runner.pod.nominated_to.empty() && runner.pod.lacks_room() &&
+         draft.world.holds->intruded_on(runner.place()).is_zero() && draft.can_take(runner.place(), runner);
+}
+
 std::optional<Retire> while_unbound(Draft& draft, const Tracked& runner) {
   const bool awaits_volume = runner.pod.unschedulable.contains("olume") && !runner.pod.lacks_room();
   const Duration grace = runner.pod.lacks_object() ? bind_patience : scheduling_patience;
@@ -71,9 +77,16 @@ std::optional<Retire> while_unbound(Draft& draft, const Tracked& runner) {
       runner.unschedulable_since && !awaits_volume && draft.reached(*runner.unschedulable_since + patience);
   const bool closed = runner.unschedulable_since && !draft.is_open(runner.place(), shape, Role::runner);
   if (!refused && !closed && !draft.reached(runner.since + scheduling_patience)) return std::nullopt;
-  return retirement(runner, Verdict::lost, "RoomLost",
-                    formatted("did not get its room on node {}: {}", runner.place(),
-                              runner.pod.unschedulable.empty() ? "it was never scheduled" : runner.pod.unschedulable));
+  Retire action =
+      retirement(runner, Verdict::lost, "RoomLost",
+                 formatted("did not get its room on node {}: {}", runner.place(),
+                           runner.pod.unschedulable.empty() ? "it was never scheduled" : runner.pod.unschedulable));
+  action.keeps_room = !closed && is_parked(draft, runner);
+  if (action.keeps_room) {
+    action.reason = "SchedulerStalled";
+    action.cause = formatted("was not bound although its room on node {} is free; making it again", runner.place());
+  }
+  return action;
 }
 
 /// Why a runner has to go whatever the demand, if it has.
@@ -122,7 +135,7 @@ bool retire(Draft& draft, const Tracked& runner, Retire action) {
   return true;
 }
 
-int count_jobs(Draft& draft, int runners, int busy) {
+int count_jobs(Draft& draft, Crew& crew, int busy) {
   const PoolState& state = draft.state;
   if (!state.statistics) return busy;
   int started = 0;
@@ -132,6 +145,8 @@ int count_jobs(Draft& draft, int runners, int busy) {
   }
   started = std::clamp(state.statistics->running_jobs - busy, 0, started);
   const int jobs = std::max(0, state.statistics->assigned_jobs - started - unknown);
+  crew.presumed_ended = state.statistics->assigned_jobs - jobs;
+  const int runners = crew.size() - crew.strays;
   // What was taken is finished, even by a pool that has since been paused or made smaller.
   return draft.limits.ceiling == 0
              ? jobs
@@ -165,13 +180,12 @@ std::optional<Retire> misplaced(const Draft& draft, const Tracked& runner) {
 }
 
 void retire_idle(Draft& draft, Crew& crew) {
-  std::vector<const Tracked*> jobless;
+  List<const Tracked*> jobless(draft.scratch());
   for (const Runner& runner : crew.runners) {
     if (!runner.busy()) jobless.push_back(runner.tracked);
   }
   // Those furthest from taking a job go first.
-  std::ranges::stable_sort(
-      jobless, {}, [](const Tracked* runner) { return std::pair(runner->running_at.has_value(), runner->since); });
+  put_in_order(jobless, [](const Tracked* runner) { return std::pair(runner->running_at.has_value(), runner->since); });
 
   int dispensable = count_of(jobless) - crew.waiting;
   int surplus = std::min(dispensable, crew.size() - crew.desired);
@@ -240,6 +254,13 @@ void register_and_protect(Draft& draft, const Tracked& runner, const Crew& crew)
   }
 }
 
+bool has_room(Draft& draft, const Tracked& runner) {
+  if (runner.bound_at) return !runner.node_lost_at;
+  const model::SlotShape* shape = draft.shape_of(runner);
+  return draft.can_take(runner.place(), runner) &&
+         (shape == nullptr || draft.is_open(runner.place(), shape, Role::runner));
+}
+
 /// Retires the runner if it has to go, and gives it its place in the crew.
 void muster(Draft& draft, const Tracked& runner, Crew& crew) {
   Counts& counts = draft.plan.counts;
@@ -247,14 +268,14 @@ void muster(Draft& draft, const Tracked& runner, Crew& crew) {
   const bool doomed = action.has_value() || (runner.retiring && runner.job.empty());
   if (action && action->verdict != Verdict::routine && action->verdict != Verdict::suspect) ++counts.failed_runners;
   crew.has_fresh_failure |= action && action->verdict == Verdict::failed_to_start && runner.failed_writes == 0;
+  const bool keeps_room = action && action->keeps_room;
   if (action) retire(draft, runner, std::move(*action));
   // A job on a lost node still counts at GitHub, and needs no second runner.
   if (runner.serving() && (!doomed || !runner.job.empty())) {
-    const bool has_room = runner.bound_at ? !runner.node_lost_at : draft.can_take(runner.place(), runner);
-    crew.runners.push_back({.tracked = &runner, .has_room = has_room});
+    crew.runners.push_back({.tracked = &runner, .has_room = has_room(draft, runner)});
     crew.lost += runner.node_lost_at && !runner.job.empty() ? 1 : 0;
     crew.strays += runner.stray && !runner.job.empty() ? 1 : 0;
-  } else if (is_about_to_leave_room(draft, runner)) {
+  } else if (keeps_room || is_about_to_leave_room(draft, runner)) {
     crew.spent.push_back(&runner);
   }
 }
@@ -262,7 +283,8 @@ void muster(Draft& draft, const Tracked& runner, Crew& crew) {
 }  // namespace
 
 Crew tend_runners(Draft& draft) {
-  Crew crew{.steady = draft.steady_jobs()};
+  Crew crew(draft);
+  crew.steady = draft.steady_jobs();
   Counts& counts = draft.plan.counts;
   counts.busy_runners = crew.steady;
   for (const Tracked& runner : draft.pods()) {
@@ -270,7 +292,7 @@ Crew tend_runners(Draft& draft) {
   }
 
   const int busy = crew.steady + static_cast<int>(std::ranges::count_if(crew.runners, &Runner::busy));
-  crew.jobs = crew.strays + count_jobs(draft, crew.size() - crew.strays, busy - crew.strays);
+  crew.jobs = crew.strays + count_jobs(draft, crew, busy - crew.strays);
   crew.waiting = std::max(0, crew.jobs - busy);
   crew.desired = std::max(crew.jobs, std::min(draft.limits.ceiling, crew.jobs + draft.limits.min_runners));
   judge_starts(draft, crew);

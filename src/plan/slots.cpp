@@ -10,78 +10,88 @@ using Layout = model::SlotShape::Layout;
 
 /// Placeholders that may be paired with each other, each side best first.
 struct Sides {
-  std::vector<Placeholder> runners;
-  std::vector<Placeholder> workflows;
+  explicit Sides(Draft& draft) : runners(draft.scratch()), workflows(draft.scratch()) {}
+
+  List<const Placeholder*> runners;
+  List<const Placeholder*> workflows;
 };
 
-std::vector<Slot> pair_up(const Sides& sides, std::size_t workflow_pods) {
-  std::vector<Slot> slots;
+/// The best runner side with the best workflow side, and so on. It has no parts if both have run out.
+Slot nth_slot(const Sides& sides, std::size_t index, std::size_t workflow_pods) {
+  Slot slot;
   const std::size_t per_slot = std::max<std::size_t>(workflow_pods, 1);
-  for (std::size_t index = 0; index < sides.runners.size() || index * per_slot < sides.workflows.size(); ++index) {
-    Slot& slot = slots.emplace_back();
-    if (index < sides.runners.size()) slot.parts.push_back(sides.runners[index]);
-    for (std::size_t part = index * per_slot; part < std::min((index + 1) * per_slot, sides.workflows.size()); ++part) {
-      slot.parts.push_back(sides.workflows[part]);
-    }
-    slot.complete = index < sides.runners.size() && slot.parts.size() == workflow_pods + 1;
-    slot.standing = std::ranges::max(slot.parts, {}, &Placeholder::standing).standing;
-  }
-  return slots;
+  if (index < sides.runners.size()) slot.parts.push_back(*sides.runners[index]);
+  for (std::size_t part = index * per_slot; part < std::min((index + 1) * per_slot, sides.workflows.size()); ++part)
+    slot.parts.push_back(*sides.workflows[part]);
+  slot.complete = index < sides.runners.size() && slot.parts.size() == workflow_pods + 1;
+  if (!slot.parts.empty()) slot.standing = std::ranges::max(slot.parts, {}, &Placeholder::standing).standing;
+  return slot;
 }
 
-void file_slot(Draft& draft, Stock& stock, Slot slot) {
-  const bool current = draft.shape != nullptr && slot.shape() == draft.shape->id;
+void file_slot(Draft& draft, Stock& stock, const Slot& slot) {
+  const bool current = draft.shape != nullptr && slot.shape() == draft.shape;
   const auto in_the_way = [&](const Placeholder& part) { return draft.obstructed_by(*part.tracked); };
   const auto yielding = std::ranges::find_if(slot.parts, in_the_way);
   if (yielding != slot.parts.end()) draft.plan.memory.yielded_to = in_the_way(*yielding)->pool;
 
   if (slot.holds_room()) {
-    (current && yielding == slot.parts.end() ? stock.slots : stock.outgoing).push_back(std::move(slot));
+    (current && yielding == slot.parts.end() ? stock.slots : stock.outgoing).push_back(slot);
   } else if (current && yielding == slot.parts.end()) {
-    stock.partial.push_back(std::move(slot));
+    stock.partial.push_back(slot);
   } else {
     for (const Placeholder& part : slot.parts) draft.release(*part.tracked, current ? Why::reclaimed : Why::outdated);
     if (current) draft.plan.memory.next_refill_at = draft.now + 1s;
   }
 }
 
+/// `given_up`: no slot could be completed on their node.
+void pair_up(Draft& draft, Stock& stock, const Sides& sides, const model::SlotShape* shape, bool given_up) {
+  for (std::size_t index = 0;; ++index) {
+    Slot slot = nth_slot(sides, index, shape != nullptr ? shape->workflow_pods : 0);
+    if (slot.parts.empty()) return;
+    // No runner can be built for a forgotten shape, so its room serves nobody.
+    slot.complete &= shape != nullptr;
+    if (!slot.complete && given_up) {
+      for (const Placeholder& part : slot.parts) draft.release(*part.tracked, Why::broken);
+    } else {
+      file_slot(draft, stock, slot);
+    }
+  }
+}
+
 }  // namespace
 
 Stock form_slots(Draft& draft, Inventory& inventory) {
-  Stock stock;
-  std::map<std::pair<std::string_view, std::string_view>, Sides> groups;
+  Stock stock(draft);
+  stock.slots.reserve(inventory.unclaimed.size());
+  stock.partial.reserve(inventory.unclaimed.size());
+  // By shape and, where a slot's parts must share one, by node.
+  std::pmr::map<std::pair<Name, Name>, Sides> groups(draft.scratch());
+  auto group = groups.end();
   for (const Placeholder& placeholder : inventory.unclaimed) {
     const Tracked& tracked = *placeholder.tracked;
     if (tracked.pod.scout) {
       file_slot(draft, stock, {.parts = {placeholder}, .standing = placeholder.standing});
       continue;
     }
-    const model::SlotShape* shape = draft.known_shape(placeholder.shape);
+    const model::SlotShape* shape = placeholder.shape;
+    const Name& id = shape != nullptr ? shape->id : tracked.pod.shape;
     const bool by_node = shape != nullptr && shape->layout == Layout::one_node;
-    Sides& sides = groups[{placeholder.shape, by_node ? std::string_view(tracked.place()) : std::string_view()}];
-    (tracked.pod.role == Role::runner_placeholder ? sides.runners : sides.workflows).push_back(placeholder);
+    if (by_node || group == groups.end() || group->first.first != id)
+      group = groups.try_emplace({id, by_node ? tracked.place() : Name()}, draft).first;
+    Sides& sides = group->second;
+    (tracked.pod.role == Role::runner_placeholder ? sides.runners : sides.workflows).push_back(&placeholder);
   }
 
-  for (const auto& [key, sides] : groups) {
-    const model::SlotShape* shape = draft.known_shape(key.first);
-    for (Slot& slot : pair_up(sides, shape != nullptr ? shape->workflow_pods : 0)) {
-      // No runner can be built for a forgotten shape, so its room serves nobody.
-      slot.complete &= shape != nullptr;
-      if (!slot.complete && inventory.given_up.contains(key.second)) {
-        for (const Placeholder& part : slot.parts) draft.release(*part.tracked, Why::broken);
-      } else {
-        file_slot(draft, stock, std::move(slot));
-      }
-    }
-  }
+  for (const auto& [key, sides] : groups)
+    pair_up(draft, stock, sides, draft.known_shape(key.first), inventory.given_up.contains(key.second));
   // Jobs take slots from the front, and shrinking from the back, so burst nodes are filled last and emptied first.
-  const auto progress = [&](const Slot& slot) {
-    const bool overflowed =
-        std::ranges::any_of(slot.parts, [&](const Placeholder& p) { return draft.has_overflowed(*p.tracked); });
-    return std::tuple(slot.standing, overflowed, slot.parts.front().tracked->waiting_since());
+  const auto progress = [](const Slot& slot) {
+    return std::tuple(slot.standing, std::ranges::any_of(slot.parts, &Placeholder::overflowed),
+                      slot.parts.front().tracked->waiting_since());
   };
-  std::ranges::stable_sort(stock.slots, {}, progress);
-  std::ranges::stable_sort(stock.partial, {}, progress);
+  put_in_order(stock.slots, progress);
+  put_in_order(stock.partial, progress);
   return stock;
 }
 

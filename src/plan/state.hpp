@@ -7,11 +7,12 @@
 #include <string>
 #include <vector>
 
-#include <boost/unordered/unordered_flat_map.hpp>
+#include <boost/unordered/unordered_node_map.hpp>
 
 #include "model/jobs.hpp"
 #include "model/pool_spec.hpp"
 #include "model/shape.hpp"
+#include "plan/acquisition.hpp"
 #include "plan/actions.hpp"
 #include "plan/polls.hpp"
 #include "plan/probe.hpp"
@@ -43,6 +44,9 @@ struct Tracked {
   /// Since when its node has said that something is wrong.
   std::optional<Time> troubled_since;
 
+  /// For a placeholder that is bound: another of its shape could be bound there now.
+  bool node_is_open = false;
+
   /// While it is pinned and not bound.
   HoldId hold = 0;
   /// Berth has nominated it to its node, which the cache shows by then.
@@ -50,10 +54,10 @@ struct Tracked {
   bool inherits = false;
   bool beacon = false;
   /// As in NewPod.
-  std::string replaces;
+  Name replaces;
   std::vector<std::string> held_to;
   /// For a gated pod: where it is being sent.
-  std::optional<std::string> steered_to;
+  std::optional<Name> steered_to;
   bool steered = false;
   /// The last Mark, which stands whatever the cache says: Berth alone writes those fields.
   std::optional<Mark> mark;
@@ -63,6 +67,8 @@ struct Tracked {
   bool may_be_registered = false;
   /// GitHub is being asked to let it go, and may refuse.
   bool retiring = false;
+  /// Its hold becomes a vacancy, though it was never bound.
+  bool keeps_room = false;
   /// Its job in words, once it has one.
   std::string job;
   std::optional<Time> job_done_at;
@@ -81,9 +87,9 @@ struct Tracked {
   bool steady = false;
   Tracked* partner = nullptr;
 
-  [[nodiscard]] const std::string& name() const { return pod.key.name; }
+  [[nodiscard]] const Name& name() const { return pod.key.name; }
   /// Where it is, or is going.
-  [[nodiscard]] const std::string& place() const { return pod.node.empty() ? pod.pinned_to : pod.node; }
+  [[nodiscard]] const Name& place() const { return pod.node.empty() ? pod.pinned_to : pod.node; }
   [[nodiscard]] PodRef ref() const { return {pod.key, pod.uid, pod.pool}; }
   [[nodiscard]] bool ended() const { return pod.finished() || pod.exit_code.has_value(); }
   [[nodiscard]] bool alive() const { return !leaving && !pod.terminating && !ended(); }
@@ -99,11 +105,13 @@ struct Tracked {
 struct Vacancy {
   struct Part {
     model::Role role = model::Role::runner;
-    std::string node;
+    Name node;
     HoldId hold = 0;
   };
 
-  std::string shape;
+  Name shape;
+  /// What the job's workflow pod is called, if it has one.
+  Name workflow_pod;
   std::vector<Part> parts;
   Time since;
 };
@@ -142,17 +150,17 @@ inline constexpr int failures_to_stop_offering = 3;
 struct Settings {
   std::shared_ptr<const model::PoolSpec> spec;
   /// The shapes that pods can be built for, the current one among them once the template has been accepted.
-  std::map<std::string, model::SlotShape, std::less<>> shapes;
-  std::string shape;
+  std::map<Name, model::SlotShape> shapes;
+  Name shape;
   /// It ends in a dash and the scale set's ID.
-  std::string revision;
+  Name revision;
   /// The pool is to take no more jobs: it is being deleted, or something is wrong with it.
   bool closed = false;
   /// It is being deleted, and GitHub cannot be asked any more.
   bool without_github = false;
 
   /// The shape of that ID if it is still known, else the current one. Null while there is none.
-  [[nodiscard]] const model::SlotShape* shape_or_current(std::string_view id) const {
+  [[nodiscard]] const model::SlotShape* shape_or_current(const Name& id) const {
     auto found = shapes.find(id);
     if (found == shapes.end()) found = shapes.find(shape);
     return found == shapes.end() ? nullptr : &found->second;
@@ -222,14 +230,13 @@ struct PoolState {
   Settings settings;
   Ceiling sized;
   Autoscaled autoscaled;
-  std::map<std::string, Tracked, std::less<>> pods;
-  boost::unordered_flat_map<std::string_view, Tracked*> by_name;
+  boost::unordered_node_map<Name, Tracked> pods;
   /// Those of them that are not steady, by name, and the sums of the others.
   std::vector<const Tracked*> active;
   PodSums steady_runners;
   PodSums steady_workflows;
   /// By the name of the runner whose job it was.
-  std::map<std::string, Vacancy, std::less<>> vacancies;
+  std::map<Name, Vacancy> vacancies;
 
   /// Placeholders that a hand-over has preempted, to be made again in their room. They have no names yet.
   std::vector<NewPod> displaced;
@@ -241,11 +248,14 @@ struct PoolState {
   /// Since when some assigned job has always been without a runner.
   std::optional<Time> jobs_waiting_since;
   /// By the name of the runner that has ended.
-  std::map<std::string, Unreported, std::less<>> unreported;
+  std::map<Name, Unreported> unreported;
   /// Jobs that GitHub has made available, oldest first.
   std::vector<std::int64_t> available;
-  int acquiring = 0;
-  Time acquire_retry_at;
+  Acquisition acquisition;
+  /// The statistics are those that the session began with.
+  bool is_new_session = false;
+  /// Set while the count of jobs has fallen further than events explain, or below what GitHub said.
+  Time fall_doubted_until;
   Polls polls;
   Demand demand;
 
@@ -257,10 +267,11 @@ struct PoolState {
   std::string registration_problem;
   Memory memory;
 
-  [[nodiscard]] const Tracked* pod(std::string_view name) const {
-    const auto found = name.empty() ? by_name.end() : by_name.find(name);
-    return found == by_name.end() ? nullptr : found->second;
+  [[nodiscard]] const Tracked* pod(const Name& name) const {
+    const auto found = name.empty() ? pods.end() : pods.find(name);
+    return found == pods.end() ? nullptr : &found->second;
   }
+  [[nodiscard]] std::vector<const Tracked*> pods_by_name() const;
 };
 
 }  // namespace berth::plan

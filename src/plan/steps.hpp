@@ -1,11 +1,31 @@
 #pragma once
 
-#include <boost/container/small_vector.hpp>
+#include <algorithm>
+#include <memory_resource>
+
+#include <boost/container/static_vector.hpp>
 
 #include "plan/draft.hpp"
 
 // The steps of decide(), in order, and what each hands to the next.
 namespace berth::plan {
+
+/// It lies in a draft's scratch memory.
+template <class Item>
+using List = std::pmr::vector<Item>;
+
+/// A stable sort. Most lists are so short that std::stable_sort would spend longer on getting its buffer.
+template <class Item>
+void put_in_order(List<Item>& items, auto rank) {
+  if (items.size() > 32) {
+    std::ranges::stable_sort(items, {}, rank);
+    return;
+  }
+  for (auto next = items.begin(); next != items.end(); ++next) {
+    if (next != items.begin() && rank(*next) < rank(next[-1]))
+      std::rotate(std::ranges::upper_bound(items.begin(), next, rank(*next), {}, rank), next, next + 1);
+  }
+}
 
 /// A runner that has a job or could take one.
 struct Runner {
@@ -17,11 +37,15 @@ struct Runner {
 };
 
 struct Crew {
-  std::vector<Runner> runners;
+  explicit Crew(Draft& draft) : runners(draft.scratch()), spent(draft.scratch()) {}
+
+  List<Runner> runners;
   /// More runners, which are busy, have their room and need nothing.
   int steady = 0;
   /// Busy runners of an earlier scale set. Their jobs are among `jobs`, and no part of any offer.
   int strays = 0;
+  /// Jobs that GitHub still counts, and that are taken for those of runners that have ended.
+  int presumed_ended = 0;
   /// Jobs that have lost their node. GitHub counts them for a while yet, and they will never need room again.
   int lost = 0;
   /// Jobs that GitHub has assigned and that still need or have a runner, and those of them that have not started.
@@ -29,7 +53,7 @@ struct Crew {
   int waiting = 0;
   int desired = 0;
   /// Runners that have finished and will free their room in a moment.
-  std::vector<const Tracked*> spent;
+  List<const Tracked*> spent;
   /// Runners launched by this plan.
   int launched = 0;
   /// A runner has failed to start, and the back-off for that has not begun yet.
@@ -59,20 +83,23 @@ enum class Standing {
 
 struct Placeholder {
   const Tracked* tracked = nullptr;
+  /// The shape that it holds room for: the current one if it is large enough for that. Null if that is forgotten.
+  const model::SlotShape* shape = nullptr;
   Standing standing = Standing::unbound;
-  /// The shape that it holds room for: the current one if it is large enough for that.
-  std::string_view shape;
+  bool overflowed = false;
 
   [[nodiscard]] bool holds_room() const { return standing <= Standing::yielding; }
 };
 
 struct Inventory {
-  std::vector<Placeholder> unclaimed;
+  explicit Inventory(Draft& draft) : unclaimed(draft.scratch()), claimed(draft.scratch()) {}
+
+  List<Placeholder> unclaimed;
   /// By the name of their runner.
-  std::multimap<std::string_view, Placeholder> claimed;
+  std::pmr::multimap<Name, Placeholder> claimed;
   const Tracked* beacon = nullptr;
   /// Nodes on which a slot could not be completed.
-  std::set<std::string_view> given_up;
+  std::set<Name> given_up;
 };
 
 /// placeholders.cpp: releases those that are of no more use, and grades the others.
@@ -83,22 +110,24 @@ void tend_workflows(Draft& draft, Crew& crew, Inventory& inventory);
 
 /// Unclaimed placeholders that make up room for one job, or part of it.
 struct Slot {
-  boost::container::small_vector<Placeholder, 3> parts;
+  boost::container::static_vector<Placeholder, 3> parts;
   bool complete = false;
   /// That of its worst part.
   Standing standing = Standing::unbound;
 
   [[nodiscard]] bool holds_room() const { return complete && standing <= Standing::yielding; }
-  [[nodiscard]] std::string_view shape() const { return parts.front().shape; }
+  [[nodiscard]] const model::SlotShape* shape() const { return parts.front().shape; }
 };
 
 struct Stock {
+  explicit Stock(Draft& draft) : slots(draft.scratch()), outgoing(draft.scratch()), partial(draft.scratch()) {}
+
   /// Of the current shape and holding room.
-  std::vector<Slot> slots;
+  List<Slot> slots;
   /// Holding room, but outdated or yielding: no longer offered, and kept only for jobs that may still come.
-  std::vector<Slot> outgoing;
+  List<Slot> outgoing;
   /// Not holding room yet, furthest on first.
-  std::vector<Slot> partial;
+  List<Slot> partial;
   /// Slots that this plan is making in vacancies, and vacancies that it leaves held.
   int refilled = 0;
   int vacancies = 0;
@@ -149,6 +178,8 @@ void delay_overflow(Draft& draft, NewPod& pod);
 void review_held(Draft& draft);
 /// Cluster Autoscaler cannot move a pinned pod, so a slot on a nearly empty node moves instead of being renewed there.
 void gather(Draft& draft, const Slot& slot);
+/// The slot has just been secured on a burst node, and a fixed node has room for it.
+bool is_about_to_move(Draft& draft, const Slot& slot);
 /// Moves spare slots and idle runners off burst nodes, as far as fixed nodes have room.
 void return_to_fixed_nodes(Draft& draft, const Crew& crew, const Target& target, const Stock& stock);
 

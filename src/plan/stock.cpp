@@ -33,7 +33,7 @@ void shrink(Draft& draft, const Crew& crew, const Target& target, Stock& stock) 
     stock.partial.pop_back();
   }
   std::erase_if(stock.outgoing, [&](const Slot& slot) {
-    const Why why = slot.shape() == draft.state.settings.shape ? Why::reclaimed : Why::outdated;
+    const Why why = slot.shape() == draft.shape ? Why::reclaimed : Why::outdated;
     const bool released = uncommitted > 0 && release_slot(draft, slot, why);
     uncommitted -= released ? 1 : 0;
     return released;
@@ -80,7 +80,7 @@ bool complete(Draft& draft, const Slot& slot) {
     NewPod pod = draft.new_pod(role, shape.id);
     if (shape.layout == Layout::one_node) {
       pod.scout = slot.parts.empty();
-      pod.node = pod.scout ? "" : slot.parts.front().tracked->place();
+      pod.node = pod.scout ? Name() : slot.parts.front().tracked->place();
     }
     return reserve(draft, std::move(pod));
   };
@@ -166,11 +166,11 @@ void explain_pending(Draft& draft, const Inventory& inventory) {
     return;
   }
   const bool unschedulable = !example->pod.unschedulable.empty();
-  const std::string_view own_side = draft.spec.workers ? "worker" : "runner";
-  const std::string_view side = example->pod.role == Role::runner_placeholder ? own_side : "workflow";
-  draft.plan.room_wait = {unschedulable ? "Unschedulable" : "PlaceholderNotStarting",
-                          formatted("{} Pending: {}", counted(count, formatted("{} placeholder", side)),
-                                    unschedulable ? example->pod.unschedulable : example->pod.trouble)};
+  const std::string_view own_kind = draft.spec.workers ? "worker placeholder" : "runner placeholder";
+  const std::string_view kind = example->pod.role == Role::runner_placeholder ? own_kind : "workflow placeholder";
+  draft.plan.room_wait = {
+      unschedulable ? "Unschedulable" : "PlaceholderNotStarting",
+      counted(count, kind) + " Pending: " + (unschedulable ? example->pod.unschedulable : example->pod.trouble)};
   const Duration delay = draft.placement(example->pod.role).scale_up_delay;
   if (example->seeks_room() && delay > 0s && !draft.reached(example->waiting_since() + delay)) {
     draft.plan.room_wait->reason = "ScaleUpDelayed";

@@ -18,12 +18,12 @@ bool is_due(Draft& draft, const Tracked& placeholder) {
 
 void renew(Draft& draft, const Placeholder& placeholder) {
   const Tracked& old = *placeholder.tracked;
-  if (!placeholder.holds_room() || !old.running_at || draft.known_shape(placeholder.shape) == nullptr) return;
+  if (!placeholder.holds_room() || !old.running_at || placeholder.shape == nullptr) return;
   if (draft.twinned.contains(old.name())) return;
-  const bool outdated = placeholder.shape != old.pod.shape;
+  const bool outdated = placeholder.shape->id != old.pod.shape;
   if ((!outdated && !is_due(draft, old)) || draft.placeholder_launches <= 0 || !draft.can_write(old)) return;
 
-  NewPod successor = draft.new_pod(old.pod.role, std::string(placeholder.shape));
+  NewPod successor = draft.new_pod(old.pod.role, placeholder.shape->id);
   successor.node = old.pod.node;
   successor.inherits = true;
   if (const Tracked* claimant = draft.pod(old.pod.runner); claimant != nullptr && claimant->serving()) {
@@ -56,7 +56,7 @@ void make_way(Draft& draft) {
       continue;
     if (!draft.can_write(tracked)) continue;
     MakeWay action{.pod = tracked.ref(),
-                   .nominate_to = nominated ? "" : tracked.place(),
+                   .nominate_to = nominated ? Name() : tracked.place(),
                    .intruders = draft.intruders_of(tracked.hold)};
     // Unless it is nominated, a Pending placeholder takes whatever room another hold's intruders give up.
     const bool needs_guard =

@@ -12,7 +12,7 @@ using model::Role;
 /// False if the worker has to wait for a slot.
 bool steer(Draft& draft, const Tracked& worker, Stock& stock) {
   if (!draft.can_write(worker)) return true;
-  Steer action{.pod = worker.ref(), .role = Role::worker, .node = worker.steered_to.value_or("")};
+  Steer action{.pod = worker.ref(), .role = Role::worker, .node = worker.steered_to.value_or(Name())};
   const auto slot = std::ranges::find_if(stock.slots, [&](const Slot& candidate) {
     const Tracked& placeholder = *candidate.parts.front().tracked;
     return candidate.standing == Standing::secured && draft.can_write(placeholder);
@@ -33,7 +33,7 @@ bool steer(Draft& draft, const Tracked& worker, Stock& stock) {
 }  // namespace
 
 Crew tend_workers(Draft& draft, Stock& stock) {
-  Crew crew;
+  Crew crew(draft);
   for (const Tracked& worker : draft.pods()) {
     if (worker.pod.role != Role::worker || !worker.alive()) continue;
     ++crew.jobs;

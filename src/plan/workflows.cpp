@@ -1,5 +1,6 @@
 #include <algorithm>
-#include <ranges>
+#include <span>
+#include <unordered_map>
 
 #include "base/text.hpp"
 #include "plan/steps.hpp"
@@ -16,27 +17,34 @@ constexpr Duration gate_patience = 10s;
 /// How long an idle runner waits for workflow room on its own node.
 constexpr Duration crowding_patience = 30s;
 
-using HookPods = std::multimap<std::string_view, const Tracked*>;
+/// By their runner.
+using HookPods = std::pmr::unordered_map<Name, List<const Tracked*>, boost::hash<Name>>;
 
 /// Those whose runner has ended are deleted.
 HookPods gather_hook_pods(Draft& draft) {
-  HookPods pods;
+  HookPods pods(draft.scratch());
   for (const Tracked& tracked : draft.pods()) {
     if (tracked.pod.role != Role::workflow && tracked.pod.role != Role::step) continue;
     const Tracked* runner = draft.pod(tracked.pod.runner);
     if (runner == nullptr || runner->ended() || runner->leaving) {
       if (!tracked.pod.terminating) draft.release(tracked, Why::orphan);
     } else if (tracked.alive()) {
-      pods.emplace(tracked.pod.runner, &tracked);
+      pods[tracked.pod.runner].push_back(&tracked);
     }
   }
   return pods;
 }
 
-template <class Map>
-auto values_at(const Map& map, std::string_view key) {
-  const auto [first, last] = map.equal_range(key);
-  return std::ranges::subrange(first, last) | std::views::values | std::ranges::to<std::vector>();
+std::span<const Tracked* const> pods_of(const Tracked& runner, const HookPods& pods) {
+  const auto found = pods.find(runner.name());
+  return found == pods.end() ? std::span<const Tracked* const>() : found->second;
+}
+
+List<Placeholder> claims_of(const Tracked& runner, const Inventory& inventory) {
+  List<Placeholder> claims(inventory.claimed.get_allocator());
+  for (auto [entry, last] = inventory.claimed.equal_range(runner.name()); entry != last; ++entry)
+    claims.push_back(entry->second);
+  return claims;
 }
 
 /// The workflow side of one runner's job.
@@ -48,8 +56,8 @@ class WorkflowSide {
         inventory_(inventory),
         runner_(runner),
         shape_(shape),
-        pods_(values_at(pods, runner.name())),
-        claims_(values_at(inventory.claimed, runner.name())) {}
+        pods_(pods_of(runner, pods)),
+        claims_(claims_of(runner, inventory)) {}
 
   /// True if the job has all its workflow room.
   bool tend() {
@@ -61,7 +69,7 @@ class WorkflowSide {
     for (int part = 0; part < missing; ++part) reserve_one();
     const bool has_room = missing <= 0 && draft_.keeps_vacated_room(runner_) &&
                           std::ranges::all_of(claims_, &Placeholder::holds_room) &&
-                          std::ranges::none_of(pods_, [&](const Tracked* pod) { return competes_for_room(*pod); });
+                          std::ranges::none_of(pods_, [&](const Tracked* pod) { return is_without_room(*pod); });
 
     for (const Tracked* pod : pods_) {
       if (pod->pod.gated && !pod->steered) steer(*pod);
@@ -83,10 +91,11 @@ class WorkflowSide {
     return pod.pod.role == Role::workflow || shape_.workflow_pods > 1;
   }
 
-  /// It has been let go without room, or its room has been taken since.
-  bool competes_for_room(const Tracked& pod) {
-    if (pod.awaits_steering() || !has_room_for(pod) || pod.bound_at) return false;
-    const std::string& node = pod.steered_to ? *pod.steered_to : pod.place();
+  /// It has been let go without room, or its room has been taken or lost since.
+  bool is_without_room(const Tracked& pod) {
+    if (pod.awaits_steering() || !has_room_for(pod)) return false;
+    if (pod.bound_at) return pod.node_lost_at.has_value();
+    const Name& node = pod.steered_to ? *pod.steered_to : pod.place();
     return !draft_.can_take(node, pod);
   }
 
@@ -95,7 +104,7 @@ class WorkflowSide {
         pods_, [&](const Tracked* pod) { return !pod->awaits_steering() && has_room_for(*pod); }));
   }
 
-  [[nodiscard]] NewPod claimed_placeholder(std::string node) const {
+  [[nodiscard]] NewPod claimed_placeholder(Name node) const {
     NewPod pod = draft_.new_pod(Role::workflow_placeholder, shape_.id);
     pod.node = std::move(node);
     pod.runner = runner_.name();
@@ -121,7 +130,7 @@ class WorkflowSide {
 
   std::optional<Placeholder> take_unclaimed(Standing at_least) {
     const auto found = std::ranges::find_if(inventory_.unclaimed, [&](const Placeholder& p) {
-      const bool right_shape = p.shape == shape_.id || shape_.workflow.requests.fits_in(p.tracked->pod.requests);
+      const bool right_shape = p.shape == &shape_ || shape_.workflow.requests.fits_in(p.tracked->pod.requests);
       return p.tracked->pod.role == Role::workflow_placeholder && !p.tracked->pod.scout && p.standing <= at_least &&
              right_shape && (!shares_node() || p.tracked->place() == runner_.place());
     });
@@ -160,19 +169,24 @@ class WorkflowSide {
     draft_.act(runner_, Retire{.runner = runner_.ref(), .reason = "Moved", .cause = "was idle without workflow room"});
   }
 
-  void reserve_one() { reserve(draft_, claimed_placeholder(shares_node() ? runner_.place() : "")); }
+  void reserve_one() { reserve(draft_, claimed_placeholder(shares_node() ? runner_.place() : Name())); }
 
   void steer(const Tracked& pod) {
     if (!draft_.can_write(pod)) return;
-    Steer action{
-        .pod = pod.ref(), .role = pod.pod.role, .runner = runner_.ref(), .node = shares_node() ? runner_.place() : ""};
+    Steer action{.pod = pod.ref(),
+                 .role = pod.pod.role,
+                 .runner = runner_.ref(),
+                 .node = shares_node() ? runner_.place() : Name()};
     if (pod.steered_to) {
       action.node = *pod.steered_to;
     } else if (has_room_for(pod)) {
-      const auto claim = std::ranges::find_if(claims_, [&](const Placeholder& p) {
-        return !p.tracked->pod.node.empty() && p.holds_room() && draft_.can_write(*p.tracked);
-      });
-      if (claim == claims_.end() && !draft_.reached(pod.since + gate_patience)) return;
+      const auto is_ready = [](const Placeholder& p) { return !p.tracked->pod.node.empty() && p.holds_room(); };
+      const auto claim = std::ranges::find_if(
+          claims_, [&](const Placeholder& p) { return is_ready(p) && draft_.can_write(*p.tracked); });
+      // A slow write on its placeholder is no reason to let it go: it could take the room that another is pinned to.
+      if (claim == claims_.end() &&
+          (std::ranges::any_of(claims_, is_ready) || !draft_.reached(pod.since + gate_patience)))
+        return;
       if (claim != claims_.end()) {
         // A pin cannot be undone, so a pod that is larger than its room is left free to find more.
         if (pod.pod.requests.fits_in(claim->tracked->pod.requests)) action.node = claim->tracked->pod.node;
@@ -209,20 +223,20 @@ class WorkflowSide {
   Inventory& inventory_;
   const Tracked& runner_;
   const model::SlotShape& shape_;
-  std::vector<const Tracked*> pods_;
-  std::vector<Placeholder> claims_;
+  std::span<const Tracked* const> pods_;
+  List<Placeholder> claims_;
 };
 
 /// Whether a runner that is on its way out leaves room for its successor's workflow pod too.
 bool leaves_workflow_room(const Draft& draft, const Inventory& inventory, const Tracked& runner) {
   const model::SlotShape* shape = draft.shape_of(runner);
   if (shape == nullptr || shape->workflow_pods == 0) return true;
-  const Tracked* workflow = draft.pod(runner.name() + "-workflow");
+  const Tracked* workflow = draft.pod(model::workflow_pod_of(runner.name()));
   const auto vacancy = draft.state.vacancies.find(runner.name());
-  return (workflow != nullptr && workflow->pod.occupies_node()) ||
+  return (workflow != nullptr && workflow->pod.occupies_node() && !workflow->node_lost_at) ||
          (vacancy != draft.state.vacancies.end() &&
           std::ranges::contains(vacancy->second.parts, Role::workflow, &Vacancy::Part::role)) ||
-         std::ranges::any_of(values_at(inventory.claimed, runner.name()), &Placeholder::holds_room);
+         std::ranges::any_of(claims_of(runner, inventory), &Placeholder::holds_room);
 }
 
 }  // namespace
@@ -232,12 +246,13 @@ void tend_workflows(Draft& draft, Crew& crew, Inventory& inventory) {
   const HookPods pods = gather_hook_pods(draft);
   for (Runner& runner : crew.runners) {
     const model::SlotShape* shape = draft.shape_of(*runner.tracked);
-    // A runner of an earlier, forgotten template may have a gated pod although the pool no longer has workflow pods.
-    const model::SlotShape unknown{.layout = Layout::two_nodes};
     if (shape == nullptr || shape->workflow_pods == 0) {
+      // A runner of an earlier, forgotten template may have a gated pod although the pool no longer has workflow pods.
+      static const model::SlotShape unknown{.layout = Layout::two_nodes};
       if (pods.contains(runner.tracked->name())) WorkflowSide(draft, inventory, *runner.tracked, unknown, pods).tend();
     } else if (!runner.tracked->node_lost_at) {
       runner.has_room &= WorkflowSide(draft, inventory, *runner.tracked, *shape, pods).tend();
+      if (runner.tracked->workflow_done) runner.has_room &= leaves_workflow_room(draft, inventory, *runner.tracked);
     }
   }
 }

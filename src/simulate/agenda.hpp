@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <map>
 #include <vector>
 
 #include "base/time.hpp"
@@ -34,8 +35,20 @@ class Agenda {
     auto operator<=>(const Entry&) const = default;
   };
 
+  struct Distant {
+    Time time;
+    std::uint64_t order = 0;
+    Step step;
+  };
+
+  void add_to_heap(Time time, std::uint64_t order, Step step);
+  void bring_on_next_minute();
+
   Time now_;
   std::uint64_t order_ = 0;
+  /// By the minute, what is due from `horizon_` on. Time-outs by the thousand would make the heap slow.
+  std::map<Time, std::vector<Distant>> distant_;
+  Time horizon_ = Time::min();
   /// A heap. The steps lie apart, so that sifting moves little.
   std::vector<Entry> future_;
   std::vector<Step> slots_;

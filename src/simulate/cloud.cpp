@@ -73,7 +73,8 @@ void Cloud::note_use(const Node& node, bool holds_pods) {
   if (node.supply >= groups_.size()) return;
   Group& group = groups_[node.supply];
   if (holds_pods && node.api.ready && !marked_.contains(node.api.name)) {
-    if (auto machine = group.machines.extract(node.api.name)) group.busy.emplace(node.api.name, std::move(machine));
+    if (auto machine = group.machines.extract(node.api.name.text()))
+      group.busy.emplace(node.api.name, std::move(machine));
   } else if (const auto machine = group.busy.find(node.api.name); machine != group.busy.end()) {
     group.machines.insert(std::move(machine->second));
     group.busy.erase(machine);
@@ -117,7 +118,8 @@ void Cloud::plan(Zone& zone) {
     const GroupModel& declared = scenario_->groups[index];
     const Group& group = groups_[index];
     const bool has_machines = declared.spec.target.has_machines();
-    states.push_back({declared.name, &declared.spec, static_cast<int>(group.machines.size() + group.busy.size()),
+    states.push_back({declared.name, &declared.spec, &group.new_node,
+                      static_cast<int>(group.machines.size() + group.busy.size()),
                       has_machines ? &group.machines : nullptr, group.memory,
                       has_machines ? static_cast<int>(group.busy.size()) : 0});
   }

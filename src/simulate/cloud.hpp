@@ -36,7 +36,7 @@ class Cloud : public Watcher {
     Zone* zone = nullptr;
     /// Those whose nodes simply hold pods lie apart, where a plan does not look.
     model::Machines machines;
-    boost::unordered_flat_map<std::string, model::Machines::node_type> busy;
+    boost::unordered_flat_map<Name, model::Machines::node_type> busy;
     plan::GroupMemory memory;
     int ordered = 0;
   };
@@ -57,7 +57,7 @@ class Cloud : public Watcher {
   std::deque<Zone> zones_;
   /// By a mold's index; unset until it is known, and null where no group suits.
   std::vector<std::optional<Zone*>> zones_by_mold_;
-  std::set<std::string> marked_;
+  std::set<Name> marked_;
 };
 
 }  // namespace berth::simulate

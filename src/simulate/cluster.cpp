@@ -31,14 +31,14 @@ Mold* Cluster::mold(const model::PodShape& shape, const model::PlacementSpec& pl
   return scheduler_.mold(shape, placement);
 }
 
-Node* Cluster::node(std::string_view name) {
+Node* Cluster::node(const Name& name) {
   const auto found = nodes_by_name_.find(name);
   return found == nodes_by_name_.end() ? nullptr : found->second;
 }
 
 Node& Cluster::add_node(model::Node node, std::size_t supply) {
-  auto& [name, added] = *nodes_.try_emplace(node.name).first;
-  nodes_by_name_[name] = &added;
+  Node& added = nodes_[node.name];
+  nodes_by_name_[node.name] = &added;
   added = {.api = std::move(node), .supply = supply};
   scheduler_.review(added);
   tell(added, Change::created);
@@ -76,7 +76,7 @@ void Cluster::remove(Node& node) {
   scheduler_.forget(node);
   tell(node, Change::removed);
   nodes_by_name_.erase(node.api.name);
-  nodes_.erase(nodes_.find(node.api.name));
+  nodes_.erase(nodes_.find(node.api.name.text()));
 }
 
 std::vector<const Pod*> Cluster::pods() const {
@@ -108,7 +108,7 @@ Pod& Cluster::create(Pod pod) {
   return made;
 }
 
-void Cluster::ungate(Pod& pod, const std::string& pin) {
+void Cluster::ungate(Pod& pod, const Name& pin) {
   pod.api.gated = false;
   pod.api.pinned_to = pin;
   update(pod);

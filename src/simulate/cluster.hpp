@@ -24,7 +24,7 @@ class Cluster {
   Mold* mold(const model::PodShape& shape, const model::PlacementSpec& placement = {});
 
   [[nodiscard]] const std::map<std::string, Node, std::less<>>& nodes() const { return nodes_; }
-  Node* node(std::string_view name);
+  Node* node(const Name& name);
   Node& add_node(model::Node node, std::size_t supply);
   void cordon(Node& node, bool cordoned);
   /// Its containers die, and the API goes on showing them until the node is back or removed.
@@ -40,8 +40,8 @@ class Cluster {
   Pod& create(Pod pod);
   /// Tells of a change that the caller has made to the pod's metadata.
   void update(Pod& pod) { tell(pod, Watcher::Change::updated); }
-  void ungate(Pod& pod, const std::string& pin);
-  void nominate(Pod& pod, const std::string& node) { scheduler_.nominate(pod, node); }
+  void ungate(Pod& pod, const Name& pin);
+  void nominate(Pod& pod, const Name& node) { scheduler_.nominate(pod, node); }
   void give_secret(Pod& pod, std::uint64_t registration);
   /// Its containers end by themselves.
   void end(Pod& pod, int exit_code, std::string trouble = {});
@@ -63,7 +63,7 @@ class Cluster {
   Scheduler scheduler_;
   std::vector<Watcher*> watchers_;
   std::map<std::string, Node, std::less<>> nodes_;
-  boost::unordered_flat_map<std::string_view, Node*> nodes_by_name_;
+  boost::unordered_flat_map<Name, Node*> nodes_by_name_;
   boost::unordered_node_map<PodId, Pod> pods_;
   PodId last_pod_ = 0;
 };

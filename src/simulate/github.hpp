@@ -63,14 +63,14 @@ class GitHub {
   [[nodiscard]] std::vector<model::JobEvent> available(std::size_t pool) const;
   int acquire(std::size_t pool, const std::vector<std::int64_t>& requests);
   /// Replaces a registration of the same name that has not been used.
-  std::uint64_t register_runner(std::size_t pool, const std::string& name);
-  plan::Outcome deregister(std::size_t pool, const std::string& name);
-  [[nodiscard]] bool is_busy(std::size_t pool, const std::string& name) const;
+  std::uint64_t register_runner(std::size_t pool, const Name& name);
+  plan::Outcome deregister(std::size_t pool, const Name& name);
+  [[nodiscard]] bool is_busy(std::size_t pool, const Name& name) const;
   /// False if the pod's registration is no longer good.
   bool connect(const Pod& runner);
-  void disconnect(std::size_t pool, const std::string& name);
+  void disconnect(std::size_t pool, const Name& name);
   /// Ends the runner's job, if it has one, and with that its registration.
-  void finish(std::size_t pool, const std::string& name, Ending ending);
+  void finish(std::size_t pool, const Name& name, Ending ending);
 
  private:
   enum class State : std::uint8_t { away, queued, offered, assigned, running, ended };
@@ -81,7 +81,7 @@ class GitHub {
     std::uint16_t turn = 0;
   };
   struct Runner {
-    std::string name;
+    Name name;
     std::uint64_t registration = 0;
     PodId pod = 0;
     std::optional<JobId> job;
@@ -96,7 +96,7 @@ class GitHub {
     std::deque<JobId> assigned;
     int running = 0;
     int unstarted = 0;
-    boost::unordered_node_map<std::string, Runner> runners;
+    boost::unordered_node_map<Name, Runner> runners;
     std::deque<Runner*> idle;
 
     Poll last_poll;
@@ -124,7 +124,7 @@ class GitHub {
   void hand_back(JobId id, std::size_t pool);
   void end(JobId id, std::size_t pool, Ending ending);
   void count_unstarted(JobId id, int change);
-  void announce(std::size_t pool, model::JobEvent::Kind kind, JobId id, const std::string& runner = {});
+  void announce(std::size_t pool, model::JobEvent::Kind kind, JobId id, const Name& runner = {});
   void send_soon(std::size_t pool);
   void send(std::size_t pool);
   void await_expiry(std::size_t pool);

@@ -163,7 +163,7 @@ void GitHub::end(JobId id, std::size_t pool, Ending ending) {
   if (hooks.on_ended) hooks.on_ended(id, pool, ending);
 }
 
-void GitHub::finish(std::size_t pool, const std::string& name, Ending ending) {
+void GitHub::finish(std::size_t pool, const Name& name, Ending ending) {
   ScaleSet& set = sets_[pool];
   const auto runner = set.runners.find(name);
   if (runner == set.runners.end() || !runner->second.job) return;
@@ -175,13 +175,13 @@ void GitHub::finish(std::size_t pool, const std::string& name, Ending ending) {
   dispatch(pool);
 }
 
-std::uint64_t GitHub::register_runner(std::size_t pool, const std::string& name) {
+std::uint64_t GitHub::register_runner(std::size_t pool, const Name& name) {
   if (!deregister(pool, name).ok()) return 0;
   sets_[pool].runners[name] = {.name = name, .registration = ++registrations_};
   return registrations_;
 }
 
-plan::Outcome GitHub::deregister(std::size_t pool, const std::string& name) {
+plan::Outcome GitHub::deregister(std::size_t pool, const Name& name) {
   ScaleSet& set = sets_[pool];
   const auto runner = set.runners.find(name);
   if (runner == set.runners.end()) return {plan::Outcome::Kind::absent};
@@ -191,7 +191,7 @@ plan::Outcome GitHub::deregister(std::size_t pool, const std::string& name) {
   return {};
 }
 
-bool GitHub::is_busy(std::size_t pool, const std::string& name) const {
+bool GitHub::is_busy(std::size_t pool, const Name& name) const {
   const auto runner = sets_[pool].runners.find(name);
   return runner != sets_[pool].runners.end() && runner->second.job;
 }
@@ -206,7 +206,7 @@ bool GitHub::connect(const Pod& runner) {
   return true;
 }
 
-void GitHub::disconnect(std::size_t pool, const std::string& name) {
+void GitHub::disconnect(std::size_t pool, const Name& name) {
   ScaleSet& set = sets_[pool];
   const auto runner = set.runners.find(name);
   if (runner == set.runners.end()) return;

@@ -74,7 +74,7 @@ void GitHub::await_expiry(std::size_t pool) {
   });
 }
 
-void GitHub::announce(std::size_t pool, model::JobEvent::Kind kind, JobId id, const std::string& runner) {
+void GitHub::announce(std::size_t pool, model::JobEvent::Kind kind, JobId id, const Name& runner) {
   if (setting_->dice.chance(setting_->mishaps.lost_event)) {
     sets_[pool].owes_statistics = true;
   } else {

@@ -14,8 +14,8 @@ double hours_of(Duration duration) {
 /// The pod's larger share of its node's CPU and memory. A pod that asks for nothing still has to pay something.
 double share_of(const Pod& pod) {
   const model::Resources& requests = pod.api.requests;
-  return std::max({static_cast<double>(requests["cpu"]) * pod.node->per_cpu,
-                   static_cast<double>(requests["memory"]) * pod.node->per_memory, 1e-3});
+  return std::max({static_cast<double>(requests.cpu()) * pod.node->per_cpu,
+                   static_cast<double>(requests.memory()) * pod.node->per_memory, 1e-3});
 }
 
 QueueTimes summarise(std::vector<Duration>& waits) {
@@ -75,7 +75,7 @@ void Meter::pod_changed(const Pod& pod, Change change) {
 
 void Meter::note_unused(const Pod& pod, double sign) {
   if (sign > 0 ? !unused_.insert(pod.id).second : unused_.erase(pod.id) == 0) return;
-  const double cpus = sign * static_cast<double>(pod.api.requests["cpu"]) / model::one_unit;
+  const double cpus = sign * static_cast<double>(pod.api.requests.cpu()) / model::one_unit;
   pools_[*pod.pool].unused_cpus.add(cpus, now());
   unused_cpus_.add(cpus, now());
 }

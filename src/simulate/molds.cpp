@@ -27,7 +27,7 @@ Mold* Molds::of(model::Role role, bool is_scout) const {
 }
 
 model::Key book_of(const PoolModel& pool) {
-  return {pool.key.space, pool.spec->workers ? model::worker_book(pool.key.name) : pool.key.name};
+  return {pool.key.space, pool.spec->workers ? model::worker_book(pool.key.name) : pool.key.name.text()};
 }
 
 }  // namespace berth::simulate

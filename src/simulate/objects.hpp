@@ -49,6 +49,9 @@ struct Node {
   /// One over its allocatable CPU and memory.
   double per_cpu = 0;
   double per_memory = 0;
+  /// The shares of the two that are free.
+  double free_cpu = 0;
+  double free_memory = 0;
   /// The molds that it is open to.
   std::vector<Seat> seats;
   std::vector<Pod*> pods;
@@ -82,7 +85,7 @@ struct Pod {
   bool admitted = false;
 
   [[nodiscard]] Turn turn() const { return {-priority, id}; }
-  [[nodiscard]] const std::string& name() const { return api.key.name; }
+  [[nodiscard]] const Name& name() const { return api.key.name; }
 };
 
 /// Hears of changes as they happen. It must not change the cluster from within these calls.

@@ -14,7 +14,8 @@ constexpr Duration breather = 100ms;
 
 }  // namespace
 
-Operator::Operator(World* world, std::vector<PoolRecord>* records) : world_(world), fleet_(world->dice.next()) {
+Operator::Operator(World* world, std::vector<PoolRecord>* records)
+    : world_(world), fleet_(world->dice.next()), woken_(records->size()) {
   for (PoolRecord& record : *records) {
     indices_[book_of(record.model)] = pools_.size();
     pools_.push_back({.record = &record, .book = &fleet_.book(book_of(record.model))});
@@ -53,14 +54,8 @@ void Operator::reconfigure(std::size_t pool) {
   wake(pool);
 }
 
-void Operator::after(Duration delay, Agenda::Step step) {
-  world_->agenda.after(delay, [life = std::weak_ptr(life_), step = std::move(step)] mutable {
-    if (!life.expired()) step();
-  });
-}
-
 void Operator::wake(std::size_t pool) {
-  pools_[pool].is_woken = true;
+  woken_.set(pool);
   wake_changed();
 }
 
@@ -69,10 +64,8 @@ void Operator::wake_changed() {
   world_->agenda.lastly([this, life = std::weak_ptr(life_)] {
     if (life.expired()) return;
     is_sweep_due_ = false;
-    for (const plan::Book* book : fleet_.take_changed()) std::ranges::find(pools_, book, &Pool::book)->is_woken = true;
-    for (std::size_t pool = 0; pool < pools_.size(); ++pool) {
-      if (pools_[pool].is_woken) decide(pool);
-    }
+    for (const plan::Book* book : fleet_.take_changed()) woken_.set(indices_.at(book->state().key));
+    for (std::size_t pool = woken_.find_first(); pool < pools_.size(); pool = woken_.find_next(pool)) decide(pool);
   });
 }
 
@@ -90,7 +83,7 @@ void Operator::set_alarm(std::size_t pool) {
 
 void Operator::decide(std::size_t pool) {
   Pool& it = pools_[pool];
-  it.is_woken = false;
+  woken_.reset(pool);
   it.decisions = std::exchange(it.decided_at, world_->now()) == world_->now() ? it.decisions + 1 : 0;
   if (it.decisions >= most_decisions_at_once) {
     if (it.decisions == most_decisions_at_once) after(breather, [this, pool] { wake(pool); });

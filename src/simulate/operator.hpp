@@ -5,6 +5,9 @@
 #include <optional>
 #include <vector>
 
+#include <boost/dynamic_bitset.hpp>
+#include <boost/unordered/unordered_flat_map.hpp>
+
 #include "plan/feed.hpp"
 #include "plan/fleet.hpp"
 #include "simulate/molds.hpp"
@@ -53,10 +56,9 @@ class Operator : public Watcher {
   struct Pool {
     PoolRecord* record = nullptr;
     plan::Book* book = nullptr;
-    std::map<std::string, Molds, std::less<>> molds;
+    std::map<Name, Molds> molds;
     plan::FeedState feed;
     bool is_feed_due = false;
-    bool is_woken = false;
     std::optional<Time> deadline;
     std::optional<Time> alarm;
     /// The moment of its last decision, and how many it has made at that moment.
@@ -74,7 +76,11 @@ class Operator : public Watcher {
   };
 
   /// Does nothing if the process has died by then.
-  void after(Duration delay, Agenda::Step step);
+  void after(Duration delay, auto step) {
+    world_->agenda.after(delay, [life = std::weak_ptr(life_), step = std::move(step)] mutable {
+      if (!life.expired()) step();
+    });
+  }
   template <class Effect>
   Call<Effect> call(Effect effect) {
     return {world_, life_, std::move(effect)};
@@ -123,7 +129,8 @@ class Operator : public Watcher {
   std::shared_ptr<void> life_ = std::make_shared<char>();
   plan::Fleet fleet_;
   std::vector<Pool> pools_;
-  std::map<model::Key, std::size_t> indices_;
+  boost::dynamic_bitset<> woken_;
+  boost::unordered_flat_map<model::Key, std::size_t> indices_;
   bool is_sweep_due_ = false;
 
   Time last_pod_event_;
@@ -131,7 +138,7 @@ class Operator : public Watcher {
   std::optional<Time> silent_since_;
   /// What has changed during the silence.
   std::map<model::Key, PodId> missed_pods_;
-  std::set<std::string> missed_nodes_;
+  std::set<Name> missed_nodes_;
 };
 
 }  // namespace berth::simulate

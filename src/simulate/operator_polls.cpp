@@ -95,10 +95,13 @@ Script Operator::receive(std::size_t pool, std::optional<model::JobNews> message
   if (message) {
     hear(pool, *message);
     // If this fails, the message comes again.
-    co_await call([github, pool] {
+    auto acknowledgement = call([github, pool] {
       github->acknowledge(pool);
       return Outcome();
     });
+    if (world_->dice.chance(world_->mishaps.hung_acknowledgement))
+      acknowledgement.hang = world_->dice.up_to(Mishaps::longest_hang);
+    co_await acknowledgement;
   } else if (pools_[pool].book->doubts_statistics()) {
     model::JobNews news;
     const Outcome asked = co_await call([&news, github, pool] {

@@ -43,7 +43,7 @@ Pod Operator::draft_pod(std::size_t pool, const plan::NewPod& pod) const {
                   .role = pod.role,
                   .pool = known.key.name,
                   .shape = pod.shape,
-                  .revision = is_runner ? known.settings.revision : "",
+                  .revision = is_runner ? known.settings.revision : Name(),
                   .runner = pod.runner,
                   .scout = pod.scout,
                   .held = pod.held_to.has_value(),
@@ -66,7 +66,7 @@ Script Operator::perform(std::size_t pool, plan::Launch action) {
     if (!note(removal, removed)) outcome = std::move(removed);
   }
   for (const plan::NewPod& pod : action.pods) {
-    std::string uid;
+    Name uid;
     if (outcome.ok()) {
       Pod draft = draft_pod(pool, pod);
       const Molds& molds = pools_[pool].molds.at(pod.shape);
@@ -130,10 +130,10 @@ Script Operator::perform(std::size_t pool, plan::Retire action) {
     outcome = co_await call(
         [&action, pool, github = &world_->github] { return github->deregister(pool, action.runner.key.name); });
   }
-  const auto known = state(pool).pods.find(action.runner.key.name);
-  if (outcome.ok() && known != state(pool).pods.end()) {
+  const plan::Tracked* known = state(pool).pod(action.runner.key.name);
+  if (outcome.ok() && known != nullptr) {
     Outcome deleted;
-    if (!known->second.pod.terminating || action.force) {
+    if (!known->pod.terminating || action.force) {
       deleted = co_await call(on_pod(world_, action.runner, [force = action.force](Cluster& cluster, Pod& pod) {
         cluster.remove(pod, Actor::berth, force);
       }));

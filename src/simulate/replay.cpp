@@ -21,9 +21,20 @@ Duration warm_up_of(const Scenario& scenario) {
   return delay + boot_time + scenario.timings.pod_start * 2 + scenario.timings.runner_connect + 2min;
 }
 
+/// Replays on other threads would otherwise contend for the names' counts of copies.
+Scenario with_own_names(Scenario scenario) {
+  const auto renew = [](Name& name) { name = name.text(); };
+  for (PoolModel& pool : scenario.pools) {
+    for (Name* name : {&pool.key.space, &pool.key.name, &pool.shape.id}) renew(*name);
+  }
+  for (FixedNode& fixed : scenario.nodes) renew(fixed.node.name);
+  return scenario;
+}
+
 }  // namespace
 
-Replay replay(const Scenario& scenario, const Workload& workload, const ReplayOptions& options) {
+Replay replay(const Scenario& given, const Workload& workload, const ReplayOptions& options) {
+  const Scenario scenario = with_own_names(given);
   const Time first = workload.jobs.empty() ? Time() : workload.jobs.front().queued_at;
   World world(&scenario, &workload, first - warm_up_of(scenario), options.seed);
   Meter meter(&world, &workload);

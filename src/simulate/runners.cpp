@@ -73,12 +73,12 @@ void Runners::make_workflow_pod(PodId runner) {
   const Pod& owner = *cluster_->pod(runner);
   const Hook& hook = program->hook;
   program->workflow = cluster_
-                          ->create({.api = {.key = {owner.api.key.space, owner.name() + "-workflow"},
+                          ->create({.api = {.key = {owner.api.key.space, model::workflow_pod_of(owner.name())},
                                             .role = model::Role::workflow,
                                             .pool = owner.api.pool,
                                             .runner = owner.name(),
                                             .protection = model::Protection::full,
-                                            .pinned_to = hook.shares_node && !hook.gated ? owner.api.node : "",
+                                            .pinned_to = hook.shares_node && !hook.gated ? owner.api.node : Name(),
                                             .gated = hook.gated},
                                     .mold = hook.mold,
                                     .pool = owner.pool,

@@ -87,8 +87,8 @@ Mold* Scheduler::mold(const model::PodShape& shape, const model::PlacementSpec& 
 void Scheduler::review(Node& node) {
   const model::Resources& allocatable = node.api.allocatable;
   while (node.free.size() < resources_.size()) node.free.push_back(allocatable[resources_[node.free.size()]]);
-  node.per_cpu = 1 / static_cast<double>(std::max<model::Milli>(1, allocatable["cpu"]));
-  node.per_memory = 1 / static_cast<double>(std::max<model::Milli>(1, allocatable["memory"]));
+  node.per_cpu = 1 / static_cast<double>(std::max<model::Milli>(1, allocatable.cpu()));
+  node.per_memory = 1 / static_cast<double>(std::max<model::Milli>(1, allocatable.memory()));
   for (const Node::Seat& seat : std::exchange(node.seats, {})) {
     if (seat.roomy) std::erase_if(seat.mold->roomy, [&](const auto& entry) { return entry.first == &node; });
   }
@@ -104,6 +104,8 @@ void Scheduler::forget(Node& node) {
 }
 
 void Scheduler::note_room(Node& node) {
+  node.free_cpu = static_cast<double>(node.free[0]) * node.per_cpu;
+  node.free_memory = static_cast<double>(node.free[1]) * node.per_memory;
   for (Node::Seat& seat : node.seats) {
     Mold& mold = *seat.mold;
     if (seat.roomy == fits(mold, node.free)) continue;
@@ -152,7 +154,7 @@ void Scheduler::drop_nomination(Pod& pod) {
   wake(node);
 }
 
-void Scheduler::nominate(Pod& pod, const std::string& node) {
+void Scheduler::nominate(Pod& pod, const Name& node) {
   if (!pod.api.node.empty() || pod.api.terminating) return;
   drop_nomination(pod);
   if (Node* chosen = cluster_->node(node)) {
@@ -197,7 +199,7 @@ void Scheduler::run() {
 }
 
 bool Scheduler::place(Pod& pod) {
-  const std::string& wish = pod.api.pinned_to.empty() ? pod.api.nominated_to : pod.api.pinned_to;
+  const Name& wish = pod.api.pinned_to.empty() ? pod.api.nominated_to : pod.api.pinned_to;
   Node* node = wish.empty() ? nullptr : cluster_->node(wish);
   if (node == nullptr || !may_use(pod, *node) || !has_room(pod, *node))
     node = pod.api.pinned_to.empty() ? best_node(pod) : nullptr;
@@ -217,8 +219,7 @@ Node* Scheduler::best_node(const Pod& pod) {
     if (!is_within_hold(pod, *node) || (!node->nominees.empty() && !has_room(pod, *node))) continue;
     ++compared;
     // The preference for fixed nodes outweighs the free shares of CPU and memory.
-    const double score = (overflow ? 0 : 4) + static_cast<double>(node->free[0]) * node->per_cpu +
-                         static_cast<double>(node->free[1]) * node->per_memory;
+    const double score = (overflow ? 0 : 4) + node->free_cpu + node->free_memory;
     if (best != nullptr && score <= best_score) continue;
     best = node;
     best_score = score;

@@ -24,7 +24,7 @@ class Scheduler {
 
   void enqueue(const Pod& pod);
   void dequeue(Pod& pod);
-  void nominate(Pod& pod, const std::string& node);
+  void nominate(Pod& pod, const Name& node);
   void charge(Pod& pod, Node& node);
   void refund(Pod& pod);
 

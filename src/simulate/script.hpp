@@ -48,15 +48,17 @@ struct Call {
   Effect effect;
   /// Until then, a failure is followed by another try.
   Time patient_until;
+  /// How long the first try hangs on its way.
+  Duration hang{};
   plan::Outcome outcome;
 
   bool await_ready() {
-    if (setting->mishaps.disturb_calls()) return false;
+    if (hang > 0s || setting->mishaps.disturb_calls()) return false;
     outcome = effect();
     return true;
   }
 
-  void await_suspend(std::coroutine_handle<> frame) { send(Suspended(frame), 0s); }
+  void await_suspend(std::coroutine_handle<> frame) { send(Suspended(frame), hang); }
 
   void send(Suspended script, Duration pause) {
     setting->agenda.after(pause + travel_time(), [this, pause, sent = std::move(script)] mutable {

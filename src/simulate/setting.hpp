@@ -18,6 +18,9 @@ struct Mishaps {
   /// The odds that a message from GitHub repeats the last statistics, and that it lacks an event.
   double stale_statistics = 0;
   double lost_event = 0;
+  /// The odds that an acknowledgement hangs for up to `longest_hang`, during which no poll is open.
+  double hung_acknowledgement = 0;
+  static constexpr Duration longest_hang = 10s;
 
   [[nodiscard]] bool disturb_calls() const { return call_time > 0s || failed_call > 0 || half_failed_call > 0; }
 };

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "base/encoding.hpp"
+#include "base/name.hpp"
 #include "base/text.hpp"
 #include "base/time.hpp"
 #include "base/yaml.hpp"
@@ -14,6 +15,29 @@ struct Row {
   std::string given;
   std::string expected;
 };
+
+TEST(Name, IsEqualAndOrderedByItsTextAlone) {
+  const Name name = "runner-a";
+  const Name twin = std::string("runner-a");
+  EXPECT_EQ(name, twin);
+  EXPECT_EQ(hash_value(name), hash_value(twin));
+  EXPECT_NE(name, Name("runner-b"));
+  EXPECT_LT(name, Name("runner-b"));
+  EXPECT_GT(name, std::string_view("runner"));
+  EXPECT_EQ(Name(""), Name());
+  EXPECT_TRUE(Name("").empty());
+  EXPECT_LT(Name(), name);
+  EXPECT_EQ(formatted("{:>9}", name), " runner-a");
+}
+
+TEST(Name, IsEmptyOnceMovedFrom) {
+  std::array<Name, 2> names{"runner-a", "runner-b"};
+  const Name taken = std::move(names.front());
+  names.front() = std::move(names.back());
+  EXPECT_EQ(taken, "runner-a");
+  EXPECT_EQ(names.front(), Name("runner-b"));
+  EXPECT_EQ(names.back(), Name());
+}
 
 TEST(Yaml, ReadsAsKubectlDoes) {
   const Row rows[] = {

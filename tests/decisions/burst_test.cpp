@@ -135,5 +135,15 @@ TEST(Burst, AnIdleRunnerMovesBackToo) {
   EXPECT_THAT(scene.after(2s), Contains("retire r1 (Moved)"));
 }
 
+TEST(Burst, ANewIdleRunnerWaitsForItsSlotToMoveButAJobDoesNot) {
+  for (const auto& [jobs, node] : {std::pair(0, "a"), std::pair(1, "b")}) {
+    Scene scene(bursting("", "minRunners: 1, reserve: {spare: 0}"));
+    scene.add_node({"b", {{"spot", ""}}});
+    scene.add({.name = "far", .node = "b"});
+    scene.hear(jobs, 0);
+    EXPECT_THAT(scene.settle(), Contains(formatted("create runner on {}", node)));
+  }
+}
+
 }  // namespace
 }  // namespace berth::decisions

@@ -58,7 +58,8 @@ TEST(Statistics, ThoseThatWereAheadOfTheirEventsAreNotCorrected) {
 TEST(Statistics, AJobOfAReplacedScaleSetIsNoPartOfTheOffer) {
   Scene scene;
   plan::Settings settings = scene.book().state().settings;
-  settings.revision += "-1";
+  const Name of_template = settings.revision;
+  settings.revision = of_template + "-1";
   scene.book().configure(settings);
   scene.add_slots(1);
   scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
@@ -66,7 +67,7 @@ TEST(Statistics, AJobOfAReplacedScaleSetIsNoPartOfTheOffer) {
   scene.settle();
   EXPECT_EQ(scene.last.offer.total, 2);
 
-  settings.revision.back() = '2';
+  settings.revision = of_template + "-2";
   scene.book().configure(settings);
   scene.hear(0, 0);
   scene.settle();

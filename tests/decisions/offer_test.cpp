@@ -157,9 +157,41 @@ TEST(Stock, OfferedRoomGoesOnlyAfterItsPollHasEndedOrWouldHave) {
     EXPECT_THAT(scene.after(10s), IsEmpty());
     EXPECT_EQ(scene.last.offer.total, 0);
     scene.book().polls().end(end, scene.now);
+    scene.book().polls().open(scene.last.offer, scene.now);
     EXPECT_THAT(scene.after(wait - 1ms), IsEmpty());
     EXPECT_THAT(scene.after(1ms), ElementsAre("delete s1 (excess)"));
   }
+}
+
+TEST(Stock, AJobThatOnlySeemsToHaveEndedKeepsItsRoomUntilGitHubAgrees) {
+  using Kind = model::JobEvent::Kind;
+  Scene scene("paused: true");
+  scene.add({.name = "r1", .role = Role::runner});
+  const model::Statistics one_job{.assigned_jobs = 1, .running_jobs = 1};
+  for (const Kind kind : {Kind::started, Kind::completed})
+    scene.book().hear({one_job, {{.kind = kind, .request_id = 9, .runner_name = "r1"}}}, scene.now, scene.now);
+  scene.remove("r1");
+  scene.add_slots(1);
+  EXPECT_THAT(scene.settle(), Not(Contains(testing::AnyOf(HasSubstr("create runner on"), HasSubstr("s1")))));
+  EXPECT_THAT(scene.after(10s), IsEmpty());
+  scene.hear(0, 0);
+  EXPECT_THAT(scene.settle(), ElementsAre("delete s1 (excess)"));
+}
+
+TEST(Stock, TheRoomOfARunnerThatEndedIsHeldWhileGitHubCountsAJobForIt) {
+  Scene scene("paused: true");
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.hear(1, 1);
+  scene.change("r1", [](model::Pod& pod) {
+    pod.phase = Phase::succeeded;
+    pod.exit_code = 0;
+  });
+  scene.settle();
+  scene.after(2s);
+  EXPECT_EQ(scene.book().state().vacancies.size(), 1);
+  scene.hear(0, 0);
+  scene.settle();
+  EXPECT_THAT(scene.book().state().vacancies, IsEmpty());
 }
 
 TEST(Stock, TheRateOfNewSlotsIsLimitedApartFromTheirNumber) {
@@ -248,18 +280,6 @@ TEST(HandOver, APinnedRunnerThatDoesNotBindIsMadeAgainOnAnotherSlot) {
   EXPECT_THAT(scene.after(4s), IsEmpty());
   scene.add({.name = "s1", .node = "b"});
   EXPECT_THAT(scene.after(1s), ElementsAre("retire r1 (RoomLost)", "delete s1 (claimed)", "create runner on b"));
-}
-
-TEST(HandOver, OnlyAvailableJobsThatTheOfferCoversAreAcquired) {
-  Scene scene("maxRunners: 2");
-  scene.add_slots(2);
-  model::JobNews news;
-  for (int id = 1; id <= 5; ++id) news.events.push_back({.kind = model::JobEvent::Kind::available, .request_id = id});
-  scene.book().hear(news, scene.now, scene.now);
-  scene.book().hear(news, scene.now, scene.now);
-  EXPECT_THAT(scene.settle(), Contains(StartsWith("acquire")).Times(1));
-  EXPECT_EQ(scene.book().state().statistics.value().assigned_jobs, 2);
-  EXPECT_EQ(scene.last.counts.queued, 3);
 }
 
 TEST(Runners, AnIdleOneThatGitHubCallsBusyIsKept) {

@@ -69,13 +69,85 @@ TEST(SteadyJobs, CountAgainstAQuotaAsOthersDo) {
   scene.hear(2, 2);
   const auto left = [&] {
     const model::Quota quota{.hard = {{"pods", 10 * model::one_unit}, {"requests.cpu", 100 * model::one_unit}}};
-    return plan::quota_room(quota, std::array{&scene.book().state()}).left;
+    return plan::quota_room(quota, plan::quota_use(scene.book().state())).left;
   };
   const model::Resources before = left();
   EXPECT_EQ(before["pods"], 4 * model::one_unit);
   scene.settle();
   ASSERT_THAT(scene.book().state().active, IsEmpty());
   EXPECT_EQ(left(), before);
+}
+
+TEST(QuotaLedger, KeepsNamespacesApartAndCountsAClosedPoolsPodsOnce) {
+  Scene scene;
+  scene.add_slots(2);
+  scene.fleet.observe({.key = {"other", "s1"}, .uid = "1", .role = Role::runner, .pool = "linux"}, false, scene.now);
+  const auto pods_in = [&](const Name& space) { return scene.fleet.quota_use_in(space).charged["pods"]; };
+  EXPECT_EQ(pods_in("ci"), 2 * model::one_unit);
+  EXPECT_EQ(pods_in("other"), model::one_unit);
+
+  scene.remove("s1");
+  scene.fleet.close_book({"ci", "linux"}, scene.now);
+  EXPECT_EQ(pods_in("ci"), model::one_unit);
+  scene.remove("s2");
+  EXPECT_EQ(pods_in("ci"), 0);
+}
+
+TEST(QuotaLedger, IsRightAgainAfterMoreThanASumCanHold) {
+  plan::Fleet fleet(1);
+  const auto add = [&](const Name& pool, model::Milli memory) {
+    fleet.observe(
+        {.key = {"ci", pool}, .uid = pool, .role = Role::runner, .pool = pool, .limits = {{"memory", memory}}}, false,
+        Time());
+    fleet.quota_use_in("ci");
+  };
+  add("modest", 1000);
+  add("unlimited", std::numeric_limits<model::Milli>::max());
+  fleet.forget_pod({"ci", "unlimited"}, Time());
+  EXPECT_EQ(fleet.quota_use_in("ci").committed["limits.memory"], 1000);
+}
+
+TEST(Slots, CountOnlyWhileTheirNodeIsOpenToThem) {
+  Scene scene("{reserve: {spare: 1}, template: {spec: {nodeSelector: {disk: ssd}, containers: [{name: runner}]}}}");
+  const auto offer_with = [&](model::Node node) {
+    scene.add_node(std::move(node));
+    scene.settle();
+    return scene.last.offer.backed;
+  };
+  const StringMap ssd{{"disk", "ssd"}};
+  scene.add_slots(1);
+  EXPECT_EQ(offer_with({.name = "a", .labels = ssd}), 1);
+  EXPECT_EQ(offer_with({.name = "a"}), 0);
+  EXPECT_EQ(offer_with({.name = "a", .labels = ssd}), 1);
+  EXPECT_EQ(offer_with({.name = "a", .labels = ssd, .taints = {{"gpu", "", "NoSchedule"}}}), 0);
+}
+
+TEST(Polls, AnAbandonedOneCountsForItsWholeLifetimeUnlessALaterOneIsAsHigh) {
+  plan::Polls polls;
+  const Time start;
+  for (const auto& [backed, opened] : {std::pair(2, 0s), {5, 10s}, {3, 20s}, {3, 30s}}) {
+    polls.open({backed, backed}, start + opened);
+    polls.end(plan::Polls::End::abandoned, start + opened + 1s);
+  }
+  polls.open({}, start + 31s);
+  constexpr Duration life = plan::Polls::assumed_lifetime + plan::Polls::echo;
+  EXPECT_EQ(polls.exposure(start + 10s + life - 1ms), 5);
+  EXPECT_EQ(polls.exposure(start + 10s + life), 3);
+  EXPECT_EQ(polls.next_lapse(start + 10s + life), start + 30s + life);
+  EXPECT_EQ(polls.exposure(start + 30s + life), 0);
+}
+
+TEST(Polls, TheLastOfferStandsUntilTheNextPollOpens) {
+  plan::Polls polls;
+  const Time start;
+  polls.open({4, 4}, start);
+  polls.end(plan::Polls::End::message, start + 1s);
+  EXPECT_EQ(polls.exposure(start + 10s), 4);
+  EXPECT_EQ(polls.next_lapse(start + 10s), start + 1s + plan::Polls::assumed_lifetime + plan::Polls::echo);
+
+  polls.open({1, 1}, start + 10s);
+  EXPECT_EQ(polls.exposure(start + 10s + plan::Polls::echo - 1ms), 4);
+  EXPECT_EQ(polls.exposure(start + 10s + plan::Polls::echo), 1);
 }
 
 TEST(Changes, ANodeWakesOnlyThePoolsThatItBearsOn) {

@@ -143,10 +143,29 @@ void Scene::carry_out(const plan::Action& action, const std::string& pool, Words
              action);
 }
 
+namespace {
+
+/// The running total must be what a count from scratch gives, whatever a test has done.
+void expect_true_quota_use(plan::Fleet& fleet) {
+  plan::QuotaUse left = fleet.quota_use_in("ci");
+  for (const auto& [pool, book] : fleet.books()) {
+    const plan::QuotaUse use = plan::quota_use(book.state());
+    left.charged -= use.charged;
+    left.committed -= use.committed;
+  }
+  for (const model::Resources& difference : {left.charged, left.committed}) {
+    for (const auto& [name, amount] : difference.entries()) EXPECT_EQ(amount, 0) << name;
+  }
+}
+
+}  // namespace
+
 Words Scene::settle(const std::string& pool) {
   Words done;
   for (int round = 0; round < 100; ++round) {
+    expect_true_quota_use(fleet);
     last = fleet.plan({"ci", pool}, stale, now, now);
+    expect_true_quota_use(fleet);
     if (last.actions.empty()) return done;
     for (const plan::Action& action : last.actions) carry_out(action, pool, done);
   }

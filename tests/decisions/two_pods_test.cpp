@@ -24,6 +24,19 @@ void take_a_job(Scene& scene) {
   scene.hear(1, 1);
 }
 
+TEST(TwoPods, AWorkflowPodWaitsForItsRoomHoweverLongAWriteOnThePlaceholderTakes) {
+  Scene scene(apart);
+  take_a_job(scene);
+  scene.settle();
+  const plan::Mark claim{
+      .pod = scene.book().state().pod("w1")->ref(), .protection = model::Protection::full, .runner = "r1"};
+  scene.book().commit({.actions = {claim}}, scene.now);
+  add_gated(scene, "r1-workflow", Role::workflow);
+  EXPECT_THAT(scene.after(2min), Not(Contains(StartsWith("ungate"))));
+  scene.book().finished(claim, {}, scene.now);
+  EXPECT_THAT(scene.settle(), ElementsAre("delete w1 (claimed)", "ungate r1-workflow on b"));
+}
+
 TEST(TwoPods, TheOfferIsTheScarcerSide) {
   for (const auto& [runners, workflows] : {std::pair(3, 0), std::pair(3, 2), std::pair(1, 3)}) {
     Scene scene(apart);
@@ -46,6 +59,50 @@ TEST(TwoPods, ARunnerWithoutWorkflowRoomIsNotCountedAndAStepPodIsNoWorkflowPod) 
   scene.settle();
   EXPECT_EQ(scene.last.offer.total, 0);
   EXPECT_EQ(scene.last.counts.without_room, 1);
+}
+
+TEST(TwoPods, AJobWhoseWorkflowRoomIsLostLeavesTheOffer) {
+  const auto lose_node = [](Scene& scene) { scene.add_node({.name = "b", .ready = false}); };
+  const std::vector<std::function<void(Scene&)>> losses{
+      lose_node,
+      [&](Scene& scene) {
+        scene.remove("r1-workflow");
+        lose_node(scene);
+      },
+      [](Scene& scene) {
+        scene.change("r1-workflow", [](model::Pod& pod) { pod.trouble = "PreemptionByScheduler"; });
+        scene.remove("r1-workflow");
+      }};
+  for (const auto& lose : losses) {
+    Scene scene(apart);
+    scene.add_node({.name = "b"});
+    scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+    scene.add({.name = "r1-workflow", .role = Role::workflow, .node = "b", .serves = "r1"});
+    scene.hear(1, 1);
+    scene.settle();
+    EXPECT_EQ(scene.last.offer.total, 1);
+    lose(scene);
+    scene.settle();
+    EXPECT_EQ(scene.last.offer.total, 0);
+  }
+}
+
+TEST(TwoPods, HalvesOfALargerTemplateStayTogetherWhileOneIsBeingBound) {
+  const auto with_cpus = [](int cpus) {
+    return formatted(
+        "{{containerMode: kubernetes-novolume, reserve: {{spare: 1, maxProbe: 0}}, workflowTemplate: {{spec: "
+        "{{containers: [{{name: job, resources: {{requests: {{cpu: {}}}}}}}]}}}}}}",
+        cpus);
+  };
+  Scene scene(with_cpus(3));
+  scene.add_slots(1);
+  scene.add({.name = "w1", .role = Role::workflow_placeholder, .node = ""});
+  scene.change("w1", [](model::Pod& pod) {
+    pod.pinned_to = "a";
+    pod.unschedulable.clear();
+  });
+  scene.configure(with_cpus(2));
+  EXPECT_THAT(scene.settle(), Not(Contains(StartsWith("delete w1"))));
 }
 
 TEST(TwoPods, AClaimOutlastsAnyFallInDemandAndThenTakesItsPod) {
@@ -111,7 +168,7 @@ TEST(TwoPods, OnOneNodeAnIdleRunnerWithoutWorkflowRoomMoves) {
 TEST(TwoPods, OnOneNodeAScoutFindsRoomForBothAndIsSplit) {
   Scene scene(together);
   EXPECT_THAT(scene.settle(), ElementsAre("create scout"));
-  const std::string scout = scene.book().state().pods.begin()->first;
+  const std::string scout = scene.book().state().pods_by_name().front()->name();
   scene.change(scout, [](model::Pod& pod) { pod.node = "a"; });
   EXPECT_THAT(scene.settle(),
               ElementsAre(StartsWith("delete"), "create runner-placeholder on a", "create workflow-placeholder on a"));

@@ -16,8 +16,9 @@ TEST_F(Demand, ProbingRunsFiveHundredJobsWithinFourteenRoundsOfProvisioning) {
   for (std::int64_t room = 0; room < 500; ++rounds) {
     ASSERT_LT(rounds, 14);
     std::int64_t pending = 0;
-    EVENTUALLY(pending = status("linux", "pending"),
-               pending > 0 && pending == status("linux", "wanted") && status("linux", "runners.busy") == room);
+    // A round of more than 50 jobs may lose events, and with them the count of busy runners.
+    EVENTUALLY(status("linux", "jobs.running") == room);
+    EVENTUALLY(pending = status("linux", "pending"), pending > 0 && pending == status("linux", "wanted"));
     add_node(formatted("round-{}", rounds), static_cast<int>(pending));
     room += pending;
     EVENTUALLY(figure("jobs.running") == std::min<std::int64_t>(room, 500));

@@ -70,6 +70,7 @@ TEST_F(GitHub, InTheAcquireFlowOnlyWhatHasRoomIsTaken) {
   std::int64_t most = 0;
   EVENTUALLY(most = std::max(most, status("linux", "jobs.withoutRoom")), figure("jobs.succeeded") == 11);
   EXPECT_EQ(most, 0);
+  EXPECT_LE(figure("scaleSets.linux.peakTaken"), 3);
   expect_all_succeed(11);
   expect_nothing_left("linux");
 }

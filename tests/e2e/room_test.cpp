@@ -86,11 +86,11 @@ TEST_F(Room, AnIdlePoolOnFullNodesRenewsInItsOwnRoom) {
   std::set<std::string> successors;
   observe_pods([&](JsonView object) {
     const model::Pod pod = model::decode_pod(object);
-    if (pod.pool != "idle" || std::ranges::contains(first, pod.key.name)) return;
+    if (pod.pool != "idle" || std::ranges::contains(first, pod.key.name.text())) return;
     successors.insert(pod.key.name);
-    EXPECT_EQ(pod.pinned_to, "a") << "an autoscaler would buy a node for " << pod.key.name;
+    EXPECT_EQ(pod.pinned_to, "a") << "an autoscaler would buy a node for " << pod.key.name.text();
     EXPECT_THAT(pod.lifetime, testing::AnyOf(5s, 6s));
-    EXPECT_NE(pod.phase, model::Phase::failed) << pod.key.name << " reached its deadline";
+    EXPECT_NE(pod.phase, model::Phase::failed) << pod.key.name.text() << " reached its deadline";
   });
   std::int64_t lowest = 3;
   // Renewal comes at three quarters of a lifetime, so five rounds are more than three lifetimes.

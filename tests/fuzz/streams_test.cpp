@@ -89,8 +89,8 @@ std::string summary(const github::Answer<github::Message>& message) {
   }
   for (const model::JobEvent& event : message->news.events) {
     text += formatted("\n{} {}", static_cast<int>(event.kind), event.request_id);
-    for (const std::string& field : {event.job_id, event.runner_name, event.owner, event.repository, event.display_name,
-                                     event.event_name, event.result}) {
+    for (const std::string& field : {event.job_id, event.runner_name.text(), event.owner, event.repository,
+                                     event.display_name, event.event_name, event.result}) {
       EXPECT_TRUE(is_one_line(field) && field.size() < 300) << field;
       text += "|" + field;
     }

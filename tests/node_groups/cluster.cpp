@@ -1,5 +1,7 @@
 #include "tests/node_groups/cluster.hpp"
 
+#include <deque>
+
 #include "base/text.hpp"
 #include "base/yaml.hpp"
 
@@ -84,10 +86,11 @@ void Cluster::add_pods(int count, std::string_view requests, std::string_view ob
 
 Lines Cluster::decide() {
   std::vector<GroupState> states;
+  std::deque<model::Node> new_nodes;
   states.reserve(groups.size());
   for (const auto& [name, group] : groups) {
-    states.push_back({name, &group.spec, group.replicas, group.spec.target.has_machines() ? &group.machines : nullptr,
-                      group.memory});
+    states.push_back({name, &group.spec, &new_nodes.emplace_back(new_node_of(group.spec)), group.replicas,
+                      group.spec.target.has_machines() ? &group.machines : nullptr, group.memory});
   }
   last = plan_node_groups(census, states, delay, now);
   for (std::size_t index = 0; index < states.size(); ++index)

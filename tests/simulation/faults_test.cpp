@@ -2,7 +2,7 @@
 #include <iostream>
 #include <ranges>
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "base/text.hpp"
 #include "tests/simulation/trial.hpp"
@@ -16,11 +16,12 @@ using Sabotage = std::function<void(Trial&, std::size_t pool, plan::Plan&)>;
 std::pair<std::int64_t, std::int64_t> chosen_seeds() {
   const char* chosen = std::getenv("BERTH_SEEDS");
   const auto ends = split(chosen != nullptr ? chosen : "1-400", '-');
-  return {parse_integer(ends.front()).value(), parse_integer(ends.back()).value()};
+  return {parse_integer(ends.front()).value_or(0), parse_integer(ends.back()).value_or(0)};
 }
 
 TEST(Simulation, ThePromisesHoldUnderFaults) {
   const auto [first, last] = chosen_seeds();
+  ASSERT_TRUE(first > 0 && first <= last) << "BERTH_SEEDS must be a number such as 129, or a range such as 1-10000";
   Trial::Counts all;
   for (std::int64_t seed = first; seed <= last; ++seed) {
     Trial trial(recipe_for(seed), seed);
@@ -113,9 +114,39 @@ TEST(Checks, CatchAnOfferThatIsNotReviewed) {
   EXPECT_EQ(trial.world().now(), trial_start + 31s);
 }
 
+TEST(Checks, CatchAnAcquisitionBeyondTheOffer) {
+  Recipe recipe = plain_recipe();
+  recipe.github_asks_first = true;
+  Trial trial(recipe, 1);
+  trial.sabotage = [](std::size_t, plan::Plan& plan) {
+    const auto acquires = [](const plan::Action& action) { return std::holds_alternative<plan::Acquire>(action); };
+    if (std::ranges::any_of(plan.actions, acquires)) plan.offer = {};
+  };
+  EXPECT_THAT(trial.run().value_or(Breach()).words, testing::HasSubstr("acquired"));
+}
+
 TEST(Checks, CatchTheReleaseOfOfferedRoom) {
   const auto is_slot = [](const plan::Tracked& it) { return is_placeholder(it.pod.role); };
   EXPECT_EQ(promise_broken_by(deleting(is_slot, plan::Why::excess)), 2);
+}
+
+TEST(Checks, CatchAHandOverThatStopsHalfWay) {
+  const auto only_delete = [](Trial& trial, std::size_t pool, plan::Plan& plan) {
+    if (trial.world().github.statistics(pool).assigned_jobs == 0) return;
+    // So that it is not the offer which is found wrong.
+    plan.offer = {};
+    for (const plan::Action& action : std::exchange(plan.actions, {})) {
+      const auto* launch = std::get_if<plan::Launch>(&action);
+      if (launch == nullptr || launch->first_remove.empty()) continue;
+      plan.actions.emplace_back(plan::Release{launch->first_remove.front()});
+      // A pod that cannot preempt gets the room.
+      simulate::Cluster& cluster = trial.world().cluster;
+      cluster.create({.api = {.key = {"other", "batch"}},
+                      .mold = cluster.mold({.requests = {{"cpu", 2 * model::one_unit}}}),
+                      .priority = simulate::placeholder_priority});
+    }
+  };
+  EXPECT_EQ(promise_broken_by(only_delete), 2);
 }
 
 TEST(Checks, CatchTheDeletionOfABusyRunner) {
@@ -135,6 +166,18 @@ TEST(Checks, CatchTheEvictionOfAnothersPod) {
     plan.actions.emplace_back(plan::Release{{{other.api.key, other.api.uid}}});
   };
   EXPECT_EQ(promise_broken_by(evict), 5);
+}
+
+TEST(Checks, CatchAPreemptionOfAnothersPod) {
+  Trial trial(plain_recipe(), 1);
+  simulate::Cluster& cluster = trial.world().cluster;
+  trial.world().agenda.at(trial_start + 1s, [&] {
+    cluster.add_node(fixed_node("large", 100), 1);
+    simulate::Mold* mold = cluster.mold({.requests = {{"cpu", 100 * model::one_unit}}});
+    cluster.create({.api = {.key = {"other", "web"}, .node = "large"}, .mold = mold});
+    cluster.create({.api = {.key = {"ci", "high"}}, .mold = mold, .pool = 0, .priority = 1});
+  });
+  EXPECT_EQ(trial.run().value_or(Breach()).promise, 5);
 }
 
 TEST(Checks, CatchALeakedRegistration) {

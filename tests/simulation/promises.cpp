@@ -88,6 +88,12 @@ bool Promises::is_known_to_run(const Pod& pod) const {
   return RoomLedger::holds_room(pod) && pod.api.started && *pod.api.started + world_->timings.pod_start < view_time();
 }
 
+bool Promises::has_slipped_in(const Pod& pod, plan::Why why) const {
+  const bool follows_fault = world_->now() < excused_until_;
+  if (why != plan::Why::reclaimed) return follows_fault && room_.followed_another_pool(pod);
+  return follows_fault || (pod.api.pinned_to.empty() && world_->now() < pod.bound_at + 1min);
+}
+
 void Promises::check_plan(std::size_t pool, const plan::Plan& plan) {
   room_.update();
   // A successor reaches the cluster a little after its vacancy has left the operator's books.
@@ -98,6 +104,7 @@ void Promises::check_plan(std::size_t pool, const plan::Plan& plan) {
   check_offer(pool, plan, 0s);
   for (const plan::Action& action : plan.actions) {
     if (const auto* launch = std::get_if<plan::Launch>(&action)) check_hand_over(*launch, pool);
+    if (const auto* acquire = std::get_if<plan::Acquire>(&action)) check_acquisition(pool, *acquire, plan.offer);
     if (const auto* steer = std::get_if<plan::Steer>(&action)) cancel_releases(steer->first_remove);
     if (const auto* mark = std::get_if<plan::Mark>(&action); mark != nullptr && !mark->runner.empty())
       room_.expect_claim(id_of(mark->pod));
@@ -107,15 +114,15 @@ void Promises::check_plan(std::size_t pool, const plan::Plan& plan) {
     const plan::Why why = release->removal.why;
     if (why != plan::Why::excess && why != plan::Why::reclaimed && why != plan::Why::outdated) continue;
     room_.expect_release(pod->id);
+    // An offer from before a node was lost may exceed all the room that there is.
+    const int offered = std::min(world_->github.capacity(pool).backed,
+                                 room_.most_since(pool, RoomLedger::side_of(*pod), world_->now()));
     // One that is secured only later was never on offer, nor one that slipped into another pool's room.
-    const bool slipped_in =
-        why == plan::Why::reclaimed &&
-        (world_->now() < excused_until_ || (pod->api.pinned_to.empty() && world_->now() < pod->bound_at + 1min));
+    const bool slipped_in = has_slipped_in(*pod, why);
     // A new process cannot build a runner from a template that has been edited away.
     const bool is_usable = operator_->state(pool).settings.shapes.contains(pod->api.shape);
     if (!slipped_in && is_usable && is_known_to_run(*pod))
-      releases_[pod->id] = {pool, RoomLedger::side_of(*pod), world_->github.capacity(pool).backed,
-                            other_halves_of(*pod), pod->name()};
+      releases_[pod->id] = {pool, RoomLedger::side_of(*pod), offered, other_halves_of(*pod), pod->name()};
   }
   std::optional<Time>& reported = pools_[pool].reported_since;
   reported = plan.counts.without_room > 0 ? reported.value_or(world_->now()) : std::optional<Time>();
@@ -137,6 +144,18 @@ void Promises::check_offer(std::size_t pool, const plan::Plan& plan, Duration sl
          formatted("{} offered {} with room for {} and a floor of {}", name_of(pool), plan.offer.total, room, floor));
   if (view_time() + lag_ + simulate::Operator::stale_after + slack <= world_->now() && world_->now() < silent_until_)
     fail(1, formatted("{} offered {} on a stale view", name_of(pool), plan.offer.total));
+}
+
+void Promises::check_acquisition(std::size_t pool, const plan::Acquire& acquire, plan::Offer offer) {
+  // A pool cannot know of jobs that both the statistics and the events leave out.
+  if (world_->mishaps.stale_statistics > 0) return;
+  const auto is_asked_for = [&](const model::JobEvent& job) {
+    return std::ranges::contains(acquire.requests, job.request_id);
+  };
+  const auto more = std::ranges::count_if(world_->github.available(pool), is_asked_for);
+  const int taken = world_->github.statistics(pool).assigned_jobs;
+  if (more > 0 && taken + more > offer.total)
+    fail(1, formatted("{} acquired {} on top of {}, with an offer of {}", name_of(pool), more, taken, offer.total));
 }
 
 /// An earlier release of such a pod has failed, or died with its process.

@@ -50,7 +50,7 @@ class Promises : public simulate::Watcher {
   struct Release {
     std::size_t pool = 0;
     RoomLedger::Side side{};
-    /// What GitHub could act on when the release was decided.
+    /// What GitHub could act on when the release was decided, as far as there was room for it.
     int offered = 0;
     int other_halves = 0;
     std::string name;
@@ -61,7 +61,9 @@ class Promises : public simulate::Watcher {
   [[nodiscard]] const std::string& name_of(std::size_t pool) const { return (*records_)[pool].model.key.name; }
   [[nodiscard]] int other_halves_of(const simulate::Pod& pod) const;
   [[nodiscard]] bool is_known_to_run(const simulate::Pod& pod) const;
+  [[nodiscard]] bool has_slipped_in(const simulate::Pod& pod, plan::Why why) const;
   void check_offer(std::size_t pool, const plan::Plan& plan, Duration slack);
+  void check_acquisition(std::size_t pool, const plan::Acquire& acquire, plan::Offer offer);
   void cancel_releases(const std::vector<plan::Removal>& handed_over);
   void check_hand_over(const plan::Launch& launch, std::size_t pool);
   void check_release(const Release& release);

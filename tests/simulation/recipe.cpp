@@ -109,6 +109,7 @@ std::string Recipe::text() const {
   for (const Fault fault : faults) words += formatted(" [{}]", names.at(static_cast<std::size_t>(fault)));
   if (mishaps.stale_statistics > 0) words += " [stale statistics]";
   if (mishaps.lost_event > 0) words += " [lost events]";
+  if (mishaps.hung_acknowledgement > 0) words += " [hung acknowledgements]";
   if (github_asks_first) words += "; jobs are acquired";
   for (const PoolRecipe& pool : pools) words += formatted("\n  {}: {}", pool.name, pool.spec());
   return words;
@@ -133,6 +134,7 @@ Recipe recipe_for(std::uint64_t seed) {
   for (const Fault fault : {node_loss, cordon, rival_pod, runner_crash, restart, silence, edit}) {
     if (dice.chance(0.35)) recipe.faults.push_back(fault);
   }
+  recipe.mishaps.hung_acknowledgement = one_of(dice, {0.0, 0.0, 0.1});
   return recipe;
 }
 

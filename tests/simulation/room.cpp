@@ -25,7 +25,11 @@ bool RoomLedger::holds_room(const Pod& pod, bool is_claimed) {
 void RoomLedger::node_changed(const simulate::Node& node, Change /*change*/) {
   changed_.insert(node.api.name);
   lost_.erase(node.api.name);
-  if (!node.api.ready) lost_.insert(node.api.name);
+  if (!node.api.ready) {
+    lost_.insert(node.api.name);
+    for (auto& [owner, account] : accounts_[node.api.name])
+      account.unseen_losses.insert(account.unseen_losses.end(), std::exchange(account.crowded_out, 0), world_->now());
+  }
   if (node.api.cordoned) {
     cordoned_at_.try_emplace(node.api.name, world_->now());
   } else {
@@ -73,15 +77,25 @@ int RoomLedger::measure(const simulate::Node& node, Owner owner, Account& accoun
     room += is_own ? 1 : 0;
     if (is_own || !may_give_way) free -= pod->api.requests;
   }
+  account.crowded_out = static_cast<int>(account.coming.size() + account.left.size());
   const auto take = [&](const model::Resources& size) {
     if (!size.fits_in(free)) return;
     free -= size;
     ++room;
+    --account.crowded_out;
   };
   for (const auto& [id, size] : account.coming) take(size);
   // Newest first, as an older claim may be of a larger template.
   for (const Claim& claim : account.left | std::views::reverse) take(claim.size);
   return room;
+}
+
+bool RoomLedger::followed_another_pool(const Pod& pod) const {
+  const auto owners = accounts_.find(pod.api.node);
+  return owners != accounts_.end() && std::ranges::any_of(owners->second, [&](const auto& entry) {
+           const auto& [owner, account] = entry;
+           return owner.first != pod.pool && !account.left.empty() && account.left.front().since <= pod.bound_at;
+         });
 }
 
 void RoomLedger::note_holding(std::size_t pool, bool holds_vacancies) {

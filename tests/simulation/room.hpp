@@ -35,6 +35,8 @@ class RoomLedger : public simulate::Watcher {
 
   /// In pods: the most that each node has held at any time since, summed. With `net`, less what has been released.
   [[nodiscard]] int most_since(std::size_t pool, Side side, Time since, bool net = false) const;
+  /// It was bound to its node after another pool had left room there, which still counts as that pool's.
+  [[nodiscard]] bool followed_another_pool(const simulate::Pod& pod) const;
   static Side side_of(const simulate::Pod& pod) { return is_runner_side(pod.api.role) ? runner_side : workflow_side; }
   static bool holds_room(const simulate::Pod& pod, bool is_claimed = false);
 
@@ -52,9 +54,12 @@ class RoomLedger : public simulate::Watcher {
     std::map<simulate::PodId, model::Resources> coming;
     std::deque<Claim> left;
     int released = 0;
+    /// Those that are coming or have left, and do not fit.
+    int crowded_out = 0;
     std::deque<Reading> readings;
     /// Pods and nodes come in separate watches, which together can show room that never was: a placeholder that
-    /// started under a cordon, or died before its node came back. For each, the time of the event that may be late.
+    /// started under a cordon, or died before its node came back, and room that a lost node's pods seem to leave. For
+    /// each, the time of the event that may be late.
     std::vector<Time> unseen_losses;
   };
   using Owner = std::pair<std::size_t, Side>;
