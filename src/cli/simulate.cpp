@@ -61,6 +61,12 @@ Result<> check_usage(const Settings& settings) {
   return check_files_differ(settings);
 }
 
+void warn_of_idle_flags(const Settings& settings) {
+  const bool is_generated = settings.traces.empty();
+  for (const std::string& flag : is_generated ? settings.flags_for_traces : settings.flags_for_demands)
+    complain(success, formatted("{} has no effect without {}.", flag, is_generated ? "--trace" : "--generate"));
+}
+
 Result<forecast::Trace> generate(const Settings& settings, const std::vector<simulate::PoolModel>& pools) {
   const auto days = static_cast<int>(settings.days);
   std::vector<forecast::Demand> demands;
@@ -200,6 +206,7 @@ std::string source_of(const Settings& settings) {
 
 ExitCode run_simulation(const Settings& settings) {
   if (const auto usable = check_usage(settings); !usable) return complain(bad_usage, usable.error());
+  warn_of_idle_flags(settings);
   if (only_writes_trace(settings)) return take_trace(settings, {}).error_or(success);
   const auto survey = take_survey(settings.choice);
   if (!survey) return survey.error();

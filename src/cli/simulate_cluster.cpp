@@ -204,6 +204,7 @@ Result<ModelCluster> model_cluster(const Survey& survey, const NodeFacts& facts)
   if (cluster.scenario.nodes.empty() && cluster.scenario.groups.empty())
     return fail("there is no Node and no NodeGroup to run jobs on; give them with -f, or add --live");
   note_oddities(cluster);
+  if (survey.has_quotas) cluster.notes.emplace_back("ResourceQuotas are not simulated; maxRunners can stand in.");
   return cluster;
 }
 

@@ -56,6 +56,14 @@ Flag at_most(Flag flag, std::int64_t most) {
   return flag;
 }
 
+Flag noted_in(std::set<std::string>* given, Flag flag) {
+  flag.take = [given, name = flag.names, take = std::move(flag.take)](const std::string& text) {
+    given->insert(name);
+    return take(text);
+  };
+  return flag;
+}
+
 Flag timing_flag(std::string name, std::string help, Duration least, Duration* target) {
   Flag flag = duration_flag(std::move(name), std::move(help), least, target);
   flag.take = [take = std::move(flag.take)](const std::string& text) -> Result<> {
@@ -77,18 +85,20 @@ void add_trace_flags(Command& command, SimulateSettings* settings) {
   command.add(repeated_flag("--trace", "FILE",
                             "Jobs as CSV, JSON Lines or GitHub's workflow-jobs replies; - for standard input",
                             &settings->traces));
-  command.add(either_flag<Order>("--date-order", "How to read 03/04/2026, if the trace does not show it",
-                                 {{{"dmy", Order::day_first}, {"mdy", Order::month_first}}}, &reading.date_order));
-  command.add(either_flag<char>("--decimal-mark", "How to read 1,250 and 1.250, if the trace does not show it",
-                                {{{"point", '.'}, {"comma", ','}}}, &reading.decimal_mark));
-  command.add(parsed_flag("--time-zone", "NAME", "Of times without an offset, such as Europe/Berlin; by default UTC",
-                          model::find_time_zone, &reading.zone));
+  const auto add_for_traces = [&](Flag flag) { command.add(noted_in(&settings->flags_for_traces, std::move(flag))); };
+  add_for_traces(either_flag<Order>("--date-order", "How to read 03/04/2026, if the trace does not show it",
+                                    {{{"dmy", Order::day_first}, {"mdy", Order::month_first}}}, &reading.date_order));
+  add_for_traces(either_flag<char>("--decimal-mark", "How to read 1,250 and 1.250, if the trace does not show it",
+                                   {{{"point", '.'}, {"comma", ','}}}, &reading.decimal_mark));
+  add_for_traces(parsed_flag("--time-zone", "NAME", "Of times without an offset, such as Europe/Berlin; by default UTC",
+                             model::find_time_zone, &reading.zone));
   command.add(repeated_flag("--generate", "[LABEL=]JOBS[xDURATION]",
                             "Make up a trace with this many jobs a day, of this mean duration (10m); without a label, "
                             "for each pool",
                             &settings->demands));
-  command.add(at_most(integer_flag("--days", "The length of a generated trace", 1, &settings->days),
-                      forecast::max_span.count()));
+  command.add(noted_in(&settings->flags_for_demands,
+                       at_most(integer_flag("--days", "The length of a generated trace", 1, &settings->days),
+                               forecast::max_span.count())));
   command.add(integer_flag("--seed", "The same seed gives the same output", 0, &settings->seed));
   command.add(text_flag("--write-trace", "FILE", "Save the trace as CSV, and without -f or --live do no more",
                         &settings->trace_copy));

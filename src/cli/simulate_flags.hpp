@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "cli/simulate_cluster.hpp"
 #include "forecast/trace.hpp"
 
@@ -17,6 +19,9 @@ struct SimulateSettings {
   std::int64_t days = 7;
   std::int64_t seed = 1;
   std::string trace_copy;
+  /// Those given of the flags that apply only to one source of jobs.
+  std::set<std::string> flags_for_traces;
+  std::set<std::string> flags_for_demands;
 
   bool without_arc = false;
   bool sweep = false;

@@ -63,6 +63,13 @@ std::string why_none(const Forecast& forecast) {
                    outcome_text(forecast, best.back()->tally));
 }
 
+/// The cheapest settings are often these, and they give up what Berth is for.
+bool takes_jobs_ahead_of_room(const Patch& patch) {
+  const Json body = patch.body;
+  const JsonView reserve = JsonView(body)["spec"]["reserve"];
+  return reserve["spare"].integer(1) == 0 || reserve["floor"].integer(0) > 0;
+}
+
 }  // namespace
 
 std::string wait_text(Duration wait) {
@@ -169,6 +176,8 @@ Verdict verdict(const Forecast& forecast) {
   const auto is_free = [](const simulate::GroupModel& group) { return group.hourly_price == 0; };
   if (forecast.has_prices() && std::ranges::any_of(forecast.scenario.groups, is_free))
     result.sentence += " Groups without a price count as free.";
+  if (std::ranges::any_of(best->settings.patches, takes_jobs_ahead_of_room))
+    result.sentence += " With no spare, or with a floor, a pool takes jobs before it has room for them.";
   for (const Patch& patch : best->settings.patches)
     result.commands.push_back(patch_command(sweep.objects[patch.object], patch.body, sweep.destination));
   return result;

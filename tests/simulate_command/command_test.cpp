@@ -233,6 +233,40 @@ TEST_F(SimulateCommand, ALabelOrAPriceThatIsMissingGetsANote) {
       HasSubstr("Groups without a price count as free."));
 }
 
+TEST_F(SimulateCommand, AWinnerThatTakesJobsAheadOfRoomSaysSo) {
+  put_cluster("", group);
+  put_jobs(1, 60, "2026-03-18T12:00:00Z,60,linux\n");
+  const auto verdict = [&](std::string_view ranges) {
+    return simulate(formatted("-f c.yaml --trace t.csv --target-p95 1h --sweep {}", ranges)).output;
+  };
+  const auto warns = HasSubstr("a pool takes jobs before it has room for them");
+  EXPECT_THAT(verdict("spare=0"), testing::AllOf(HasSubstr(R"("spare":0)"), warns));
+  put_cluster("reserve: {spare: 8}", group);
+  EXPECT_THAT(verdict("spare=1 floor=2"), testing::AllOf(HasSubstr(R"("floor":2)"), warns));
+  EXPECT_THAT(verdict("spare=1 floor=0"), testing::AllOf(HasSubstr(R"("spare":1)"), Not(warns)));
+}
+
+TEST_F(SimulateCommand, AFlagForTheOtherSourceOfJobsGetsAWarning) {
+  put_cluster("", group);
+  put_jobs(1, 60);
+  EXPECT_THAT(simulate("-f c.yaml --trace t.csv --days 3").errors,
+              HasSubstr("--days has no effect without --generate"));
+  for (const std::string flag : {"--date-order dmy", "--decimal-mark comma", "--time-zone UTC"}) {
+    EXPECT_THAT(simulate("--generate linux=5 --write-trace - " + flag).errors,
+                HasSubstr(split(flag, ' ').front() + " has no effect without --trace"));
+    EXPECT_THAT(simulate("-f c.yaml --trace t.csv " + flag).errors, Not(HasSubstr("no effect")));
+  }
+  EXPECT_EQ(simulate("--generate linux=5 --days 1 --write-trace -").errors, "");
+}
+
+TEST_F(SimulateCommand, AQuotaGetsANote) {
+  put_cluster("minRunners: 0",
+              formatted("{}\n---\n{{apiVersion: v1, kind: ResourceQuota, metadata: {{name: q}}}}", node));
+  put_jobs(1, 60);
+  const Json json = result();
+  EXPECT_THAT(at(json, "notes").strings(), testing::ElementsAre(HasSubstr("ResourceQuotas are not simulated")));
+}
+
 TEST_F(SimulateCommand, AVerdictNamesThePoolsThatMissTheTarget) {
   put_cluster("reserve: {spare: 2}", std::string(node) + R"(
 ---
