@@ -7,7 +7,8 @@
 namespace berth::bench {
 namespace {
 
-/// About the size of a real one.
+constexpr auto briefly = kube::Client::Echo::metadata;
+/// About the size of the stand-in's.
 constexpr std::size_t jit_config_bytes = 4000;
 
 std::string error_of(const kube::Answer& answer) {
@@ -36,7 +37,7 @@ class BareClient {
   }
 
   net::Task<std::string> hand_over(model::Pod slot) {
-    const kube::Answer removed = co_await client_.remove(kube::pods.object(slot.key), {slot.uid, true});
+    const kube::Answer removed = co_await client_.remove(kube::pods.object(slot.key), {slot.uid, true}, briefly);
     if (!removed) co_return error_of(removed);
     const std::string name = "runner-" + slot.key.name;
     const kube::Answer runner = co_await create(
@@ -45,14 +46,14 @@ class BareClient {
     const plan::PodRef ref{{slot.key.space, name}, JsonView(*runner)["metadata"]["uid"].string(), owner_.key.name};
     const StringMap data{{"jitToken", std::string(jit_config_bytes, 'x')}};
     const kube::Answer secret =
-        co_await client_.create(kube::secrets.collection(pool_namespace), manifest::runner_secret(ref, data));
+        co_await client_.create(kube::secrets.collection(pool_namespace), manifest::runner_secret(ref, data), briefly);
     co_return error_of(secret);
   }
 
  private:
   net::Task<kube::Answer> create(const plan::NewPod& pod) {
     return client_.create(kube::pods.collection(pool_namespace),
-                          manifest::make_pod(blueprint_, owner_, pod, blueprint_.revision));
+                          manifest::make_pod(blueprint_, owner_, pod, blueprint_.revision), briefly);
   }
 
   kube::Client client_;

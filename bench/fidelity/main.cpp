@@ -82,10 +82,10 @@ Figures simulated(Sandbox& sandbox, const forecast::Trace& trace) {
     return formatted("--{}={}", name, JsonView(settings)[setting].scalar());
   };
   // A simulated runner connects as soon as its pod runs.
-  const Json output = must(parse_json(run_program(
+  const Json output = must(parse_json(output_of(
       {"berth", "simulate", "--kubeconfig", sandbox.file("bench.kubeconfig"), "--trace", sandbox.file("trace.csv"),
-       "-ojson", "--no-arc", "--hourly-price=1", "--boot-time=" + format_duration(boot_time()), "--runner-connect=0s",
-       flag("pod-start", "pod-start-delay"), flag("poll-timeout", "poll-timeout"),
+       "-ojson", "--no-arc", "--hourly-price=1", "--fixed-price=1", "--boot-time=" + format_duration(boot_time()),
+       "--runner-connect=0s", flag("pod-start", "pod-start-delay"), flag("poll-timeout", "poll-timeout"),
        flag("assignment-timeout", "assignment-timeout")})));
   const JsonView result(output);
   if (result["jobs"]["completed"].integer() != std::ssize(trace.jobs))

@@ -48,9 +48,10 @@ void measure_load(Sandbox& sandbox, const Contender& contender, const FleetLayou
   const Duration limit(static_cast<std::int64_t>(number_from("BENCH_LIMIT", 3600) * 1000));
   const bool full = wait_until(
       [&] { return sandbox.jobs("running") == layout.jobs() && workflow_pods() == layout.jobs(); }, limit, 3s);
+  const double taken = seconds() - start;
   const std::int64_t running = sandbox.jobs("running");
-  report_memory(contender, formatted("{}{} running after {:.0f} s", full ? "" : "stopped with ",
-                                     counted(running, "job"), seconds() - start));
+  report_memory(contender, formatted("{}{} and {} running after {:.0f} s", full ? "" : "stopped with ",
+                                     counted(running, "job"), counted(workflow_pods(), "workflow pod"), taken));
   say(formatted("  {:.1f} s of CPU to get there", contender.usage().cpu_seconds - cpu_before));
   check_report(sandbox);
 }

@@ -41,7 +41,7 @@ void measure(Setup setup) {
 
 int main() {
   using namespace berth::bench;
-  return run_benchmark("A lone job, from its assignment until its runner's pod is bound", [] {
+  return run_benchmark("A lone job, from being queued under an open poll until its runner's pod is bound", [] {
     for (const Setup setup : chosen_setups()) measure(setup);
   });
 }

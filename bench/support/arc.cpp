@@ -42,15 +42,9 @@ env:
 volumeMounts: [{name: hook, mountPath: /hook}]
 )";
 
-std::string required(const char* name) {
-  std::string value = variable(name);
-  if (value.empty()) throw std::runtime_error(formatted("ARC_CONTROLLER is set, so {} must be too", name));
-  return value;
-}
-
 Words controller_command(bool tuned) {
   // As its chart starts it, with no port open.
-  Words words{required("ARC_CONTROLLER"), "--auto-scaling-runner-set-only", "--port=0",
+  Words words{variable("ARC_CONTROLLER"), "--auto-scaling-runner-set-only", "--port=0",
               "--metrics-addr=0",         "--listener-metrics-addr=0",      "--listener-metrics-endpoint="};
   if (tuned) {
     words.insert(words.end(), {"--k8s-client-rate-limiter-qps=2000", "--k8s-client-rate-limiter-burst=4000",
@@ -62,8 +56,8 @@ Words controller_command(bool tuned) {
 
 class Arc : public Contender {
  public:
-  Arc(Sandbox* box, bool tuned) : Contender(box), listener_program_(required("ARC_LISTENER")) {
-    box->kubectl({"create", "--filename", required("ARC_CRDS")});
+  Arc(Sandbox* box, bool tuned) : Contender(box), listener_program_(variable("ARC_LISTENER")) {
+    box->kubectl({"create", "--filename", variable("ARC_CRDS")});
     box->kubectl({"wait", "--for=condition=Established", "crd", "--all"});
     box->kubectl({"create", "namespace", std::string(home)});
     box->apply(kube::roles, yaml(hook_role));
@@ -105,7 +99,7 @@ class Arc : public Contender {
     spec["template"].set_at_pointer("/spec/restartPolicy", "Never");
     if (pool.max_runners) spec["maxRunners"] = *pool.max_runners;
     // The controller deletes a set that bears another version than its own.
-    const JsonObject labels{{"app.kubernetes.io/version", required("ARC_VERSION")}};
+    const JsonObject labels{{"app.kubernetes.io/version", variable("ARC_VERSION")}};
     sandbox().apply(runner_sets, {{"apiVersion", "actions.github.com/v1alpha1"},
                                   {"kind", "AutoscalingRunnerSet"},
                                   {"metadata", JsonObject{{"name", pool.name}, {"labels", labels}}},

@@ -1,11 +1,29 @@
 #include "bench/support/contender.hpp"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "base/text.hpp"
 
 namespace berth::bench {
 namespace {
+
+/// Before anything is measured, since ARC's turn may be many minutes away.
+void check_variables() {
+  const bool has_arc = !variable("ARC_CONTROLLER").empty();
+  for (const std::string& name : split(variable("BENCH_ONLY"), ',')) {
+    const bool is_arc = name == "arc" || name == "arc-tuned";
+    if (is_arc && !has_arc) throw std::runtime_error(formatted("BENCH_ONLY has {}, so set ARC_CONTROLLER", name));
+    if (!is_arc && !name.empty() && name != "berth" && name != "bare")
+      throw std::runtime_error(formatted("BENCH_ONLY: {} is none of berth, arc, arc-tuned and bare", printable(name)));
+  }
+  if (!has_arc) return;
+  for (const char* name : {"ARC_CONTROLLER", "ARC_LISTENER", "ARC_CRDS"}) {
+    if (!std::filesystem::exists(variable(name)))
+      throw std::runtime_error(formatted("{} must be a path that exists, not \"{}\"", name, printable(variable(name))));
+  }
+  if (variable("ARC_VERSION").empty()) throw std::runtime_error("ARC_CONTROLLER is set, so ARC_VERSION must be too");
+}
 
 class Berth : public Contender {
  public:
@@ -42,6 +60,7 @@ bool is_chosen(std::string_view name) {
 }
 
 std::vector<Setup> chosen_setups() {
+  check_variables();
   std::vector setups{Setup::berth, Setup::arc, Setup::arc_tuned};
   if (variable("ARC_CONTROLLER").empty()) {
     say("Berth runs alone. To run ARC beside it, set ARC_CONTROLLER, ARC_LISTENER, ARC_CRDS and ARC_VERSION.");

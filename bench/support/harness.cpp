@@ -98,12 +98,24 @@ void run_all(int count, int width, const std::function<net::Task<std::string>(in
   if (!batch.error.empty()) throw std::runtime_error(batch.error);
 }
 
-std::string run_program(Words words) {
+namespace {
+
+std::string run_to_end(Words words, bool capture_errors) {
   const std::string name = words.at(0);
-  const net::CommandOutput output =
-      must(net::run_until_done(net::run_command({.words = std::move(words), .timeout = 3min, .capture_errors = true})));
+  const net::CommandOutput output = must(net::run_until_done(
+      net::run_command({.words = std::move(words), .timeout = 3min, .capture_errors = capture_errors})));
   if (output.exit_code != 0) throw std::runtime_error(formatted("{} failed: {}", name, output.text));
   return output.text;
+}
+
+}  // namespace
+
+void run_program(Words words) {
+  run_to_end(std::move(words), true);
+}
+
+std::string output_of(Words words) {
+  return run_to_end(std::move(words), false);
 }
 
 Json yaml(std::string_view text) {

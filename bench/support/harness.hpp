@@ -47,8 +47,10 @@ void await(std::string_view what, const std::function<bool()>& condition, Durati
 /// Runs `task` for 0 to count - 1, `width` at a time. A task gives its error, or nothing.
 void run_all(int count, int width, const std::function<net::Task<std::string>(int)>& task);
 
-/// Runs a program to its end, and gives its output.
-std::string run_program(Words words);
+/// Runs a program to its end. What it prints is shown only if it fails.
+void run_program(Words words);
+/// Gives its standard output alone.
+std::string output_of(Words words);
 
 Json yaml(std::string_view text);
 /// `patch` over `base`, as a JSON merge patch.
