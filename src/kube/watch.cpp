@@ -68,6 +68,7 @@ struct Watch::Stream {
 Watch::Watch(Client* client, WatchOptions options) : client_(client), options_(std::move(options)) {
   if (!options_.on_object) options_.on_object = [](JsonView, bool) {};
   if (!options_.on_removal) options_.on_removal = [](const model::Key&) {};
+  if (!options_.on_list) options_.on_list = [](Time) {};
   if (!options_.on_health) options_.on_health = [] {};
   scope_.spawn(run());
 }
@@ -140,6 +141,7 @@ net::Task<> Watch::run() {
 }
 
 net::Task<Watch::Step> Watch::list() {
+  const Time began = net::now();
   std::set<model::Key> listed;
   std::string token;
   for (int pages = 0; pages < max_pages; ++pages) {
@@ -160,6 +162,7 @@ net::Task<Watch::Step> Watch::list() {
     for (const model::Key& key : std::exchange(known_, std::move(listed))) {
       if (!known_.contains(key)) options_.on_removal(key);
     }
+    options_.on_list(began);
     version_ = metadata["resourceVersion"].string();
     consistent_ = true;
     note_life();
@@ -195,6 +198,10 @@ net::Task<Watch::Step> Watch::follow() {
 net::Task<Watch::Step> Watch::consume(Stream* stream) {
   while (true) {
     if (!stream->has_news && !stream->end) co_await stream->changed.wait();
+    if (stream->has_news && !fresh()) {
+      version_.clear();
+      co_return Step();
+    }
     while (const auto line = stream->lines.next()) {
       if (const Step applied = apply(*line); !applied) co_return applied;
     }

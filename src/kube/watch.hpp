@@ -19,12 +19,15 @@ struct WatchOptions {
   /// An object was added or changed. `listed`: it comes from a list, so the change may be old.
   std::function<void(JsonView object, bool listed)> on_object;
   std::function<void(const model::Key&)> on_removal;
+  /// A list has been applied whole. It holds all that existed throughout, from when it was asked for.
+  std::function<void(Time began)> on_list;
   /// consistent(), fresh() or problem() may have changed.
   std::function<void()> on_health;
 };
 
 /// Follows a collection: lists it in pages, then watches from there. A closed stream resumes at the last version or
-/// bookmark, and a version that the server has forgotten leads to a new list.
+/// bookmark. A version that the server has forgotten leads to a new list, and so does a stale view: a stream does not
+/// say when it has caught up.
 ///
 /// A quiet stream cannot be told from a dead one, so each asks the server to end it after a third of `stale_after`.
 /// One that outlasts that is dead. Streams that are accepted and then bring nothing but trouble lead to a new list too.

@@ -40,11 +40,13 @@ struct Observer {
                               note(listed ? "listed" : "changed", kube::key_of(seen));
                             },
                         .on_removal = [this](const model::Key& key) { note("removed", key); },
+                        .on_list = [this](Time began) { lists.push_back(began); },
                         .on_health = [this] { said_fresh = watch.fresh(); }}) {}
 
   void note(std::string_view what, const model::Key& key) { news.push_back(formatted("{} {}", what, key.text())); }
 
   std::vector<std::string> news;
+  std::vector<Time> lists;
   bool said_fresh = false;
   kube::Client client;
   kube::Watch watch;
@@ -126,14 +128,17 @@ TEST(Watch, ListsAgainWhenAProxyPassesOnlyHeaders) {
   EXPECT_TRUE(eventually([&] { return lists == 2; }));
 }
 
-TEST(Watch, TurnsStaleOnASilentConnectionAndRecovers) {
-  const Server server(in_order({page(5, {}), silence(), reply(200, event("ADDED", object("a", 6))), silence()}));
+TEST(Watch, TurnsStaleOnASilentConnectionAndTrustsNoBacklog) {
+  const Server server(in_order(
+      {page(5, {}), silence(), reply(200, event("ADDED", object("a", 6))), page(9, {object("b", 9)}), silence()}));
   const Observer observer(server.url(), 1s);
   ASSERT_TRUE(eventually([&] { return observer.said_fresh; }));
   ASSERT_TRUE(eventually([&] { return !observer.said_fresh; }));
   EXPECT_TRUE(observer.news.empty());
+  const Time stale_at = net::now();
   ASSERT_TRUE(eventually([&] { return observer.said_fresh; }));
-  EXPECT_THAT(observer.news, ElementsAre("changed a"));
+  EXPECT_THAT(observer.news, ElementsAre("listed b"));
+  EXPECT_THAT(observer.lists, ElementsAre(testing::Lt(stale_at), testing::Ge(stale_at)));
 }
 
 TEST(Watch, RemovesNothingOnABrokenList) {
@@ -156,6 +161,7 @@ TEST(Watch, RemovesNothingOnABrokenList) {
     EXPECT_EQ(first_requests(server, replies.size()).back(), "list");
     EXPECT_THAT(observer.watch.problem(), HasSubstr(row.problem));
     EXPECT_THAT(observer.news, ElementsAre("listed a"));
+    EXPECT_EQ(observer.lists.size(), 1U);
     EXPECT_EQ(observer.watch.consistent(), row.pages.size() == 1);
   }
 }
