@@ -131,7 +131,8 @@ net::Task<> Operator::stop_pools() {
 }
 
 void Operator::watch(kube::Resource resource, const std::string& space, std::string label_selector,
-                     std::function<void(JsonView, bool)> on_object, std::function<void(const model::Key&)> on_removal) {
+                     std::function<void(JsonView, bool)> on_object, std::function<void(const model::Key&)> on_removal,
+                     std::function<void(Time)> on_list) {
   const auto then_wake = [this](auto handler) {
     return [this, handler = std::move(handler)](const auto&... arguments) {
       handler(arguments...);
@@ -145,6 +146,7 @@ void Operator::watch(kube::Resource resource, const std::string& space, std::str
                                                                  .stale_after = options_.stale_after,
                                                                  .on_object = then_wake(std::move(on_object)),
                                                                  .on_removal = then_wake(std::move(on_removal)),
+                                                                 .on_list = std::move(on_list),
                                                                  .on_health = [this] { note_health(); }}));
 }
 
@@ -154,7 +156,8 @@ void Operator::watch_namespace(const std::string& space) {
       [this](const model::Key& key) { forget_pool(key); });
   watch(
       kube::pods, space, "", [this](JsonView object, bool listed) { observe_pod(object, listed); },
-      [this](const model::Key& key) { forget_pod(key); });
+      [this](const model::Key& key) { forget_pod(key); },
+      [this, space](Time began) { fleet_.pods_listed(space, began, net::now()); });
   watch(
       kube::worker_pools, space, "", [this](JsonView object, bool) { workers_.observe(object); },
       [this](const model::Key& key) { workers_.forget(key); });

@@ -32,7 +32,8 @@ class Operator {
   void start_watching();
 
   void watch(kube::Resource resource, const std::string& space, std::string label_selector,
-             std::function<void(JsonView, bool)> on_object, std::function<void(const model::Key&)> on_removal);
+             std::function<void(JsonView, bool)> on_object, std::function<void(const model::Key&)> on_removal,
+             std::function<void(Time)> on_list = {});
   void watch_namespace(const std::string& space);
   [[nodiscard]] View view() const;
   void note_health();

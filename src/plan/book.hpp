@@ -69,6 +69,8 @@ class Book {
   void finished(const Retire& action, const Outcome& outcome, Time now);
   void finished(const Mark& action, const Outcome& outcome, Time now);
   void finished(const Steer& action, const Outcome& outcome, Time now);
+  /// After a list of all its pods: those that were created before it began, and are still unseen, have come and gone.
+  void forget_unlisted(Time began, Time now);
   /// Drops records of pods that were created and that the cache never showed. Returns when to look again.
   std::optional<Time> expire(Time now);
 
@@ -93,7 +95,7 @@ class Book {
   void note_binding(Tracked& tracked);
   void note_end(Tracked& tracked, Before before, bool was_serving, Time now);
   void note_lost_placeholder(const Tracked& tracked, Time now);
-  void open_vacancy(const Name& runner, const Tracked& ended, model::Role role, Time now);
+  void open_vacancy(const Name& runner, const Tracked& ended, const Name& shape, Time now);
   bool fill_vacancy_with(Tracked& placeholder);
   void drop_vacancy(const Name& runner);
   void note_node(Tracked& tracked, Time now) const;

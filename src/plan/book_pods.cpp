@@ -26,6 +26,14 @@ bool is_stray(const model::Pod& pod, const Settings& settings) {
   return pod.role == Role::runner && scale_set_in(pod.revision) != scale_set_in(settings.revision);
 }
 
+/// What a successor in the pod's room is built from. A new process knows only the current template, which may not fit.
+const model::SlotShape* successor_shape(const Settings& settings, const Name& id, const model::Pod& pod) {
+  const model::SlotShape* shape = settings.shape_or_current(id);
+  if (shape == nullptr || shape->id == id) return shape;
+  const bool has_side = pod.role == Role::runner || shape->workflow_pods > 0;
+  return has_side && side_of(*shape, pod.role).requests.fits_in(pod.requests) ? shape : nullptr;
+}
+
 }  // namespace
 
 Book::Book(model::Key key, const NodeIndex* nodes, Occupancy* occupancy, Holds* holds, QuotaLedger* ledger)
@@ -179,10 +187,10 @@ void Book::note_end(Tracked& tracked, Before before, bool was_serving, Time now)
   // It was bound on its way out, after its hold had become a vacancy.
   if (tracked.keeps_room) return;
   const Tracked* runner = pod.role == Role::runner ? &tracked : find(pod.runner);
-  const auto shape = state_.settings.shapes.find(runner != nullptr ? runner->pod.shape : pod.shape);
-  if (shape == state_.settings.shapes.end() || !left_by_itself(pod) || tracked.node_lost_at) return;
-  if (pod.role != Role::step || shape->second.workflow_pods > 1) {
-    open_vacancy(pod.role == Role::runner ? tracked.name() : pod.runner, tracked, pod.role, now);
+  const auto* shape = successor_shape(state_.settings, runner != nullptr ? runner->pod.shape : pod.shape, pod);
+  if (shape == nullptr || !left_by_itself(pod) || tracked.node_lost_at) return;
+  if (pod.role != Role::step || shape->workflow_pods > 1) {
+    open_vacancy(pod.role == Role::runner ? tracked.name() : pod.runner, tracked, shape->id, now);
   }
 }
 
@@ -220,9 +228,10 @@ void Book::note_lost_placeholder(const Tracked& tracked, Time now) {
   }
 }
 
-void Book::open_vacancy(const Name& runner, const Tracked& ended, Role role, Time now) {
+void Book::open_vacancy(const Name& runner, const Tracked& ended, const Name& shape, Time now) {
+  const Role role = ended.pod.role;
   Vacancy& vacancy = state_.vacancies[runner];
-  vacancy.shape = ended.pod.shape;
+  vacancy.shape = shape;
   if (vacancy.workflow_pod.empty())
     vacancy.workflow_pod = role == Role::workflow ? ended.name() : Name(model::workflow_pod_of(runner));
   vacancy.since = now;
@@ -238,7 +247,7 @@ void Book::drop_vacancy(const Name& runner) {
 }
 
 void Book::close_hold(Tracked& tracked) {
-  if (tracked.keeps_room && tracked.hold != 0) open_vacancy(tracked.name(), tracked, Role::runner, tracked.since);
+  if (tracked.keeps_room && tracked.hold != 0) open_vacancy(tracked.name(), tracked, tracked.pod.shape, tracked.since);
   holds_->close(std::exchange(tracked.hold, 0));
 }
 

@@ -10,10 +10,12 @@ namespace {
 using model::Role;
 using Verdict = Retire::Verdict;
 
-/// A created pod that the cache has not shown by then was deleted again before a relist.
+/// A created pod that the cache has not shown by then came and went as a list began.
 constexpr Duration cache_patience = 2min;
 /// Until the cache shows a write, the same one must not be made again.
 constexpr Duration cache_lag = 3s;
+/// Shorter than for other writes, as a running job waits for this one and its room has no placeholder meanwhile.
+constexpr Duration longest_steering_pause = 4s;
 
 Duration doubled(Duration first, int failures, Duration longest) {
   return std::min(longest, first * (std::int64_t{1} << std::clamp(failures - 1, 0, 16)));
@@ -57,6 +59,7 @@ void Book::commit(const Plan& plan, Time now) {
                             Tracked* tracked = begin_write(action.pod);
                             if (!tracked->steered_to && !action.node.empty())
                               tracked->hold = holds_->open(action.node, tracked->pod.requests);
+                            tracked->inherits |= !action.first_remove.empty();
                             tracked->steered_to = action.node;
                           },
                           [&](const Acquire& action) {
@@ -145,6 +148,7 @@ void Book::created(const NewPod& pod, const Name& uid, const Outcome& outcome, T
   if (tracked->seen) return;
   if (outcome.ok()) {
     tracked->pod.uid = uid;
+    tracked->confirmed_at = now;
     return;
   }
   const Time since = tracked->since;
@@ -218,7 +222,9 @@ void Book::finished(const Mark& action, const Outcome& outcome, Time now) {
 
 void Book::finished(const Steer& action, const Outcome& outcome, Time now) {
   Tracked* tracked = end_write(action.pod, outcome, now);
-  if (tracked != nullptr && outcome.ok()) tracked->steered = true;
+  if (tracked == nullptr) return;
+  tracked->steered |= outcome.ok();
+  tracked->retry_at = std::min(tracked->retry_at, now + longest_steering_pause);
 }
 
 void Book::note_failed_start(Time runner_since, std::string reason, std::string message, Time now) {
@@ -241,6 +247,14 @@ void Book::note_failed_reservation(std::string reason, std::string message, Time
   setback.retry_at = now + doubled(500ms, setback.count, 15s);
   setback.reason = std::move(reason);
   setback.message = std::move(message);
+}
+
+void Book::forget_unlisted(Time began, Time now) {
+  std::vector<Name> gone;
+  for (const Tracked* tracked : state_.active) {
+    if (!tracked->seen && tracked->confirmed_at && *tracked->confirmed_at < began) gone.push_back(tracked->name());
+  }
+  for (const Name& name : gone) forget(name, now);
 }
 
 std::optional<Time> Book::expire(Time now) {

@@ -85,6 +85,14 @@ void Fleet::forget_pod(const model::Key& key, Time now) {
   note_change(*entry.book);
 }
 
+void Fleet::pods_listed(const Name& space, Time began, Time now) {
+  for (auto& [pool, pool_book] : books_) {
+    if (!space.empty() && pool.space != space) continue;
+    pool_book.forget_unlisted(began, now);
+    note_change(pool_book);
+  }
+}
+
 void Fleet::count_use(const Entry& entry, bool present) {
   if (entry.node.empty()) return;
   if (entry.book != nullptr) {

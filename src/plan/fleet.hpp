@@ -23,6 +23,8 @@ class Fleet {
 
   void observe(const model::Pod& pod, bool adopted, Time now);
   void forget_pod(const model::Key& key, Time now);
+  /// A list of the pods of that namespace, or of all if it is empty, has been observed whole.
+  void pods_listed(const Name& space, Time began, Time now);
   void removal_failed(const PodRef& pod, Time now);
   void observe(model::Node node, Time now);
   void forget_node(const Name& name, Time now);

@@ -28,6 +28,14 @@ Slot nth_slot(const Sides& sides, std::size_t index, std::size_t workflow_pods) 
   return slot;
 }
 
+/// A node can have room for both a hold and its intruder, which shows only when the hold has ended.
+bool may_back_an_offer(Draft& draft, const Slot& slot) {
+  if (!slot.complete || slot.standing != Standing::intruding || draft.state.polls.exposure(draft.now) == 0)
+    return false;
+  if (const auto lapse = draft.state.polls.next_lapse(draft.now)) draft.reached(*lapse);
+  return true;
+}
+
 void file_slot(Draft& draft, Stock& stock, const Slot& slot) {
   const bool current = draft.shape != nullptr && slot.shape() == draft.shape;
   const auto in_the_way = [&](const Placeholder& part) { return draft.obstructed_by(*part.tracked); };
@@ -38,7 +46,7 @@ void file_slot(Draft& draft, Stock& stock, const Slot& slot) {
     (current && yielding == slot.parts.end() ? stock.slots : stock.outgoing).push_back(slot);
   } else if (current && yielding == slot.parts.end()) {
     stock.partial.push_back(slot);
-  } else {
+  } else if (current || !may_back_an_offer(draft, slot)) {
     for (const Placeholder& part : slot.parts) draft.release(*part.tracked, current ? Why::reclaimed : Why::outdated);
     if (current) draft.plan.memory.next_refill_at = draft.now + 1s;
   }

@@ -36,6 +36,8 @@ struct Tracked {
 
   /// On Berth's own clock, so that skew between machines does not matter.
   Time since;
+  /// When the API server said that it had created it.
+  std::optional<Time> confirmed_at;
   std::optional<Time> unschedulable_since;
   std::optional<Time> bound_at;
   std::optional<Time> started_at;
@@ -51,6 +53,7 @@ struct Tracked {
   HoldId hold = 0;
   /// Berth has nominated it to its node, which the cache shows by then.
   Time nominated_until;
+  /// It carries on in room that was reserved or held for it.
   bool inherits = false;
   bool beacon = false;
   /// As in NewPod.

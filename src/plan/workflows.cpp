@@ -95,8 +95,8 @@ class WorkflowSide {
   bool is_without_room(const Tracked& pod) {
     if (pod.awaits_steering() || !has_room_for(pod)) return false;
     if (pod.bound_at) return pod.node_lost_at.has_value();
-    const Name& node = pod.steered_to ? *pod.steered_to : pod.place();
-    return !draft_.can_take(node, pod);
+    if (!pod.steered_to) return !draft_.can_take(pod.place(), pod);
+    return !pod.inherits || !draft_.can_take(*pod.steered_to, pod);
   }
 
   [[nodiscard]] int placed_pods() const {

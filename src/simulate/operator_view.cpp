@@ -58,6 +58,7 @@ void Operator::silence_watches(Duration duration) {
     for (const auto& [key, id] : std::exchange(missed_pods_, {})) {
       if (world_->cluster.pod(id) == nullptr) fleet_.forget_pod(key, world_->now());
     }
+    fleet_.pods_listed({}, world_->now(), world_->now());
     for (const Name& name : std::exchange(missed_nodes_, {})) {
       if (world_->cluster.node(name) == nullptr) fleet_.forget_node(name, world_->now());
     }

@@ -12,8 +12,23 @@ void bind_to(Scene& scene, const std::string& pod, const std::string& node) {
   });
 }
 
-/// A placeholder of pool linux that is on its way to the room of s1, on node a.
-std::string begin_renewal(Scene& scene) {
+std::string pool_of(int cpus) {
+  return formatted(
+      "{{reserve: {{maxProbe: 0}}, template: {{spec: {{containers: [{{name: runner, resources: {{requests: {{cpu: "
+      "{}}}}}}}]}}}}}}",
+      cpus);
+}
+
+/// Runner r1 ends its job.
+void finish(Scene& scene) {
+  scene.change("r1", [](model::Pod& pod) {
+    pod.phase = Phase::succeeded;
+    pod.exit_code = 0;
+  });
+}
+
+/// The successor of s1, on node a, which the cache has not shown.
+plan::NewPod create_successor(Scene& scene) {
   scene.change("s1", [](model::Pod& pod) { pod.lifetime = 1min; });
   scene.now += 50s;
   const plan::Plan plan = scene.fleet.plan({"ci", "linux"}, false, scene.now, scene.now);
@@ -22,6 +37,12 @@ std::string begin_renewal(Scene& scene) {
   scene.remove("s1");
   scene.book().created(successor, successor.name, {}, scene.now);
   scene.book().launched(launch, true);
+  return successor;
+}
+
+/// A placeholder of pool linux that is on its way to the room of s1.
+std::string begin_renewal(Scene& scene) {
+  const plan::NewPod successor = create_successor(scene);
   scene.add({.name = successor.name, .node = ""});
   scene.change(successor.name, [](model::Pod& pod) {
     pod.pinned_to = "a";
@@ -88,6 +109,48 @@ TEST(HeldRoom, ANewProcessOffersNoPlaceholderThatSitsWhereARunnerIsGoing) {
   scene.hear(1, 0);
   scene.settle();
   EXPECT_EQ(scene.last.offer.total, 8);
+}
+
+TEST(HeldRoom, ASuccessorThatAListShouldHaveShownIsGone) {
+  Scene scene;
+  scene.add_slots(1);
+  create_successor(scene);
+  const Time created = std::exchange(scene.now, scene.now + 1s);
+  scene.fleet.pods_listed("", created - 1ms, scene.now);
+  scene.fleet.pods_listed("elsewhere", scene.now, scene.now);
+  EXPECT_THAT(scene.settle(), IsEmpty());
+  EXPECT_EQ(scene.last.offer.total, 1);
+  scene.fleet.pods_listed("ci", scene.now, scene.now);
+  EXPECT_THAT(scene.settle(), ElementsAre("create runner-placeholder"));
+  EXPECT_EQ(scene.last.offer.total, 0);
+}
+
+TEST(HeldRoom, ARunnerOfAForgottenTemplateLeavesItsRoomToOneThatFits) {
+  for (const int cpus : {1, 2, 3}) {
+    Scene scene(pool_of(2));
+    scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+    scene.change("r1", [](model::Pod& pod) { pod.shape = "forgotten"; });
+    scene.configure(pool_of(cpus));
+    scene.hear(1, 1);
+    scene.settle();
+    finish(scene);
+    scene.hear(1, 0);
+    EXPECT_THAT(scene.settle(), Contains("create runner on a").Times(cpus <= 2 ? 1 : 0)) << cpus;
+  }
+}
+
+TEST(HeldRoom, AnOutdatedIntruderStaysWhileAnOfferMayStandOnIt) {
+  Scene scene(pool_of(1));
+  scene.configure(pool_of(1), "rival");
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job", .pool = "rival"});
+  scene.book().polls().open({.total = 1, .backed = 1}, scene.now);
+  finish(scene);
+  scene.add_slots(1);
+  scene.configure(pool_of(2));
+  EXPECT_THAT(scene.settle(), ElementsAre("create runner-placeholder"));
+  scene.book().polls().end(plan::Polls::End::message, scene.now);
+  scene.book().polls().open({}, scene.now);
+  EXPECT_THAT(scene.after(5s), ElementsAre("delete s1 (outdated)"));
 }
 
 TEST(HeldRoom, APlaceholderThatHasJustBeenBoundDoesNotTimeOut) {

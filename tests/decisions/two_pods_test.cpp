@@ -37,6 +37,35 @@ TEST(TwoPods, AWorkflowPodWaitsForItsRoomHoweverLongAWriteOnThePlaceholderTakes)
   EXPECT_THAT(scene.settle(), ElementsAre("delete w1 (claimed)", "ungate r1-workflow on b"));
 }
 
+TEST(TwoPods, SteeringThatFailsIsTriedAgainWithinFourSeconds) {
+  Scene scene(apart);
+  take_a_job(scene);
+  scene.settle();
+  add_gated(scene, "r1-workflow", Role::workflow);
+  for (int attempt = 0; attempt < 10; ++attempt, scene.now += 4s) {
+    const plan::Plan plan = scene.fleet.plan({"ci", "linux"}, false, scene.now, scene.now);
+    ASSERT_THAT(plan.actions, ElementsAre(testing::VariantWith<plan::Steer>(testing::_))) << attempt;
+    scene.book().finished(std::get<plan::Steer>(plan.actions[0]), {plan::Outcome::Kind::failed}, scene.now);
+    EXPECT_EQ(plan.offer.total, 1);
+  }
+}
+
+TEST(TwoPods, AWorkflowPodThatIsLetGoWithoutRoomCountsOnlyOnceItIsBound) {
+  Scene scene(together);
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.hear(1, 1);
+  add_gated(scene, "r1-workflow", Role::workflow);
+  scene.now += 10s;
+  EXPECT_THAT(scene.settle(), Contains("ungate r1-workflow on a"));
+  EXPECT_EQ(scene.last.counts.without_room, 1);
+  scene.change("r1-workflow", [](model::Pod& pod) {
+    pod.gated = false;
+    pod.node = "a";
+  });
+  scene.settle();
+  EXPECT_EQ(scene.last.counts.without_room, 0);
+}
+
 TEST(TwoPods, TheOfferIsTheScarcerSide) {
   for (const auto& [runners, workflows] : {std::pair(3, 0), std::pair(3, 2), std::pair(1, 3)}) {
     Scene scene(apart);

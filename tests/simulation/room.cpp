@@ -85,8 +85,10 @@ int RoomLedger::measure(const simulate::Node& node, Owner owner, Account& accoun
     --account.crowded_out;
   };
   for (const auto& [id, size] : account.coming) take(size);
-  // Newest first, as an older claim may be of a larger template.
-  for (const Claim& claim : account.left | std::views::reverse) take(claim.size);
+  // After an edit they differ in size, and the smallest first make the most.
+  std::vector claims(std::from_range, account.left | std::views::transform(&Claim::size));
+  std::ranges::sort(claims, {}, &model::Resources::cpu);
+  std::ranges::for_each(claims, take);
   return room;
 }
 
