@@ -71,7 +71,8 @@ class Book {
   void finished(const Steer& action, const Outcome& outcome, Time now);
   /// After a list of all its pods: those that were created before it began, and are still unseen, have come and gone.
   void forget_unlisted(Time began, Time now);
-  /// Drops records of pods that were created and that the cache never showed. Returns when to look again.
+  /// Drops records of pods that were created and that the cache never showed, and doubts about nodes that have come
+  /// back. Returns when to look again.
   std::optional<Time> expire(Time now);
 
  private:

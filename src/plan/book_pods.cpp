@@ -287,7 +287,11 @@ void Book::note_node(Tracked& tracked, Time now) const {
   const bool lost = node == nullptr || !node->ready;
   // Its node may come back, but its room has been given up.
   if (!lost && (tracked.retiring || tracked.leaving || tracked.pod.terminating)) return;
-  tracked.node_lost_at = lost ? tracked.node_lost_at.value_or(now) : std::optional<Time>();
+  std::optional<Time>& doubted = tracked.node_doubted_until;
+  if (lost && (node != nullptr || doubted)) doubted = Time::max();
+  if (!lost && doubted) doubted = std::min(*doubted, now + node_cache_lag);
+  if (doubted && *doubted <= now) doubted.reset();
+  tracked.node_lost_at = lost || doubted ? tracked.node_lost_at.value_or(now) : std::optional<Time>();
 }
 
 bool Book::node_changed(const Tracked& resident, Time now) {

@@ -259,12 +259,15 @@ void Book::forget_unlisted(Time began, Time now) {
 
 std::optional<Time> Book::expire(Time now) {
   std::optional<Time> next;
+  const auto is_past = [&](Time time) {
+    if (time > now && time != Time::max()) next = std::min(next.value_or(time), time);
+    return time <= now;
+  };
   std::vector<Name> expired;
   for (const Tracked* tracked : state_.active) {
-    if (tracked->seen || tracked->writing) continue;
-    const Time deadline = tracked->since + cache_patience;
-    if (deadline <= now) expired.push_back(tracked->name());
-    if (deadline > now) next = std::min(next.value_or(deadline), deadline);
+    if (!tracked->seen && !tracked->writing && is_past(tracked->since + cache_patience))
+      expired.push_back(tracked->name());
+    if (tracked->node_doubted_until && is_past(*tracked->node_doubted_until)) note_node(*find(tracked->name()), now);
   }
   for (const Name& name : expired) forget(name, now);
   return next;

@@ -35,6 +35,7 @@ class Fleet {
   Plan plan(const model::Key& pool, bool stale, Time now, Time wall_time);
 
   [[nodiscard]] const model::Nodes& nodes() const { return nodes_.all(); }
+  [[nodiscard]] const Holds& holds() const { return holds_; }
   [[nodiscard]] const NodeUse& foreign_use() const { return foreign_; }
   [[nodiscard]] std::span<const Occupancy::Resident> residents(const Name& node) const {
     return occupancy_.residents(node);

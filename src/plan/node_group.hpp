@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "model/node_group.hpp"
+#include "plan/holds.hpp"
 #include "plan/node_group_census.hpp"
 
 // Which node groups grow and which nodes go. docs/node-groups.md gives the rules.
@@ -129,6 +130,7 @@ struct GroupPlan {
 
 /// `delay` is --new-pod-scale-up-delay. Ties go to the group that comes first. The caller carries out the actions, and
 /// brings each group's replicas and memory up to date, before it plans again.
-GroupPlan plan_node_groups(const Census& census, std::span<const GroupState> groups, Duration delay, Time now);
+GroupPlan plan_node_groups(const Census& census, const Holds& holds, std::span<const GroupState> groups, Duration delay,
+                           Time now);
 
 }  // namespace berth::plan

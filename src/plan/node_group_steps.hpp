@@ -43,6 +43,7 @@ struct Survey {
 
 struct Round {
   const Census* census = nullptr;
+  const Holds* holds = nullptr;
   Duration delay{};
   Time now;
   std::vector<Survey> surveys;

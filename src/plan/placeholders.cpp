@@ -7,8 +7,6 @@ namespace {
 
 using model::Role;
 
-/// Nodes and pods come through different watches, so a fresh binding may be newer than what is known of its node.
-constexpr Duration node_cache_lag = 2s;
 /// How long a successor counts as its predecessor's room without running.
 constexpr Duration inheritance = 30s;
 /// After a fixed node has turned down a placeholder that it had room for by Berth's count.

@@ -21,6 +21,9 @@
 // All that a decision about one pool may look at. None of it has to survive a restart.
 namespace berth::plan {
 
+/// Nodes and pods come through different watches, so what is known of one may be newer than of the other.
+inline constexpr Duration node_cache_lag = 2s;
+
 /// A pod as the cache last showed it, overlaid with the writes that it has not shown yet.
 struct Tracked {
   model::Pod pod;
@@ -43,6 +46,8 @@ struct Tracked {
   std::optional<Time> started_at;
   std::optional<Time> running_at;
   std::optional<Time> node_lost_at;
+  /// Set while its node is not ready, and for a moment after: what became of the pod comes through another watch.
+  std::optional<Time> node_doubted_until;
   /// Since when its node has said that something is wrong.
   std::optional<Time> troubled_since;
 

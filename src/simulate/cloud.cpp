@@ -123,8 +123,8 @@ void Cloud::plan(Zone& zone) {
                       has_machines ? &group.machines : nullptr, group.memory,
                       has_machines ? static_cast<int>(group.busy.size()) : 0});
   }
-  const plan::GroupPlan decided =
-      plan::plan_node_groups(zone.census, states, scenario_->new_pod_scale_up_delay, setting_->now());
+  const plan::GroupPlan decided = plan::plan_node_groups(zone.census, holds != nullptr ? *holds : no_holds_, states,
+                                                         scenario_->new_pod_scale_up_delay, setting_->now());
   for (std::size_t at = 0; at < states.size(); ++at) {
     groups_[zone.groups[at]].memory = decided.reports[at].memory;
     for (const plan::GroupAction& action : decided.actions) {

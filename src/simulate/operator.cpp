@@ -26,6 +26,7 @@ Operator::Operator(World* world, std::vector<PoolRecord>* records)
   }
   list();
   world->cluster.watch(this);
+  world->cloud.holds = &fleet_.holds();
   world->github.hooks.on_demand = [this](std::size_t pool) { demand_changed(pool); };
   for (std::size_t pool = 0; pool < pools_.size(); ++pool) {
     if (pools_[pool].record->model.spec->workers) continue;
@@ -36,6 +37,7 @@ Operator::Operator(World* world, std::vector<PoolRecord>* records)
 
 Operator::~Operator() {
   world_->cluster.unwatch(this);
+  world_->cloud.holds = nullptr;
   world_->github.hooks.on_demand = nullptr;
   for (std::size_t pool = 0; pool < pools_.size(); ++pool) world_->github.abandon_poll(pool);
 }

@@ -226,6 +226,20 @@ TEST(HeldRoom, OfTwoSlotsThatAreNotSecuredTheOneInHeldRoomGoes) {
   EXPECT_THAT(scene.settle(), ElementsAre("delete intruder (excess)"));
 }
 
+TEST(HeldRoom, AJobOnANodeThatComesBackCountsOnlyIfItOutlastsTheNewsOfItsPod) {
+  Scene scene;
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.hear(1, 1);
+  scene.add_node({.name = "a", .ready = false});
+  scene.after(10s);
+  scene.add_node({.name = "a"});
+  scene.settle();
+  EXPECT_EQ(scene.last.offer.total, 0);
+  ASSERT_EQ(scene.last.wake_at, scene.now + plan::node_cache_lag);
+  scene.after(plan::node_cache_lag);
+  EXPECT_EQ(scene.last.offer.total, 1);
+}
+
 TEST(HeldRoom, ARunnerThatIsGivenUpWithItsNodeLeavesNoneWhenThatComesBack) {
   Scene scene("reserve: {spare: 1, maxProbe: 0}");
   scene.add({.name = "r1", .role = Role::runner});

@@ -41,6 +41,7 @@ class Cluster {
   Time now = parse_time("2026-01-01T00:00:00Z").value();
   Duration delay{};
   Census census;
+  Holds holds;
   std::map<std::string, Group> groups;
   GroupPlan last;
 

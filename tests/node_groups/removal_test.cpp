@@ -37,6 +37,17 @@ TEST(Removal, AnEmptyNodeIsCordonedThenNamedAndStaysClosedUntilItIsGone) {
   EXPECT_THAT(cluster.decide(), ElementsAre("g 0>1"));
 }
 
+TEST(Removal, AnEmptyNodeStaysWhileAPoolHoldsRoomOnIt) {
+  Cluster cluster;
+  cluster.add_group("g", "scaleDown: {emptyFor: 10s}");
+  cluster.add_member("g", "a");
+  const HoldId hold = cluster.holds.open("a", {{"cpu", model::one_unit}});
+  EXPECT_THAT(cluster.after(1min), IsEmpty());
+  cluster.holds.close(hold);
+  ASSERT_EQ(cluster.last.next, cluster.now + 1s);
+  EXPECT_THAT(cluster.after(1s), ElementsAre("cordon a"));
+}
+
 TEST(Removal, WhatHoldsANode) {
   const struct {
     const char* name;

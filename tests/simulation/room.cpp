@@ -47,7 +47,10 @@ void RoomLedger::pod_changed(const Pod& pod, Change change) {
     account.coming.erase(pod.id);
   } else if (account.coming.emplace(pod.id, pod.api.requests).second) {
     const bool is_successor = !is_placeholder(pod.api.role) || successors_.contains(pod.name());
-    if (is_successor && !account.left.empty()) account.left.pop_front();
+    if (is_successor && !account.left.empty()) {
+      const auto own = std::ranges::find(account.left, pod.api.requests, &Claim::size);
+      account.left.erase(own != account.left.end() ? own : account.left.begin());
+    }
   }
   if (change == Change::started && pod.node->api.cordoned && pod.api.pinned_to.empty() && !holds_room(pod))
     account.unseen_losses.push_back(cordoned_at_.at(node));
