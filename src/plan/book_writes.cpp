@@ -190,6 +190,7 @@ void Book::finished(const Retire& action, const Outcome& outcome, Time now) {
   const bool is_over = runner != nullptr && (!runner->alive() || runner->node_lost_at);
   if (runner != nullptr) {
     runner->retiring = false;
+    runner->may_be_gone |= outcome.kind == Outcome::Kind::failed;
     if (outcome.ok()) mark_leaving(runner->name());
     if (outcome.kind == Outcome::Kind::busy && runner->node_lost_at) note_node(*runner, now);
     if (outcome.kind == Outcome::Kind::busy && runner->job.empty()) {

@@ -265,6 +265,9 @@ bool has_room(Draft& draft, const Tracked& runner) {
 void muster(Draft& draft, const Tracked& runner, Crew& crew) {
   Counts& counts = draft.plan.counts;
   auto action = runner.leaving ? std::nullopt : diagnose(draft, runner);
+  // Nothing would remove a registration that is made for a pod that has gone.
+  if (!action && !runner.leaving && runner.may_be_gone && !runner.registered && runner.job.empty())
+    action = retirement(runner, Verdict::routine, "Surplus", "was not needed");
   const bool doomed = action.has_value() || (runner.retiring && runner.job.empty());
   if (action && action->verdict != Verdict::routine && action->verdict != Verdict::suspect) ++counts.failed_runners;
   crew.has_fresh_failure |= action && action->verdict == Verdict::failed_to_start && runner.failed_writes == 0;

@@ -75,6 +75,8 @@ struct Tracked {
   bool may_be_registered = false;
   /// GitHub is being asked to let it go, and may refuse.
   bool retiring = false;
+  /// Retiring it has failed, perhaps only after its pod had gone.
+  bool may_be_gone = false;
   /// Its hold becomes a vacancy, though it was never bound.
   bool keeps_room = false;
   /// Its job in words, once it has one.

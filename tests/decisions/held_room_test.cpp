@@ -240,6 +240,16 @@ TEST(HeldRoom, AJobOnANodeThatComesBackCountsOnlyIfItOutlastsTheNewsOfItsPod) {
   EXPECT_EQ(scene.last.offer.total, 1);
 }
 
+TEST(Runners, OneThatMayHaveBeenRetiredIsNotRegisteredWhenAJobComes) {
+  Scene scene;
+  scene.add({.name = "r1", .role = Role::runner, .phase = Phase::pending});
+  const plan::Retire retire{.runner = scene.book().state().pod("r1")->ref()};
+  scene.book().commit({.actions = {retire}}, scene.now);
+  scene.book().finished(retire, {plan::Outcome::Kind::failed}, scene.now);
+  scene.hear(1, 0);
+  EXPECT_THAT(scene.after(1s), Contains("retire r1 (Surplus)"));
+}
+
 TEST(HeldRoom, ARunnerThatIsGivenUpWithItsNodeLeavesNoneWhenThatComesBack) {
   Scene scene("reserve: {spare: 1, maxProbe: 0}");
   scene.add({.name = "r1", .role = Role::runner});
