@@ -174,7 +174,10 @@ void Book::launched(const Launch& launch, bool succeeded) {
 
 void Book::finished(const MakeWay& action, const Outcome& outcome, Time now) {
   Tracked* tracked = end_write(action.pod, outcome, now);
-  if (tracked != nullptr && outcome.ok() && !action.nominate_to.empty()) tracked->nominated_until = now + cache_lag;
+  if (tracked == nullptr || action.nominate_to.empty()) return;
+  if (outcome.ok()) tracked->nominated_until = now + cache_lag;
+  // Unguarded, its room went to the next Pending placeholder, so the scheduler's refusal says nothing yet.
+  if (!outcome.ok() && tracked->unschedulable_since) tracked->unschedulable_since = now;
 }
 
 void Book::finished(const Register& action, const Outcome& outcome, Time now) {

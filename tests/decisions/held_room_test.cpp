@@ -174,6 +174,21 @@ TEST(HeldRoom, ASuccessorThatIsTurnedDownIsNominatedOnce) {
   EXPECT_THAT(scene.fleet.plan({"ci", "linux"}, false, scene.now, scene.now).actions, IsEmpty());
 }
 
+TEST(HeldRoom, ASuccessorOutlastsFailedNominationsButNotForEver) {
+  Scene scene;
+  scene.add_slots(1);
+  const std::string successor = begin_renewal(scene);
+  scene.change(successor, [](model::Pod& pod) { pod.unschedulable = "0/1 nodes are available: 1 Insufficient cpu"; });
+  const auto decide = [&] { return scene.fleet.plan({"ci", "linux"}, false, scene.now, scene.now); };
+  for (const Duration pause : {500ms, 1000ms, 2000ms, 4000ms, 8000ms}) {
+    const plan::Plan plan = decide();
+    EXPECT_EQ(plan.offer.total, 1);
+    scene.book().finished(std::get<plan::MakeWay>(plan.actions.at(0)), {plan::Outcome::Kind::failed}, scene.now);
+    scene.now += pause;
+  }
+  EXPECT_THAT(scene.settle(), Contains("delete " + successor + " (broken)"));
+}
+
 TEST(HeldRoom, ASuccessorThatIsPreemptedBeforeItRunsIsMadeAgain) {
   Scene scene;
   scene.add_slots(1);

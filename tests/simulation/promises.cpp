@@ -60,14 +60,13 @@ void Promises::follow(const simulate::Operator* running) {
 }
 
 void Promises::note_silence(Duration duration) {
-  if (world_->now() <= silent_until_) return;
   silent_from_ = world_->now();
   silent_until_ = world_->now() + std::max(duration, lag_);
 }
 
 /// The operator cannot know of anything later.
 Time Promises::view_time() const {
-  return (world_->now() <= silent_until_ ? silent_from_ : world_->now()) - lag_;
+  return (is_silent() ? silent_from_ : world_->now()) - lag_;
 }
 
 int Promises::room_of(std::size_t pool, Time since) const {
@@ -235,7 +234,7 @@ void Promises::check_wait(std::size_t pool) {
                                 {}, world_->now());
   };
   const bool has_moved = unstarted < std::exchange(watch.unstarted, unstarted);
-  if (unstarted == 0 || has_moved || operator_ == nullptr || world_->now() <= silent_until_ || explains(status())) {
+  if (unstarted == 0 || has_moved || operator_ == nullptr || is_silent() || explains(status())) {
     watch.unexplained_since.reset();
     return;
   }

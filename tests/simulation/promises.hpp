@@ -34,6 +34,7 @@ class Promises : public simulate::Watcher {
   /// Something from outside may take room until then.
   void excuse_until(Time time) { excused_until_ = std::max(excused_until_, time); }
   void note_silence(Duration duration);
+  [[nodiscard]] bool is_silent() const { return world_->now() <= silent_until_; }
 
  private:
   struct PoolWatch {

@@ -53,7 +53,7 @@ void Trial::strike(Fault fault) {
       break;
     case Fault::silence: {
       const Duration duration = std::min(world_.dice.up_to(60s), trial_start + storm_time - world_.now());
-      if (!operator_) break;
+      if (!operator_ || promises_.is_silent()) break;
       if (is_told) tell("the watches fall silent for " + format_duration(duration));
       operator_->silence_watches(duration);
       promises_.note_silence(duration);
