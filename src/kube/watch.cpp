@@ -135,7 +135,8 @@ net::Task<> Watch::run() {
     }
     // Whatever ends at once, even well, must not spin.
     const bool lasted = net::now() - started >= shortest_stream;
-    if (!listing && lasted) backoff.reset();
+    const bool is_back = step && !fresh();
+    if (!listing && (lasted || is_back)) backoff.reset();
     if (!step || (!listing && !lasted)) co_await net::sleep(backoff.next());
   }
 }
