@@ -228,7 +228,7 @@ void Book::finished(const Steer& action, const Outcome& outcome, Time now) {
   Tracked* tracked = end_write(action.pod, outcome, now);
   if (tracked == nullptr) return;
   tracked->steered |= outcome.ok();
-  tracked->retry_at = std::min(tracked->retry_at, now + longest_steering_pause);
+  if (action.role != Role::worker) tracked->retry_at = std::min(tracked->retry_at, now + longest_steering_pause);
 }
 
 void Book::note_failed_start(Time runner_since, std::string reason, std::string message, Time now) {

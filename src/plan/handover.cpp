@@ -75,7 +75,10 @@ List<const VacancyEntry*> usable_vacancies(Draft& draft, const Inventory& invent
                           std::ranges::contains(vacancy.parts, Role::runner, &Vacancy::Part::role) &&
                           count_of(vacancy.parts) + claims > shape->workflow_pods;
     const bool good = is_whole && std::ranges::all_of(vacancy.parts, [&](const auto& part) {
-                        return draft.is_open(part.node, shape, part.role) &&
+                        // Its job may have been of a template with another layout.
+                        const bool is_apart = part.node != vacancy.parts.front().node;
+                        return (!is_apart || shape->layout != model::SlotShape::Layout::one_node) &&
+                               draft.is_open(part.node, shape, part.role) &&
                                !draft.is_overbooked(part.node, side_of(*shape, part.role).requests);
                       });
     if (good) {

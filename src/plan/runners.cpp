@@ -89,6 +89,12 @@ std::optional<Retire> while_unbound(Draft& draft, const Tracked& runner) {
   return action;
 }
 
+bool has_lost_node_for_good(Draft& draft, const Tracked& runner) {
+  const bool is_back = runner.node_doubted_until.value_or(Time::max()) != Time::max();
+  if (!runner.node_lost_at || is_back) return false;
+  return draft.reached(*runner.node_lost_at + (draft.node(runner.pod.node) != nullptr ? node_patience : bind_patience));
+}
+
 /// Why a runner has to go whatever the demand, if it has.
 std::optional<Retire> diagnose(Draft& draft, const Tracked& runner) {
   const model::LifecycleSpec& limits = draft.spec.lifecycle;
@@ -98,10 +104,8 @@ std::optional<Retire> diagnose(Draft& draft, const Tracked& runner) {
     return retirement(runner, Verdict::lost, "RunnerLingered",
                       formatted("was still running {} after its job ended", format_duration(limits.linger_timeout)));
   }
-  if (runner.node_lost_at &&
-      draft.reached(*runner.node_lost_at + (draft.node(runner.pod.node) != nullptr ? node_patience : bind_patience))) {
+  if (has_lost_node_for_good(draft, runner))
     return retirement(runner, Verdict::lost, "RunnerLost", formatted("lost its node, {}", runner.pod.node));
-  }
   if (!runner.job.empty()) return std::nullopt;
   if (!runner.bound_at) return while_unbound(draft, runner);
   if (!runner.running_at) {
@@ -148,9 +152,9 @@ int count_jobs(Draft& draft, Crew& crew, int busy) {
   crew.presumed_ended = state.statistics->assigned_jobs - jobs;
   const int runners = crew.size() - crew.strays;
   // What was taken is finished, even by a pool that has since been paused or made smaller.
-  return draft.limits.ceiling == 0
-             ? jobs
-             : std::min(jobs, std::max({draft.limits.ceiling, runners, state.polls.exposure(draft.now)}));
+  const int credible = std::max({draft.limits.ceiling, runners, state.polls.exposure(draft.now), state.memory.jobs});
+  draft.plan.memory.jobs = draft.limits.ceiling == 0 ? jobs : std::min(jobs, credible);
+  return draft.plan.memory.jobs;
 }
 
 void judge_starts(Draft& draft, const Crew& crew) {

@@ -199,6 +199,8 @@ struct Hunger {
 /// What one decision hands to the next.
 struct Memory {
   Probe probe;
+  /// The jobs that were counted as taken.
+  int jobs = 0;
   std::optional<Time> offer_unused_since;
   /// The most slots wanted lately, which stay warm for the shrink delay.
   std::optional<int> peak;

@@ -209,14 +209,16 @@ class WorkflowSide {
     }
   }
 
-  void keep(const Placeholder& claim) {
+  void keep(Placeholder claim) {
     const Tracked& tracked = *claim.tracked;
     if (!draft_.can_write(tracked)) return;
     if (tracked.pod.runner != runner_.name() || tracked.pod.protection != protection()) {
       draft_.act(tracked, Mark{.pod = tracked.ref(), .protection = protection(), .runner = runner_.name()});
-    } else {
-      renew(draft_, claim);
+      return;
     }
+    // It keeps its size after an edit, as its runner's workflow pod will.
+    if (const model::SlotShape* own = draft_.known_shape(tracked.pod.shape)) claim.shape = own;
+    if (is_due(draft_, tracked)) renew(draft_, claim);
   }
 
   Draft& draft_;

@@ -139,6 +139,20 @@ TEST(HeldRoom, ARunnerOfAForgottenTemplateLeavesItsRoomToOneThatFits) {
   }
 }
 
+TEST(HeldRoom, AJobOfAForgottenTemplateLeavesNoRoomOnTwoNodesToOneThatNeedsOne) {
+  for (const std::string node : {"a", "b"}) {
+    Scene scene("containerMode: kubernetes");
+    scene.add_node({.name = "b"});
+    scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+    scene.add({.name = "r1-workflow", .role = Role::workflow, .node = node, .serves = "r1"});
+    scene.change("r1", [](model::Pod& pod) { pod.shape = "forgotten"; });
+    scene.remove("r1-workflow");
+    finish(scene);
+    scene.hear(1, 0);
+    EXPECT_THAT(scene.settle(), Contains("create runner-placeholder on a").Times(node == "a" ? 1 : 0)) << node;
+  }
+}
+
 TEST(HeldRoom, AnOutdatedIntruderStaysWhileAnOfferMayStandOnIt) {
   Scene scene(pool_of(1));
   scene.configure(pool_of(1), "rival");
@@ -246,12 +260,12 @@ TEST(HeldRoom, AJobOnANodeThatComesBackCountsOnlyIfItOutlastsTheNewsOfItsPod) {
   scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
   scene.hear(1, 1);
   scene.add_node({.name = "a", .ready = false});
-  scene.after(10s);
+  scene.after(59s);
   scene.add_node({.name = "a"});
-  scene.settle();
+  EXPECT_THAT(scene.after(1500ms), IsEmpty());
   EXPECT_EQ(scene.last.offer.total, 0);
-  ASSERT_EQ(scene.last.wake_at, scene.now + plan::node_cache_lag);
-  scene.after(plan::node_cache_lag);
+  ASSERT_EQ(scene.last.wake_at, scene.now + 500ms);
+  scene.after(500ms);
   EXPECT_EQ(scene.last.offer.total, 1);
 }
 

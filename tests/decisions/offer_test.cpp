@@ -401,6 +401,15 @@ TEST(HandOver, ASlotThatIsPreemptedJustAfterItIsMadeAgainInPlace) {
   EXPECT_FALSE(scene.made.back().inherits) << "nothing says that the room is still there";
 }
 
+TEST(Runners, ALowerCeilingDropsNoJobThatStillWaitsForItsRoom) {
+  Scene scene("{maxRunners: 2, reserve: {floor: 2}}");
+  scene.hear(2, 0);
+  scene.settle();
+  scene.configure("maxRunners: 1");
+  EXPECT_THAT(scene.after(1min), IsEmpty());
+  EXPECT_EQ(scene.last.counts.desired_runners, 2);
+}
+
 TEST(Runners, ALowerCeilingDropsNoJobThatWasTaken) {
   Scene scene("maxRunners: 1");
   for (const char* name : {"r1", "r2"}) scene.add({.name = name, .role = Role::runner, .serves = "job"});

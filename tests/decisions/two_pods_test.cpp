@@ -144,6 +144,22 @@ TEST(TwoPods, AClaimOutlastsAnyFallInDemandAndThenTakesItsPod) {
   EXPECT_THAT(scene.settle(), ElementsAre("ungate r1-step-1"));
 }
 
+TEST(TwoPods, AClaimKeepsItsSizeWhenTheTemplateShrinks) {
+  const auto with_cpus = [](int cpus) {
+    return formatted(
+        "{{containerMode: kubernetes-novolume, reserve: {{spare: 0}}, workflowTemplate: {{spec: {{containers: [{{name: "
+        "job, resources: {{requests: {{cpu: {}}}}}}}]}}}}}}",
+        cpus);
+  };
+  Scene scene(with_cpus(2));
+  take_a_job(scene);
+  scene.change("w1", [](model::Pod& pod) { pod.lifetime = 1min; });
+  scene.configure(with_cpus(1));
+  EXPECT_THAT(scene.settle(), IsEmpty());
+  ASSERT_THAT(scene.after(50s), ElementsAre("delete w1 (renewed)", "create workflow-placeholder on b"));
+  EXPECT_EQ(scene.book().state().pod(scene.made.back().name)->pod.requests.cpu(), 2 * model::one_unit);
+}
+
 TEST(TwoPods, OnlyAClaimedHalfIsProtected) {
   Scene scene(apart);
   scene.add_slots(2);
