@@ -107,7 +107,8 @@ void Book::hear(const model::JobNews& news, Time now, Time wall_time) {
 
 bool Book::doubts_statistics() const {
   const auto has_jobs = [](const auto& counts) { return counts && counts->assigned_jobs > 0; };
-  return has_jobs(state_.statistics) || has_jobs(state_.heard) || state_.starts.count > 0 || lacks_available_jobs();
+  return has_jobs(state_.statistics) || has_jobs(state_.heard) || state_.demand.queued > 0 || state_.starts.count > 0 ||
+         lacks_available_jobs();
 }
 
 bool Book::lacks_available_jobs() const {

@@ -76,6 +76,13 @@ TEST(Statistics, ThoseThatWereAheadOfTheirEventsAreNotCorrected) {
   EXPECT_EQ(scene.book().state().statistics->assigned_jobs, 1);
 }
 
+TEST(Statistics, ThoseThatCountNoJobAreDoubtedWhileASourceReportsOne) {
+  Scene scene;
+  EXPECT_FALSE(scene.book().doubts_statistics());
+  scene.book().set_demand({.queued = 1});
+  EXPECT_TRUE(scene.book().doubts_statistics());
+}
+
 TEST(Statistics, AJobOfAReplacedScaleSetIsNoPartOfTheOffer) {
   Scene scene;
   plan::Settings settings = scene.book().state().settings;
