@@ -101,6 +101,7 @@ void Book::observe(const model::Pod& pod, bool adopted, Time now) {
 
   note_progress(tracked, adopted, now);
   if (!tracked.pod.node.empty() && has_moved) {
+    tracked.beacon = false;
     if (!adopted) note_binding(tracked);
     note_node(tracked, now);
   } else if (has_changed_kind) {
@@ -144,7 +145,6 @@ void Book::note_progress(Tracked& tracked, bool adopted, Time now) {
 }
 
 void Book::note_binding(Tracked& tracked) {
-  tracked.beacon = false;
   const bool wandered_in = is_placeholder(tracked.pod.role) && tracked.hold == 0;
   if (wandered_in && !tracked.leaving && !fill_vacancy_with(tracked)) holds_->note_arrival(tracked.pod);
 }

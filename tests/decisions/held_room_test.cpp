@@ -323,6 +323,17 @@ TEST_F(Starved, ABeaconThatLandsAfterOtherRoomHasComeIsNotMadeAgain) {
   EXPECT_FALSE(scene_.book().state().memory.hunger);
 }
 
+TEST_F(Starved, ABeaconThatIsFirstSeenBoundInAListIsASlot) {
+  model::Pod beacon = scene_.book().state().pod(scene_.made.at(1).name)->pod;
+  beacon.node = "a";
+  beacon.phase = Phase::running;
+  beacon.unschedulable.clear();
+  for (int slot = 1; slot <= 8; ++slot) scene_.remove(formatted("o{}", slot));
+  scene_.fleet.observe(beacon, true, scene_.now);
+  EXPECT_THAT(scene_.settle(), Not(Contains(HasSubstr(beacon.key.name))));
+  EXPECT_EQ(scene_.last.offer.backed, 1);
+}
+
 TEST_F(Starved, SlippingIntoAnothersHeldRoomCostsNoPlaceInLine) {
   const auto hunger = scene_.book().state().memory.hunger;
   ASSERT_TRUE(hunger);
