@@ -99,9 +99,7 @@ HttpClient::HttpClient() : multi_(std::make_unique<Multi>()) {}
 HttpClient::~HttpClient() = default;
 
 Task<Reply> HttpClient::send(Request request) {
-  if (is_open_ && !is_open_())
-    co_return std::unexpected(TransportError{.message = "this process may no longer send requests"});
-  Transfer transfer(std::move(request));
+  Transfer transfer(std::move(request), &is_open_);
   co_return co_await transfer.perform(multi_->handle());
 }
 

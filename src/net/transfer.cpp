@@ -51,9 +51,14 @@ bool has_dot_segment(std::string_view path) {
   return std::ranges::any_of(split(path, '/'), [](const std::string& part) { return part == "." || part == ".."; });
 }
 
+TransportError fenced_off() {
+  return {.message = "this process may no longer send requests"};
+}
+
 }  // namespace
 
-Transfer::Transfer(Request request) : request_(std::move(request)) {}
+Transfer::Transfer(Request request, const std::function<bool()>* is_open)
+    : request_(std::move(request)), is_open_(is_open) {}
 
 Transfer::~Transfer() {
   if (multi_ != nullptr) curl_multi_remove_handle(multi_, handle_);
@@ -69,6 +74,7 @@ Transfer& Transfer::of(CURL* handle) {
 }
 
 Task<Reply> Transfer::perform(CURLM* multi) {
+  if (is_fenced_off()) co_return std::unexpected(fenced_off());
   if (const auto configured = configure(); !configured) {
     co_return std::unexpected(TransportError{TransportError::Kind::invalid, configured.error()});
   }
@@ -133,6 +139,8 @@ Result<> Transfer::configure() {
   curl_easy_setopt(handle_, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(handle_, CURLOPT_ERRORBUFFER, message_.data());
   curl_easy_setopt(handle_, CURLOPT_PRIVATE, this);
+  curl_easy_setopt(handle_, CURLOPT_PREREQFUNCTION, &on_connected);
+  curl_easy_setopt(handle_, CURLOPT_PREREQDATA, this);
   curl_easy_setopt(handle_, CURLOPT_HEADERFUNCTION, &on_header);
   curl_easy_setopt(handle_, CURLOPT_HEADERDATA, this);
   curl_easy_setopt(handle_, CURLOPT_WRITEFUNCTION, &on_body);
@@ -181,6 +189,12 @@ void Transfer::configure_route(const Transport& transport, Url& url) {
   }
 }
 
+/// The last moment before the request leaves. Connecting, or a pause of the process, may have outlasted the fence.
+int Transfer::on_connected(void* self, char* /*remote_address*/, char* /*local_address*/, int /*remote_port*/,
+                           int /*local_port*/) {
+  return static_cast<Transfer*>(self)->is_fenced_off() ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
+}
+
 std::size_t Transfer::on_header(char* data, std::size_t size, std::size_t count, void* self) {
   auto& transfer = *static_cast<Transfer*>(self);
   const std::string_view line = trim({data, size * count});
@@ -224,6 +238,8 @@ TransportError Transfer::error() const {
     case CURLE_SSL_CERTPROBLEM:
     case CURLE_SSL_CACERT_BADFILE:
       return {certificate, std::move(message)};
+    case CURLE_ABORTED_BY_CALLBACK:
+      return fenced_off();
     case CURLE_URL_MALFORMAT:
       return {invalid, std::move(message)};
     default:

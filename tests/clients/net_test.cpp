@@ -39,6 +39,33 @@ TEST(HttpClient, AsksAboutTheAddressThatANameResolvesToBeforeItConnects) {
   EXPECT_TRUE(fetch([](std::string_view) { return false; }));
 }
 
+net::Task<> send_to(net::HttpClient* client, std::string url, std::optional<net::Reply>* answer) {
+  *answer = co_await client->send({.url = std::move(url)});
+}
+
+TEST(HttpClient, HoldsBackARequestThatWasQueuedBeforeTheFenceClosed) {
+  for (const std::size_t earlier_requests : {0U, 1U}) {
+    const Server server(in_order({reply(200)}));
+    net::HttpClient client;
+    bool is_open = true;
+    client.fence([&] { return is_open; });
+    // It leaves a connection to use again.
+    if (earlier_requests > 0) {
+      ASSERT_TRUE(net::run_until_done(client.send({.url = server.url()})));
+    }
+
+    std::optional<net::Reply> answer;
+    net::Scope scope;
+    scope.spawn(send_to(&client, server.url(), &answer));
+    is_open = false;
+    ASSERT_TRUE(eventually([&] { return answer.has_value(); }));
+    const net::Reply refusal = answer.value_or(net::Response());
+    ASSERT_FALSE(refusal);
+    EXPECT_THAT(refusal.error().message, HasSubstr("may no longer send"));
+    EXPECT_EQ(server.requests().size(), earlier_requests);
+  }
+}
+
 TEST(HttpClient, TurnsBrokenRepliesIntoErrors) {
   const struct {
     std::string name;
