@@ -114,6 +114,8 @@ class Broker {
   Id last_poll_ = 0;
   std::int64_t messages_made_ = 0;
   std::int64_t false_statistics_ = 0;
+  std::int64_t swallowed_messages_ = 0;
+  std::int64_t starts_ = 0;
 
   std::deque<Job> jobs_;
   std::map<QueueKey, std::set<Id>> queues_;

@@ -147,6 +147,13 @@ void Broker::assign(Job& job, ScaleSet& set, Time now) {
 }
 
 void Broker::start(Job& job, ScaleSet& set, Time now) {
+  if (is_turn(++starts_, settings_.take_back_every)) {
+    // The runner never fetches the job, and goes on listening.
+    job.runner = *set.idle_runners.begin();
+    job.runner_name = runners_.at(job.runner).name;
+    requeue(job, now);
+    return;
+  }
   Runner& taker = runners_.at(set.idle_runners.extract(set.idle_runners.begin()).value());
   taker.job = job.id;
   detach(job);

@@ -82,6 +82,7 @@ JsonObject Broker::report() const {
                               by_state[JobState::running], totals_)},
           {"scaleSets", std::move(sets)},
           {"falseStatistics", false_statistics_},
+          {"swallowedMessages", swallowed_messages_},
           {"violations", to_json(violations_)},
           {"failures", to_json(failures_)}};
 }

@@ -90,7 +90,10 @@ std::int64_t Broker::capacity(const ScaleSet& set) const {
 
 Id Broker::open_poll(Id set_id, std::int64_t capacity, Time now) {
   ScaleSet& set = sets_.at(set_id);
-  set.polls[++last_poll_] = {.capacity = capacity, .opened_at = now, .expires_at = now + settings_.poll_timeout};
+  const bool is_long = is_turn(set.polls_opened + 1, settings_.long_poll_every);
+  set.polls[++last_poll_] = {.capacity = capacity,
+                             .opened_at = now,
+                             .expires_at = now + (is_long ? settings_.long_poll_timeout : settings_.poll_timeout)};
   set.advertised = capacity;
   set.peak_advertised = std::max(set.peak_advertised, capacity);
   ++set.polls_opened;
@@ -122,7 +125,7 @@ Statistics Broker::statistics(const ScaleSet& set) const {
                     .running = std::ssize(set.running),
                     .registered = std::ssize(set.runners),
                     .busy = std::ssize(set.running),
-                    .idle = std::ssize(set.idle_runners)};
+                    .idle = settings_.idle_runners_counted ? std::ssize(set.idle_runners) : 0};
   if (settings_.job_flow == "acquire") counts.acquired = counts.assigned;
   if (!settings_.available_jobs_visible) return counts;
   for (const auto& [key, queue] : queues_) {
@@ -154,6 +157,14 @@ std::optional<Message> Broker::next_message(Id set_id, Id cursor) {
     ++false_statistics_;
   }
   set.unsent.erase(set.unsent.begin(), settings_.truncate_items ? set.unsent.end() : end);
+
+  const auto abandoned = std::ranges::find_if(set.polls, [](const auto& poll) { return poll.second.abandoned; });
+  if (settings_.abandoned_poll_swallows && abandoned != set.polls.end()) {
+    set.polls.erase(abandoned);
+    set.unacknowledged.reset();
+    ++swallowed_messages_;
+    return next_message(set_id, cursor);
+  }
   return set.unacknowledged;
 }
 

@@ -17,15 +17,22 @@ struct Switch {
 };
 
 constexpr auto switches = std::to_array<Switch>({
+    {"timings", &Settings::timings, "quick|github"},
     {"job-flow", &Settings::job_flow, "direct|acquire"},
     {"capacity-between-polls", &Settings::capacity_between_polls},
     {"capacity-without-session", &Settings::capacity_without_session},
     {"abandoned-poll-lingers", &Settings::abandoned_poll_lingers},
+    {"abandoned-poll-swallows", &Settings::abandoned_poll_swallows},
     {"capacity-ignored", &Settings::capacity_ignored},
     {"capacity-limits-idle-runners", &Settings::capacity_limits_idle_runners},
     {"available-jobs-visible", &Settings::available_jobs_visible},
     {"strand-at-zero", &Settings::strand_at_zero},
     {"poll-timeout", &Settings::poll_timeout},
+    {"long-poll-every", &Settings::long_poll_every},
+    {"long-poll-timeout", &Settings::long_poll_timeout},
+    {"take-back-every", &Settings::take_back_every},
+    {"idle-runners-counted", &Settings::idle_runners_counted},
+    {"refresh-has-statistics", &Settings::refresh_has_statistics},
     {"key-case", &Settings::key_case, "camel|pascal|lower"},
     {"byte-order-mark", &Settings::byte_order_mark},
     {"message-ids-restart", &Settings::message_ids_restart},
@@ -42,6 +49,9 @@ constexpr auto switches = std::to_array<Switch>({
     {"reassignment-delay", &Settings::reassignment_delay},
     {"dead-runner-busy", &Settings::dead_runner_busy},
     {"extra-labels-vanish", &Settings::extra_labels_vanish},
+    {"runner-permission", &Settings::runner_permission},
+    {"public-repositories", &Settings::public_repositories},
+    {"groups-allow-public", &Settings::groups_allow_public},
     {"registration-limit", &Settings::registration_limit},
     {"registration-window", &Settings::registration_window},
     {"jit-lifetime", &Settings::jit_lifetime},
@@ -82,6 +92,19 @@ Result<> assign(std::string& target, const std::string& text) {
   return {};
 }
 
+/// GitHub's own, as its users have reported them, or the defaults.
+void set_timings(Settings& settings, bool are_githubs) {
+  const Settings chosen =
+      are_githubs
+          ? Settings{.poll_timeout = 50s, .long_poll_every = 10, .reassignment_delay = 5min, .dead_runner_busy = 570s}
+          : Settings();
+  settings.poll_timeout = chosen.poll_timeout;
+  settings.long_poll_every = chosen.long_poll_every;
+  settings.long_poll_timeout = chosen.long_poll_timeout;
+  settings.reassignment_delay = chosen.reassignment_delay;
+  settings.dead_runner_busy = chosen.dead_runner_busy;
+}
+
 bool is_loopback_url(std::string_view url) {
   return std::ranges::any_of(std::array{"http://127.0.0.1:", "http://localhost:", "http://[::1]:"},
                              [&](std::string_view start) {
@@ -94,6 +117,9 @@ bool is_loopback_url(std::string_view url) {
 }  // namespace
 
 Result<Settings> with_changes(Settings settings, const StringMap& changes) {
+  // First, so that a switch which is given with it wins.
+  if (const auto named = changes.find("timings"); named != changes.end())
+    set_timings(settings, named->second == "github");
   for (const auto& [name, text] : changes) {
     const auto* found = std::ranges::find(switches, name, &Switch::name);
     if (found == switches.end()) return fail(formatted("there is no switch named \"{}\"", printable(name, 60)));

@@ -10,16 +10,23 @@ namespace berth::sandbox {
 
 /// The sandbox's switches. docs/sandbox.md explains each under its name with hyphens.
 struct Settings {
+  std::string timings = "quick";
   std::string job_flow = "direct";
   bool capacity_between_polls = true;
   bool capacity_without_session = false;
   bool abandoned_poll_lingers = true;
+  bool abandoned_poll_swallows = false;
   bool capacity_ignored = false;
   bool capacity_limits_idle_runners = false;
   bool available_jobs_visible = false;
   bool strand_at_zero = false;
 
   Duration poll_timeout = 5s;
+  std::int64_t long_poll_every = 0;
+  Duration long_poll_timeout = 88s;
+  std::int64_t take_back_every = 0;
+  bool idle_runners_counted = true;
+  bool refresh_has_statistics = true;
   std::string key_case = "camel";
   bool byte_order_mark = true;
   bool message_ids_restart = true;
@@ -37,6 +44,9 @@ struct Settings {
   Duration reassignment_delay = 1s;
   Duration dead_runner_busy = 5s;
   bool extra_labels_vanish = false;
+  bool runner_permission = true;
+  std::int64_t public_repositories = 0;
+  bool groups_allow_public = false;
   std::int64_t registration_limit = 1500;
   Duration registration_window = 5min;
 

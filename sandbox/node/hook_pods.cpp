@@ -87,6 +87,9 @@ JsonObject pod_spec(const HookContext& context, JsonObject spec) {
   for (const auto& member : JsonView(context.extension)["spec"].object()) {
     if (member.key() == "volumes") {
       append(spec, "volumes", member.value());
+    } else if (member.key() == "resources" && context.shares_volume) {
+      // The Kubernetes client of hooks 0.7.0 does not know the field, and leaves it out.
+      continue;
     } else if (member.key() != "containers") {
       spec[member.key()] = member.value();
     }

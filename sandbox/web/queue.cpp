@@ -18,6 +18,9 @@ class OpenPoll {
   OpenPoll& operator=(const OpenPoll&) = delete;
   ~OpenPoll() { broker_.close_poll(set_, id_, !answered_, net::now()); }
 
+  /// Only while its session lasts.
+  [[nodiscard]] Time expiry() const { return broker_.scale_set(set_)->polls.at(id_).expires_at; }
+
   Answer answer(net::Response response) {
     answered_ = true;
     return response;
@@ -44,8 +47,8 @@ net::Task<Answer> poll(Call call, Grant grant) {
   }
 
   Broker& broker = call.github->broker;
-  const Time expiry = net::now() + broker.settings().poll_timeout;
   OpenPoll open(broker, grant.scale_set, capacity);
+  const Time expiry = open.expiry();
   while (broker.has_session(grant.scale_set, grant.session)) {
     if (const auto message = broker.next_message(grant.scale_set, cursor)) {
       const std::string acquire_url = call.acquire_url(*broker.scale_set(grant.scale_set));

@@ -1,4 +1,4 @@
-// The REST endpoints that turn a personal token or an App's key into an admin token.
+// The REST endpoints that turn a personal token or an App's key into an admin token, and those that doctor reads.
 
 #include "base/text.hpp"
 #include "sandbox/web/endpoints.hpp"
@@ -44,9 +44,32 @@ Answer installation_token(const Call& call, std::string_view installation) {
 Answer registration_token(const Call& call, const std::string& scope) {
   const auto grant = call.authenticate("Bearer", {TokenKind::personal, TokenKind::installation});
   if (!grant) return std::unexpected(grant.error());
+  if (!call.github->broker.settings().runner_permission)
+    return refuse(403, "", "Resource not accessible by personal access token");
   const Time expiry = net::now() + call.github->broker.settings().registration_token_lifetime;
   return created_token(call, {.kind = TokenKind::registration, .expires_at = expiry, .scope = scope},
                        "application/vnd.github.v3+json");
+}
+
+/// An organisation, or the runner groups of one or of an enterprise.
+Answer describe(const Call& call, std::string_view path) {
+  const auto grant = call.authenticate("Bearer", {TokenKind::personal, TokenKind::installation});
+  if (!grant) return std::unexpected(grant.error());
+  const Broker& broker = call.github->broker;
+  if (path.starts_with("orgs/") && scope_of_resource(path))
+    return net::json_response(200,
+                              {{"login", path.substr(5)}, {"public_repos", broker.settings().public_repositories}});
+  if (path.starts_with("repos/") || !between(path, "", "/actions/runner-groups").and_then(scope_of_resource))
+    return call.breach("no such endpoint", 404);
+  JsonArray groups;
+  for (const RunnerGroup& group : broker.groups()) {
+    groups.push_back({{"id", group.id},
+                      {"name", group.name},
+                      {"visibility", "all"},
+                      {"default", group.id == 1},
+                      {"allows_public_repositories", broker.settings().groups_allow_public}});
+  }
+  return net::json_response(200, {{"total_count", groups.size()}, {"runner_groups", groups}});
 }
 
 Answer admin_token(const Call& call) {
@@ -69,6 +92,7 @@ Answer admin_token(const Call& call) {
 
 Answer answer_rest(const Call& call) {
   const std::string_view path = std::string_view(call.request.path).substr(rest_prefix.size());
+  if (call.request.method == "GET") return describe(call, path);
   if (call.request.method != "POST") return call.breach("no such endpoint", 404);
   if (path == "actions/runner-registration") return admin_token(call);
   if (const auto installation = between(path, "app/installations/", "/access_tokens")) {

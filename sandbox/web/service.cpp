@@ -121,12 +121,14 @@ Answer session_reply(const ServiceCall& call, const Outcome<>& outcome) {
                                       .session = set.session->id});
   const std::string queue_url = formatted("{}{}{}/messages?sessionId={}&api-version={}", call.github->origin,
                                           queue_prefix, set.id, set.session->id, api_version);
-  return call.reply(JsonObject{{"sessionId", set.session->id},
-                               {"ownerName", set.session->owner},
-                               {"runnerScaleSet", call.describe(set)},
-                               {"messageQueueUrl", queue_url},
-                               {"messageQueueAccessToken", token},
-                               {"statistics", wire::statistics(call.broker().statistics(set))}});
+  const bool has_statistics = call.request.method == "POST" || call.broker().settings().refresh_has_statistics;
+  return call.reply(
+      JsonObject{{"sessionId", set.session->id},
+                 {"ownerName", set.session->owner},
+                 {"runnerScaleSet", call.describe(set)},
+                 {"messageQueueUrl", queue_url},
+                 {"messageQueueAccessToken", token},
+                 {"statistics", has_statistics ? Json(wire::statistics(call.broker().statistics(set))) : Json()}});
 }
 
 Answer open_session(const ServiceCall& call) {

@@ -100,6 +100,7 @@ class GitHub {
     std::deque<Runner*> idle;
 
     Poll last_poll;
+    int polls = 0;
     std::vector<Poll> abandoned;
     /// Set while a poll is open.
     Answer answer;

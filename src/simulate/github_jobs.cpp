@@ -11,8 +11,6 @@ namespace {
 using Kind = model::JobEvent::Kind;
 
 constexpr int most_hand_backs = 3;
-/// How long a runner that has died in a job still counts as busy.
-constexpr Duration dead_runner_time = 1min;
 
 }  // namespace
 
@@ -137,7 +135,8 @@ void GitHub::hand_back(JobId id, std::size_t pool) {
     end(id, pool, Ending::no_room);
   } else {
     move(id, State::away);
-    setting_->agenda.after(1s * (1 << progress_[id].hand_backs++), [this, id] { enqueue(id); });
+    setting_->agenda.after(setting_->timings.reassignment_delay * (1 << progress_[id].hand_backs++),
+                           [this, id] { enqueue(id); });
   }
   dispatch(pool);
 }
@@ -212,7 +211,8 @@ void GitHub::disconnect(std::size_t pool, const Name& name) {
   if (runner == set.runners.end()) return;
   std::erase(set.idle, &runner->second);
   if (runner->second.job)
-    setting_->agenda.after(dead_runner_time, [this, pool, name] { finish(pool, name, Ending::runner_lost); });
+    setting_->agenda.after(setting_->timings.dead_runner_busy,
+                           [this, pool, name] { finish(pool, name, Ending::runner_lost); });
 }
 
 }  // namespace berth::simulate

@@ -39,7 +39,9 @@ plan::Offer GitHub::capacity(std::size_t pool) const {
 
 void GitHub::poll(std::size_t pool, plan::Offer offer, Answer answer) {
   ScaleSet& set = sets_[pool];
-  set.last_poll = {offer, setting_->now() + setting_->timings.poll_timeout};
+  const Timings& timings = setting_->timings;
+  const bool is_long = timings.long_poll_every > 0 && ++set.polls % timings.long_poll_every == 0;
+  set.last_poll = {offer, setting_->now() + (is_long ? timings.long_poll_timeout : timings.poll_timeout)};
   set.answer = std::move(answer);
   if (hooks.on_poll) hooks.on_poll(pool, offer);
   await_expiry(pool);

@@ -48,6 +48,13 @@ struct Timings {
   /// How long GitHub holds an empty poll, and leaves a job with a pool that gives it no runner.
   Duration poll_timeout = 50s;
   Duration assignment_timeout = 5min;
+  /// Every so many polls, one is held for longer; 0 for never.
+  int long_poll_every = 10;
+  Duration long_poll_timeout = 88s;
+  /// Until a job that was taken back is queued again. It doubles each time.
+  Duration reassignment_delay = 5min;
+  /// How long a runner that has died in a job still counts as busy.
+  Duration dead_runner_busy = 570s;
 };
 
 struct Scenario {
