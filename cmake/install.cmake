@@ -3,7 +3,7 @@ include(GNUInstallDirs)
 
 set_target_properties(berth berth-sandbox PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS berth berth-sandbox)
-install(FILES README.md LICENSE TYPE DOC)
+install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC)
 
 function(berth_completion shell folder name)

@@ -23,6 +23,7 @@ kind: PriorityClass
 metadata:
   name: berth-protected-job
 value: 20
+preemptionPolicy: Never
 description: >-
   Opt-in, for the templates of a pool whose placeholders are protected.
-  If its room is lost, such a pod may preempt ordinary pods.
+  Such a pod is scheduled ahead of ordinary ones, and evicts none.

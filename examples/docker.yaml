@@ -3,7 +3,7 @@ apiVersion: berth.dev/v1alpha1
 kind: RunnerPool
 metadata: {name: docker}
 spec:
-  github: {url: "https://github.com/acme", secretName: github}
+  github: {url: "https://github.com/acme", secretName: github, secretNamespace: berth-system}
   containerMode: dind
   maxRunners: 50
   template:

@@ -3,7 +3,16 @@ apiVersion: berth.dev/v1alpha1
 kind: RunnerPool
 metadata: {name: gpu}
 spec:
-  github: {url: "https://github.com/acme", secretName: github, labels: [cuda]}
+  github:
+    url: https://github.com/acme
+    labels: [cuda]
+    # Container hooks let a job read every Secret of the pool's namespace, so both of this pool's are in another:
+    #   kubectl -n berth-system create secret generic github --from-literal=github_token=…
+    #   kubectl -n berth-system create secret generic github-webhook --from-literal=secret=…
+    #   kubectl -n berth-system annotate secret github github-webhook \
+    #     berth.dev/for-namespaces=default berth.dev/for-url=https://github.com/acme
+    secretName: github
+    secretNamespace: berth-system
   containerMode: kubernetes-novolume
   template:
     spec:

@@ -5,4 +5,9 @@ metadata: {name: linux}
 spec:
   github:
     url: https://github.com/acme
+    # Out of every job's reach, whatever other pools come to run in this namespace:
+    #   kubectl -n berth-system create secret generic github --from-literal=github_token=…
+    #   kubectl -n berth-system annotate secret github \
+    #     berth.dev/for-namespaces=default berth.dev/for-url=https://github.com/acme
     secretName: github
+    secretNamespace: berth-system

@@ -50,9 +50,9 @@ Result<Timings> send(const Load& load) {
   requests.reserve(load.bodies.size());
   for (const std::string& body : load.bodies) {
     requests.push_back(
-        formatted("POST /mutate?timeout=10s HTTP/1.1\r\nHost: berth\r\nContent-Type: "
+        formatted("POST {}?timeout=10s HTTP/1.1\r\nHost: berth\r\nContent-Type: "
                   "application/json\r\nContent-Length: {}\r\n\r\n{}",
-                  body.size(), body));
+                  keyed_path, body.size(), body));
   }
   const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> context(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
   std::vector<Connection> connections;

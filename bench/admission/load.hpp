@@ -12,9 +12,12 @@ namespace berth::bench {
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
+/// What the registration says that the API server calls.
+inline constexpr std::string_view keyed_path = "/mutate/0123456789abcdef0123456789abcdef";
+
 struct Load {
   std::uint16_t port = 0;
-  /// POSTed to /mutate in turn.
+  /// POSTed in turn.
   std::vector<std::string> bodies;
   /// Every answer must hold it.
   std::string expected;

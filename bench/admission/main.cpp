@@ -118,6 +118,14 @@ class Upstream {
 
  private:
   net::Task<net::Response> answer(net::ServerRequest request) {
+    if (request.query.contains("watch")) co_await net::sleep(1h);
+    if (request.path.ends_with("/mutatingwebhookconfigurations")) {
+      co_return net::json_response(
+          200, parse_yaml(formatted("{{metadata: {{resourceVersion: '1'}}, items: [{{metadata: {{name: berth-arch}}, "
+                                    "webhooks: [{{clientConfig: {{service: {{path: {}}}}}}}]}}]}}",
+                                    keyed_path))
+                   .value());
+    }
     if (request.path.contains("/secrets/")) {
       const std::string config = formatted(R"({{"auths": {{"{}": {{"username": "a", "password": "b"}}}}}})", host());
       co_return net::json_response(200, {{"type", "kubernetes.io/dockerconfigjson"},
@@ -190,6 +198,7 @@ class Berth {
     for (const Time deadline = net::now() + 30s; net::now() < deadline; co_await net::sleep(10ms)) {
       log = net::read_file(folder_ + "/log").value_or("");
       if (!log.contains(R"("starting")")) continue;
+      co_await net::sleep(500ms);  // for it to read its registration
       for (const std::string& line : split(log, '\n')) {
         const Json entry = parse_json(line).value_or(Json());
         if (const auto port = JsonView(entry)["port"].optional_integer()) co_return static_cast<std::uint16_t>(*port);

@@ -37,10 +37,15 @@ Sandbox::Sandbox(const Words& switches)
   settings_ = must(parse_json(must(net::read_file(file("env.json")))));
   must(net::write_file(file("bench.kubeconfig"), formatted(own_kubeconfig, setting("apiServerUrl"))));
   cluster_ = std::make_unique<kube::Client>(must(kube::load_kubeconfig({file("bench.kubeconfig")}, "")));
-  apply(kube::secrets, {{"apiVersion", "v1"},
-                        {"kind", "Secret"},
-                        {"metadata", JsonObject{{"name", "github"}}},
-                        {"data", JsonObject{{"github_token", to_base64(setting("githubToken"))}}}});
+  kubectl({"create", "namespace", "berth-system"});
+  const JsonObject consent{{model::annotation::for_namespaces, pool_namespace},
+                           {model::annotation::for_url, setting("githubUrl")}};
+  for (const std::string_view space : {pool_namespace, std::string_view("berth-system")}) {
+    apply(kube::secrets, {{"apiVersion", "v1"},
+                          {"kind", "Secret"},
+                          {"metadata", {{"name", "github"}, {"namespace", space}, {"annotations", consent}}},
+                          {"data", JsonObject{{"github_token", to_base64(setting("githubToken"))}}}});
+  }
 }
 
 Sandbox::~Sandbox() {
@@ -133,7 +138,6 @@ std::map<std::string, int> Sandbox::take_writes() {
 std::unique_ptr<Process> start_berth(Sandbox& sandbox, const Words& flags) {
   const std::string kubeconfig = "--kubeconfig=" + sandbox.file("kubeconfig");
   run_program({"berth", "install", kubeconfig});
-  sandbox.kubectl({"create", "namespace", "berth-system"});
   // The arch component would look the pools' images up.
   Words words{"berth", "run", kubeconfig, "--components=pools", "--leader-elect"};
   for (const std::string_view endpoint : {"metrics", "health-probe", "dashboard", "job-webhook"})
@@ -143,7 +147,8 @@ std::unique_ptr<Process> start_berth(Sandbox& sandbox, const Words& flags) {
 }
 
 void apply_pool(Sandbox& sandbox, std::string_view name, const Json& spec) {
-  const JsonObject github{{"url", sandbox.setting("githubUrl")}, {"secretName", "github"}};
+  const JsonObject github{
+      {"url", sandbox.setting("githubUrl")}, {"secretName", "github"}, {"secretNamespace", "berth-system"}};
   sandbox.apply(kube::runner_pools, {{"apiVersion", model::api_version},
                                      {"kind", "RunnerPool"},
                                      {"metadata", JsonObject{{"name", name}}},

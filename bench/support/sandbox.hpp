@@ -10,7 +10,8 @@ namespace berth::bench {
 /// Where pools and their pods live.
 inline constexpr std::string_view pool_namespace = "default";
 
-/// A sandbox in fleet mode, with no limit on registrations and with the token in the Secret "github". If an exception
+/// A sandbox in fleet mode, with no limit on registrations and with the token in the Secret "github", here
+/// for ARC and in berth-system for Berth. If an exception
 /// ends it, its logs are kept.
 class Sandbox {
  public:

@@ -13,13 +13,16 @@ replicas: 2
 
 # Act, and have rights, in these namespaces only. They must exist. Empty: all.
 namespaces: []
+# With such a list: where pools may keep their Secrets, besides the release's namespace.
+secretNamespaces: []
 
 pools:
   # False gives a webhook-only install: no CRDs, priority classes or rights over pods.
   enabled: true
   # The rights that the Kubernetes container modes need, pods/exec among them.
   containerHooks: true
-  # The webhook that keeps a drain from evicting a starting runner or workflow pod. It needs arch.enabled.
+  # The webhook that makes a drain wait for a starting runner or workflow pod, where the eviction policy alone would
+  # make it fail. It needs arch.enabled.
   guardEvictions: true
 
 # Not with a list of namespaces.
@@ -44,6 +47,9 @@ webhook:
   certificateSecret: ""
   # Who signed it, as PEM; or have it injected, with an annotation such as cert-manager.io/inject-ca-from.
   caBundle: ""
+  # With such a Secret: the key in the webhook's path, 32 or more lower-case letters and digits. Empty: a new one each time
+  # that the chart is rendered.
+  callerKey: ""
   annotations: {}
 
 # Where GitHub delivers workflow_job events, for pools with demand.webhook.
@@ -59,11 +65,24 @@ jobWebhook:
     tlsSecret: ""
     annotations: {}
 
+networkPolicy:
+  enabled: true
+  # Peers that may scrape the metrics: by default every pod but those of pools. Empty: anybody.
+  metricsFrom:
+    - namespaceSelector: {}
+      podSelector:
+        matchExpressions: [{key: berth.dev/pool, operator: DoesNotExist}]
+  # Peers that may reach the admission webhooks, such as the control plane's ipBlock. Empty: anybody.
+  webhookFrom: []
+
 crds:
   install: true
   # Leave them on uninstall. Deleting a CRD deletes every pool.
   keep: true
 priorityClasses:
+  install: true
+# The admission policy that refuses to evict a job's pod while it is Pending.
+evictionPolicy:
   install: true
 rbac:
   create: true

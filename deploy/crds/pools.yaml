@@ -40,6 +40,10 @@ items:
               description: GitHub Actions runners that take a job only when room for it is reserved.
               type: object
               required: [spec]
+              x-kubernetes-validations:
+                - rule: self.spec.github.url == oldSelf.spec.github.url || !oldSelf.?status.?scaleSet.?origin.hasValue()
+                  fieldPath: .spec.github.url
+                  message: is immutable once the pool has a scale set; create another pool
               properties:
                 apiVersion: {type: string}
                 kind: {type: string}
@@ -87,18 +91,6 @@ items:
                     - rule: '!has(self.autoscale) || !self.?placement.?burst.hasValue() && !self.?workflowPlacement.?burst.hasValue()'
                       fieldPath: .autoscale
                       message: cannot go with burst
-                    - rule: >-
-                        !has(self.sizing) && !has(self.autoscale) || !has(self.template) || !has(self.template.spec) ||
-                        !has(self.template.spec.containers) || has(self.template.spec.resources) ||
-                        self.template.spec.containers.exists(c, has(c.resources))
-                      fieldPath: .template
-                      message: must request resources, or the pool cannot be sized
-                    - rule: >-
-                        !has(self.sizing) && !has(self.autoscale) || !has(self.workflowTemplate) || !has(self.workflowTemplate.spec) ||
-                        !has(self.workflowTemplate.spec.containers) || has(self.workflowTemplate.spec.resources) ||
-                        self.workflowTemplate.spec.containers.exists(c, has(c.resources))
-                      fieldPath: .workflowTemplate
-                      message: must request resources, or the pool cannot be sized
                   properties:
                     github:
                       description: Where jobs come from.
@@ -106,22 +98,32 @@ items:
                       required: [url, secretName]
                       properties:
                         url:
-                          description: The organisation, repository or enterprise, such as https://github.com/acme. Immutable.
+                          description: >-
+                            The organisation, repository or enterprise, such as https://github.com/acme. The address of
+                            one of its pages, or for cloning, will do. Immutable once the pool has a scale set.
                           type: string
                           maxLength: 512
                           x-kubernetes-validations:
-                            - rule: "self.matches('^https?://[][A-Za-z0-9.:-]+(/[A-Za-z0-9._-]+){1,2}/*$') && !self.matches('/[.]{1,2}(/|$)')"
+                            - rule: >-
+                                self.matches('^(?i)https?://[][a-z0-9.:-]+(/(orgs|organizations|enterprises)/[a-z0-9._-]+(/[^?#]*)?|/[a-z0-9._-]+(/[a-z0-9._-]+(/(actions|blob|issues|pull|pulls|settings|tree)(/[^?#]*)?)?)?)/*([?#].*)?$')
+                                && !self.matches('/[.]{1,2}(/|$)')
                               message: must be the URL of an organisation, a repository or an enterprise, such as https://github.com/acme
-                            - rule: self == oldSelf
-                              message: is immutable; create another pool
                         secretName:
                           <<: &object-name
                             type: string
                             maxLength: 253
                             pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$'
                           description: >-
-                            A Secret in this namespace with github_token, or with github_app_id,
-                            github_app_installation_id and github_app_private_key. Changes apply at once.
+                            A Secret with github_token, or with github_app_id, github_app_installation_id and
+                            github_app_private_key. Changes apply at once.
+                        secretNamespace:
+                          description: >-
+                            Where that Secret is, and those of the proxies, the feed and the webhook. By default this
+                            namespace. It must be one that no job can read. A Secret in another namespace consents by
+                            its annotations berth.dev/for-namespaces and berth.dev/for-url.
+                          type: string
+                          maxLength: 63
+                          pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'
                         scaleSetName:
                           description: The scale set's name, which jobs put in runs-on. By default the pool's name.
                           type: string

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "admission/callers.hpp"
+#include "admission/eviction_guard.hpp"
 #include "admission/registration.hpp"
 #include "base/encoding.hpp"
 #include "base/text.hpp"
@@ -16,6 +18,15 @@ namespace {
 constexpr Duration folder_interval = 2s;
 /// Timers do not count the time that a machine sleeps, and certificates do.
 constexpr Duration longest_wait = 10min;
+
+void add_caller_key(JsonView webhook, JsonObject& patch) {
+  if (const JsonView url = webhook["clientConfig"]["url"]) {
+    patch["url"] = formatted("{}/{}", trim(url.view(), "/"), new_caller_key());
+  } else {
+    const std::string_view path = webhook["name"].view() == eviction_webhook_name ? eviction_path : webhook_path;
+    object_at(patch, "service")["path"] = formatted("{}/{}", path, new_caller_key());
+  }
+}
 
 }  // namespace
 
@@ -49,7 +60,7 @@ Issuer::Issuer(kube::Client* client, std::string space, Duration lifetime, UseCe
       use_(std::move(use)),
       configuration_watch_(client, following(webhook_configurations, "", configuration_name, &configuration_)),
       secret_watch_(client, following(kube::secrets, space_, secret_name, &secret_)) {
-  scope_.spawn(run());
+  scope_.spawn(net::keep_running([this] { return run(); }));
 }
 
 kube::WatchOptions Issuer::following(kube::Resource resource, std::string space, std::string_view name, Json* object) {
@@ -103,7 +114,7 @@ net::Task<std::expected<Duration, kube::Error>> Issuer::reconcile() {
   const Certificates certificates = decode_certificates(secret_);
   const std::string bundle = to_base64(certificates.bundle());
   input.published = std::ranges::all_of(JsonView(configuration_)["webhooks"].array(), [&](JsonView webhook) {
-    return webhook["clientConfig"]["caBundle"].view() == bundle;
+    return webhook["clientConfig"]["caBundle"].view() == bundle && !caller_key_of(webhook["clientConfig"]).empty();
   });
   const RotationStep step = next_rotation_step(certificates, input);
 
@@ -141,8 +152,10 @@ net::Task<kube::Answer> Issuer::publish(std::string bundle) {
   JsonObject patch;
   object_at(patch, "metadata")["resourceVersion"] = JsonView(configuration_)["metadata"]["resourceVersion"].view();
   for (const JsonView webhook : JsonView(configuration_)["webhooks"].array()) {
+    JsonObject client{{"caBundle", bundle}};
+    if (caller_key_of(webhook["clientConfig"]).empty()) add_caller_key(webhook, client);
     array_at(patch, "webhooks")
-        .emplace_back(JsonObject{{"name", webhook["name"].view()}, {"clientConfig", JsonObject{{"caBundle", bundle}}}});
+        .emplace_back(JsonObject{{"name", webhook["name"].view()}, {"clientConfig", std::move(client)}});
   }
   return client_->strategic_patch(webhook_configurations.object({"", std::string(configuration_name)}),
                                   std::move(patch));

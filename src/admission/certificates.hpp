@@ -16,8 +16,8 @@ Result<net::KeyPair> read_certificate_folder(const std::string& folder);
 net::Task<> follow_certificate_folder(std::string folder, UseCertificate use);
 
 /// Issues and rotates a certificate for the hosts in the webhook configuration, keeps it in a Secret that replicas
-/// share, and keeps the configuration's caBundle true. Every write names the version that it read, so replicas need
-/// no leader.
+/// share, and keeps the configuration's caBundle true and a caller's key in its paths. Every write names the version
+/// that it read, so replicas need no leader.
 class Issuer {
  public:
   static constexpr std::string_view secret_name = "berth-arch-tls";

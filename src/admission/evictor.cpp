@@ -107,7 +107,7 @@ net::Task<registry::Loaded<model::Platform>> Evictor::read_node(std::string name
   }
   const JsonView labels = JsonView(*node)["metadata"]["labels"];
   co_return registry::Loaded<model::Platform>{
-      {.os = labels["kubernetes.io/os"].string(), .architecture = labels[model::label::arch].string()}, node_lifetime};
+      {.os = labels[model::label::os].string(), .architecture = labels[model::label::arch].string()}, node_lifetime};
 }
 
 net::Task<registry::Loaded<bool>> Evictor::evict(Suspect suspect, std::string why) {

@@ -41,10 +41,22 @@ net::Task<plan::ArchDecision> Resolver::decide(std::string space, plan::ArchSubj
 
 net::Task<std::vector<model::ImagePlatforms>> Resolver::look_up(std::string space, plan::ArchSubject subject,
                                                                 Time deadline, Duration max_age) {
-  registry::Catalog::Query query{.images = std::move(subject.images), .deadline = deadline, .max_age = max_age};
+  return ask(std::move(space), std::move(subject), {.deadline = deadline, .max_age = max_age});
+}
+
+net::Task<std::optional<bool>> Resolver::starts_by_itself(std::string space, plan::ArchSubject subject,
+                                                          Duration patience) {
+  registry::Catalog::Query query{.deadline = net::now() + patience, .reads_start = true};
+  const auto images = co_await ask(std::move(space), std::move(subject), std::move(query));
+  co_return images.at(0).starts_by_itself;
+}
+
+net::Task<std::vector<model::ImagePlatforms>> Resolver::ask(std::string space, plan::ArchSubject subject,
+                                                            registry::Catalog::Query query) {
+  query.images = std::move(subject.images);
   if (client_ != nullptr && is_object_name(space)) {
     // Half the time, so that a slow API server leaves some for a public image.
-    const Time halfway = net::now() + (deadline - net::now()) / 2;
+    const Time halfway = net::now() + (query.deadline - net::now()) / 2;
     model::Key account{std::move(space), std::move(subject.service_account)};
     query.keyrings = co_await keyrings(std::move(account), std::move(subject.pull_secrets), halfway);
   }

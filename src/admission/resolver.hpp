@@ -24,12 +24,17 @@ class Resolver {
   net::Task<std::vector<model::ImagePlatforms>> look_up(std::string space, plan::ArchSubject subject, Time deadline,
                                                         Duration max_age = Duration::max());
 
+  /// Whether the subject's one image runs more than a shell by itself. Nothing if the registry has not said.
+  net::Task<std::optional<bool>> starts_by_itself(std::string space, plan::ArchSubject subject, Duration patience);
+
   [[nodiscard]] const plan::ArchPolicy& policy() const { return policy_; }
 
  private:
   using Names = std::vector<std::string>;
   using Keyring = std::shared_ptr<const registry::Keyring>;
 
+  net::Task<std::vector<model::ImagePlatforms>> ask(std::string space, plan::ArchSubject subject,
+                                                    registry::Catalog::Query query);
   net::Task<std::vector<Keyring>> keyrings(model::Key account, Names secrets, Time deadline);
   net::Task<registry::Loaded<Names>> read_account(model::Key key, Names previous);
   net::Task<registry::Loaded<Keyring>> read_secret(model::Key key, Keyring previous);

@@ -1,6 +1,8 @@
 #include "base/json.hpp"
 
 #include <algorithm>
+#include <array>
+#include <limits>
 
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
@@ -9,14 +11,74 @@
 
 namespace berth {
 
-Result<Json> parse_json(std::string_view text) {
-  boost::system::error_code error;
+class JsonAllowance::Meter final : public boost::container::pmr::memory_resource {
+ public:
+  explicit Meter(std::size_t bytes) : limit(bytes) {}
+
+  std::size_t limit;
+  bool is_spent = false;
+
+ private:
+  /// What malloc adds to each block, about.
+  static constexpr std::size_t overhead = 24;
+
+  void* do_allocate(std::size_t bytes, std::size_t /*alignment*/) override {
+    if (used_ + bytes + overhead > limit) {
+      is_spent = true;
+      throw std::bad_alloc();
+    }
+    used_ += bytes + overhead;
+    return ::operator new(bytes);
+  }
+
+  void do_deallocate(void* block, std::size_t bytes, std::size_t /*alignment*/) override {
+    used_ -= bytes + overhead;
+    ::operator delete(block);
+  }
+
+  [[nodiscard]] bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
+
+  std::size_t used_ = 0;
+};
+
+JsonAllowance::JsonAllowance(std::size_t input_bytes) {
+  constexpr std::size_t worst_growth = 128;
+  if (input_bytes <= base_bytes / worst_growth) return;
+  storage_ = boost::json::make_shared_resource<Meter>((times_input * input_bytes) + base_bytes);
+  meter_ = static_cast<Meter*>(storage_.get());
+}
+
+JsonAllowance::~JsonAllowance() {
+  if (meter_ != nullptr) meter_->limit = std::numeric_limits<std::size_t>::max();
+}
+
+bool JsonAllowance::is_spent() const {
+  return meter_ != nullptr && meter_->is_spent;
+}
+
+boost::json::parse_options JsonAllowance::usual_options() {
   boost::json::parse_options options;
   options.max_depth = max_json_depth;
   options.allow_invalid_utf16 = true;  // a name cut in mid-emoji must not cost the whole reply
-  Json value = boost::json::parse(without_byte_order_mark(text), error, {}, options);
+  return options;
+}
+
+Result<Json> JsonAllowance::parse(std::string_view text, const boost::json::parse_options& options) {
+  std::array<unsigned char, 4096> stack;
+  boost::json::parser parser(storage_, options, stack.data(), stack.size());
+  parser.reset(storage_);
+  boost::system::error_code error;
+  try {
+    parser.write(without_byte_order_mark(text), error);
+  } catch (const std::bad_alloc&) {
+    return fail(formatted("JSON with too many values: they would take over {} times its size in memory", times_input));
+  }
   if (error) return fail("not valid JSON: " + error.message());
-  return value;
+  return parser.release();
+}
+
+Result<Json> parse_json(std::string_view text) {
+  return JsonAllowance(text.size()).parse(text);
 }
 
 std::string to_text(const Json& value) {

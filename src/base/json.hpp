@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include <boost/json/value.hpp>
+#include <boost/json/parse.hpp>
 
 #include "base/result.hpp"
 
@@ -22,6 +22,32 @@ inline constexpr std::size_t max_json_depth = 100;
 
 /// Skips a byte-order mark. The error never quotes the input, which may be secret.
 Result<Json> parse_json(std::string_view text);
+
+/// Limits the memory that the values of one input take. A text of nothing but tiny values would take 40 times its size.
+class JsonAllowance {
+ public:
+  static constexpr std::size_t times_input = 5;
+  /// Any input may take this much more, so that a small one is never refused.
+  static constexpr std::size_t base_bytes = std::size_t{32} << 20U;
+
+  explicit JsonAllowance(std::size_t input_bytes);
+  JsonAllowance(const JsonAllowance&) = delete;
+  JsonAllowance& operator=(const JsonAllowance&) = delete;
+  ~JsonAllowance();
+
+  /// Reads the input, or a part of it. The value may outlive the allowance, and is then no longer limited.
+  Result<Json> parse(std::string_view text, const boost::json::parse_options& options = usual_options());
+  [[nodiscard]] bool is_spent() const;
+
+ private:
+  class Meter;
+  static boost::json::parse_options usual_options();
+
+  /// Null for an input that is too small to matter.
+  Meter* meter_ = nullptr;
+  boost::json::storage_ptr storage_;
+};
+
 std::string to_text(const Json& value);
 
 /// The same text whatever the order of the keys, for hashing.

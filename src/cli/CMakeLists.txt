@@ -2,7 +2,7 @@ berth_program(berth berth_control berth_dashboard berth_admission berth_forecast
 
 # `berth install` carries its manifests with it.
 file(GLOB manifests CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/deploy/crds/*.yaml)
-list(APPEND manifests ${PROJECT_SOURCE_DIR}/deploy/priority-classes.yaml)
+list(APPEND manifests ${PROJECT_SOURCE_DIR}/deploy/priority-classes.yaml ${PROJECT_SOURCE_DIR}/deploy/eviction-policy.yaml)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${manifests})
 set(embedded "")
 foreach(manifest ${manifests})

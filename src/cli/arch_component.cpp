@@ -24,20 +24,26 @@ ArchComponent::ArchComponent(ArchComponentOptions options, kube::Config cluster)
       webhook_(options_.reach, options_.deadline, &resolver_, &notices_, &metrics_) {}
 
 Result<> ArchComponent::start() {
-  const net::ServerOptions limits{
-      .max_body = admission::Webhook::max_body_bytes, .max_connections = 2048, .io_timeout = idle_limit, .tls = true};
+  const net::ServerOptions limits{.max_body = admission::Webhook::max_body_bytes,
+                                  .max_connections = 2048,
+                                  .io_timeout = idle_limit,
+                                  .tls = true,
+                                  .admits = [this](std::string_view path) { return callers_->admits(path); }};
   auto server = control::serve_endpoint("arch-webhook", options_.webhook, limits, [this](net::ServerRequest request) {
+    request.path = std::string(admission::without_caller_key(request.path));
     const bool is_eviction = request.path.ends_with(admission::eviction_path);
     return is_eviction ? admission::guard_eviction(&client_, std::move(request)) : webhook_.answer(std::move(request));
   });
   if (!server) return fail(server.error());
   server_ = std::move(*server);
+  if (server_) callers_.emplace(&client_);
   const admission::UseCertificate use = std::bind_front(&ArchComponent::use_certificate, this);
   if (server_ && options_.certificate_folder.empty()) {
     issuer_ =
         std::make_unique<admission::Issuer>(&client_, options_.reach.own_namespace, options_.certificate_lifetime, use);
   } else if (server_) {
-    scope_.spawn(admission::follow_certificate_folder(options_.certificate_folder, use));
+    scope_.spawn(net::keep_running(
+        [this, use] { return admission::follow_certificate_folder(options_.certificate_folder, use); }));
   }
   if (options_.evict)
     evictor_ = std::make_unique<admission::Evictor>(options_.reach, &client_, &resolver_, &notices_, &metrics_);
@@ -76,7 +82,8 @@ Result<> ArchComponent::use_certificate(const net::KeyPair& pair) {
 }
 
 std::optional<std::string> ArchComponent::problem() const {
-  if (!server_ || (certificate_expiry_ && net::wall_time() < *certificate_expiry_)) return std::nullopt;
+  if (!server_) return std::nullopt;
+  if (certificate_expiry_ && net::wall_time() < *certificate_expiry_) return callers_->problem();
   const std::string cause = issuer_ ? issuer_->problem() : "";
   return formatted("the webhook has no valid certificate{}{}", cause.empty() ? "" : ": ", cause);
 }

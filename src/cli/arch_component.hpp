@@ -1,5 +1,6 @@
 #pragma once
 
+#include "admission/callers.hpp"
 #include "admission/certificates.hpp"
 #include "admission/evictor.hpp"
 #include "admission/webhook.hpp"
@@ -43,6 +44,7 @@ class ArchComponent {
   admission::Resolver resolver_;
   admission::Notices notices_;
   admission::Webhook webhook_;
+  std::optional<admission::Callers> callers_;
   std::unique_ptr<net::HttpServer> server_;
   std::optional<Time> certificate_expiry_;
   std::unique_ptr<admission::Issuer> issuer_;

@@ -95,9 +95,9 @@ void add_reach_flags(Command& command, admission::Reach* reach) {
                         check_namespace));
   command.add(list_flag("--arch-exclude-namespaces", "NAME", "It leaves these alone, as it does kube-system",
                         &reach->excluded, check_namespace));
-  command.add(checked(text_flag("--own-namespace", "NAME", "Berth's namespace, which holds the webhook's certificate",
-                                &reach->own_namespace),
-                      check_namespace));
+  command.add(namespace_flag("--own-namespace",
+                             "Berth's namespace, which holds the webhook's certificate and which no job may reach",
+                             &reach->own_namespace));
 }
 
 Flag certificates_flag(std::string names, std::string help, std::string* pem) {

@@ -7,6 +7,7 @@
 #include "cli/import_input.hpp"
 #include "cli/object_check.hpp"
 #include "cli/output.hpp"
+#include "control/conditions.hpp"
 #include "kube/watch.hpp"
 
 namespace berth::cli {
@@ -98,13 +99,18 @@ net::Task<Findings> look_around(Examination* examination) {
     const auto groups = co_await list_all(client, node_groups.collection(""));
     examination->has_node_groups = groups && !groups->empty();
   }
-  if (!settings.files.empty()) co_return findings;
+  const std::vector<ExaminedPool> from_files = std::exchange(examination->pools, {});
   const std::vector<std::string> spaces =
       settings.namespaces.empty() ? std::vector<std::string>(1) : settings.namespaces;
   for (const std::string& space : spaces) {
-    findings.append_range(co_await list_pools(examination, "RunnerPool", space));
-    findings.append_range(co_await list_pools(examination, "WorkerPool", space));
+    for (const char* kind : {"RunnerPool", "WorkerPool"}) {
+      const Findings mistakes = co_await list_pools(examination, kind, space);
+      if (settings.files.empty()) findings.append_range(mistakes);
+    }
   }
+  examination->neighbours = examination->pools;
+  examination->neighbours.append_range(from_files);
+  if (!settings.files.empty()) examination->pools = from_files;
   co_return findings;
 }
 
@@ -166,7 +172,7 @@ std::string to_words(const Report& report) {
     const std::string_view verdict = verdict_names.at(std::to_underlying(finding.verdict));
     rows.push_back({std::string(finding.verdict == Verdict::failed ? "FAILED" : verdict), std::string(check),
                     printable(finding.subject), printable(finding.message, 2000)});
-    if (!finding.fix.empty()) rows.push_back({"", "", "", "fix: " + printable(finding.fix, 2000)});
+    if (!finding.fix.empty()) rows.push_back({"", "", "", "fix: " + printable(finding.fix, control::longest_message)});
   }
   return formatted("{}\n{}, {}.\n", to_table(rows), counted(count_of(report, Verdict::failed), "failure"),
                    counted(count_of(report, Verdict::warning), "warning"));
@@ -205,11 +211,7 @@ void add_operator_flags(Command& command, DoctorSettings* settings) {
                         &settings->namespaces, check_namespace));
   command.add(components_flag("What the operator runs; by default pools, and arch if its webhook is registered",
                               &settings->components));
-  Flag own = text_flag("--own-namespace", "NAME", "The operator's namespace", &settings->own_namespace);
-  own.take = [take = own.take](const std::string& name) {
-    return check_namespace(name).and_then([&] { return take(name); });
-  };
-  command.add(std::move(own));
+  command.add(namespace_flag("--own-namespace", "The operator's namespace", &settings->own_namespace));
   command.add(text_flag("--service-account", "NAME", "Its service account there", &settings->service_account));
   command.add(text_flag("--user", "NAME", "Check this user's rights instead", &settings->user));
   command.add(list_flag("--groups", "NAME", "The user's groups", &settings->groups));

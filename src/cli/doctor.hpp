@@ -61,6 +61,8 @@ struct Examination {
   bool runs_pools = true;
   bool runs_arch = false;
   std::vector<ExaminedPool> pools;
+  /// Those, and every other RunnerPool of the cluster: its jobs may reach their credentials.
+  std::vector<ExaminedPool> neighbours;
   bool has_node_groups = false;
   /// The MutatingWebhookConfiguration.
   kube::Answer webhooks;

@@ -82,6 +82,10 @@ Finding judge_class(JsonView wanted, const Classes& classes) {
                      it["preemptionPolicy"].string("PreemptLowerPriority"));
   };
   if (words(found) == words(wanted)) return passed(name, "has " + words(found));
+  if (found["preemptionPolicy"].view() != "Never") {
+    return failed(name, "preempts, so its pods can evict a busy runner",
+                  "run `berth install`, or upgrade the chart; either makes the class again");
+  }
   return doubted(name, formatted("has {}, not {}", words(found), words(wanted)),
                  formatted("a class cannot be edited: `kubectl delete priorityclass {}`, then {}", name, reinstall));
 }
@@ -115,10 +119,6 @@ Finding judge_side(const std::string& subject, const Side& side, const Classes& 
     return failed(subject,
                   formatted("the {} placeholder's class {} preempts other pods", side.name, side.placeholder_class),
                   formatted("name one with preemptionPolicy: Never in {}", side.reserve_field));
-  }
-  if (own["preemptionPolicy"].view() == "Never") {
-    return doubted(subject, formatted("the {} pod's class never preempts, so hand-overs can be slow", side.name),
-                   formatted("name one that does in {}", side.template_field));
   }
   if (held < -10) {
     return doubted(subject, ranks + ", for which Cluster Autoscaler adds no node",

@@ -5,9 +5,8 @@
 namespace berth::cli {
 namespace {
 
-net::Task<> keep(net::Task<Findings> task, Findings* findings, net::Signal* done) {
+net::Task<> keep(net::Task<Findings> task, Findings* findings) {
   *findings = co_await task;
-  done->notify();
 }
 
 }  // namespace
@@ -36,11 +35,11 @@ Finding unreadable(std::string subject, const kube::Error& error) {
 
 net::Task<std::vector<Findings>> each_of(std::vector<net::Task<Findings>> tasks) {
   std::vector<Findings> results(tasks.size());
-  net::Signal done;
-  net::Scope scope;
+  std::vector<net::Task<>> keeping;
+  keeping.reserve(tasks.size());
   for (std::size_t index = 0; index < tasks.size(); ++index)
-    scope.spawn(keep(std::move(tasks[index]), &results[index], &done));
-  while (!scope.empty()) co_await done.wait();
+    keeping.push_back(keep(std::move(tasks[index]), &results[index]));
+  co_await net::all(std::move(keeping));
   co_return results;
 }
 

@@ -1,9 +1,11 @@
 // The operator's rights, as the API server's access reviews tell them.
 #include <algorithm>
+#include <set>
 
 #include "admission/certificates.hpp"
 #include "base/text.hpp"
 #include "cli/doctor.hpp"
+#include "control/job_rights.hpp"
 
 namespace berth::cli {
 namespace {
@@ -21,7 +23,7 @@ struct Rule {
 
 /// The rights that one thing which Berth does needs.
 struct Feature {
-  enum class Where { cluster, served_namespaces, own_namespace };
+  enum class Where { cluster, served_namespaces, own_namespace, secret_namespaces };
   enum class Need {
     in_use,
     /// Only a flag of the operator says, which doctor cannot see.
@@ -64,12 +66,18 @@ std::vector<Feature> pool_features(const Examination& examination) {
             {"", "configmaps resourcequotas", "list watch"},
             {"", "events", "create"},
             {"", "serviceaccounts", "get list watch create patch delete"},
-            {"policy", "poddisruptionbudgets", "create patch delete"}}},
+            {"policy", "poddisruptionbudgets", "list watch create patch delete"}}},
+          {"access reviews",
+           Where::cluster,
+           Need::in_use,
+           "pools.enabled",
+           {{"authorization.k8s.io", "subjectaccessreviews", "create"}}},
+          {"credentials", Where::secret_namespaces, Need::in_use, "pools.enabled", {{"", "secrets", "list watch"}}},
           {"container hooks",
            Where::served_namespaces,
            hooks,
            "pools.containerHooks",
-           {{"rbac.authorization.k8s.io", "roles rolebindings", "create patch delete"},
+           {{"rbac.authorization.k8s.io", "roles rolebindings", "get list watch create patch delete"},
             {"", "pods/exec", "get create"},
             {"", "pods/log", "get list watch"},
             {"batch", "jobs", "get list create delete deletecollection"}}},
@@ -112,13 +120,21 @@ std::vector<Feature> features_of(const Examination& examination) {
                         "arch.evictIncompatiblePods",
                         {{"", "nodes", "get"}}});
   }
-  if (examination.webhooks && examination.settings->certificate_secret.empty()) {
-    features.push_back({"webhook registration",
+  if (examination.webhooks) {
+    features.push_back({"webhook callers",
                         Where::cluster,
                         Need::in_use,
                         "arch.webhook",
-                        {{"admissionregistration.k8s.io", "mutatingwebhookconfigurations", "list watch patch",
+                        {{"admissionregistration.k8s.io", "mutatingwebhookconfigurations", "list watch",
                           admission::configuration_name}}});
+  }
+  if (examination.webhooks && examination.settings->certificate_secret.empty()) {
+    features.push_back(
+        {"webhook registration",
+         Where::cluster,
+         Need::in_use,
+         "arch.webhook",
+         {{"admissionregistration.k8s.io", "mutatingwebhookconfigurations", "patch", admission::configuration_name}}});
     features.push_back(
         {"webhook certificate",
          Where::own_namespace,
@@ -198,7 +214,9 @@ net::Task<Findings> check_feature(const Examination* examination, Feature featur
   if (feature.where == Where::served_namespaces)
     fix += space.empty() ? "; if the operator serves only some namespaces, name them with -n"
                          : "; the chart's namespaces must list it";
-  if (feature.name.starts_with("webhook")) fix += "; for a certificate of your own, pass --cert-secret";
+  if (feature.where == Where::secret_namespaces) fix += "; the chart's secretNamespaces must list it";
+  if (feature.name == "webhook registration" || feature.name == "webhook certificate")
+    fix += "; for a certificate of your own, pass --cert-secret";
   co_return Findings(1, failed(subject, formatted("{} may not: {}", user, join(missing, "; ")), fix));
 }
 
@@ -215,6 +233,30 @@ net::Task<Findings> check_account(const Examination* examination) {
                                "--service-account, --user or --self"));
 }
 
+Names secret_namespaces(const Examination& examination) {
+  std::set<std::string> spaces;
+  for (const ExaminedPool& pool : examination.pools) spaces.insert(pool.spec.github.secret_namespace);
+  spaces.erase("");
+  return {spaces.begin(), spaces.end()};
+}
+
+net::Task<Findings> check_hooks(const Examination* examination, const ExaminedPool* pool) {
+  if (pool->key.space == examination->settings->own_namespace) {
+    co_return Findings(1, failed(pool->subject(), "its container hooks would let a job act as the operator",
+                                 "move the pool out of the operator's namespace"));
+  }
+  const bool has_own_account = static_cast<bool>(JsonView(pool->spec.runner_template)["spec"]["serviceAccountName"]);
+  if (!has_own_account && !examination->settings->files.empty())
+    co_return Findings(1, skipped(pool->subject(), "Berth will give its container hooks their rights"));
+  const auto fault = co_await control::fault_of_hooks(examination->client, &pool->spec, pool->key);
+  if (!fault) co_return Findings(1, unreadable("access reviews", fault.error()));
+  if (fault->empty()) co_return Findings(1, passed(pool->subject(), "its container hooks have every right"));
+  co_return Findings(
+      1, failed(pool->subject(), *fault,
+                has_own_account ? "grant that, or leave serviceAccountName out and Berth will"
+                                : "start the operator, which grants them, and see the pool's condition Accepted"));
+}
+
 }  // namespace
 
 net::Task<Findings> check_rights(const Examination* examination) {
@@ -224,7 +266,11 @@ net::Task<Findings> check_rights(const Examination* examination) {
   for (const Feature& feature : features_of(*examination)) {
     Names spaces(1, feature.where == Where::own_namespace ? settings.own_namespace : "");
     if (feature.where == Where::served_namespaces && !settings.namespaces.empty()) spaces = settings.namespaces;
+    if (feature.where == Where::secret_namespaces) spaces = secret_namespaces(*examination);
     for (const std::string& space : spaces) tasks.push_back(check_feature(examination, feature, space));
+  }
+  for (const ExaminedPool& pool : examination->pools) {
+    if (pool.spec.has_workflow_pods()) tasks.push_back(check_hooks(examination, &pool));
   }
   Findings findings = co_await all_of(std::move(tasks));
   // Without the right to ask, every feature has the same thing to say.

@@ -1,6 +1,7 @@
 // Whether the API server can reach the admission webhooks, and will trust them. Their failure policy hides it if not.
 #include <algorithm>
 
+#include "admission/callers.hpp"
 #include "admission/certificates.hpp"
 #include "base/encoding.hpp"
 #include "base/text.hpp"
@@ -114,7 +115,14 @@ net::Task<Findings> check_webhook(const Examination* examination, JsonView webho
         1, failed(subject, bundle.empty() ? "has no caBundle" : "its caBundle has no certificate that is valid now",
                   renewal(*examination->settings)));
   }
-  if (client["url"]) co_return co_await check_url(examination, subject, client["url"].string(), bundle);
+  if (admission::caller_key_of(client).empty()) {
+    co_return Findings(1, failed(subject, "its path ends in no key, so Berth takes the API server for a stranger",
+                                 "start the operator, which adds one; with a certificate of your own, upgrade the "
+                                 "chart or run `berth install` again"));
+  }
+  if (client["url"])
+    co_return co_await check_url(examination, subject, std::string(admission::without_caller_key(client["url"].view())),
+                                 bundle);
   const model::Key service{client["service"]["namespace"].string(), client["service"]["name"].string()};
   co_return co_await check_service(examination, subject, service);
 }

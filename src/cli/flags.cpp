@@ -129,4 +129,12 @@ void add_log_flags(Command& command, std::string level) {
   };
 }
 
+Flag namespace_flag(std::string names, std::string help, std::string* target) {
+  Flag flag = text_flag(std::move(names), "NAME", std::move(help), target);
+  flag.take = [take = flag.take](const std::string& name) {
+    return check_namespace(name).and_then([&] { return take(name); });
+  };
+  return flag;
+}
+
 }  // namespace berth::cli

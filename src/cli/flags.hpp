@@ -36,4 +36,6 @@ void add_cluster_flags(Command& command, kube::ConfigChoice* choice);
 /// --log-level and --log-format, which take effect before the action that the command has by now.
 void add_log_flags(Command& command, std::string level = "info");
 
+Flag namespace_flag(std::string names, std::string help, std::string* target);
+
 }  // namespace berth::cli

@@ -25,6 +25,7 @@ struct Settings {
   std::vector<std::string> files;
   std::string name;
   std::string space;
+  std::string secret_space = "berth-system";
   bool show_secrets = false;
   bool strict = false;
   std::string output;
@@ -50,7 +51,7 @@ class Importer {
   void add_values(const std::vector<FileItem>& layers) {
     JsonObject values;
     for (const FileItem& layer : layers) manifest::merge_values(values, layer.content.object());
-    take(manifest::import_values(values, options()), [&](const std::string& path) {
+    take(manifest::import_values(values, options()), [layers](const std::string& path) {
       // The last file that has most of the field is the one that decided it.
       const auto latest_first = layers | std::views::reverse;
       return std::ranges::max(latest_first, {}, [&](const FileItem& it) { return depth_in(it.content, path); })
@@ -63,7 +64,9 @@ class Importer {
     if (!settings_->space.empty() && !key.space.empty() && key.space != settings_->space) return;
     set_names_.push_back(key.name);
     if (!settings_->sets.empty() && !std::ranges::contains(settings_->sets, key.name.text())) return;
-    const auto place = [&](const std::string& path) { return item.file != nullptr ? item.place_of(path) : key.text(); };
+    const auto place = [item, key](const std::string& path) {
+      return item.file != nullptr ? item.place_of(path) : key.text();
+    };
     if (!pools_.insert(key).second)
       return errors_.push_back(place("metadata.name") + ": metadata.name: is there twice");
     take(manifest::import_runner_set(item.content, options()), place);
@@ -75,6 +78,8 @@ class Importer {
         return complain(bad_usage, formatted("there is no {} named \"{}\"{}", set_kind, printable(name, 70),
                                              model::suggestion(name, set_names_)));
     }
+    manifest::move_exposed_credentials(imports_, settings_->secret_space);
+    for (std::size_t index = 0; index < imports_.size(); ++index) collect(imports_[index], places_[index]);
     name_unused();
     for (const std::string& warning : warnings_) std::fprintf(stderr, "%s\n", warning.c_str());
     if (!errors_.empty()) return refuse_input(errors_);
@@ -125,7 +130,15 @@ class Importer {
     return entry->second;
   }
 
-  void take(const manifest::Imported& imported, const std::function<std::string(const std::string&)>& place) {
+  /// Where a field of the input is.
+  using Place = std::function<std::string(const std::string&)>;
+
+  void take(manifest::Imported imported, Place place) {
+    imports_.push_back(std::move(imported));
+    places_.push_back(std::move(place));
+  }
+
+  void collect(const manifest::Imported& imported, const Place& place) {
     const auto line = [&](const ImportNote& note, std::string_view severity) {
       std::string where = place(note.path);
       if (note.within) {
@@ -156,6 +169,8 @@ class Importer {
   std::set<const FileItem*> used_;
   std::set<model::Key> pools_;
   std::vector<std::string> set_names_;
+  std::vector<manifest::Imported> imports_;
+  std::vector<Place> places_;
   JsonArray objects_;
   std::vector<std::string> warnings_;
   std::vector<std::string> errors_;
@@ -213,12 +228,10 @@ Command import_command() {
                             "ConfigMap; - for standard input. Without it, the cluster's",
                             &settings->files));
   command.add(text_flag("--name", "NAME", "The Helm release's name, which the pool takes", &settings->name));
-  Flag space =
-      text_flag("-n,--namespace", "NAME", "The release's namespace, or only the sets of this one", &settings->space);
-  space.take = [take = space.take](const std::string& name) {
-    return check_namespace(name).and_then([&] { return take(name); });
-  };
-  command.add(std::move(space));
+  command.add(
+      namespace_flag("-n,--namespace", "The release's namespace, or only the sets of this one", &settings->space));
+  command.add(namespace_flag("--secret-namespace", "Where credentials go that jobs could otherwise read",
+                             &settings->secret_space));
   command.add(
       toggle_flag("--show-secrets", "Print the release's own credentials too, as Secrets", &settings->show_secrets));
   command.add(toggle_flag("--strict", "Fail if there is any warning", &settings->strict));

@@ -14,7 +14,7 @@ void flatten(FileItem item, std::vector<FileItem>& items) {
   // The API server's own lists leave the kind out of their items.
   const std::string kind = item.kind.substr(0, item.kind.size() - 4);
   const JsonArray& list = item.content["items"].array();
-  for (std::size_t index = 0; index < list.size(); ++index)
+  for (std::size_t index = 0; index < list.size() && items.size() <= SourceFile::max_objects; ++index)
     flatten({item.file, item.document, formatted("{}items[{}].", item.prefix, index), kind, list[index]}, items);
 }
 
@@ -40,6 +40,8 @@ std::expected<std::vector<FileItem>, ExitCode> read_items(const std::vector<std:
       if (!item.content.json().is_object()) mistakes.push_back(item.place_of("") + ": must be a mapping");
       flatten(item, items);
     }
+    if (items.size() > SourceFile::max_objects)
+      mistakes.push_back(formatted("{}: has over {} objects", file.name(), SourceFile::max_objects));
   }
   if (!mistakes.empty()) return std::unexpected(refuse_input(mistakes));
   return items;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "admission/callers.hpp"
 #include "admission/eviction_guard.hpp"
 #include "base/text.hpp"
 #include "cli/arch_flags.hpp"
@@ -35,6 +36,9 @@ kube::Resource resource_of(JsonView object) {
   const std::string_view kind = object["kind"].view();
   if (kind == "Namespace") return namespaces;
   if (kind == "MutatingWebhookConfiguration") return admission::webhook_configurations;
+  const std::string_view admission_group = admission::webhook_configurations.group_path;
+  if (kind == "ValidatingAdmissionPolicy") return {admission_group, "validatingadmissionpolicies"};
+  if (kind == "ValidatingAdmissionPolicyBinding") return {admission_group, "validatingadmissionpolicybindings"};
   return is_definition(object) ? kube::custom_resource_definitions : kube::priority_classes;
 }
 
@@ -43,7 +47,12 @@ net::Task<Result<>> apply_all(kube::Client* client, std::vector<Json> objects) {
     const std::string name = JsonView(object)["metadata"]["name"].string();
     const std::string kind = lowercase(JsonView(object)["kind"].view());
     const std::string path = resource_of(object).object({"", name});
-    const auto applied = co_await client->apply(path, object);
+    auto applied = co_await client->apply(path, object);
+    // A class cannot be edited. Pods that have it keep their priority.
+    if (!applied && applied.error().status == 422 && kind == "priorityclass") {
+      applied = co_await client->remove(path, {});
+      if (applied) applied = co_await client->apply(path, object);
+    }
     if (!applied)
       co_return fail(formatted("cannot apply {}/{} at {}: {}", kind, name, client->server(), applied.error().message));
     if (is_definition(object)) {
@@ -87,8 +96,11 @@ Result<std::vector<Json>> documents_of(const Settings& settings) {
         {"apiVersion", "v1"}, {"kind", "Namespace"}, {"metadata", JsonObject{{"name", reach.own_namespace}}}};
     documents.push_back(space);
   }
+  admission::Registration registration = settings.webhook;
+  // The operator adds a key itself only where it keeps the caBundle too.
+  if (!registration.ca.empty()) registration.url += "/" + admission::new_caller_key();
   JsonArray& webhooks =
-      documents.emplace_back(admission::webhook_configuration(settings.webhook)).at("webhooks").as_array();
+      documents.emplace_back(admission::webhook_configuration(registration)).at("webhooks").as_array();
   if (wants("pools", true)) webhooks.push_back(admission::eviction_webhook(webhooks.front()));
   return documents;
 }
@@ -113,7 +125,7 @@ ExitCode install(const Settings& settings) {
 Command install_command() {
   const auto settings = std::make_shared<Settings>();
   Command command{.name = "install",
-                  .summary = "Apply the CRDs and the priority classes, and register the webhook",
+                  .summary = "Apply the CRDs, the priority classes and the eviction policy, and register the webhook",
                   .action = [settings] { return install(*settings); }};
   add_cluster_flags(command, &settings->cluster);
   command.add(toggle_flag("--print", "Print them as YAML instead", &settings->print));

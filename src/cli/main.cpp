@@ -97,5 +97,9 @@ ExitCode complain(ExitCode code, std::string_view message) {
 }  // namespace berth::cli
 
 int main(int argc, char** argv) {
-  return berth::cli::dispatch(argc, argv);
+  try {
+    return berth::cli::dispatch(argc, argv);
+  } catch (const std::exception& error) {
+    return berth::cli::complain(berth::cli::failure, berth::formatted("internal error: {}", error.what()));
+  }
 }

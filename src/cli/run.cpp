@@ -107,6 +107,7 @@ ExitCode run(Settings settings) {
   if (!cluster) return complain(bad_usage, cluster.error());
   raise_file_limit();
   settings.options.identity = host_name();
+  settings.options.own_namespace = settings.arch.reach.own_namespace;
   settings.options.restart_polls = !settings.no_poll_restart;
   const auto outcome = net::run_until_done(run_components(std::move(settings), std::move(*cluster)));
   return outcome ? success : complain(failure, outcome.error());

@@ -64,9 +64,13 @@ Result<SourceFile> SourceFile::read(const std::string& path) {
   file.text_ = std::move(*text);
 
   // The output of several `kubectl get -o json`, one after the other, is not YAML.
+  JsonAllowance allowance(file.text_.size());
   for (std::size_t start = 0; start < file.text_.size();) {
     const std::size_t end = std::min(file.text_.find("\n{", start), file.text_.size() - 1) + 1;
-    auto document = parse_json(std::string_view(file.text_).substr(start, end - start));
+    auto document = allowance.parse(std::string_view(file.text_).substr(start, end - start));
+    if (allowance.is_spent()) return fail(formatted("{}: is {}", file.name_, document.error()));
+    if (file.documents_.size() == max_objects)
+      return fail(formatted("{}: has over {} objects", file.name_, max_objects));
     if (!document || !document->is_structured()) break;
     file.documents_.push_back(std::move(*document));
     file.starts_.push_back(std::exchange(start, end));
@@ -86,11 +90,12 @@ Result<SourceFile> SourceFile::read(const std::string& path) {
 }
 
 int SourceFile::line_of(std::size_t document, std::string_view path) const {
+  if (text_.size() > max_bytes_with_lines) return 1;
   if (!positions_) {
     positions_ = std::make_shared<Positions>();
     try {
       if (starts_.empty()) positions_->add(text_, 0);
-      for (std::size_t index = 0; index < starts_.size() && text_.size() <= max_yaml_bytes; ++index) {
+      for (std::size_t index = 0; index < starts_.size(); ++index) {
         const std::size_t end = index + 1 < starts_.size() ? starts_[index + 1] : text_.size();
         const auto lines = std::ranges::count(std::string_view(text_).substr(0, starts_[index]), '\n');
         positions_->add(text_.substr(starts_[index], end - starts_[index]), static_cast<int>(lines));

@@ -12,6 +12,10 @@ class SourceFile {
  public:
   /// YAML is read far more slowly than JSON, which may be up to net::max_file_bytes.
   static constexpr std::size_t max_yaml_bytes = std::size_t{16} << 20U;
+  /// Finding a line takes a tree of a hundred times the text's size, so a larger file's mistakes are all on line 1.
+  static constexpr std::size_t max_bytes_with_lines = std::size_t{1} << 20U;
+  /// Documents, and the items of lists.
+  static constexpr std::size_t max_objects = 100'000;
 
   /// "-" is standard input. The error starts with the file's name, and its line if there is one.
   static Result<SourceFile> read(const std::string& path);

@@ -55,7 +55,7 @@ JsonArray render(const std::vector<Condition>& conditions, JsonView previous, st
         {{"type", condition.type},
          {"status", condition.status},
          {"reason", condition.reason},
-         {"message", printable(condition.message, 2000)},
+         {"message", printable(condition.message, longest_message)},
          {"observedGeneration", generation},
          {"lastTransitionTime", unchanged ? before["lastTransitionTime"].string() : format_time(wall_time)}});
   }

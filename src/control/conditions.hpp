@@ -8,6 +8,9 @@ namespace berth::control {
 /// A condition's reason, and words for a person.
 using Problem = plan::Wait;
 
+/// One may hold commands for every pool of a namespace. Kubernetes allows 32,768 bytes.
+inline constexpr std::size_t longest_message = 30'000;
+
 struct Condition {
   std::string_view type;
   std::string_view status;

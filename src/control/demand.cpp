@@ -103,4 +103,10 @@ plan::Demand PoolDemand::read(int spare, bool has_free_offer, Time now) {
   return demand;
 }
 
+int PoolDemand::find_stranded(int offer, const model::Statistics& counts, Time now) {
+  // A webhook counts a job until it starts. A feed lags too far behind to tell.
+  const int queued = sources_->webhook.ledger().queued(pool_) - (counts.assigned_jobs - counts.running_jobs);
+  return stranding_.observe({.queued = queued, .offer = offer, .assigned = counts.assigned_jobs}, now);
+}
+
 }  // namespace berth::control

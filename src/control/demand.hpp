@@ -4,6 +4,7 @@
 #include "control/inputs.hpp"
 #include "control/metrics.hpp"
 #include "control/webhook.hpp"
+#include "plan/stranding.hpp"
 
 namespace berth::control {
 
@@ -37,6 +38,8 @@ class PoolDemand {
 
   /// `has_free_offer`: GitHub could assign the pool a job now, and has not.
   plan::Demand read(int spare, bool has_free_offer, Time now);
+  /// The jobs that a webhook has reported, and that have just been found stranded at GitHub.
+  int find_stranded(int offer, const model::Statistics& counts, Time now);
   [[nodiscard]] std::optional<Problem> problem() const { return feed_problem_ ? feed_problem_ : webhook_problem_; }
 
  private:
@@ -55,6 +58,7 @@ class PoolDemand {
   std::optional<Problem> webhook_problem_;
   std::optional<Time> offer_free_since_;
   int inherited_ = 0;
+  plan::Stranding stranding_;
   net::Timer doubt_;
 };
 

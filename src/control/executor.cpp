@@ -126,17 +126,46 @@ net::Task<kube::Answer> Executor::create_pod(Json pod, bool has_room) {
   }
 }
 
+Json Executor::manifest_of(const plan::NewPod& pod, const manifest::Blueprint& blueprint) const {
+  const model::Nodes& nodes = wiring_.fleet->nodes();
+  const auto node = nodes.find(pod.node.text());
+  return manifest::make_pod(blueprint, wiring_.equipment->owner, pod, wiring_.equipment->revision_of(blueprint),
+                            node != nodes.end() ? &node->second : nullptr);
+}
+
+net::Task<Outcome> Executor::nominate(plan::PodRef pod, std::string node) {
+  const Outcome outcome = outcome_of(co_await wiring_.client->merge_patch(
+      kube::pods.object(pod.key) + "/status", manifest::nomination_patch(pod.uid, node), briefly));
+  log_failure("cannot nominate a pod", pod.key, outcome);
+  co_return outcome;
+}
+
+/// A runner that does not preempt could not take its room back, so it is nominated before that room is free. False if
+/// it cannot exist beside its placeholder, as at a full quota.
+net::Task<bool> Executor::launch_before_removal(plan::Launch action) {
+  const plan::NewPod& runner = action.pods.front();
+  const auto created = co_await create_pod(manifest_of(runner, *wiring_.equipment->blueprints.at(runner.shape)), false);
+  if (!created) co_return false;
+  const plan::PodRef ref{{wiring_.pool.space, runner.name}, JsonView(*created)["metadata"]["uid"].string()};
+  co_await nominate(ref, runner.node);
+  co_await remove(action.first_remove);
+  book().created(runner, ref.uid, {}, net::now());
+  book().launched(action, true);
+  co_return true;
+}
+
 net::Task<> Executor::perform(plan::Launch action) {
-  const Equipment& equipment = *wiring_.equipment;
-  const auto blueprint = equipment.blueprints.at(action.pods.front().shape);
+  const auto blueprint = wiring_.equipment->blueprints.at(action.pods.front().shape);
+  if (blueprint->never_preempts && action.pods.front().role == model::Role::runner && !action.first_remove.empty()) {
+    if (co_await launch_before_removal(action)) co_return;
+  }
   Outcome outcome = co_await remove(action.first_remove);
   for (const plan::NewPod& pod : action.pods) {
     std::string uid;
     if (outcome.ok()) {
       log::debug("creating a pod", {{"pod", wiring_.pool.space + "/" + pod.name}, {"node", pod.node}});
       const bool has_room = pod.hold != 0 || !action.first_remove.empty();
-      const auto answer = co_await create_pod(
-          manifest::make_pod(*blueprint, equipment.owner, pod, equipment.revision_of(*blueprint)), has_room);
+      const auto answer = co_await create_pod(manifest_of(pod, *blueprint), has_room);
       outcome = outcome_of_creation(answer);
       if (answer) uid = JsonView(*answer)["metadata"]["uid"].string();
       const bool counts = pod.role == model::Role::runner_placeholder || (is_placeholder(pod.role) && !outcome.ok());
@@ -152,15 +181,20 @@ net::Task<> Executor::perform(plan::Release action) {
   co_await remove(std::vector(1, action.removal));
 }
 
+net::Task<Outcome> Executor::let_onto_removed_node(plan::PodRef pod) {
+  const std::string path = kube::pods.object(pod.key);
+  kube::Answer answer = co_await wiring_.client->get(path);
+  if (answer) answer = co_await wiring_.client->merge_patch(path, manifest::removal_toleration_patch(*answer), briefly);
+  log_failure("cannot let a pod onto its tainted node", pod.key, outcome_of(answer));
+  co_return outcome_of(answer);
+}
+
 net::Task<> Executor::perform(plan::MakeWay action) {
-  Outcome nominated;
-  if (!action.nominate_to.empty()) {
-    nominated = outcome_of(co_await wiring_.client->merge_patch(kube::pods.object(action.pod.key) + "/status",
-                                                                manifest::nomination_patch(action), briefly));
-    log_failure("cannot nominate a pod", action.pod.key, nominated);
-  }
+  Outcome outcome;
+  if (action.tolerate_removal) outcome = co_await let_onto_removed_node(action.pod);
+  if (!action.nominate_to.empty()) outcome = co_await nominate(action.pod, action.nominate_to);
   co_await remove(action.intruders);
-  book().finished(action, nominated, net::now());
+  book().finished(action, outcome, net::now());
 }
 
 net::Task<Outcome> Executor::give_jit_config(plan::Register action) {
@@ -178,7 +212,10 @@ net::Task<Outcome> Executor::give_jit_config(plan::Register action) {
   const std::string work_folder = blueprint != equipment.blueprints.end() ? blueprint->second->work_folder : "";
   const std::int64_t scale_set = equipment.scale_set.id;
   const auto config = co_await equipment.github->register_runner(scale_set, runner.name, work_folder);
-  if (!config) co_return Outcome{Kind::failed, config.error().message};
+  if (!config) {
+    const bool is_taken = config.error().kind == github::Error::Kind::runner_exists;
+    co_return Outcome{is_taken ? Kind::busy : Kind::failed, config.error().message};
+  }
   runner_ids_[runner.name] = config->runner_id;
 
   StringMap data = equipment.proxy_variables;
@@ -273,11 +310,17 @@ net::Task<> Executor::perform(plan::Steer action) {
   const std::string path = kube::pods.object(action.pod.key);
   // The patch extends lists that the cache does not keep.
   kube::Answer answer = co_await wiring_.client->get(path);
-  co_await remove(action.first_remove);
+  // A pod that does not preempt is nominated before its room is free.
+  const bool goes_first =
+      answer && !action.node.empty() && JsonView(*answer)["spec"]["preemptionPolicy"].view() == "Never";
+  if (!goes_first) co_await remove(action.first_remove);
   if (answer && JsonView(*answer)["spec"]["schedulingGates"].find("name", model::slot_gate)) {
     log::debug("steering a pod", {{"pod", action.pod.key.text()}, {"node", action.node}});
-    answer = co_await wiring_.client->merge_patch(path, manifest::steer_patch(action, *answer), briefly);
+    answer = co_await wiring_.client->merge_patch(path, manifest::steer_patch(action, *answer, wiring_.fleet->nodes()),
+                                                  briefly);
   }
+  if (goes_first && answer) co_await nominate(action.pod, action.node);
+  if (goes_first) co_await remove(action.first_remove);
   const Outcome outcome = outcome_of(answer);
   log_failure("cannot steer a pod to its room", action.pod.key, outcome);
   book().finished(action, outcome, net::now());

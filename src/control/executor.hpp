@@ -39,9 +39,10 @@ class Executor {
     PoolMetrics* metrics = nullptr;
     /// A pool's book has changed: this one's, or that of a pool whose placeholder gave way.
     std::function<void(const model::Key&)> on_outcome;
+    net::OnException on_exception;
   };
 
-  explicit Executor(Wiring wiring) : wiring_(std::move(wiring)) {}
+  explicit Executor(Wiring wiring) : wiring_(std::move(wiring)), running_(wiring_.on_exception) {}
 
   void start(std::vector<plan::Action> actions);
   [[nodiscard]] bool idle() const { return running_.empty(); }
@@ -60,6 +61,10 @@ class Executor {
   net::Task<plan::Outcome> delete_pod(plan::PodRef pod, bool at_once);
   net::Task<plan::Outcome> remove(std::vector<plan::Removal> removals);
   net::Task<kube::Answer> create_pod(Json pod, bool has_room);
+  net::Task<bool> launch_before_removal(plan::Launch action);
+  net::Task<plan::Outcome> nominate(plan::PodRef pod, std::string node);
+  net::Task<plan::Outcome> let_onto_removed_node(plan::PodRef pod);
+  [[nodiscard]] Json manifest_of(const plan::NewPod& pod, const manifest::Blueprint& blueprint) const;
   net::Task<plan::Outcome> give_jit_config(plan::Register action);
   net::Task<plan::Outcome> deregister(std::string runner);
   net::Task<plan::Outcome> delete_runner(plan::Retire action);

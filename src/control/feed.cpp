@@ -82,7 +82,7 @@ void Feed::join(const model::Key& pool, std::shared_ptr<const model::PoolSpec> s
   has_newcomer_ |= member.spec != spec;
   member = {std::move(spec), std::move(on_reading)};
   if (has_newcomer_) joined_.notify();
-  if (running_.empty()) running_.spawn(run());
+  if (running_.empty()) running_.spawn(net::keep_running([this] { return run(); }));
 }
 
 net::Task<> Feed::run() {

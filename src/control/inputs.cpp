@@ -8,7 +8,23 @@
 namespace berth::control {
 
 const References::Reference& InputReader::follow(kube::Resource resource, const std::string& name) {
-  return *handles_.emplace_back(references_->follow(resource, {space_, name}));
+  const bool is_secret = resource.plural == kube::secrets.plural;
+  return *handles_.emplace_back(references_->follow(resource, {is_secret ? secret_space_ : space_, name}));
+}
+
+/// It does not tell whether the Secret exists, which is none of the pool's business.
+std::optional<Problem> InputReader::lack_of_consent(const model::PoolSpec& spec) {
+  if (secret_space_ == space_) return std::nullopt;
+  for (const model::SecretUse& use : model::secret_uses(spec)) {
+    const auto& secret = follow(kube::secrets, use.name);
+    if (!secret.is_readable()) return Problem{"SecretMissing", secret.data().error()};
+    if (model::consents(secret.annotations(), space_, use)) continue;
+    return Problem{"SecretNotShared", formatted("{} in namespace {} does not exist, or does not consent: its "
+                                                "annotation {} must list {}, and {} must list {}",
+                                                secret.description(), secret_space_, model::annotation::for_namespaces,
+                                                space_, model::annotation::for_url, join(use.urls, " and "))};
+  }
+  return std::nullopt;
 }
 
 Result<std::string> InputReader::proxy_url(const model::ProxyServer& server) {
@@ -62,18 +78,27 @@ std::expected<github::Access, Problem> InputReader::read_access(const model::Git
   return access;
 }
 
-std::optional<Inputs> InputReader::read(const model::PoolSpec& spec, const std::string& space) {
+std::optional<Inputs> InputReader::read(const model::PoolSpec& spec, const model::Key& pool) {
   // The old handles go last, so that what is still named keeps its watch.
   const auto previous = std::exchange(handles_, {});
-  space_ = space;
+  space_ = pool.space;
+  secret_space_ = model::secret_namespace(spec, pool);
+  const JobReach::Verdict reach = reach_->judge(pool, secret_space_);
+
   Inputs inputs;
-  inputs.access = read_access(spec.github, inputs.proxy_variables);
-  const model::DemandSpec& demand = spec.demand;
-  if (demand.feed && !demand.feed->secret_name.empty())
-    inputs.feed_token = follow(kube::secrets, demand.feed->secret_name).value("token");
-  if (!demand.webhook_secret_name.empty())
-    inputs.webhook_secret = follow(kube::secrets, demand.webhook_secret_name).value("secret");
-  if (!std::ranges::all_of(handles_, [](const References::Handle& handle) { return handle->settled(); }))
+  if (const auto refusal = reach.exposure.or_else([&] { return lack_of_consent(spec); })) {
+    inputs = {.access = std::unexpected(*refusal), .is_withheld = refusal->reason != "SecretMissing"};
+    inputs.feed_token = inputs.webhook_secret = fail("the pool's Secrets are not used; see the condition Connected");
+  } else {
+    inputs.access = read_access(spec.github, inputs.proxy_variables);
+    const model::DemandSpec& demand = spec.demand;
+    if (demand.feed && !demand.feed->secret_name.empty())
+      inputs.feed_token = follow(kube::secrets, demand.feed->secret_name).value("token");
+    if (!demand.webhook_secret_name.empty())
+      inputs.webhook_secret = follow(kube::secrets, demand.webhook_secret_name).value("secret");
+  }
+  if (!reach.is_known ||
+      !std::ranges::all_of(handles_, [](const References::Handle& handle) { return handle->settled(); }))
     return std::nullopt;
   return inputs;
 }

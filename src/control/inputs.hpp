@@ -1,6 +1,7 @@
 #pragma once
 
 #include "control/conditions.hpp"
+#include "control/job_reach.hpp"
 #include "control/references.hpp"
 #include "github/service.hpp"
 #include "model/pool_spec.hpp"
@@ -15,23 +16,28 @@ struct Inputs {
   StringMap proxy_variables;
   Result<std::string> feed_token;
   Result<std::string> webhook_secret;
+  /// The credentials are not to be used, so any that were read earlier are given up too.
+  bool is_withheld = false;
 };
 
 /// Follows the Secrets and the ConfigMap of one pool.
 class InputReader {
  public:
-  explicit InputReader(References* references) : references_(references) {}
+  InputReader(References* references, JobReach* reach) : references_(references), reach_(reach) {}
 
   /// Nothing while one of them has not been read yet.
-  std::optional<Inputs> read(const model::PoolSpec& spec, const std::string& space);
+  std::optional<Inputs> read(const model::PoolSpec& spec, const model::Key& pool);
 
  private:
   const References::Reference& follow(kube::Resource resource, const std::string& name);
+  std::optional<Problem> lack_of_consent(const model::PoolSpec& spec);
   Result<std::string> proxy_url(const model::ProxyServer& server);
   std::expected<github::Access, Problem> read_access(const model::GitHubSpec& github, StringMap& proxy_variables);
 
   References* references_;
+  JobReach* reach_;
   std::string space_;
+  std::string secret_space_;
   std::vector<References::Handle> handles_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "net/retry.hpp"
 
 namespace berth::control {
@@ -13,6 +14,8 @@ using End = plan::Polls::End;
 
 /// A poll that GitHub has held this long was accepted.
 constexpr Duration acceptance_time = 1s;
+/// For the last poll to reach GitHub, over a new connection if need be.
+constexpr Duration withdrawal_time = 1s;
 
 Problem describe(const github::Error& error) {
   switch (error.kind) {
@@ -43,7 +46,9 @@ void Listener::aim(github::Service service, ScaleSetWish wish) {
   ++aims_;
   stirred_.notify();
   aimed_.notify();
-  if (running_.empty()) running_.spawn(run());
+  if (!running_.empty()) return;
+  running_.spawn(run());
+  running_.spawn(make_up_for_lost_messages());
 }
 
 void Listener::set_offer(plan::Offer offer) {
@@ -103,11 +108,10 @@ net::Task<Answer<>> Listener::advance() {
 
 net::Task<Answer<>> Listener::open_session() {
   Answer<github::Session> session = std::unexpected(github::Error{.kind = Kind::session_lost});
-  if (!record().session.empty()) session = co_await service_->refresh_session(record().id, record().session);
-  if (!session && (is_gone(session.error()) || (session.error().kind == Kind::other && session.error().status != 0))) {
-    record().session.clear();
+  if (!record().session.empty()) session = co_await service_->refresh_session(record().id, {.id = record().session});
+  // Whatever the words in which GitHub declines that, a new session may be had. The old one stays on record until then.
+  if (!session && session.error().kind != Kind::rate_limited)
     session = co_await service_->open_session(record().id, wiring_.owner);
-  }
   if (!session) co_return std::unexpected(session.error());
 
   // A session that is not on record would lock the next process out until it lapses.
@@ -115,39 +119,22 @@ net::Task<Answer<>> Listener::open_session() {
   session_ = std::move(*session);
   last_message_ = 0;
   set_problem(std::nullopt);
+  heard_at_ = net::now();
+  statistics_unchecked_ = !session_->statistics;
   wiring_.on_news({.statistics = session_->statistics});
-  if (session_->statistics.available_jobs > 0) co_await recall_available_jobs();
+  if (statistics_unchecked_) co_await check_statistics();
+  if (const auto& counts = wiring_.book->state().statistics; counts && counts->available_jobs > 0)
+    co_await recall_available_jobs();
   co_return Answer<>();
 }
 
-/// Jobs that an earlier process heard of and had no room for are not announced again.
-net::Task<> Listener::recall_available_jobs() {
-  auto requests = co_await service_->acquirable_jobs(record().id);
-  for (int attempt = 1; !requests && attempt < plan::Book::recall_attempts; ++attempt) {
-    co_await net::sleep(250ms);
-    requests = co_await service_->acquirable_jobs(record().id);
-  }
-  model::JobNews news;
-  for (const std::int64_t request : requests.value_or(std::vector<std::int64_t>())) {
-    news.events.push_back({.kind = model::JobEvent::Kind::available, .request_id = request});
-  }
-  wiring_.on_news(news);
-}
-
-bool Listener::is_recall_due() const {
-  return wiring_.book->lacks_available_jobs() && net::now() >= next_recall_;
-}
-
-/// A message that was cut short may have left some out.
-net::Task<> Listener::recall_lost_jobs() {
-  if (!is_recall_due()) co_return;
-  next_recall_ = net::now() + plan::Book::recall_spacing;
-  co_await recall_available_jobs();
-}
-
 net::Task<Answer<>> Listener::refresh_session() {
-  auto session = co_await service_->refresh_session(record().id, record().session);
+  const github::Session old = *session_;
+  auto session = co_await service_->refresh_session(record().id, old);
   if (!session) co_return std::unexpected(session.error());
+  // A poll and an acquisition run side by side, and the other may have lost the session meanwhile.
+  if (!session_ || session_->id != old.id)
+    co_return std::unexpected(github::Error{.kind = Kind::session_lost, .message = "the session was lost"});
   session_ = std::move(*session);
   co_return Answer<>();
 }
@@ -171,7 +158,7 @@ net::Task<std::optional<Listener::Polled>> Listener::poll() {
   const bool recalls = wiring_.restart_polls && wiring_.book->lacks_available_jobs();
 
   std::optional<Polled> result;
-  net::Scope request;
+  net::Scope request(wiring_.on_exception);
   request.spawn(receive(&result));
   while (!result) {
     std::optional<Duration> wait;
@@ -187,6 +174,15 @@ net::Task<std::optional<Listener::Polled>> Listener::poll() {
     co_await stirred_.wait(wait);
   }
   if (!result) restarted_at_ = net::now();
+  const Duration took = net::now() - opened;
+  if (result && *result && took > polls.lifetime() + plan::Polls::echo) {
+    wiring_.book->note_surprise(
+        "PollHeldLonger",
+        formatted("GitHub held a poll for {}, where Berth had assumed {}; offered room now stays for longer",
+                  format_duration(std::chrono::floor<std::chrono::seconds>(took)),
+                  format_duration(std::chrono::ceil<std::chrono::seconds>(polls.lifetime()))));
+  }
+  if (!result || !*result) abandoned_.notify();
   polls.end(!result || !*result ? End::abandoned : (**result ? End::message : End::expired), net::now());
   wiring_.on_change();
   co_return result;
@@ -196,6 +192,7 @@ net::Task<Answer<>> Listener::listen() {
   const Time started = net::now();
   const auto polled = co_await poll();
   if (!polled) {
+    token_just_refreshed_ = false;
     if (checked_aim_ != aims_ || !is_recall_due()) co_return Answer<>();
     co_await check_statistics();
     co_await recall_lost_jobs();
@@ -213,6 +210,7 @@ net::Task<Answer<>> Listener::listen() {
     co_return Answer<>();
   }
   statistics_unchecked_ = true;
+  heard_at_ = net::now();
   wiring_.on_news(message->news);
   const Answer<> acknowledged = co_await service_->acknowledge(record().id, *session_, message->id);
   if (!acknowledged) co_return co_await recover(acknowledged.error());
@@ -224,8 +222,9 @@ net::Task<Answer<>> Listener::listen() {
 }
 
 net::Task<Answer<>> Listener::recover(github::Error error) {
-  if (error.status == 401 && !std::exchange(token_just_refreshed_, true)) {
+  if (error.status == 401 && !token_just_refreshed_) {
     const Answer<> refreshed = co_await refresh_session();
+    token_just_refreshed_ = refreshed.has_value();
     if (refreshed) co_return refreshed;
     error = refreshed.error();
   }
@@ -236,15 +235,6 @@ net::Task<Answer<>> Listener::recover(github::Error error) {
   co_return std::unexpected(error);
 }
 
-/// Statistics come only with messages, so wrong ones would stand for ever in a quiet queue.
-net::Task<> Listener::check_statistics() {
-  if (!wiring_.book->state().statistics || (!wiring_.book->doubts_statistics() && !statistics_unchecked_)) co_return;
-  const auto set = co_await service_->get_scale_set(record().id);
-  if (set) statistics_unchecked_ = false;
-  if (set && !*set) verified_ = false;
-  if (set && *set && (*set)->statistics) wiring_.on_news({.statistics = (*set)->statistics});
-}
-
 net::Task<Answer<int>> Listener::acquire(std::vector<std::int64_t> requests) {
   if (!session_) co_return std::unexpected(github::Error{.message = "no session"});
   Answer<int> won = co_await service_->acquire(record().id, *session_, requests);
@@ -253,12 +243,21 @@ net::Task<Answer<int>> Listener::acquire(std::vector<std::int64_t> requests) {
   co_return co_await service_->acquire(record().id, *session_, std::move(requests));
 }
 
+/// A message that it brings is not acknowledged, and so goes to the next session.
+net::Task<> Listener::withdraw_offer() {
+  co_await service_->poll(record().id, *session_, last_message_, 0);
+}
+
 net::Task<> Listener::close() {
   running_.cancel();
   wiring_.book->polls().end(End::abandoned, net::now());
+  // GitHub may go on acting on the last offer after the session has ended.
+  if (session_ && std::exchange(advertised_, 0) > 0) co_await net::within(withdrawal_time, withdraw_offer());
   lose_session();
-  if (!service_ || record().session.empty()) co_return;
-  if (co_await service_->close_session(record().id, record().session)) record().session.clear();
+  const auto service = std::exchange(service_, std::nullopt);
+  verified_ = false;
+  if (!service || record().session.empty()) co_return;
+  if (co_await service->close_session(record().id, record().session)) record().session.clear();
 }
 
 }  // namespace berth::control

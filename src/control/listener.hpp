@@ -17,14 +17,16 @@ class Listener {
     /// Handles a message, and sets the offer before it returns.
     std::function<void(const model::JobNews&)> on_news;
     std::function<void()> on_change;
+    net::OnException on_exception;
   };
 
-  explicit Listener(Wiring wiring) : wiring_(std::move(wiring)) {}
+  explicit Listener(Wiring wiring) : wiring_(std::move(wiring)), running_(wiring_.on_exception) {}
 
   /// Starts, or carries on with other credentials or wishes. The session stays.
   void aim(github::Service service, ScaleSetWish wish);
   void set_offer(plan::Offer offer);
-  /// Stops polling and closes the session. Not to be called from on_news or on_change.
+  /// Stops polling, offers 0, closes the session and gives the credentials up. Not to be called from on_news or
+  /// on_change.
   net::Task<> close();
 
   net::Task<github::Answer<int>> acquire(std::vector<std::int64_t> requests);
@@ -46,7 +48,12 @@ class Listener {
   net::Task<> receive(std::optional<Polled>* result);
   net::Task<github::Answer<>> listen();
   net::Task<github::Answer<>> recover(github::Error error);
+  net::Task<> withdraw_offer();
+
+  // listener_recall.cpp: asking for what no message has told.
   net::Task<> check_statistics();
+  net::Task<> make_up_for_lost_messages();
+  net::Task<bool> find_untold_news();
   net::Task<> recall_available_jobs();
   [[nodiscard]] bool is_recall_due() const;
   net::Task<> recall_lost_jobs();
@@ -69,6 +76,8 @@ class Listener {
   std::int64_t last_message_ = 0;
   /// The statistics came with a message, and GitHub has not been asked since.
   bool statistics_unchecked_ = false;
+  /// When the last message or session came.
+  Time heard_at_;
   github::PollLimit poll_limit_;
   plan::Offer offer_;
   int advertised_ = 0;
@@ -77,6 +86,7 @@ class Listener {
   std::optional<Problem> problem_;
   net::Signal stirred_;
   net::Signal aimed_;
+  net::Signal abandoned_;
   net::Scope running_;
 };
 

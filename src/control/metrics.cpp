@@ -247,8 +247,13 @@ void PoolMetrics::count_deletion(plan::Why why, bool succeeded) {
                  {{"reason", std::string(to_text(why))}, {"result", result_of(succeeded)}});
 }
 
-void PoolMetrics::count_warning(std::string_view reason) {
-  series_->count({"berth_losses_total", "Runners and room that were lost."}, {{"reason", std::string(reason)}});
+void PoolMetrics::count_notice(const plan::Notice& notice) {
+  const Labels labels{{"reason", notice.reason}};
+  if (notice.is_surprise) {
+    series_->count({"berth_github_surprises_total", "Times that GitHub did not do as Berth assumes."}, labels);
+  } else {
+    series_->count({"berth_losses_total", "Runners and room that were lost."}, labels);
+  }
 }
 
 void PoolMetrics::count_feed_request(bool succeeded, std::chrono::duration<double> took) {

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "model/jobs.hpp"
-#include "plan/decide.hpp"
+#include "plan/book.hpp"
 
 namespace berth::control {
 
@@ -48,7 +48,7 @@ class PoolMetrics {
   void count_job(const model::JobEvent& event);
   void count_creation(bool succeeded);
   void count_deletion(plan::Why why, bool succeeded);
-  void count_warning(std::string_view reason);
+  void count_notice(const plan::Notice& notice);
   void count_feed_request(bool succeeded, std::chrono::duration<double> took);
 
  private:

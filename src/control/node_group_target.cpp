@@ -36,7 +36,7 @@ ScaleTarget::ScaleTarget(kube::Client* client, model::ScaleTargetRef ref, std::f
       ref_(std::move(ref)),
       on_change_(std::move(on_change)),
       group_path_((ref_.api_group().empty() ? "/api/" : "/apis/") + ref_.api_version) {
-  scope_.spawn(run());
+  scope_.spawn(net::keep_running([this] { return run(); }));
 }
 
 std::optional<plan::Obstacle> ScaleTarget::problem() const {

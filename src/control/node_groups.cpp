@@ -40,7 +40,7 @@ NodeGroups::NodeGroups(kube::Client* client, const Options* options, const plan:
                                   wake();
                                 },
                             .on_health = [this] { wake(); }}) {
-  scope_.spawn(run());
+  scope_.spawn(net::keep_running([this] { return run(); }));
 }
 
 void NodeGroups::observe(JsonView object, const model::Node& node) {

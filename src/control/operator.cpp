@@ -27,23 +27,21 @@ Operator::Operator(Options options, kube::Config config)
       cluster_(std::move(config)),
       client_(cluster_),
       fleet_(net::random_number()),
-      references_(&client_,
-                  [this](const std::string& space) {
-                    for (const auto& [key, pool] : pools_) {
-                      if (key.space == space) pool->reread_inputs();
-                    }
-                  }),
+      references_(&client_, [this] { reread_inputs(); }),
+      reach_(&client_, options_.own_namespace, [this] { reread_inputs(); }),
       orphans_(&client_, &fleet_),
       services_{.options = &options_,
                 .client = &client_,
                 .fleet = &fleet_,
                 .references = &references_,
+                .reach = &reach_,
                 .accounts = &accounts_,
                 .demand = &demand_,
                 .metrics = &metrics_,
                 .observer = options_.observer,
                 .view = [this] { return view(); },
-                .wake = [this](const std::optional<model::Key>& pool) { wake(pool); }},
+                .wake = [this](const std::optional<model::Key>& pool) { wake(pool); },
+                .restart = [this](const model::Key& book) { restarts_.ask(book); }},
       relay_({.receive = std::bind_front(&Operator::count_delivery, this),
               .leader = [this] { return leadership_ ? leadership_->leaders_webhook() : ""; },
               .is_starting = [this] { return !terminated_ && leadership_ && leadership_->leads(); },
@@ -54,7 +52,10 @@ net::Task<Result<>> Operator::run() {
   log::info("starting", {{"version", version()},
                          {"server", client_.server()},
                          {"namespaces", options_.namespaces.empty() ? "all" : join(options_.namespaces, ",")}});
-  net::Scope running;
+  net::Scope running([this](const std::string& what) {
+    lease_lost_ = what;
+    ending_.notify();
+  });
   running.spawn(await_termination());
   running.spawn(lead());
   while (!terminated_ && !lease_lost_) co_await ending_.wait();
@@ -63,7 +64,9 @@ net::Task<Result<>> Operator::run() {
   if (options_.observer != nullptr) options_.observer->attach(nullptr);
   if (!leadership_ || !leadership_->leads()) running.cancel();
   // No pool may go while it is being stopped.
+  pool_watches_.clear();
   watches_.clear();
+  child_watches_.clear();
   node_groups_.reset();
   workers_.stop();
   // The sessions are the next leader's now, and closing them would cut it off.
@@ -125,7 +128,7 @@ void Operator::start_watching() {
 
 net::Task<> Operator::stop_pools() {
   net::Signal stopped;
-  net::Scope stopping;
+  net::Scope stopping([&stopped](const std::string&) { stopped.notify(); });
   for (const auto& [key, pool] : pools_) stopping.spawn(stop_one(pool.get(), &stopped));
   while (!stopping.empty()) co_await stopped.wait();
 }
@@ -154,13 +157,19 @@ void Operator::watch_namespace(const std::string& space) {
   watch(
       kube::runner_pools, space, "", [this](JsonView object, bool) { observe_pool(object); },
       [this](const model::Key& key) { forget_pool(key); });
+  pool_watches_.push_back(watches_.back().get());
   watch(
       kube::pods, space, "", [this](JsonView object, bool listed) { observe_pod(object, listed); },
       [this](const model::Key& key) { forget_pod(key); },
       [this, space](Time began) { fleet_.pods_listed(space, began, net::now()); });
   watch(
-      kube::worker_pools, space, "", [this](JsonView object, bool) { workers_.observe(object); },
+      kube::worker_pools, space, "",
+      [this](JsonView object, bool) {
+        const model::Key key = kube::key_of(object);
+        workers_.observe(object, restarts_.take({key.space, model::worker_book(key.name)}));
+      },
       [this](const model::Key& key) { workers_.forget(key); });
+  pool_watches_.push_back(watches_.back().get());
   watch(
       kube::deployments, space, formatted("{}={}", model::label::role, to_text(model::Role::worker)),
       [this](JsonView object, bool) { workers_.observe_deployment(object); },
@@ -172,6 +181,33 @@ void Operator::watch_namespace(const std::string& space) {
       kube::service_accounts, space, std::string(model::label::pool),
       [this](JsonView object, bool) { observe_account(object); },
       [this](const model::Key& key) { forget_account(key); });
+  for (const kube::Resource resource : {kube::disruption_budgets, kube::roles, kube::role_bindings})
+    watch_children(resource, space);
+}
+
+void Operator::watch_children(kube::Resource resource, const std::string& space) {
+  child_watches_.push_back(std::make_unique<kube::Watch>(
+      &client_,
+      kube::WatchOptions{
+          .resource = resource,
+          .space = space,
+          .label_selector = std::string(model::label::pool),
+          .stale_after = options_.stale_after,
+          // Without container hooks, Berth has no rights over RBAC.
+          .may_be_forbidden = resource.group_path == kube::roles.group_path,
+          .on_object = [this, resource](JsonView object, bool) { show_child(resource, kube::key_of(object), object); },
+          .on_removal = [this, resource](const model::Key& key) { show_child(resource, key, {}); }}));
+}
+
+void Operator::show_child(kube::Resource resource, const model::Key& key, JsonView object) {
+  for (auto pool = pools_.lower_bound({key.space, ""}); pool != pools_.end() && pool->first.space == key.space;
+       ++pool) {
+    if (pool->second->children().name() == key.name) pool->second->children().observe(resource, object);
+  }
+}
+
+void Operator::reread_inputs() {
+  for (const auto& [key, pool] : pools_) pool->reread_inputs();
 }
 
 View Operator::view() const {
@@ -223,20 +259,27 @@ void Operator::forget_pod(const model::Key& key) {
 
 void Operator::observe_pool(JsonView object) {
   const model::Key key = kube::key_of(object);
-  if (const auto old = pools_.find(key); old != pools_.end() && old->second->uid() != object["metadata"]["uid"].view())
-    forget_pool(key);
-  auto& pool = pools_[key];
-  const std::string claim = pool ? pool->claim() : "";
-  if (pool) {
-    pool->update(object);
-  } else {
-    pool = std::make_unique<Pool>(&services_, object);
+  const bool is_restart_due = restarts_.take(key);
+  const auto known = pools_.find(key);
+  if (known != pools_.end() && known->second->is_for(object) && !is_restart_due) {
+    const std::string claim = known->second->claim();
+    known->second->update(object);
+    if (known->second->claim() != claim) settle_claims();
+    return;
   }
-  if (pool->claim() != claim) settle_claims();
+  if (known != pools_.end()) forget_pool(key);
+  try {
+    pools_.emplace(key, std::make_unique<Pool>(&services_, object));
+  } catch (...) {
+    restarts_.ask(key);
+    throw;
+  }
+  settle_claims();
 }
 
 void Operator::forget_pool(const model::Key& key) {
   pools_.erase(key);
+  reach_.forget(key);
   if (options_.observer != nullptr) options_.observer->forgot(key);
   fleet_.close_book(key, net::now());
   settle_claims();
@@ -257,6 +300,7 @@ void Operator::settle_claims() {
 
 void Operator::observe_account(JsonView object) {
   const model::Key account = kube::key_of(object);
+  show_child(kube::service_accounts, account, object);
   const model::Key pool{account.space, object["metadata"]["labels"][model::label::pool].string()};
   if (account.name != manifest::account_name(pool.name)) return;
   pool_accounts_[pool] = object["metadata"]["uid"].string();
@@ -264,6 +308,7 @@ void Operator::observe_account(JsonView object) {
 }
 
 void Operator::forget_account(const model::Key& key) {
+  show_child(kube::service_accounts, key, {});
   const auto found = std::ranges::find(pool_accounts_, key, [](const auto& entry) {
     return model::Key{entry.first.space, manifest::account_name(entry.first.name)};
   });
@@ -279,7 +324,7 @@ void Operator::wake(const std::optional<model::Key>& pool) {
   for (const model::Key& key : changed) {
     const auto found = pools_.find(key);
     if (found == pools_.end() && !workers_.wake(key)) to_sweep_.insert(key);
-    if (found != pools_.end() && found->second) found->second->wake();
+    if (found != pools_.end()) found->second->wake();
   }
   if (to_sweep_.empty() || !trusted_ || sweep_.due()) return;
   // A moment later, in case the pool's own watch is only behind.
@@ -287,7 +332,7 @@ void Operator::wake(const std::optional<model::Key>& pool) {
     if (!trusted_) return;
     for (const model::Key& key : std::exchange(to_sweep_, {})) {
       const auto account = pool_accounts_.find(key);
-      if (!pools_.contains(key) && !workers_.wake(key))
+      if (!pools_.contains(key) && !workers_.wake(key) && !restarts_.is_pending(key))
         orphans_.sweep(key, account != pool_accounts_.end() ? account->second : "");
     }
   });

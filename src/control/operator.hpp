@@ -5,6 +5,7 @@
 #include "control/orphans.hpp"
 #include "control/pool.hpp"
 #include "control/relay.hpp"
+#include "control/restarts.hpp"
 #include "control/worker_pools.hpp"
 
 namespace berth::control {
@@ -46,6 +47,9 @@ class Operator {
   void forget_pool(const model::Key& key);
   void observe_account(JsonView object);
   void forget_account(const model::Key& key);
+  void watch_children(kube::Resource resource, const std::string& space);
+  void show_child(kube::Resource resource, const model::Key& key, JsonView object);
+  void reread_inputs();
   void settle_claims();
   void wake(const std::optional<model::Key>& pool);
   net::Task<> stop_pools();
@@ -56,6 +60,7 @@ class Operator {
   plan::Fleet fleet_;
   Metrics metrics_;
   References references_;
+  JobReach reach_;
   Accounts accounts_;
   DemandSources demand_;
   Orphans orphans_;
@@ -70,8 +75,16 @@ class Operator {
   bool trusted_ = false;
   net::Timer sweep_;
   std::vector<std::unique_ptr<kube::Watch>> watches_;
+  /// Those of them that follow pools.
+  std::vector<kube::Watch*> pool_watches_;
+  /// They have no part in the view of the cluster.
+  std::vector<std::unique_ptr<kube::Watch>> child_watches_;
+  Restarts restarts_{[this] {
+    for (kube::Watch* pools : pool_watches_) pools->list_again();
+  }};
   /// Unset without an election.
   std::optional<Leadership> leadership_;
+  /// Why this process may no longer act.
   std::optional<std::string> lease_lost_;
   bool terminated_ = false;
   net::Signal ending_;

@@ -49,6 +49,8 @@ struct ElectionOptions {
 struct Options {
   /// Empty for all.
   std::vector<std::string> namespaces;
+  /// Berth's own, which no job may reach, and so the place to move credentials to.
+  std::string own_namespace = "berth-system";
   Endpoint health;
   Endpoint metrics;
   Endpoint job_webhook;

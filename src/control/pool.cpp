@@ -27,12 +27,13 @@ Pool::Pool(const Services* services, JsonView object)
     : services_(services),
       key_(kube::key_of(object)),
       uid_(object["metadata"]["uid"].string()),
+      url_(object["spec"]["github"]["url"].string()),
       created_(parse_time(object["metadata"]["creationTimestamp"].view()).value_or(Time())),
       book_(services->fleet->book(key_)),
       equipment_{.scale_set = read_scale_set_record(object["status"])},
       metrics_(services->metrics, key_, model::decode_pool_spec(object).spec.github.scope),
       events_(services->client, "RunnerPool", key_, uid_),
-      inputs_(services->references),
+      inputs_(services->references, services->reach),
       demand_(services->demand, key_, &metrics_, [this] { wake(); }),
       status_(services->client, kube::runner_pools.object(key_), uid_, object["status"].json(),
               [this](JsonView previous) {
@@ -40,20 +41,23 @@ Pool::Pool(const Services* services, JsonView object)
                 if (services_->observer != nullptr) services_->observer->reported(key_, status);
                 return status;
               }),
+      children_(services, key_, on_exception_),
       listener_(
           {.book = &book_,
            .keeping = {.record = &equipment_.scale_set, .events = &events_, .save = [this] { return status_.flush(); }},
            .owner = services->options->identity,
            .restart_polls = services->options->restart_polls,
            .on_news = [this](const model::JobNews& news) { hear(news); },
-           .on_change = [this] { wake(); }}),
+           .on_change = [this] { wake(); },
+           .on_exception = on_exception_}),
       executor_({.pool = key_,
                  .client = services->client,
                  .fleet = services->fleet,
                  .equipment = &equipment_,
                  .listener = &listener_,
                  .metrics = &metrics_,
-                 .on_outcome = services->wake}) {
+                 .on_outcome = services->wake,
+                 .on_exception = on_exception_}) {
   // A session on record was not closed, so its last poll may still be open.
   if (!equipment_.scale_set.session.empty())
     book_.polls().inherit(static_cast<int>(object["status"]["offered"].integer()), net::now());
@@ -76,12 +80,34 @@ void Pool::update(JsonView object) {
   model::DecodedSpec decoded = model::decode_pool_spec(object);
   spec_ = std::make_shared<const model::PoolSpec>(std::move(decoded.spec));
   invalid_ = describe(decoded.errors);
+  services_->reach->observe(key_, spec_);
   reread_inputs();
   prepare_again();
 }
 
+bool Pool::is_for(JsonView object) const {
+  return object["metadata"]["uid"].view() == uid_ && object["spec"]["github"]["url"].view() == url_;
+}
+
 void Pool::wake() {
-  if (!soon_.due()) soon_.after(std::max<Duration>(rested_at_ - net::now(), 0s), [this] { pass(); });
+  if (soon_.due()) return;
+  soon_.after(std::max<Duration>(rested_at_ - net::now(), 0s), [this] {
+    try {
+      pass();
+    } catch (...) {
+      fail_with(net::report_exception());
+    }
+  });
+}
+
+void Pool::fail_with(const std::string& what) {
+  if (failure_) return;
+  failure_ = {"InternalError",
+              formatted("a fault in Berth has stopped this pool, which starts again shortly: {}", what)};
+  services_->restart(key_);
+  listener_.set_offer({});
+  events_.warning(failure_->reason, failure_->message);
+  if (book_.state().settings.spec) status_.touch();
 }
 
 void Pool::reread_inputs() {
@@ -134,14 +160,16 @@ net::Task<> Pool::prepare() {
     log::warning("cannot add the finalizer", {{"pool", key_.text()}, {"error", added.error()}});
     co_await net::sleep(backoff.next());
   }
+  children_.keep(*spec_);
   if (invalid_) {
     judge(invalid_);
     co_return;
   }
   net::Backoff second_looks(4s, 2min);
   for (int attempt = 1;; ++attempt) {
-    const auto prepared =
-        co_await prepare_pool(services_, spec_, {.key = key_, .uid = uid_, .labels = labels_}, architectures_);
+    const auto account = co_await children_.apply();
+    std::expected<Preparation, SetupError> prepared = std::unexpected(account.error_or(SetupError()));
+    if (account) prepared = co_await prepare_pool(services_, spec_, {key_, uid_, labels_, *account}, architectures_);
     if (prepared) {
       shape_ = prepared->blueprint->shape.id;
       equipment_.owner = prepared->owner;
@@ -163,10 +191,11 @@ net::Task<> Pool::prepare() {
 }
 
 void Pool::apply_inputs() {
-  const auto inputs = inputs_.read(*judged_spec_, key_.space);
+  const auto inputs = inputs_.read(*judged_spec_, key_);
   if (!inputs) return;
   inputs_changed_ = false;
   inputs_read_ = true;
+  are_credentials_withheld_ = inputs->is_withheld;
   demand_.configure(judged_spec_, *inputs);
   if (!inputs->access) {
     const Problem& problem = inputs->access.error();
@@ -182,7 +211,7 @@ void Pool::apply_inputs() {
   // A pool that is being deleted or has been refused makes no scale set, but still sees its jobs out.
   const bool may_connect = equipment_.scale_set.id != 0 || (!deleting_ && !invalid_);
   const model::GitHubSpec& github = judged_spec_->github;
-  if (may_connect && !rival_ && !winding_up_ && judged_generation_ == generation_) {
+  if (may_connect && !rival_ && !winding_up_ && ending_.empty() && judged_generation_ == generation_) {
     listener_.aim(*equipment_.github, {github.scale_set_name, github.runner_group, judged_spec_->job_labels()});
   }
 }
@@ -209,22 +238,48 @@ net::Task<> Pool::follow_memory_use() {
 
 void Pool::pass() {
   passed_.notify();
-  if (!judged_spec_ || stopping_) return;
+  if (!judged_spec_ || stopping_ || failure_) return;
   // Until every pool has been listed, this one's rival may be unknown.
   const View view = services_->view();
   if (inputs_changed_ && view.consistent) apply_inputs();
   if (!inputs_read_) return;
   decide();
-  if (deleting_ && !winding_up_ && view.consistent && !view.stale && has_finished_its_jobs()) {
-    winding_up_ = true;
-    preparing_.cancel();
-    ending_.spawn(wind_up());
+  if (!view.consistent || view.stale || winding_up_) return;
+  if (children_.has_leftovers() && !has_earlier_pods()) children_.drop_leftovers();
+  const bool signs_off = are_credentials_withheld_ && equipment_.github && book_.state().pods.empty();
+  if (!(deleting_ || signs_off) || !ending_.empty() || !has_finished_its_jobs()) return;
+  winding_up_ = deleting_;
+  ending_.spawn(deleting_ ? wind_up() : sign_off());
+}
+
+bool Pool::has_earlier_pods() const {
+  const plan::Settings& current = book_.state().settings;
+  return judged_generation_ != generation_ || std::ranges::any_of(book_.state().pods, [&](const auto& entry) {
+           const model::Pod& pod = entry.second.pod;
+           return rejection_ || pod.shape != current.shape ||
+                  (pod.role == model::Role::runner && pod.revision != current.revision);
+         });
+}
+
+void Pool::tell_notices() {
+  const model::Statistics counts = book_.state().statistics.value_or(model::Statistics());
+  if (const int stranded = demand_.find_stranded(listener_.advertised(), counts, net::now())) {
+    book_.note_surprise(
+        "JobsStranded",
+        formatted(
+            "GitHub does not assign {} from when the pool offered 0, although there is room now. Cancel and re-run "
+            "what is still queued, and check that the runner group admits its repository",
+            counted(stranded, "job")));
+  }
+  for (const plan::Notice& notice : book_.take_notices()) {
+    events_.warning(notice.reason, notice.message);
+    metrics_.count_notice(notice);
   }
 }
 
 void Pool::decide() {
   const View view = services_->view();
-  if (stopping_ || (!view.consistent && !view.stale)) return;
+  if (stopping_ || failure_ || (!view.consistent && !view.stale)) return;
   const auto started = std::chrono::steady_clock::now();
   const Time now = net::now();
   const Time wall_time = net::wall_time();
@@ -243,10 +298,7 @@ void Pool::decide() {
   if (services_->observer != nullptr) services_->observer->decided(book_.state(), plan_);
   listener_.set_offer(plan_.offer);
   executor_.start(std::exchange(plan_.actions, {}));
-  for (const plan::Notice& notice : book_.take_notices()) {
-    events_.warning(notice.reason, notice.message);
-    metrics_.count_warning(notice.reason);
-  }
+  tell_notices();
   plan_.wake_at ? deadline_.after(*plan_.wake_at - now, [this] { wake(); }) : deadline_.cancel();
   status_.touch();
   services_->wake(std::nullopt);
@@ -270,7 +322,7 @@ Report Pool::report() const {
           .advertised = listener_.advertised(),
           .deleting = deleting_,
           .stale = services_->view().stale,
-          .rejection = rejection_,
+          .rejection = failure_ ? failure_ : rejection_,
           .priority_problem = priority_problem_,
           .architectures = architectures_,
           .architecture = architecture_,
@@ -293,6 +345,7 @@ net::Task<> Pool::stop() {
   measuring_.cancel();
   preparing_.cancel();
   ending_.cancel();
+  children_.stop();
   co_await listener_.close();
   while (!executor_.idle()) co_await passed_.wait();
   if (book_.state().settings.spec) co_await status_.flush();

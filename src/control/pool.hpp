@@ -1,5 +1,6 @@
 #pragma once
 
+#include "control/children.hpp"
 #include "control/demand.hpp"
 #include "control/executor.hpp"
 #include "control/options.hpp"
@@ -19,8 +20,9 @@ class Pool {
   /// Schedules a pass. Any number of calls before it runs make one pass.
   void wake();
   void reread_inputs();
-  /// Applies the pool's own objects again, because one of them has gone.
+  /// For when its service account has gone, which its pods name as an owner.
   void prepare_again();
+  Children& children() { return children_; }
 
   /// Equal for pools that name the same scale set.
   [[nodiscard]] std::string claim() const;
@@ -28,7 +30,8 @@ class Pool {
   [[nodiscard]] std::tuple<bool, Time, model::Key> seniority() const;
   void set_rival(std::optional<model::Key> rival);
 
-  [[nodiscard]] const std::string& uid() const { return uid_; }
+  /// Whether the object is still the pool that this was made for. Until it has a scale set, its URL can be corrected.
+  [[nodiscard]] bool is_for(JsonView object) const;
   [[nodiscard]] bool awaits_webhook_secret() const {
     return !inputs_read_ && !spec_->demand.webhook_secret_name.empty();
   }
@@ -39,6 +42,9 @@ class Pool {
 
  private:
   void pass();
+  void fail_with(const std::string& what);
+  void tell_notices();
+  [[nodiscard]] bool has_earlier_pods() const;
   void apply_inputs();
   void decide();
   void hear(const model::JobNews& news);
@@ -49,12 +55,14 @@ class Pool {
 
   net::Task<> prepare();
   net::Task<> follow_memory_use();
+  net::Task<> sign_off();
   net::Task<> wind_up();
   net::Task<bool> delete_scale_set();
 
   const Services* services_;
   model::Key key_;
   std::string uid_;
+  std::string url_;
   Time created_;
   StringMap labels_;
   std::int64_t generation_ = 0;
@@ -77,8 +85,12 @@ class Pool {
   bool inputs_changed_ = true;
   bool inputs_read_ = false;
   std::optional<Problem> access_problem_;
+  bool are_credentials_withheld_ = false;
   bool winding_up_ = false;
   bool stopping_ = false;
+  /// After an exception its state cannot be trusted. It offers nothing and decides nothing until it is replaced.
+  std::optional<Problem> failure_;
+  net::OnException on_exception_ = [this](const std::string& what) { fail_with(what); };
 
   plan::Book& book_;
   plan::Plan plan_;
@@ -88,15 +100,16 @@ class Pool {
   InputReader inputs_;
   PoolDemand demand_;
   StatusWriter status_;
+  Children children_;
   Listener listener_;
   Executor executor_;
   net::Signal passed_;
   Time rested_at_;
   net::Timer soon_;
   net::Timer deadline_;
-  net::Scope preparing_;
-  net::Scope measuring_;
-  net::Scope ending_;
+  net::Scope preparing_{on_exception_};
+  net::Scope measuring_{on_exception_};
+  net::Scope ending_{on_exception_};
 };
 
 }  // namespace berth::control

@@ -4,7 +4,6 @@
 
 #include "base/text.hpp"
 #include "control/pool.hpp"
-#include "manifest/templates.hpp"
 #include "net/log.hpp"
 #include "net/retry.hpp"
 
@@ -49,7 +48,17 @@ net::Task<bool> Pool::delete_scale_set() {
   co_return true;
 }
 
+/// Credentials that may no longer be used have seen out the jobs that were taken with them.
+net::Task<> Pool::sign_off() {
+  co_await listener_.close();
+  equipment_.github.reset();
+  equipment_.proxy_variables.clear();
+  reread_inputs();
+}
+
 net::Task<> Pool::wind_up() {
+  preparing_.cancel();
+  children_.stop();
   co_await listener_.close();
   // With the session, its polls have ended, and the room that they offered can go.
   book_.polls().clear();
@@ -58,10 +67,8 @@ net::Task<> Pool::wind_up() {
 
   net::Backoff backoff(250ms, 15s);
   while (!co_await delete_scale_set()) co_await net::sleep(backoff.next());
-  const std::string account = kube::service_accounts.object({key_.space, manifest::account_name(key_.name)});
   while (true) {
-    const auto removed = co_await services_->client->remove(account, {});
-    Result<> done = removed || removed.error().not_found() ? Result<>() : fail(removed.error().message);
+    Result<> done = co_await children_.remove();
     if (done) done = co_await set_pool_finalizer(services_->client, key_, uid_, false);
     if (done) co_return;
     log::warning("cannot finish deleting the pool", {{"pool", key_.text()}, {"error", done.error()}});

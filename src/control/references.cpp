@@ -39,11 +39,13 @@ References::Reference::Reference(kube::Client* client, kube::Resource resource, 
                       .stale_after = 3min,
                       .on_object =
                           [this, on_change, encoded = is_secret(resource)](JsonView object, bool) {
+                            annotations_ = object["metadata"]["annotations"].string_map();
                             data_ = decode_data(object, encoded);
                             on_change();
                           },
                       .on_removal =
                           [this, on_change](const model::Key&) {
+                            annotations_.clear();
                             data_.reset();
                             on_change();
                           },
@@ -68,7 +70,7 @@ References::Handle References::follow(kube::Resource resource, const model::Key&
   auto& known = followed_[resource.object(key)];
   Handle handle = known.lock();
   if (!handle) {
-    handle = std::make_shared<Reference>(client_, resource, key, [this, space = key.space] { on_change_(space); });
+    handle = std::make_shared<Reference>(client_, resource, key, on_change_);
     known = handle;
   }
   return handle;

@@ -20,17 +20,20 @@ class References {
     [[nodiscard]] Result<StringMap> data() const;
     /// The value under `key`, or the only value there is.
     [[nodiscard]] Result<std::string> value(std::string_view key) const;
+    /// Empty while there is no object.
+    [[nodiscard]] const StringMap& annotations() const { return annotations_; }
+    [[nodiscard]] bool is_readable() const { return data_ || watch_.consistent(); }
     [[nodiscard]] const std::string& description() const { return description_; }
 
    private:
     std::string description_;
     std::optional<StringMap> data_;
+    StringMap annotations_;
     kube::Watch watch_;
   };
   using Handle = std::shared_ptr<const Reference>;
 
-  /// `on_change` gets the namespace of what changed.
-  References(kube::Client* client, std::function<void(const std::string&)> on_change)
+  References(kube::Client* client, std::function<void()> on_change)
       : client_(client), on_change_(std::move(on_change)) {}
 
   /// The watch lasts as long as any handle.
@@ -38,7 +41,7 @@ class References {
 
  private:
   kube::Client* client_;
-  std::function<void(const std::string&)> on_change_;
+  std::function<void()> on_change_;
   std::map<std::string, std::weak_ptr<const Reference>> followed_;
 };
 

@@ -23,6 +23,7 @@ struct Services {
   kube::Client* client = nullptr;
   plan::Fleet* fleet = nullptr;
   References* references = nullptr;
+  JobReach* reach = nullptr;
   Accounts* accounts = nullptr;
   DemandSources* demand = nullptr;
   Metrics* metrics = nullptr;
@@ -31,6 +32,8 @@ struct Services {
   std::function<View()> view;
   /// Wakes this pool, if one is named, and all that the fleet has marked as changed.
   std::function<void(const std::optional<model::Key>&)> wake;
+  /// Has the pool of this book replaced by a new one in a while, as a restart would.
+  std::function<void(const model::Key&)> restart;
 };
 
 }  // namespace berth::control

@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "manifest/objects.hpp"
+#include "control/job_rights.hpp"
+#include "control/template_defaults.hpp"
 #include "manifest/templates.hpp"
 
 namespace berth::control {
@@ -18,26 +19,22 @@ std::unexpected<SetupError> setup_error(std::string reason, std::string_view wha
       SetupError{{std::move(reason), formatted("{}: {}{}", what, error.message, hint)}, error.refusal()});
 }
 
-net::Task<std::expected<std::string, SetupError>> apply_account(kube::Client* client,
-                                                                std::shared_ptr<const model::PoolSpec> spec,
-                                                                manifest::Owner owner) {
-  const model::Key key{owner.key.space, manifest::account_name(owner.key.name)};
-  const auto account = co_await client->apply(kube::service_accounts.object(key), manifest::service_account(owner));
-  if (!account) co_return setup_error("SetupFailed", "cannot apply the service account", account.error());
-  owner.account_uid = JsonView(*account)["metadata"]["uid"].string();
-
-  std::vector<std::pair<kube::Resource, Json>> objects;
-  objects.emplace_back(kube::disruption_budgets, manifest::disruption_budget(owner));
-  // As in ARC, whoever brings an account of their own brings its rights too.
-  if (spec->has_workflow_pods() && !JsonView(spec->runner_template)["spec"]["serviceAccountName"]) {
-    objects.emplace_back(kube::roles, manifest::hook_role(owner, spec->container_mode));
-    objects.emplace_back(kube::role_bindings, manifest::hook_role_binding(owner));
+/// Berth's own account gets the hooks' rights. With another, jobs would be taken only to fail.
+net::Task<std::optional<SetupError>> check_hooks(const Services* services, const model::PoolSpec* spec,
+                                                 model::Key pool) {
+  if (!spec->has_workflow_pods()) co_return std::nullopt;
+  if (pool.space == services->options->own_namespace) {
+    co_return SetupError{{"UnsafeNamespace",
+                          "container hooks let a job run pods as any account of their namespace, and this one is "
+                          "Berth's own; move the pool to another"},
+                         true};
   }
-  for (auto& [resource, object] : objects) {
-    const auto applied = co_await client->apply(resource.object(key), std::move(object));
-    if (!applied) co_return setup_error("SetupFailed", formatted("cannot apply {}", resource.plural), applied.error());
-  }
-  co_return owner.account_uid;
+  if (!JsonView(spec->runner_template)["spec"]["serviceAccountName"]) co_return std::nullopt;
+  const auto fault = co_await fault_of_hooks(services->client, spec, pool);
+  if (!fault && !fault.error().refusal())
+    co_return setup_error("SetupFailed", "cannot check the hooks' rights", fault.error()).error();
+  if (!fault || fault->empty()) co_return std::nullopt;
+  co_return SetupError{{"HooksLackRights", *fault}, true};
 }
 
 /// The admitted spec, or null if only a quota stood in the way. Quota is the last thing checked.
@@ -62,8 +59,6 @@ std::optional<std::string> check_priorities(std::string_view side, JsonView real
         "the {} pod's priority ({}) is not above its placeholder's ({}), so other placeholders can take its room", side,
         own, held);
   }
-  if (real["preemptionPolicy"].view() == "Never")
-    return formatted("the {} pod's priority class never preempts, so hand-overs can be slow", side);
   if (placeholder["preemptionPolicy"].view() != "Never") {
     return formatted("the {} placeholder's priority class preempts other pods; give it preemptionPolicy: Never", side);
   }
@@ -76,17 +71,20 @@ net::Task<std::expected<Preparation, SetupError>> prepare_pool(const Services* s
                                                                std::shared_ptr<const model::PoolSpec> spec,
                                                                manifest::Owner owner, Json last_architectures) {
   kube::Client* client = services->client;
-  if (!spec->workers) {
-    const auto account = co_await apply_account(client, spec, owner);
-    if (!account) co_return std::unexpected(account.error());
-    owner.account_uid = *account;
-  }
+  if (const auto refusal = co_await check_hooks(services, spec.get(), owner.key)) co_return std::unexpected(*refusal);
   Preparation preparation{.owner = owner};
   preparation.architecture =
       co_await resolve_architecture(services->options->architectures, spec, owner.key, std::move(last_architectures));
   if (const auto& refusal = preparation.architecture.refusal) co_return std::unexpected(SetupError{*refusal, true});
   preparation.provisional = preparation.architecture.incomplete;
   spec = preparation.architecture.spec;
+  if (!spec->workers) {
+    auto settled = co_await settle_defaults(services, *spec, owner);
+    if (!settled)
+      co_return setup_error("SetupFailed", "cannot ask for the namespace's default requests", settled.error());
+    preparation.provisional |= settled->is_provisional;
+    spec = std::make_shared<const model::PoolSpec>(std::move(settled->spec));
+  }
 
   std::map<Role, Json> admitted;
   for (const Role role : {Role::runner, Role::workflow, Role::runner_placeholder, Role::workflow_placeholder}) {

@@ -27,8 +27,8 @@ struct SetupError {
   [[nodiscard]] bool is_worth_telling(int attempt) const { return refused || attempt >= 3; }
 };
 
-/// Applies the pool's service account, disruption budget and RBAC, looks up its images, and has the API server judge
-/// each kind of pod in a dry run, so that a bad template is found before any job is taken.
+/// Looks up the pool's images, and has the API server judge each kind of pod in a dry run, so that a bad template is
+/// found before any job is taken.
 net::Task<std::expected<Preparation, SetupError>> prepare_pool(const Services* services,
                                                                std::shared_ptr<const model::PoolSpec> spec,
                                                                manifest::Owner owner, Json last_architectures);

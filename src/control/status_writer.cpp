@@ -19,7 +19,7 @@ StatusWriter::StatusWriter(kube::Client* client, std::string path, std::string u
 
 void StatusWriter::touch() {
   ++touches_;
-  if (writing_.empty()) writing_.spawn(run());
+  if (writing_.empty()) writing_.spawn(net::keep_running([this] { return run(); }));
 }
 
 net::Task<> StatusWriter::flush() {

@@ -31,7 +31,8 @@ WorkerPool::WorkerPool(const Services* services, JsonView object)
                  .client = services->client,
                  .fleet = services->fleet,
                  .equipment = &equipment_,
-                 .on_outcome = services->wake}) {
+                 .on_outcome = services->wake,
+                 .on_exception = on_exception_}) {
   update(object);
   keeping_.spawn(keep_deployment());
 }
@@ -65,7 +66,20 @@ void WorkerPool::observe_deployment(const DeploymentReading* deployment) {
 }
 
 void WorkerPool::wake() {
-  if (!soon_.due()) soon_.after(0s, [this] { pass(); });
+  if (soon_.due() || has_failed_) return;
+  soon_.after(0s, [this] {
+    try {
+      pass();
+    } catch (...) {
+      fail_with(net::report_exception());
+    }
+  });
+}
+
+void WorkerPool::fail_with(const std::string& what) {
+  if (std::exchange(has_failed_, true)) return;
+  services_->restart(book_key_);
+  events_.warning("InternalError", "a fault in Berth has stopped this pool, which starts again shortly: " + what);
 }
 
 net::Task<> WorkerPool::prepare() {

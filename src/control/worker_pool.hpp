@@ -22,6 +22,7 @@ class WorkerPool {
 
  private:
   void pass();
+  void fail_with(const std::string& what);
   [[nodiscard]] int replicas() const;
   net::Task<> prepare();
   net::Task<> keep_deployment();
@@ -46,6 +47,10 @@ class WorkerPool {
   Json applied_;
   std::int64_t applied_generation_ = 0;
 
+  /// After an exception it decides nothing until it is replaced.
+  bool has_failed_ = false;
+  net::OnException on_exception_ = [this](const std::string& what) { fail_with(what); };
+
   plan::Book& book_;
   plan::Plan plan_;
   Equipment equipment_;
@@ -55,8 +60,8 @@ class WorkerPool {
   net::Signal changed_;
   net::Timer soon_;
   net::Timer deadline_;
-  net::Scope preparing_;
-  net::Scope keeping_;
+  net::Scope preparing_{on_exception_};
+  net::Scope keeping_{on_exception_};
 };
 
 }  // namespace berth::control

@@ -4,10 +4,10 @@
 
 namespace berth::control {
 
-void WorkerPools::observe(JsonView object) {
+void WorkerPools::observe(JsonView object, bool afresh) {
   const model::Key key = kube::key_of(object);
   const auto known = pools_.find(book_of(key));
-  if (known != pools_.end() && known->second->uid() == object["metadata"]["uid"].view()) {
+  if (known != pools_.end() && !afresh && known->second->uid() == object["metadata"]["uid"].view()) {
     known->second->update(object);
     return;
   }

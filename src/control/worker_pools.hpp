@@ -9,7 +9,8 @@ class WorkerPools {
  public:
   explicit WorkerPools(const Services* services) : services_(services) {}
 
-  void observe(JsonView object);
+  /// With `afresh` it is run anew, as after a restart.
+  void observe(JsonView object, bool afresh);
   void forget(const model::Key& key);
   void observe_deployment(JsonView object);
   void forget_deployment(const model::Key& key);

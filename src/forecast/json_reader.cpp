@@ -166,12 +166,10 @@ class Splitter {
 Result<> read_json(TextStream& stream, TraceBuilder& builder) {
   builder.assume_decimal_mark('.');
   Splitter splitter(&stream);
-  // One parser and one buffer for all rows; parse_json would allocate for each.
-  boost::json::parser parser({}, {.max_depth = max_json_depth,
-                                  .allow_trailing_commas = true,
-                                  .allow_invalid_utf8 = true,
-                                  .allow_invalid_utf16 = true});
-  std::vector<unsigned char> buffer(std::size_t{1} << 16U);
+  const boost::json::parse_options leniency{.max_depth = max_json_depth,
+                                            .allow_trailing_commas = true,
+                                            .allow_invalid_utf8 = true,
+                                            .allow_invalid_utf16 = true};
   for (std::string text;;) {
     const auto found = splitter.advance();
     const std::int64_t line = splitter.line();
@@ -180,14 +178,9 @@ Result<> read_json(TextStream& stream, TraceBuilder& builder) {
     if (const auto taken = splitter.take_object(text); !taken)
       return fail(formatted("line {}: {}", line, taken.error()));
 
-    boost::json::monotonic_resource storage(buffer.data(), buffer.size());
-    boost::system::error_code error;
-    parser.reset(&storage);
-    parser.write(text, error);
-    const Json object = error ? Json() : parser.release();
-    parser.reset();
-    if (error) return fail(formatted("line {}: the object that starts here is not JSON: {}", line, error.message()));
-    if (auto added = add_object(object, line, builder); !added) return added;
+    const auto object = JsonAllowance(text.size()).parse(text, leniency);
+    if (!object) return fail(formatted("line {}: the object that starts here is {}", line, object.error()));
+    if (auto added = add_object(*object, line, builder); !added) return added;
   }
 }
 

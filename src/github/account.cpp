@@ -91,7 +91,7 @@ net::Task<Answer<Reply>> Account::exchange(Call call) {
   if (const auto date = net::server_time(reply->headers)) clock_offset_ = *date - net::now();
   if (!reply->ok()) co_return std::unexpected(decode_error(call.doing, *reply, call.token, github_time()));
   const bool empty = trim(without_byte_order_mark(reply->body)).empty();
-  if (empty || reply->status == 202) co_return Reply{.status = reply->status};
+  if (empty || reply->status == 202 || call.method == "DELETE") co_return Reply{.status = reply->status};
   auto body = parse_json(reply->body);
   if (!body) co_return malformed("reply while " + call.doing);
   co_return Reply{.status = reply->status, .body = std::move(*body)};
@@ -147,7 +147,18 @@ net::Task<Answer<std::string>> Account::fetch_token(Call call) {
   co_return token;
 }
 
-net::Task<Answer<std::string>> Account::installation_token(std::string rest) {
+std::string Account::rest_url() const {
+  return rest_base(access_.scope, std::getenv("GITHUB_ACTIONS_FORCE_GHES") != nullptr);
+}
+
+net::Task<Answer<Reply>> Account::rest(std::string doing, std::string path) {
+  const auto token = co_await rest_token();
+  if (!token) co_return std::unexpected(token.error());
+  co_return co_await send({.doing = std::move(doing), .target = rest_url() + path, .token = *token, .retries = 1});
+}
+
+net::Task<Answer<std::string>> Account::rest_token() {
+  if (!access_.credentials.token.empty()) co_return access_.credentials.token;
   for (bool corrected = false;; corrected = true) {
     const Duration assumed_offset = github_time() - net::now();
     const auto jwt = app_jwt(access_.credentials, github_time());
@@ -155,7 +166,7 @@ net::Task<Answer<std::string>> Account::installation_token(std::string rest) {
     Answer<std::string> token = co_await fetch_token(
         {.doing = "getting the App's installation token",
          .method = "POST",
-         .target = formatted("{}/app/installations/{}/access_tokens", rest, access_.credentials.installation_id),
+         .target = formatted("{}/app/installations/{}/access_tokens", rest_url(), access_.credentials.installation_id),
          .token = *jwt,
          .headers = {{"content-type", "application/vnd.github+json"}}});
     const bool was_misdated = std::chrono::abs(github_time() - net::now() - assumed_offset) > harmless_skew;
@@ -164,15 +175,18 @@ net::Task<Answer<std::string>> Account::installation_token(std::string rest) {
 }
 
 net::Task<Answer<Account::Admin>> Account::sign_in() {
-  const std::string rest = rest_base(access_.scope, std::getenv("GITHUB_ACTIONS_FORCE_GHES") != nullptr);
-  Answer<std::string> token = access_.credentials.token;
-  if (token->empty()) token = co_await installation_token(rest);
+  const std::string rest = rest_url();
+  Answer<std::string> token = co_await rest_token();
   if (token) {
     token = co_await fetch_token({.doing = "getting a registration token",
                                   .method = "POST",
                                   .target = rest + registration_token_path(access_.scope),
                                   .token = *token,
                                   .headers = {{"content-type", "application/vnd.github.v3+json"}}});
+    const bool is_withheld = !token && (token.error().status == 403 || token.error().status == 404);
+    if (is_withheld && token.error().kind != Kind::rate_limited)
+      token.error().message +=
+          formatted("; the URL must exist, and the credentials need {}", needed_permission(access_.scope));
   }
   // GitHub answers 404 for what the credentials may not see.
   if (!token) co_return std::unexpected(as_sign_in_error(token.error(), Kind::unauthorized));

@@ -61,6 +61,9 @@ class Account {
   /// of the same kind fail without being sent until it ends.
   net::Task<Answer<Reply>> send(Call call);
 
+  /// Reads a path of the REST API.
+  net::Task<Answer<Reply>> rest(std::string doing, std::string path);
+
  private:
   struct Admin {
     net::Url base;
@@ -71,7 +74,9 @@ class Account {
 
   net::Task<Answer<Admin>> admin();
   net::Task<Answer<Admin>> sign_in();
-  net::Task<Answer<std::string>> installation_token(std::string rest);
+  [[nodiscard]] std::string rest_url() const;
+  /// The personal token, or a new one of the App's installation.
+  net::Task<Answer<std::string>> rest_token();
   net::Task<Answer<std::string>> fetch_token(Call call);
   /// `counted`: it takes one of the concurrent calls while it is on the wire.
   net::Task<Answer<Reply>> persist(Call call, bool counted);

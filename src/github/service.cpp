@@ -116,13 +116,18 @@ net::Task<Answer<Session>> Service::open_session(this Service self, std::int64_t
                                                       .target = formatted("{}/{}/sessions", scale_sets, set),
                                                       .body = JsonObject{{"ownerName", owner}},
                                                       .scale_set = set});
-  co_return reply.and_then([](const Reply& answer) { return decode_session(answer.body); });
+  if (reply) co_return decode_session(reply->body);
+  Error error = reply.error();
+  if (error.status == 409) error.kind = Kind::session_conflict;
+  co_return std::unexpected(error);
 }
 
-net::Task<Answer<Session>> Service::refresh_session(this Service self, std::int64_t set, std::string session) {
-  const auto reply = co_await self.account_->service(
-      {.doing = "refreshing the session", .method = "PATCH", .target = session_path(set, session), .scale_set = set});
-  co_return reply.and_then([](const Reply& answer) { return decode_session(answer.body); });
+net::Task<Answer<Session>> Service::refresh_session(this Service self, std::int64_t set, Session session) {
+  const auto reply = co_await self.account_->service({.doing = "refreshing the session",
+                                                      .method = "PATCH",
+                                                      .target = session_path(set, session.id),
+                                                      .scale_set = set});
+  co_return reply.and_then([&](const Reply& answer) { return decode_session(answer.body, session); });
 }
 
 net::Task<Answer<>> Service::close_session(this Service self, std::int64_t set, std::string session) {
@@ -176,8 +181,9 @@ net::Task<Answer<int>> Service::acquire(this Service self, std::int64_t set, Ses
                                                       .retries = 0});
   // Where GitHub assigns jobs directly, this endpoint does not exist.
   if (!reply && reply.error().kind == Kind::not_found) co_return 0;
-  co_return items_of(reply).transform(
-      [&](const JsonArray& won) { return static_cast<int>(std::min(won.size(), requests.size())); });
+  if (!reply) co_return std::unexpected(reply.error());
+  if (!reply->body.is_object()) co_return malformed("list");
+  co_return static_cast<int>(std::min(JsonView(reply->body).any_case("value").array().size(), requests.size()));
 }
 
 net::Task<Answer<std::vector<std::int64_t>>> Service::acquirable_jobs(this Service self, std::int64_t set) {
@@ -203,8 +209,9 @@ net::Task<Answer<JitConfig>> Service::register_runner(this Service self, std::in
                   .scale_set = set};
   auto reply = co_await self.account_->service(call);
   if (!reply && reply.error().kind == Kind::runner_exists) {
-    if (const auto removed = co_await self.remove_runner(set, name, 0); !removed)
-      co_return std::unexpected(removed.error());
+    const auto removed = co_await self.remove_runner(set, name, 0);
+    if (!removed)
+      co_return std::unexpected(removed.error().kind == Kind::job_still_running ? reply.error() : removed.error());
     reply = co_await self.account_->service(call);
   }
   if (!reply) co_return std::unexpected(reply.error());
@@ -233,6 +240,11 @@ net::Task<Answer<bool>> Service::remove_runner(this Service self, std::int64_t s
   // Only GitHub's own word says that the runner is gone: a proxy's 404 must not lead to deleting a busy one.
   if (!reply && reply.error().kind != Kind::runner_not_found) co_return std::unexpected(reply.error());
   co_return reply.has_value();
+}
+
+net::Task<Answer<Json>> Service::read(this Service self, std::string doing, std::string path) {
+  const auto reply = co_await self.account_->rest(std::move(doing), std::move(path));
+  co_return reply.transform([](const Reply& answer) { return answer.body; });
 }
 
 }  // namespace berth::github

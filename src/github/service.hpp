@@ -21,14 +21,14 @@ class Service {
   net::Task<Answer<>> delete_scale_set(this Service self, std::int64_t id);
 
   net::Task<Answer<Session>> open_session(this Service self, std::int64_t set, std::string owner);
-  /// Gives a new queue token, and also resumes an earlier process's session.
-  net::Task<Answer<Session>> refresh_session(this Service self, std::int64_t set, std::string session);
+  /// Gives a new queue token, and also resumes an earlier process's session, of which only the ID is known.
+  net::Task<Answer<Session>> refresh_session(this Service self, std::int64_t set, Session session);
   net::Task<Answer<>> close_session(this Service self, std::int64_t set, std::string session);
 
   /// One long poll, never retried here: its capacity may be out of date by then. No message: it expired.
   net::Task<Answer<std::optional<Message>>> poll(this Service self, std::int64_t set, Session session,
                                                  std::int64_t last_message, int capacity,
-                                                 Duration limit = PollLimit::longest);
+                                                 Duration limit = PollLimit::first);
   net::Task<Answer<>> acknowledge(this Service self, std::int64_t set, Session session, std::int64_t message);
   /// Returns how many were won.
   net::Task<Answer<int>> acquire(this Service self, std::int64_t set, Session session,
@@ -37,10 +37,14 @@ class Service {
   net::Task<Answer<std::vector<std::int64_t>>> acquirable_jobs(this Service self, std::int64_t set);
 
   /// Registers a runner. One of the same name in the same set, left by an earlier attempt, is removed first.
+  /// Any other gives `runner_exists`.
   net::Task<Answer<JitConfig>> register_runner(this Service self, std::int64_t set, std::string name,
                                                std::string work_folder);
   /// False if GitHub did not have it. Without an ID it is looked up by name.
   net::Task<Answer<bool>> remove_runner(this Service self, std::int64_t set, std::string name, std::int64_t id);
+
+  /// A GET of the REST API, with the credentials themselves.
+  net::Task<Answer<Json>> read(this Service self, std::string doing, std::string path);
 
  private:
   std::shared_ptr<Account> account_;

@@ -74,16 +74,13 @@ Json encode_scale_set(const ScaleSet& set) {
           {"RunnerSetting", JsonObject{{"disableUpdate", true}}}};
 }
 
-Answer<Session> decode_session(JsonView object) {
-  const auto statistics = decode_statistics(object.any_case("statistics"));
-  Session session{.id = object.any_case("sessionId").string(),
-                  .queue_url = object.any_case("messageQueueUrl").string(),
+Answer<Session> decode_session(JsonView object, const Session& known) {
+  Session session{.id = object.any_case("sessionId").string(known.id),
+                  .queue_url = object.any_case("messageQueueUrl").string(known.queue_url),
                   .queue_token = object.any_case("messageQueueAccessToken").string(),
-                  .statistics = statistics.value_or(model::Statistics())};
+                  .statistics = decode_statistics(object.any_case("statistics"))};
   const bool has_id = !session.id.empty() && session.id.size() <= max_name_bytes;
-  if (!statistics || !has_id || session.queue_token.empty() || !net::parse_url(session.queue_url)) {
-    return malformed("session");
-  }
+  if (!has_id || session.queue_token.empty() || !net::parse_url(session.queue_url)) return malformed("session");
   return session;
 }
 
@@ -113,6 +110,15 @@ std::string registration_token_path(const model::GitHubScope& scope) {
   if (!scope.enterprise.empty()) return formatted("/enterprises/{}/{}", scope.enterprise, tail);
   if (scope.repository.empty()) return formatted("/orgs/{}/{}", scope.organization, tail);
   return formatted("/repos/{}/{}/{}", scope.organization, scope.repository, tail);
+}
+
+std::string_view needed_permission(const model::GitHubScope& scope) {
+  if (!scope.enterprise.empty()) return "the scope manage_runners:enterprise, on a classic token";
+  if (scope.repository.empty()) {
+    return "the organisation permission \"Self-hosted runners: read and write\", or on a classic token the scope "
+           "admin:org";
+  }
+  return "the repository permission \"Administration: read and write\", or on a classic token the scope repo";
 }
 
 std::optional<Time> expiry_of(std::string_view jwt) {

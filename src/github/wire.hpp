@@ -24,7 +24,7 @@ struct Session {
   std::string id;
   std::string queue_url;
   std::string queue_token;
-  model::Statistics statistics;
+  std::optional<model::Statistics> statistics;
 };
 
 struct Message {
@@ -39,7 +39,8 @@ struct JitConfig {
 
 Answer<ScaleSet> decode_scale_set(JsonView object);
 Json encode_scale_set(const ScaleSet& set);
-Answer<Session> decode_session(JsonView object);
+/// What the reply to a refresh leaves out stays as it is in `known`.
+Answer<Session> decode_session(JsonView object, const Session& known = {});
 
 /// A message of an unknown type, or whose items cannot be read, still gives its ID and statistics: it has to be
 /// acknowledged, or it would block the queue.
@@ -47,6 +48,9 @@ Answer<Message> decode_message(JsonView envelope);
 
 std::string rest_base(const model::GitHubScope& scope, bool force_enterprise_server);
 std::string registration_token_path(const model::GitHubScope& scope);
+
+/// What a token or an App must have to manage the scope's runners, in words.
+std::string_view needed_permission(const model::GitHubScope& scope);
 
 /// A JWT's `exp`, unverified.
 std::optional<Time> expiry_of(std::string_view jwt);

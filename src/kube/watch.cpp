@@ -19,6 +19,7 @@ constexpr Duration failure_patience = 5s;
 constexpr Duration shortest_stream = 900ms;
 /// One can be bad luck, and a list is costly.
 constexpr int max_barren_streams = 2;
+constexpr Duration forbidden_pause = 1min;
 /// 2.5 million objects at the default page size.
 constexpr int max_pages = 10'000;
 
@@ -35,6 +36,18 @@ std::unexpected<Error> malformed(std::string_view what) {
 boost::json::storage_ptr storage_for(Resource resource, std::size_t text_bytes) {
   if (resource.plural != pods.plural && resource.plural != nodes.plural) return {};
   return boost::json::make_shared_resource<boost::json::monotonic_resource>(4 * text_bytes);
+}
+
+/// An object that its handler trips over must not hide the objects after it.
+template <class... Arguments>
+void guard(std::function<void(Arguments...)>& handler) {
+  handler = [own = std::move(handler)](Arguments... arguments) {
+    try {
+      if (own) own(arguments...);
+    } catch (...) {
+      net::report_exception();
+    }
+  };
 }
 
 bool has_name(JsonView object) {
@@ -66,11 +79,16 @@ struct Watch::Stream {
 };
 
 Watch::Watch(Client* client, WatchOptions options) : client_(client), options_(std::move(options)) {
-  if (!options_.on_object) options_.on_object = [](JsonView, bool) {};
-  if (!options_.on_removal) options_.on_removal = [](const model::Key&) {};
-  if (!options_.on_list) options_.on_list = [](Time) {};
-  if (!options_.on_health) options_.on_health = [] {};
-  scope_.spawn(run());
+  guard(options_.on_object);
+  guard(options_.on_removal);
+  guard(options_.on_list);
+  guard(options_.on_health);
+  list_again();
+}
+
+void Watch::list_again() {
+  scope_.cancel();
+  scope_.spawn(net::keep_running([this] { return run(); }));
 }
 
 std::chrono::seconds Watch::stream_length() const {
@@ -104,7 +122,7 @@ void Watch::note_failure(const Error& error) {
   const bool lacks_crd = error.not_found() && options_.resource.group_path == runner_pools.group_path;
   const std::string message =
       lacks_crd ? formatted("the cluster has no {}; run `berth install`", options_.resource.plural) : error.message;
-  if (message != problem_)
+  if (message != problem_ && !(options_.may_be_forbidden && error.status == 403))
     log::warning("cannot watch", {{"resource", options_.resource.collection(options_.space)}, {"error", message}});
   problem_ = message;
   failing_since_ = failing_since_.value_or(net::now());
@@ -120,6 +138,7 @@ std::string Watch::path(std::string_view query) const {
 }
 
 net::Task<> Watch::run() {
+  version_.clear();
   // The owner may not be ready for calls until its constructor has returned.
   co_await net::sleep(0s);
   net::Backoff backoff(200ms, 10s);
@@ -132,6 +151,7 @@ net::Task<> Watch::run() {
       version_.clear();
     } else if (!step) {
       note_failure(step.error());
+      if (options_.may_be_forbidden && step.error().status == 403) co_await net::sleep(forbidden_pause);
     }
     // Whatever ends at once, even well, must not spin.
     const bool lasted = net::now() - started >= shortest_stream;
@@ -189,7 +209,10 @@ net::Task<> Watch::receive(Stream* stream) {
 
 net::Task<Watch::Step> Watch::follow() {
   Stream stream{.first_version = version_};
-  net::Scope request;
+  net::Scope request([&stream](const std::string& what) {
+    stream.end = std::unexpected(Error{.message = what});
+    stream.changed.notify();
+  });
   request.spawn(receive(&stream));
   const Step step = co_await consume(&stream);
   judge(stream, step);

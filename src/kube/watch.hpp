@@ -15,6 +15,8 @@ struct WatchOptions {
   /// The view is stale after this long without a sign of life from the server.
   Duration stale_after = 30s;
   int page_size = 250;
+  /// An installation may withhold the right, which is then worth no warning.
+  bool may_be_forbidden = false;
 
   /// An object was added or changed. `listed`: it comes from a list, so the change may be old.
   std::function<void(JsonView object, bool listed)> on_object;
@@ -34,6 +36,9 @@ struct WatchOptions {
 class Watch {
  public:
   Watch(Client* client, WatchOptions options);
+
+  /// Has every object told again. Not to be called from a handler.
+  void list_again();
 
   /// A list has been applied whole, and no other is under way.
   [[nodiscard]] bool consistent() const { return consistent_; }

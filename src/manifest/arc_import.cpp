@@ -266,18 +266,16 @@ void hide_variables(ImportDraft& draft, JsonObject& pod, std::string_view side) 
   if (!data.empty()) draft.add_secret("template", suffix, data);
 }
 
-/// A placeholder is as large as its pod's requests, so without any it proves nothing.
-void check_requests(ImportDraft& draft, JsonObject& pod, std::string_view container, const std::string& path) {
-  const Json spec = pod["spec"];
-  const auto requests = [](JsonView holder) {
-    return !is_blank(holder["resources"]["requests"]) || !is_blank(holder["resources"]["limits"]);
-  };
-  const JsonView main = JsonView(spec)["containers"].find("name", container);
-  if (!main) {
+void check_requests(ImportDraft& draft, const JsonObject& pod, std::string_view container, const std::string& path) {
+  const Json given = pod;
+  if (!JsonView(given)["spec"]["containers"].find("name", container)) {
     draft.warn(path, formatted("the container {} is not described, so it gets Berth's 1 CPU and 2Gi", container));
-  } else if (!requests(main) && !requests(spec)) {
-    draft.warn(path,
-               formatted("the container {} requests nothing, so no room is reserved for it; add requests", container));
+  } else if (lacks_requests(given)) {
+    draft.warn(
+        path,
+        formatted(
+            "the container {} requests nothing, so it gets a LimitRange's defaults, or else Berth's 1 CPU and 2Gi",
+            container));
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 
 #include "model/field_reader.hpp"
 #include "model/names.hpp"
@@ -47,6 +48,10 @@ struct Imported {
 
 /// Lays one values file over another as Helm does: mappings merge, and anything else replaces. Null unsets.
 void merge_values(JsonObject& base, const JsonObject& over);
+
+/// Points each pool whose namespace has jobs with container hooks to credentials in `safe_namespace`. Secrets that are
+/// among the objects move there, and for the others a warning gives the command.
+void move_exposed_credentials(std::span<Imported> imports, const std::string& safe_namespace);
 
 Imported import_values(const JsonObject& values, const ImportOptions& options);
 Imported import_runner_set(JsonView runner_set, const ImportOptions& options);

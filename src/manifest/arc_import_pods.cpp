@@ -186,7 +186,8 @@ void subtract(JsonObject& container, JsonView generated) {
         return std::ranges::contains(usual.get_array(), item.json()) &&
                !variables.contains(formatted("$({})", item["name"].view()));
       });
-    } else if (key != "name" && container.contains(key) && container[key] == usual) {
+    } else if (key != "name" && (key != "args" || !container.contains("command")) && container.contains(key) &&
+               container[key] == usual && (key != "command" || container.contains("args"))) {
       container.erase(key);
     }
   }

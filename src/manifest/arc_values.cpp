@@ -71,6 +71,7 @@ std::vector<std::string> losses(const model::PoolSpec& spec) {
   const std::string& name = spec.github.scale_set_name;
   note(name.size() > 45 || name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-.") != std::string::npos,
        "the chart needs a runnerScaleSetName of up to 45 lower-case letters, digits, dots and dashes");
+  note(!spec.github.secret_namespace.empty(), "ARC reads Secrets only in the release's namespace, so copy them there");
   note(spec.autoscale.has_value(), "autoscale is left out: maxRunners is the sized ceiling");
   note(spec.placement.holds_overflow(),
        "ARC cannot hold overflow back, so scaleUpDelay is an annotation, which Karpenter ignores");

@@ -9,6 +9,7 @@
 #include "manifest/placeholder.hpp"
 #include "manifest/pod_edit.hpp"
 #include "manifest/templates.hpp"
+#include "manifest/tolerations.hpp"
 #include "manifest/workers.hpp"
 
 namespace berth::manifest {
@@ -119,7 +120,12 @@ void add_runner_contract(JsonObject& pod, const Blueprint& blueprint, std::strin
   set_named(env, from_secret("ACTIONS_RUNNER_INPUT_JITCONFIG", name, "jitToken"));
   set_named(env, variable("GITHUB_ACTIONS_RUNNER_EXTRA_USER_AGENT", formatted("berth/{}", version())));
   set_named(env, variable("ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE", "1"));
-  for (const std::string& proxy : blueprint.proxy_variables) add_unless_named(env, from_secret(proxy, name, proxy));
+  for (const std::string& proxy : blueprint.proxy_variables) {
+    add_unless_named(env, from_secret(proxy, name, proxy));
+    if (blueprint.daemon.empty()) continue;
+    JsonObject& daemon = *find_named(array_at(object_at(pod, "spec"), "initContainers"), blueprint.daemon);
+    add_unless_named(array_at(daemon, "env"), from_secret(proxy, name, proxy));
+  }
 }
 
 void add_delay(JsonObject& object, const plan::NewPod& pod) {
@@ -155,6 +161,8 @@ const Json& template_for(const Blueprint& blueprint, const plan::NewPod& pod) {
 Blueprint draw_blueprint(const model::PoolSpec& spec, const Owner& owner, const Admitted& admitted) {
   if (spec.workers) return draw_for_workers(spec, owner, admitted);
   Blueprint blueprint{.proxy_variables = proxy_variables(spec.github.proxy),
+                      .never_preempts = JsonView(admitted.runner)["preemptionPolicy"].view() == "Never",
+                      .daemon = std::string(spec.container_mode == model::ContainerMode::dind ? docker_daemon : ""),
                       .runner = runner_template(spec, owner.key.name)};
   if (spec.has_workflow_pods()) blueprint.workflow_sample = sample_workflow_pod(workflow_template(spec), spec);
   blueprint.work_folder =
@@ -191,7 +199,8 @@ JsonArray owner_references(const Owner& owner) {
   return owners;
 }
 
-Json make_pod(const Blueprint& blueprint, const Owner& owner, const plan::NewPod& pod, std::string_view revision) {
+Json make_pod(const Blueprint& blueprint, const Owner& owner, const plan::NewPod& pod, std::string_view revision,
+              const model::Node* node) {
   JsonObject object = template_for(blueprint, pod).as_object();
   object["apiVersion"] = "v1";
   object["kind"] = "Pod";
@@ -213,6 +222,7 @@ Json make_pod(const Blueprint& blueprint, const Owner& owner, const plan::NewPod
 
   JsonObject& spec = object_at(object, "spec");
   if (!pod.node.empty()) spec["affinity"] = pinned(spec["affinity"], pod.node);
+  if (node != nullptr && narrow_blanket_toleration(spec)) tolerate_taints_of(spec, *node);
   if (!pod.node.empty() && !pod.runner.empty()) tolerate_cordon(spec);
   if (pod.lifetime > 0s) spec["activeDeadlineSeconds"] = std::chrono::ceil<std::chrono::seconds>(pod.lifetime).count();
   // The namespace's default account may not exist yet.

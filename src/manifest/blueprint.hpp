@@ -32,6 +32,10 @@ struct Blueprint {
   std::string work_folder;
   /// The variables that reach the runner through its Secret.
   std::vector<std::string> proxy_variables;
+  /// The runner's priority class does not preempt, so it has to be waiting before its placeholder goes.
+  bool never_preempts = false;
+  /// The container, besides the runner, that gets the proxy variables.
+  std::string daemon;
   /// Or the worker.
   Json runner;
   Json workflow_sample;
@@ -45,7 +49,8 @@ Blueprint draw_blueprint(const model::PoolSpec& spec, const Owner& owner, const 
 
 JsonArray owner_references(const Owner& owner);
 
-/// The pod to create. A runner's revision label is `revision`.
-Json make_pod(const Blueprint& blueprint, const Owner& owner, const plan::NewPod& pod, std::string_view revision);
+/// The pod to create. A runner's revision label is `revision`. `node` is the one that it is pinned to, if known.
+Json make_pod(const Blueprint& blueprint, const Owner& owner, const plan::NewPod& pod, std::string_view revision,
+              const model::Node* node = nullptr);
 
 }  // namespace berth::manifest

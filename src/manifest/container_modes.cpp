@@ -10,12 +10,14 @@ namespace {
 
 using model::ContainerMode;
 
+constexpr std::string_view work_path = "/home/runner/_work";
+
 JsonObject& runner_of(JsonObject& spec) {
   return *find_named(array_at(spec, "containers"), model::runner_container);
 }
 
 void mount(JsonObject& container, std::string_view volume, std::string_view path) {
-  add_unless_named(array_at(container, "volumeMounts"), {{"name", volume}, {"mountPath", path}});
+  add_mount(container, {{"name", volume}, {"mountPath", path}});
 }
 
 void add_variable(JsonObject& container, std::string_view name, std::string_view value) {
@@ -29,15 +31,16 @@ JsonObject merged_with_users(JsonObject generated, JsonObject& spec) {
     JsonArray& list = array_at(spec, list_name);
     auto* users = std::ranges::find(list, name, [](const Json& item) { return JsonView(item)["name"].view(); });
     if (users == list.end()) continue;
+    // As for an image: the arguments go with the command that they were meant for.
+    if (JsonView(*users)["command"]) generated.erase("args");
     for (const auto& [key, value] : JsonView(*users).object()) {
       if (key == "env") {
         for (const Json& item : JsonView(value).array()) set_named(array_at(generated, key), item);
       } else if (key == "volumeMounts") {
-        JsonArray mounts = JsonView(value).array();
-        for (const Json& own : array_at(generated, key)) {
-          if (!JsonView(value).find("mountPath", JsonView(own)["mountPath"].view())) mounts.push_back(own);
+        const JsonArray own = std::exchange(array_at(generated, key), JsonView(value).array());
+        for (const Json& item : own) {
+          if (!mount_at(generated, JsonView(item)["mountPath"].view())) array_at(generated, key).push_back(item);
         }
-        generated[key] = std::move(mounts);
       } else {
         generated[key] = value;
       }
@@ -45,6 +48,25 @@ JsonObject merged_with_users(JsonObject generated, JsonObject& spec) {
     list.erase(users);
   }
   return generated;
+}
+
+/// The mount by which the runner has this folder: its own, or else one of an empty volume of that name.
+Json shared_folder(JsonObject& spec, std::string_view volume, std::string_view path) {
+  if (const JsonView own = mount_at(runner_of(spec), path)) return own.json();
+  add_unless_named(array_at(spec, "volumes"), {{"name", volume}, {"emptyDir", JsonObject()}});
+  mount(runner_of(spec), volume, path);
+  return {{"name", volume}, {"mountPath", path}};
+}
+
+/// The probe has to ask at the socket that the daemon is told to listen on.
+void follow_socket(JsonObject& dind) {
+  const Json container = dind;
+  for (const char* list : {"command", "args"}) {
+    for (const std::string& word : JsonView(container)[list].strings()) {
+      if (word.starts_with("--host=unix://") && !word.ends_with("///var/run/docker.sock"))
+        add_variable(dind, "DOCKER_HOST", word.substr(word.find('=') + 1));
+    }
+  }
 }
 
 void add_dind(JsonObject& spec) {
@@ -62,21 +84,49 @@ void add_dind(JsonObject& spec) {
     "startupProbe": {"exec": {"command": ["docker", "info"]}, "failureThreshold": 24, "periodSeconds": 5}})json")
                         .as_object();
   add_variable(dind, "DOCKER_GROUP_GID", "123");
-  mount(dind, "work", "/home/runner/_work");
-  mount(dind, "dind-sock", "/var/run");
+  add_mount(dind, shared_folder(spec, "work", work_path));
+  add_mount(dind, shared_folder(spec, "dind-sock", "/var/run"));
   mount(dind, "dind-externals", "/home/runner/externals");
+  add_unless_named(array_at(spec, "volumes"), {{"name", "dind-externals"}, {"emptyDir", JsonObject()}});
+  dind = merged_with_users(std::move(dind), spec);
+  follow_socket(dind);
 
-  const JsonArray first{merged_with_users(std::move(copier), spec), merged_with_users(std::move(dind), spec)};
+  const JsonArray first{merged_with_users(std::move(copier), spec), std::move(dind)};
   JsonArray& init = array_at(spec, "initContainers");
   init.insert(init.begin(), first.begin(), first.end());
-  for (const std::string_view volume : {"work", "dind-sock", "dind-externals"}) {
-    add_unless_named(array_at(spec, "volumes"), {{"name", volume}, {"emptyDir", JsonObject()}});
-  }
+
   JsonObject& runner = runner_of(spec);
-  mount(runner, "work", "/home/runner/_work");
-  mount(runner, "dind-sock", "/var/run");
   add_variable(runner, "DOCKER_HOST", "unix:///var/run/docker.sock");
   add_variable(runner, "RUNNER_WAIT_FOR_DOCKER_IN_SECONDS", "120");
+}
+
+void rename_volume(JsonObject& spec, const std::string& from, std::string_view to) {
+  (*find_named(array_at(spec, "volumes"), from))["name"] = to;
+  for (const char* list : {"initContainers", "containers"}) {
+    if (!spec.contains(list)) continue;
+    for (Json& container : array_at(spec, list)) {
+      if (!JsonView(container)["volumeMounts"].find("name", from)) continue;
+      while (JsonObject* item = find_named(array_at(container.as_object(), "volumeMounts"), from)) (*item)["name"] = to;
+    }
+  }
+}
+
+/// The hooks give the workflow pod the claim RUNNER-work, unless they are told of another.
+void share_work_volume(JsonObject& spec) {
+  const std::string name = mount_at(runner_of(spec), work_path)["name"].string("work");
+  const Json volumes = array_at(spec, "volumes");
+  const JsonView own = JsonView(volumes).find("name", name);
+  if (const JsonView claim = own["persistentVolumeClaim"]["claimName"]) {
+    add_variable(runner_of(spec), "ACTIONS_RUNNER_CLAIM_NAME", claim.view());
+  } else if (own && name != "work") {
+    if (JsonView(volumes).find("name", "work")) rename_volume(spec, "work", "work-other");
+    rename_volume(spec, name, "work");
+  } else if (!own) {
+    array_at(spec, "volumes").push_back(literal(R"({"name": "work", "ephemeral": {"volumeClaimTemplate": {"spec": {
+      "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "10Gi"}}}}}})"));
+    // A new volume belongs to root.
+    object_at(spec, "securityContext").emplace("fsGroup", runner_group);
+  }
 }
 
 void add_hooks(JsonObject& spec, bool shares_volume) {
@@ -85,12 +135,7 @@ void add_hooks(JsonObject& spec, bool shares_volume) {
       {"path", "template.yaml"},
       {"fieldRef", JsonObject{{"fieldPath", formatted("metadata.annotations['{}']", hook_template_annotation)}}}};
   set_named(volumes, {{"name", "berth-hook-template"}, {"downwardAPI", JsonObject{{"items", JsonArray(1, file)}}}});
-  if (shares_volume && find_named(volumes, "work") == nullptr) {
-    volumes.push_back(literal(R"({"name": "work", "ephemeral": {"volumeClaimTemplate": {"spec": {
-      "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "10Gi"}}}}}})"));
-    // A new volume belongs to root.
-    object_at(spec, "securityContext").emplace("fsGroup", runner_group);
-  }
+  if (shares_volume) share_work_volume(spec);
 
   JsonObject& runner = runner_of(spec);
   mount(runner, "berth-hook-template", "/etc/berth/hook");
@@ -105,7 +150,7 @@ void add_hooks(JsonObject& spec, bool shares_volume) {
             variable("ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE", "/etc/berth/hook/template.yaml"));
   if (shares_volume) {
     set_named(array_at(runner, "env"), variable("ACTIONS_RUNNER_USE_KUBE_SCHEDULER", "true"));
-    mount(runner, "work", "/home/runner/_work");
+    mount(runner, "work", work_path);
   } else {
     add_variable(runner, "ACTIONS_RUNNER_IMAGE", JsonView(runner["image"]).string());
   }

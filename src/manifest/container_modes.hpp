@@ -7,6 +7,8 @@ namespace berth::manifest {
 /// The runner's annotation that holds its hook template; a downward API volume makes a file of it.
 inline constexpr std::string_view hook_template_annotation = "berth.dev/hook-template";
 
+inline constexpr std::string_view docker_daemon = "dind";
+
 /// The group of the official image's user.
 inline constexpr int runner_group = 1001;
 

@@ -6,6 +6,7 @@
 #include "manifest/container_modes.hpp"
 #include "manifest/pod_edit.hpp"
 #include "manifest/templates.hpp"
+#include "manifest/tolerations.hpp"
 
 namespace berth::manifest {
 namespace {
@@ -27,8 +28,10 @@ JsonObject account_object(const Owner& owner, std::string_view api_version, std:
 
 }  // namespace
 
-Json service_account(const Owner& owner) {
-  return account_object(owner, "v1", "ServiceAccount");
+Json service_account(const Owner& owner, bool for_hooks) {
+  JsonObject account = account_object(owner, "v1", "ServiceAccount");
+  if (for_hooks) account["automountServiceAccountToken"] = true;
+  return account;
 }
 
 Json hook_role(const Owner& owner, model::ContainerMode mode) {
@@ -49,7 +52,9 @@ Json hook_role_binding(const Owner& owner) {
 Json disruption_budget(const Owner& owner) {
   JsonObject budget = account_object(owner, "policy/v1", "PodDisruptionBudget");
   const JsonObject labels{{model::label::pool, owner.key.name}, {model::label::budgeted, "true"}};
-  budget["spec"] = {{"minAvailable", 1'000'000}, {"selector", JsonObject{{"matchLabels", labels}}}};
+  budget["spec"] = {{"minAvailable", 1'000'000},
+                    {"unhealthyPodEvictionPolicy", "IfHealthyBudget"},
+                    {"selector", JsonObject{{"matchLabels", labels}}}};
   return budget;
 }
 
@@ -75,12 +80,17 @@ Json mark_patch(const plan::Mark& mark) {
   return JsonObject{{"metadata", std::move(metadata)}};
 }
 
-Json nomination_patch(const plan::MakeWay& action) {
-  return {{"metadata", JsonObject{{"uid", action.pod.uid}}},
-          {"status", JsonObject{{"nominatedNodeName", action.nominate_to}}}};
+Json nomination_patch(std::string_view uid, std::string_view node) {
+  return {{"metadata", JsonObject{{"uid", uid}}}, {"status", JsonObject{{"nominatedNodeName", node}}}};
 }
 
-Json steer_patch(const plan::Steer& steer, JsonView pod) {
+Json removal_toleration_patch(JsonView pod) {
+  JsonObject spec{{"tolerations", pod["spec"]["tolerations"].array()}};
+  tolerate_removal(spec);
+  return {{"metadata", JsonObject{{"uid", pod["metadata"]["uid"].view()}}}, {"spec", std::move(spec)}};
+}
+
+Json steer_patch(const plan::Steer& steer, JsonView pod, const model::Nodes& nodes) {
   const bool serves_job = steer.role != model::Role::worker;
   JsonObject metadata{{"uid", steer.pod.uid}};
   if (serves_job)
@@ -103,9 +113,12 @@ Json steer_patch(const plan::Steer& steer, JsonView pod) {
   if (!steer.node.empty()) {
     spec["affinity"] = pinned(pod["spec"]["affinity"], steer.node);
   }
-  if (!steer.node.empty() && serves_job) {
-    spec["tolerations"] = pod["spec"]["tolerations"].array();
-    tolerate_cordon(spec);
+  if (serves_job) spec["tolerations"] = pod["spec"]["tolerations"].array();
+  if (serves_job && !steer.node.empty()) tolerate_cordon(spec);
+  if (pod["metadata"]["annotations"][model::annotation::tolerates_all]) {
+    for (const auto& [name, node] : nodes) {
+      if (steer.node.empty() ? !is_draining(node) : name == steer.node) tolerate_taints_of(spec, node);
+    }
   }
   return {{"metadata", std::move(metadata)}, {"spec", std::move(spec)}};
 }

@@ -5,7 +5,7 @@
 // The objects other than pods that Berth writes, and its patches to pods.
 namespace berth::manifest {
 
-Json service_account(const Owner& owner);
+Json service_account(const Owner& owner, bool for_hooks);
 Json hook_role(const Owner& owner, model::ContainerMode mode);
 Json hook_role_binding(const Owner& owner);
 
@@ -18,9 +18,10 @@ Json runner_secret(const plan::PodRef& runner, const StringMap& data);
 
 /// Merge patches. Each names the pod's UID, so it cannot land on another pod of that name.
 Json mark_patch(const plan::Mark& mark);
-Json nomination_patch(const plan::MakeWay& action);
+Json nomination_patch(std::string_view uid, std::string_view node);
+Json removal_toleration_patch(JsonView pod);
 /// Pins, ungates and adopts a hook's pod in one write.
-Json steer_patch(const plan::Steer& steer, JsonView pod);
+Json steer_patch(const plan::Steer& steer, JsonView pod, const model::Nodes& nodes);
 
 /// A strategic merge patch that removes Berth's finalizer and no other.
 Json finalizer_removal(const plan::PodRef& runner);

@@ -106,8 +106,10 @@ JsonObject placed_like_both(JsonView first, JsonView second) {
 
   if (const JsonArray& terms = model::required_terms(theirs).array(); !terms.empty()) require_any(spec, terms);
   // As terms, so that a clash between the two selectors holds for no node.
-  for (const auto& [key, value] : theirs["nodeSelector"].string_map())
+  for (const auto& [key, value] : theirs["nodeSelector"].string_map()) {
+    if (mine["nodeSelector"][key].json() == Json(value)) continue;
     require_any(spec, JsonArray(1, JsonObject{{"matchExpressions", JsonArray(1, one_of(key, {value}))}}));
+  }
 
   JsonArray tolerations = tolerations_within(mine["tolerations"], theirs["tolerations"]);
   for (const Json& toleration : tolerations_within(theirs["tolerations"], mine["tolerations"])) {

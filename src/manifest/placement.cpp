@@ -1,8 +1,11 @@
 #include "manifest/placement.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "manifest/pod_edit.hpp"
+#include "model/names.hpp"
+#include "model/shape.hpp"
 
 namespace berth::manifest {
 namespace {
@@ -29,9 +32,28 @@ void prefer_fixed_nodes(JsonObject& spec, const model::BurstSpec& burst) {
       .push_back({{"weight", 100}, {"preference", term_of(JsonArray(1, absent))}});
 }
 
+bool is_about_system(std::string_view key) {
+  return key == model::label::os || key == "beta.kubernetes.io/os" || key == "node.kubernetes.io/windows-build";
+}
+
+/// The scheduler heeds neither an image's system nor `spec.os`, and Windows nodes are seldom tainted.
+void keep_to_system(JsonObject& spec, const model::PlacementSpec& placement) {
+  const Json pod = spec;
+  const model::PodShape shape = model::decode_shape(pod);
+  const auto names_it = [](const model::NodeTerm& term) {
+    return std::ranges::any_of(term.labels, is_about_system, &model::Requirement::key);
+  };
+  if (std::ranges::any_of(shape.node_selector | std::views::keys, is_about_system) ||
+      std::ranges::any_of(placement.eligibility | std::views::keys, is_about_system) ||
+      std::ranges::any_of(shape.terms, names_it))
+    return;
+  object_at(spec, "nodeSelector")[model::label::os] = JsonView(pod)["os"]["name"].string("linux");
+}
+
 }  // namespace
 
 void apply_placement(JsonObject& spec, const model::PlacementSpec& placement) {
+  keep_to_system(spec, placement);
   if (!placement.burst) {
     for (const auto& [key, value] : placement.eligibility) object_at(spec, "nodeSelector").emplace(key, value);
     return;

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/encoding.hpp"
+#include "base/text.hpp"
 #include "model/names.hpp"
-#include "model/node.hpp"
 
 namespace berth::manifest {
 
@@ -81,9 +81,17 @@ void set_protection(JsonObject& metadata, model::Protection protection, bool is_
   object_at(metadata, "annotations")[model::annotation::safe_to_evict] = full ? "false" : "true";
 }
 
-void tolerate_cordon(JsonObject& spec) {
-  for (const std::string_view taint : model::drain_taints)
-    array_at(spec, "tolerations").push_back({{"key", taint}, {"operator", "Exists"}, {"effect", "NoSchedule"}});
+JsonView mount_at(const JsonObject& container, std::string_view path) {
+  const Json* mounts = container.if_contains("volumeMounts");
+  for (const JsonView mount : mounts != nullptr ? JsonView(*mounts).array() : JsonView().array()) {
+    if (trim(mount["mountPath"].view(), "/") == trim(path, "/")) return mount;
+  }
+  return {};
+}
+
+void add_mount(JsonObject& container, const Json& mount) {
+  if (!mount_at(container, JsonView(mount)["mountPath"].view()))
+    add_unless_named(array_at(container, "volumeMounts"), mount);
 }
 
 }  // namespace berth::manifest

@@ -32,7 +32,9 @@ Json pinned(JsonView affinity, std::string_view node);
 /// Sets the label and annotations of a protection, removing others with nulls if it is for a merge patch.
 void set_protection(JsonObject& metadata, model::Protection protection, bool is_patch);
 
-/// Lets a pod of a running job onto a node that a drain or an autoscaler closed after the job began.
-void tolerate_cordon(JsonObject& spec);
+/// What the container mounts at that path, if anything.
+JsonView mount_at(const JsonObject& container, std::string_view path);
+/// Appends the mount unless the container has that volume already, or another at that path: the user's wins.
+void add_mount(JsonObject& container, const Json& mount);
 
 }  // namespace berth::manifest

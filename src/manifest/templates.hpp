@@ -6,7 +6,19 @@
 namespace berth::manifest {
 
 /// The name of the pool's service account, Role, RoleBinding and disruption budget.
+/// It has at most 63 characters, as Cilium makes a label of it.
 std::string account_name(std::string_view pool);
+/// What the account is called unless that would be too long. A pool from before that limit has one of this name.
+std::string full_account_name(std::string_view pool);
+
+/// Whether the template has containers, and asks for neither CPU nor memory anywhere. Its main container then gets the
+/// default template's requests.
+bool lacks_requests(JsonView pod_template);
+
+/// The runner's image, unless the template says how to start it or it is the official one.
+std::optional<std::string> image_of_unknown_start(const model::PoolSpec& spec);
+/// Has the runner started by the official script, for an image that would run only a shell.
+void start_with_script(Json& runner_template);
 
 /// {metadata, spec}, lacking only what is particular to one runner.
 JsonObject runner_template(const model::PoolSpec& spec, std::string_view pool);

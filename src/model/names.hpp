@@ -26,6 +26,7 @@ inline constexpr std::string_view for_workers = "berth.dev/for-workers";
 /// On a placeholder that is kept to the nodes that exist, until the scale-up delay has passed.
 inline constexpr std::string_view held = "berth.dev/held";
 inline constexpr std::string_view hostname = "kubernetes.io/hostname";
+inline constexpr std::string_view os = "kubernetes.io/os";
 /// What the pool's disruption budget selects.
 inline constexpr std::string_view budgeted = "berth.dev/protected";
 /// The container hooks put this on what they create.
@@ -37,6 +38,11 @@ inline constexpr std::string_view job = "berth.dev/job";
 inline constexpr std::string_view claimed_by = "berth.dev/claimed-by";
 /// How long the placeholders that this one replaces had waited for room.
 inline constexpr std::string_view waited = "berth.dev/waited";
+/// On a hook's pod whose template tolerates every taint. Berth adds those of its node when it steers the pod.
+inline constexpr std::string_view tolerates_all = "berth.dev/tolerates-all";
+/// A Secret's consent to pools of other namespaces, and to the addresses that they may use it for.
+inline constexpr std::string_view for_namespaces = "berth.dev/for-namespaces";
+inline constexpr std::string_view for_url = "berth.dev/for-url";
 inline constexpr std::string_view scale_up_delay = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay";
 inline constexpr std::string_view safe_to_evict = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 inline constexpr std::string_view do_not_disrupt = "karpenter.sh/do-not-disrupt";
@@ -46,9 +52,10 @@ inline constexpr std::string_view pool_finalizer = "berth.dev/cleanup";
 inline constexpr std::string_view runner_finalizer = "berth.dev/registration";
 inline constexpr std::string_view slot_gate = "berth.dev/slot";
 inline constexpr std::string_view placeholder_class = "berth-placeholder";
-/// What kubectl, Cluster Autoscaler and Karpenter put on a node that they are emptying.
-inline constexpr std::array<std::string_view, 3> drain_taints{
-    "node.kubernetes.io/unschedulable", "ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"};
+/// What Cluster Autoscaler and Karpenter put on a node that they are removing. Karpenter does not wait for a pod that
+/// tolerates its taint, and Cluster Autoscaler for none that arrives after its own.
+inline constexpr std::array<std::string_view, 2> removal_taints{"ToBeDeletedByClusterAutoscaler",
+                                                                "karpenter.sh/disrupted"};
 
 inline constexpr std::string_view runner_container = "runner";
 inline constexpr std::string_view job_container = "job";

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/names.hpp"
+
 namespace berth::model {
 
 Node decode_node(JsonView object) {
@@ -10,16 +12,21 @@ Node decode_node(JsonView object) {
             .allocatable = in_scheduler_units(Resources::from_json(object["status"]["allocatable"])),
             .ready = object["status"]["conditions"].find("type", "Ready")["status"].view() == "True",
             .cordoned = object["spec"]["unschedulable"].boolean() || object["metadata"]["deletionTimestamp"]};
+  // A kubelet always sets it, but a node that is described in a file may lack it.
+  node.labels.emplace(label::os, "linux");
   for (const JsonView taint : object["spec"]["taints"].array()) {
     node.taints.push_back({taint["key"].string(), taint["value"].string(), taint["effect"].string()});
   }
   return node;
 }
 
+bool is_being_removed(const Node& node) {
+  return std::ranges::any_of(node.taints,
+                             [](const Taint& taint) { return std::ranges::contains(removal_taints, taint.key); });
+}
+
 bool is_draining(const Node& node) {
-  return node.cordoned || std::ranges::any_of(node.taints, [](const Taint& taint) {
-           return taint.key == "ToBeDeletedByClusterAutoscaler" || taint.key == "karpenter.sh/disrupted";
-         });
+  return node.cordoned || is_being_removed(node);
 }
 
 }  // namespace berth::model

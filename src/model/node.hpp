@@ -35,6 +35,8 @@ using Nodes = std::map<std::string, Node, std::less<>>;
 
 Node decode_node(JsonView object);
 
+/// Whether a node autoscaler is about to remove the node.
+bool is_being_removed(const Node& node);
 /// Whether a drain or a node autoscaler is emptying the node.
 bool is_draining(const Node& node);
 

@@ -53,6 +53,8 @@ struct ImagePlatforms {
   Result<std::vector<Platform>> platforms;
   /// The last good answer, standing in for one that did not come.
   bool stale = false;
+  /// Whether it runs more than a shell when a pod names no command. Known only if that was asked.
+  std::optional<bool> starts_by_itself;
 };
 
 }  // namespace berth::model

@@ -138,6 +138,8 @@ Pod decode_pod(JsonView object) {
   pod.limits = effective_limits(spec);
   pod.pinned_to = decode_pin(spec);
   pod.gated = static_cast<bool>(spec["schedulingGates"].find("name", slot_gate));
+  pod.tolerates_removal = std::ranges::all_of(
+      removal_taints, [&](std::string_view key) { return static_cast<bool>(spec["tolerations"].find("key", key)); });
   pod.terminating = static_cast<bool>(metadata["deletionTimestamp"]);
   pod.has_finalizer = std::ranges::contains(metadata["finalizers"].strings(), runner_finalizer);
   pod.created = parse_time(metadata["creationTimestamp"].view()).value_or(Time());

@@ -54,6 +54,8 @@ struct Pod {
   Name pinned_to;
   Name nominated_to;
   bool gated = false;
+  /// It has been let onto a node that an autoscaler is removing.
+  bool tolerates_removal = false;
   /// The scheduler's message, while it finds no node.
   std::string unschedulable;
 

@@ -30,6 +30,7 @@ void read_proxy_server(const FieldReader& field, ProxyServer& server) {
 void read_github(const FieldReader& field, GitHubSpec& github) {
   field["url"].required().parse(github.scope, parse_github_scope);
   field["secretName"].required().read(github.secret_name);
+  field["secretNamespace"].read(github.secret_namespace);
   field["scaleSetName"].read(github.scale_set_name);
   field["runnerGroup"].read(github.runner_group);
   field["labels"].read(github.labels);
@@ -120,15 +121,6 @@ Json read_template(const FieldReader& field, std::string_view container) {
   return field.value().json();
 }
 
-/// All that a CRD's rule can see. Whether they add up to anything is checked when the pool is sized.
-void require_resources(const FieldReader& field) {
-  const JsonView spec = field["spec"].value();
-  const auto has_resources = [](const Json& container) { return static_cast<bool>(JsonView(container)["resources"]); };
-  if (!spec["containers"] || spec["resources"] || std::ranges::any_of(spec["containers"].array(), has_resources))
-    return;
-  field.refuse(std::string(needs_requests));
-}
-
 void read_capacity(const FieldReader& field, PoolSpec& spec) {
   const std::string_view max_field = spec.workers ? "maxWorkers" : "maxRunners";
   const FieldReader own_placement = field["workflowPlacement"];
@@ -192,11 +184,6 @@ DecodedSpec decode_pool_spec(JsonView pool) {
   read_demand(field["demand"], spec.demand);
   read_lifecycle(field["lifecycle"], spec.lifecycle);
   read_capacity(field, spec);
-
-  if (spec.sizing) {
-    require_resources(field["template"]);
-    require_resources(field["workflowTemplate"]);
-  }
 
   if (spec.max_runners > 0 && spec.min_runners > spec.max_runners)
     field["minRunners"].refuse("must not exceed maxRunners");

@@ -42,6 +42,8 @@ struct CaBundle {
 struct GitHubSpec {
   GitHubScope scope;
   std::string secret_name;
+  /// Of all the Secrets that the pool names. Empty for the pool's own.
+  std::string secret_namespace;
   std::string scale_set_name;
   /// Empty for the default group.
   std::string runner_group;

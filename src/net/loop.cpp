@@ -8,16 +8,35 @@
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
 
+#include "net/retry.hpp"
+
 namespace berth::net {
 namespace {
 
 namespace asio = boost::asio;
 
-Task<> then_flag(Task<> task, bool* done, Signal* signal) {
-  co_await task;
-  *done = true;
-  signal->notify();
-}
+/// Tasks that somebody waits for.
+struct Team {
+  std::exception_ptr failure;
+  Signal ended;
+  Scope scope;
+
+  void start(Task<> task) { scope.spawn(run(std::move(task))); }
+
+  Task<> run(Task<> task) {
+    try {
+      co_await task;
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    ended.notify();
+  }
+
+  [[nodiscard]] bool is_done() const {
+    if (failure) std::rethrow_exception(failure);
+    return scope.empty();
+  }
+};
 
 }  // namespace
 
@@ -40,9 +59,15 @@ void run_until_done(Task<> task) {
   std::signal(SIGPIPE, SIG_IGN);
   const auto keep_running = asio::make_work_guard(io());
   io().restart();
-  Scope scope;
-  scope.spawn(std::move(task));
-  while (!scope.empty()) io().run_one();
+  Team team;
+  team.start(std::move(task));
+  while (!team.is_done()) {
+    try {
+      io().run_one();
+    } catch (...) {
+      report_exception();
+    }
+  }
 }
 
 struct Timer::State {
@@ -121,12 +146,26 @@ void Signal::notify_one() {
 }
 
 Task<bool> within(Duration limit, Task<> task) {
-  bool done = false;
-  Signal finished;
-  Scope scope;
-  scope.spawn(then_flag(std::move(task), &done, &finished));
-  if (!done) co_await finished.wait(limit);
-  co_return done;
+  Team team;
+  team.start(std::move(task));
+  if (!team.is_done()) co_await team.ended.wait(limit);
+  co_return team.is_done();
+}
+
+Task<> all(std::vector<Task<>> tasks) {
+  Team team;
+  for (Task<>& task : tasks) team.start(std::move(task));
+  while (!team.is_done()) co_await team.ended.wait();
+}
+
+Task<> keep_running(std::function<Task<>()> start) {
+  for (Backoff backoff(200ms, 30s);; co_await sleep(backoff.next())) {
+    try {
+      co_return co_await start();
+    } catch (...) {
+      report_exception();
+    }
+  }
 }
 
 Task<> termination_signal() {

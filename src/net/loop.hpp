@@ -22,7 +22,7 @@ Time now();
 /// For calendars, and for timestamps that others read.
 Time wall_time();
 
-/// Runs the loop until the task ends.
+/// Runs the loop until the task ends. An exception in a callback is logged, and only the task's own is passed on.
 void run_until_done(Task<> task);
 
 template <class T>
@@ -103,6 +103,12 @@ class Signal {
 
 /// Runs the task, and cancels it when the time is up. True if it finished.
 Task<bool> within(Duration limit, Task<> task);
+
+/// Runs the tasks at once. An exception in one cancels the others.
+Task<> all(std::vector<Task<>> tasks);
+
+/// For a loop that serves many pools: runs what `start` gives, and after an exception starts it again.
+Task<> keep_running(std::function<Task<>()> start);
 
 /// Ends on SIGINT or SIGTERM. They are caught from the moment it starts.
 Task<> termination_signal();

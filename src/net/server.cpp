@@ -1,5 +1,6 @@
 #include "net/server.hpp"
 
+#include <list>
 #include <set>
 #include <variant>
 
@@ -54,6 +55,8 @@ struct Site {
   Handler handler;
   std::shared_ptr<asio::ssl::context> tls;
   std::set<class Connection*> connections;
+  /// Those that `admits` has not accepted yet, oldest first.
+  std::list<class Connection*> strangers;
 };
 
 Result<std::shared_ptr<asio::ssl::context>> tls_context(std::string_view certificate, std::string_view key) {
@@ -76,10 +79,14 @@ class Connection : public std::enable_shared_from_this<Connection> {
  public:
   Connection(tcp::socket socket, std::shared_ptr<Site> site) : site_(std::move(site)), socket_(std::move(socket)) {
     site_->connections.insert(this);
+    if (site_->options.admits) as_stranger_ = site_->strangers.insert(site_->strangers.end(), this);
   }
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
-  ~Connection() { site_->connections.erase(this); }
+  ~Connection() {
+    leave_strangers();
+    site_->connections.erase(this);
+  }
 
   void start() {
     await_request();
@@ -94,6 +101,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void close() {
+    leave_strangers();
     handling_.cancel();
     deadline_.cancel();
     error_code ignored;
@@ -101,6 +109,19 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
  private:
+  void leave_strangers() {
+    if (as_stranger_) site_->strangers.erase(*std::exchange(as_stranger_, std::nullopt));
+  }
+
+  /// False once the headers are in, if their path is not to be served.
+  bool is_admitted() {
+    if (!site_->options.admits || !parser_->is_header_done()) return true;
+    const std::string_view target = parser_->get().target();
+    if (!site_->options.admits(target.substr(0, target.find('?')))) return false;
+    leave_strangers();
+    return true;
+  }
+
   void close_after(Duration delay) {
     deadline_.after(delay, [this] { close(); });
   }
@@ -133,6 +154,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
     while (parser_ && buffer_.size() > 0) {
       error_code error;
       buffer_.consume(parser_->put(buffer_.data(), error));
+      if (!is_admitted()) {
+        parser_.reset();
+        write(text_response(404, "not found\n"), false, true);
+        return;
+      }
       if (error == http::error::need_more) return;
       if (error) {
         parser_.reset();
@@ -152,7 +178,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   Task<> answer(ServerRequest request, bool keep_alive) {
     const bool with_body = request.method != "HEAD";
-    const Response response = co_await site_->handler(std::move(request));
+    Response response;
+    try {
+      response = co_await site_->handler(std::move(request));
+    } catch (...) {
+      report_exception();
+      response = text_response(500, "internal error\n");
+    }
     response.status == 0 ? close_after(0s) : write(response, keep_alive, with_body);
   }
 
@@ -182,6 +214,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::optional<asio::ssl::stream<tcp::socket&>> tls_;
   boost::beast::flat_buffer buffer_;
   std::optional<Parser> parser_;
+  std::optional<std::list<Connection*>::iterator> as_stranger_;
   std::string outgoing_;
   bool closing_ = false;
   Timer deadline_;
@@ -213,7 +246,9 @@ class Listener final : public HttpServer {
         pause_.after(100ms, [this] { accept(); });
         return;
       }
-      if (site_->connections.size() < site_->options.max_connections) {
+      const bool is_full = site_->connections.size() >= site_->options.max_connections;
+      if (!is_full || !site_->strangers.empty()) {
+        if (is_full) site_->strangers.front()->close();
         std::ignore = socket.set_option(tcp::no_delay(true), error);
         std::make_shared<Connection>(std::move(socket), site_)->start();
       }

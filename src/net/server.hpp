@@ -34,6 +34,9 @@ struct ServerOptions {
   std::string key;
   /// It speaks TLS without them too, and handshakes fail until HttpServer::set_certificate is called.
   bool tls = false;
+  /// Asked about each request's path before its body is read. If it says no, the answer is 404 and the connection
+  /// ends. A connection that it has never said yes to gives way to a new one at `max_connections`.
+  std::function<bool(std::string_view path)> admits;
 };
 
 struct ListenAddress {

@@ -1,5 +1,8 @@
 #include "net/task.hpp"
 
+#include "base/text.hpp"
+#include "net/log.hpp"
+
 namespace berth::net {
 namespace {
 
@@ -22,14 +25,32 @@ struct Root {
   std::coroutine_handle<promise_type> frame;
 };
 
-Root run(Task<> task) {
-  co_await task;
+Root run(Task<> task, const OnException* on_exception) {
+  try {
+    co_await task;
+  } catch (...) {
+    const std::string what = report_exception();
+    if (*on_exception) (*on_exception)(what);
+  }
 }
 
 }  // namespace
 
+std::string report_exception() {
+  std::string what;
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    what = printable(error.what());
+  } catch (...) {
+    what = "an unknown exception";
+  }
+  log::error("internal error", {{"error", what}});
+  return what;
+}
+
 void Scope::spawn(Task<> task) {
-  const auto frame = run(std::move(task)).frame;
+  const auto frame = run(std::move(task), &on_exception_).frame;
   frame.promise().frames = &running_;
   frame.promise().entry = running_.insert(running_.end(), frame);
   frame.resume();

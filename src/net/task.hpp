@@ -2,9 +2,12 @@
 
 #include <coroutine>
 #include <exception>
+#include <functional>
 #include <list>
 #include <optional>
+#include <string>
 #include <utility>
+#include <vector>
 
 namespace berth::net {
 
@@ -28,6 +31,8 @@ struct TaskResult<void> {
 /// A coroutine that starts when it is awaited. Destroying it cancels it: its locals are destroyed, and whatever it was
 /// waiting for is withdrawn at once. A cancelled request may still have reached its server.
 ///
+/// Failures are values, so an exception is a bug. It passes to the awaiter, and at last to the task's Scope.
+///
 /// Asio's own awaitable would put Asio's headers in every file and cancels only later, while buffers must stay alive.
 ///
 /// Keep `?:` out of a co_await expression: GCC 15 can evaluate arguments of the arm that is not taken.
@@ -36,6 +41,7 @@ class [[nodiscard]] Task {
  public:
   struct promise_type : detail::TaskResult<T> {
     std::coroutine_handle<> waiter = std::noop_coroutine();
+    std::exception_ptr failure;
 
     struct ResumeWaiter : std::suspend_always {
       std::coroutine_handle<> await_suspend(std::coroutine_handle<promise_type> self) noexcept {
@@ -46,8 +52,7 @@ class [[nodiscard]] Task {
     Task get_return_object() { return Task(std::coroutine_handle<promise_type>::from_promise(*this)); }
     std::suspend_always initial_suspend() noexcept { return {}; }
     ResumeWaiter final_suspend() noexcept { return {}; }
-    // Failures are values here, so an exception is a broken invariant.
-    void unhandled_exception() noexcept { std::terminate(); }
+    void unhandled_exception() noexcept { failure = std::current_exception(); }
   };
 
   Task(Task&& other) noexcept : frame_(std::exchange(other.frame_, {})) {}
@@ -64,7 +69,10 @@ class [[nodiscard]] Task {
     frame_.promise().waiter = waiter;
     return frame_;
   }
-  T await_resume() { return frame_.promise().take(); }
+  T await_resume() {
+    if (frame_.promise().failure) std::rethrow_exception(frame_.promise().failure);
+    return frame_.promise().take();
+  }
 
  private:
   explicit Task(std::coroutine_handle<promise_type> frame) : frame_(frame) {}
@@ -72,11 +80,19 @@ class [[nodiscard]] Task {
   std::coroutine_handle<promise_type> frame_;
 };
 
+/// Logs the exception that is being handled, and gives its words.
+std::string report_exception();
+
+/// Hears of an exception that has ended a task.
+using OnException = std::function<void(const std::string& what)>;
+
 /// Owns running tasks and cancels those left when it goes. Declare it after the members that its tasks use.
 /// A task must not cancel or destroy its own scope.
 class Scope {
  public:
   Scope() = default;
+  /// An exception ends only its own task, and is logged. `on_exception` must not cancel or destroy the scope.
+  explicit Scope(OnException on_exception) : on_exception_(std::move(on_exception)) {}
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
   ~Scope() { cancel(); }
@@ -88,6 +104,7 @@ class Scope {
   [[nodiscard]] std::size_t size() const { return running_.size(); }
 
  private:
+  OnException on_exception_;
   std::list<std::coroutine_handle<>> running_;
 };
 

@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "net/files.hpp"
+#include "net/hosts.hpp"
 
 namespace berth::net {
 namespace {
@@ -44,6 +45,12 @@ void set_blob(CURL* handle, CURLoption option, std::string pem) {
 bool is_loopback(std::string_view host) {
   return host == "localhost" || host == "[::1]" ||
          (host.starts_with("127.") && host.find_first_not_of("0123456789.") == std::string_view::npos);
+}
+
+std::string_view no_proxy_variable() {
+  const char* list = std::getenv("NO_PROXY");
+  if (list == nullptr || *list == 0) list = std::getenv("no_proxy");
+  return list != nullptr ? list : "";
 }
 
 /// A name such as ".." would turn a request for an object into one for its parent.
@@ -174,9 +181,9 @@ void Transfer::configure_trust(const Transport& transport) {
 
 void Transfer::configure_route(const Transport& transport, Url& url) {
   if (transport.proxy) {
-    curl_easy_setopt(handle_, CURLOPT_PROXY, transport.proxy->c_str());
-    curl_easy_setopt(handle_, CURLOPT_NOPROXY, transport.no_proxy.c_str());
-  } else if (is_loopback(url.host)) {
+    curl_easy_setopt(handle_, CURLOPT_PROXY, bypasses_proxy(transport.no_proxy, url) ? "" : transport.proxy->c_str());
+    curl_easy_setopt(handle_, CURLOPT_NOPROXY, "");
+  } else if (is_loopback(url.host) || bypasses_proxy(no_proxy_variable(), url)) {
     curl_easy_setopt(handle_, CURLOPT_PROXY, "");
   }
   if (!transport.server_name.empty() && url.scheme == "https") {

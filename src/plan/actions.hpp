@@ -86,6 +86,8 @@ struct MakeWay {
   /// Empty if it is nominated already.
   Name nominate_to;
   std::vector<Removal> intruders;
+  /// Instead: an autoscaler has tainted the node, and the pod can go nowhere else.
+  bool tolerate_removal = false;
 };
 
 /// Gets a runner its JIT config.
@@ -155,7 +157,7 @@ struct Outcome {
     done,
     /// There was no such thing, which for a removal is as good as done.
     absent,
-    /// GitHub says that the runner has a job.
+    /// GitHub says that the runner has a job, or that another has its name.
     busy,
     over_quota,
     /// The server said no, and will again.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "model/names.hpp"
 
 namespace berth::plan {
 namespace {
@@ -17,7 +18,6 @@ constexpr int default_weight = 1;
 /// Below the 100 with which a pool prefers its fixed nodes to burst nodes.
 constexpr int stated_weight = 50;
 
-constexpr std::string_view os_label = "kubernetes.io/os";
 constexpr std::string_view required_key = "requiredDuringSchedulingIgnoredDuringExecution";
 constexpr std::string_view preferred_key = "preferredDuringSchedulingIgnoredDuringExecution";
 
@@ -39,10 +39,10 @@ bool names_architecture(JsonView term) {
 
 std::string os_of(JsonView spec, const JsonArray& terms) {
   if (spec["os"]["name"]) return spec["os"]["name"].string();
-  if (spec["nodeSelector"][os_label]) return spec["nodeSelector"][os_label].string();
+  if (spec["nodeSelector"][model::label::os]) return spec["nodeSelector"][model::label::os].string();
   Names systems;
   for (const JsonView term : terms) {
-    const JsonView expression = term["matchExpressions"].find("key", os_label);
+    const JsonView expression = term["matchExpressions"].find("key", model::label::os);
     if (expression["operator"].view() != "In") return {};
     systems.append_range(expression["values"].strings());
   }

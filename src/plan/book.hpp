@@ -9,6 +9,8 @@ namespace berth::plan {
 struct Notice {
   std::string reason;
   std::string message;
+  /// Nothing was lost, but GitHub did not do as Berth assumes.
+  bool is_surprise = false;
 };
 
 /// Keeps one pool's state up to date from what is observed, what is decided and how that went. It does no I/O.
@@ -41,6 +43,9 @@ class Book {
 
   // book_jobs.cpp: GitHub.
   Polls& polls() { return state_.polls; }
+  void note_surprise(std::string reason, std::string message) {
+    notices_.push_back({std::move(reason), std::move(message), true});
+  }
   /// Hearing the same news twice changes nothing.
   void hear(const model::JobNews& news, Time now, Time wall_time);
   /// Whether they are worth asking for after an empty poll, in case the last were wrong.
@@ -92,6 +97,7 @@ class Book {
   void stir(Tracked& tracked);
   void set_steady_jobs_aside();
 
+  void check_against_offer(const model::Statistics& said, Time now);
   void note_progress(Tracked& tracked, bool adopted, Time now);
   void note_binding(Tracked& tracked);
   void note_end(Tracked& tracked, Before before, bool was_serving, Time now);

@@ -17,6 +17,12 @@ std::string describe(const model::JobEvent& event) {
                    printable(event.repository, 100), printable(event.job_id, 60));
 }
 
+JobResult result_of(const model::JobEvent& event) {
+  const std::string result = lowercase(event.result);
+  if (result == "canceled" || result == "cancelled") return JobResult::canceled;
+  return result == "failed" ? JobResult::failed : JobResult::succeeded;
+}
+
 bool same(const model::Statistics& left, const model::Statistics& right) {
   const auto fields = [](const model::Statistics& it) {
     return std::tie(it.available_jobs, it.assigned_jobs, it.running_jobs, it.registered_runners, it.busy_runners,
@@ -72,15 +78,18 @@ void Book::hear(const model::JobNews& news, Time now, Time wall_time) {
     const bool was_awaited = is_end && state_.unreported.erase(event.runner_name) > 0;
     Tracked* runner = find(event.runner_name);
     if (runner != nullptr && runner->pod.role != model::Role::runner) continue;
+    if (runner != nullptr && runner->job_result == JobResult::canceled && runner->alive() &&
+        runner->job != describe(event))
+      runner->forget_job();
     ends += was_awaited || (is_end && runner != nullptr && !runner->job_done_at) ? 1 : 0;
     if (runner == nullptr) continue;
     starts += runner->job.empty() ? 1 : 0;
     runner->job = describe(event);
     runner->stray = false;
-    runner->registered = true;
+    runner->registration = Registration::done;
     if (is_end && !runner->job_done_at) {
       runner->job_done_at = now;
-      runner->job_cut_short = event.result == "failed" || event.result == "canceled";
+      runner->job_result = result_of(event);
       // GitHub will let it go now.
       runner->retry_at = now;
     }
@@ -91,6 +100,7 @@ void Book::hear(const model::JobNews& news, Time now, Time wall_time) {
 
   const model::Statistics counts = corrected(state_, news, starts, ends);
   state_.fall_doubted_until = doubt_after(state_, *news.statistics, counts, completed, now);
+  check_against_offer(*news.statistics, now);
   state_.is_new_session = !state_.statistics;
   state_.heard = news.statistics;
   if (state_.statistics && state_.settings.spec) {
@@ -103,6 +113,17 @@ void Book::hear(const model::JobNews& news, Time now, Time wall_time) {
   state_.statistics = counts;
   const bool waiting = counts.assigned_jobs > counts.running_jobs;
   state_.jobs_waiting_since = waiting ? state_.jobs_waiting_since.value_or(now) : std::optional<Time>();
+}
+
+/// Such jobs are owed room like any that are taken, so telling is all that is left to do.
+void Book::check_against_offer(const model::Statistics& said, Time now) {
+  const int allowed = state_.polls.take_highest_total(now);
+  if (!state_.statistics || !state_.heard || state_.polls.has_unknown_offers(now)) return;
+  // A runner that waits takes a job whatever the offer.
+  if (said.assigned_jobs <= std::max({allowed, state_.heard->assigned_jobs, said.registered_runners})) return;
+  note_surprise("AssignedAboveOffer",
+                formatted("GitHub has assigned {} against an offer of {}; reserving room for them",
+                          counted(said.assigned_jobs, "job"), allowed));
 }
 
 bool Book::doubts_statistics() const {

@@ -34,6 +34,16 @@ const model::SlotShape* successor_shape(const Settings& settings, const Name& id
   return has_side && side_of(*shape, pod.role).requests.fits_in(pod.requests) ? shape : nullptr;
 }
 
+void overlay_mark(Tracked& tracked) {
+  if (!tracked.mark) return;
+  model::Pod& pod = tracked.pod;
+  const Mark mark = *tracked.mark;
+  if (!is_placeholder(pod.role) && pod.protection == mark.protection && pod.job == mark.job) tracked.mark.reset();
+  pod.protection = mark.protection;
+  if (pod.role == Role::runner) pod.job = mark.job;
+  if (is_placeholder(pod.role)) pod.runner = mark.runner;
+}
+
 }  // namespace
 
 Book::Book(model::Key key, const NodeIndex* nodes, Occupancy* occupancy, Holds* holds, QuotaLedger* ledger)
@@ -80,7 +90,7 @@ void Book::observe(const model::Pod& pod, bool adopted, Time now) {
   Tracked& tracked = is_new ? add(pod.key) : *known;
   if (is_new) {
     tracked.since = adopted ? std::min(pod.created, now) : now;
-    tracked.may_be_registered = true;
+    tracked.registration = Registration::perhaps;
     tracked.job = pod.job;
     tracked.stray = is_stray(pod, state_.settings);
     tracked.inherits = adopted && is_placeholder(pod.role) && !pod.pinned_to.empty() && !pod.runner.empty();
@@ -93,11 +103,7 @@ void Book::observe(const model::Pod& pod, bool adopted, Time now) {
   if (has_moved && !pod.node.empty()) occupancy_->admit(pod.node, {this, &tracked});
   tracked.pod = pod;
   tracked.seen = true;
-  if (tracked.mark) {
-    tracked.pod.protection = tracked.mark->protection;
-    if (pod.role == Role::runner) tracked.pod.job = tracked.mark->job;
-    if (pod.role != Role::runner) tracked.pod.runner = tracked.mark->runner;
-  }
+  overlay_mark(tracked);
 
   note_progress(tracked, adopted, now);
   if (!tracked.pod.node.empty() && has_moved) {
@@ -136,7 +142,7 @@ void Book::note_progress(Tracked& tracked, bool adopted, Time now) {
     tracked.running_at = now;
     if (is_placeholder(pod.role) && tracked.since >= state_.reservations.at) state_.reservations = {};
   }
-  tracked.registered |= pod.container_started;
+  if (pod.container_started) tracked.registration = Registration::done;
   // An earlier process may have deleted it for having finished.
   tracked.exited_cleanly |= pod.exit_code == 0 && (!pod.terminating || adopted);
   // A runner waits for its own Secret as a matter of course.

@@ -12,13 +12,13 @@ namespace {
 using model::Role;
 
 bool runs_undisturbed(const Tracked& tracked) {
-  return tracked.running_at && tracked.seen && tracked.alive() && !tracked.writing && !tracked.node_lost_at;
+  return tracked.running_at && tracked.seen && tracked.alive() && !tracked.writing && !tracked.node_lost_at &&
+         tracked.pod.protection == model::Protection::full;
 }
 
 bool is_steady_runner(const Tracked& runner) {
   return runner.pod.role == Role::runner && !runner.job.empty() && runs_undisturbed(runner) && runner.serving() &&
-         runner.registered && !runner.stray && runner.pod.protection == model::Protection::full &&
-         runner.pod.job == runner.job;
+         runner.registered() && !runner.stray && runner.pod.job == runner.job;
 }
 
 void set_steady(PoolState& state, Tracked& tracked, bool steady) {

@@ -33,38 +33,40 @@ void Book::commit(const Plan& plan, Time now) {
   for (const Name& runner : plan.dropped_vacancies) drop_vacancy(runner);
   std::erase_if(state_.unreported, [&](const auto& entry) { return entry.second.until <= now; });
 
-  const Overloaded record{[&](const Launch& launch) {
-                            ++(has_runner(launch) ? state_.runner_window : state_.placeholder_window).in_flight;
-                            for (const NewPod& pod : launch.pods) begin(pod, !launch.first_remove.empty(), now);
-                          },
-                          [](const Release&) {},
-                          [&](const MakeWay& action) { begin_write(action.pod); },
-                          [&](const Register& action) { begin_write(action.runner)->may_be_registered = true; },
-                          [&](const Retire& action) {
-                            Tracked* runner = begin_write(action.runner);
-                            runner->retiring = true;
-                            runner->keeps_room = action.keeps_room;
-                            // The back-off begins when GitHub has answered, and no successor is to start before.
-                            if (action.verdict == Verdict::failed_to_start && runner->failed_writes == 0)
-                              state_.starts.retry_at = std::max(state_.starts.retry_at, now + 1s);
-                          },
-                          [&](const Mark& action) {
-                            Tracked* tracked = begin_write(action.pod);
-                            if (is_placeholder(tracked->pod.role)) tracked->pod.runner = action.runner;
-                            tracked->mark = action;
-                            tracked->mark->protection = tracked->pod.protection;
-                            tracked->mark->job = tracked->pod.job;
-                          },
-                          [&](const Steer& action) {
-                            Tracked* tracked = begin_write(action.pod);
-                            if (!tracked->steered_to && !action.node.empty())
-                              tracked->hold = holds_->open(action.node, tracked->pod.requests);
-                            tracked->inherits |= !action.first_remove.empty();
-                            tracked->steered_to = action.node;
-                          },
-                          [&](const Acquire& action) {
-                            state_.acquisition = state_.acquisition.next(action.requests, action.assigned, now);
-                          }};
+  const Overloaded record{
+      [&](const Launch& launch) {
+        ++(has_runner(launch) ? state_.runner_window : state_.placeholder_window).in_flight;
+        for (const NewPod& pod : launch.pods) begin(pod, !launch.first_remove.empty(), now);
+      },
+      [](const Release&) {},
+      [&](const MakeWay& action) { begin_write(action.pod); },
+      [&](const Register& action) { begin_write(action.runner)->registration = Registration::perhaps; },
+      [&](const Retire& action) {
+        Tracked* runner = begin_write(action.runner);
+        runner->retiring = true;
+        runner->keeps_room = action.keeps_room;
+        // The back-off begins when GitHub has answered, and no successor is to start before.
+        if (action.verdict == Verdict::failed_to_start && runner->failed_writes == 0)
+          state_.starts.retry_at = std::max(state_.starts.retry_at, now + 1s);
+      },
+      [&](const Mark& action) {
+        Tracked* tracked = begin_write(action.pod);
+        if (!is_placeholder(tracked->pod.role)) return;
+        tracked->pod.runner = action.runner;
+        tracked->mark = action;
+        tracked->mark->protection = tracked->pod.protection;
+      },
+      [&](const Steer& action) {
+        Tracked* tracked = begin_write(action.pod);
+        if (!tracked->steered_to && !action.node.empty())
+          tracked->hold = holds_->open(action.node, tracked->pod.requests);
+        tracked->inherits |= !action.first_remove.empty();
+        tracked->steered_to = action.node;
+      },
+      [&](const Acquire& action) {
+        state_.polls.allow(action.assigned + count_of(action.requests));
+        state_.acquisition = state_.acquisition.next(action.requests, action.assigned, now);
+      }};
   for (const Action& action : plan.actions) std::visit(record, action);
   set_steady_jobs_aside();
 }
@@ -174,7 +176,9 @@ void Book::launched(const Launch& launch, bool succeeded) {
 
 void Book::finished(const MakeWay& action, const Outcome& outcome, Time now) {
   Tracked* tracked = end_write(action.pod, outcome, now);
-  if (tracked == nullptr || action.nominate_to.empty()) return;
+  if (tracked == nullptr) return;
+  if (action.tolerate_removal && outcome.ok()) tracked->pod.tolerates_removal = true;
+  if (action.nominate_to.empty()) return;
   if (outcome.ok()) tracked->nominated_until = now + cache_lag;
   // Unguarded, its room went to the next Pending placeholder, so the scheduler's refusal says nothing yet.
   if (!outcome.ok() && tracked->unschedulable_since) tracked->unschedulable_since = now;
@@ -183,7 +187,13 @@ void Book::finished(const MakeWay& action, const Outcome& outcome, Time now) {
 void Book::finished(const Register& action, const Outcome& outcome, Time now) {
   Tracked* runner = end_write(action.runner, outcome, now);
   if (runner == nullptr) return;
-  runner->registered |= outcome.ok();
+  if (outcome.kind == Outcome::Kind::busy && !runner->registered()) {
+    runner->registration = Registration::name_taken;
+    runner->failed_writes = 0;
+    runner->retry_at = now;
+    return;
+  }
+  if (outcome.ok()) runner->registration = Registration::done;
   state_.registration_problem = outcome.ok() ? "" : outcome.message;
 }
 
@@ -196,6 +206,8 @@ void Book::finished(const Retire& action, const Outcome& outcome, Time now) {
     runner->may_be_gone |= outcome.kind == Outcome::Kind::failed;
     if (outcome.ok()) mark_leaving(runner->name());
     if (outcome.kind == Outcome::Kind::busy && runner->node_lost_at) note_node(*runner, now);
+    if (outcome.kind == Outcome::Kind::busy && runner->job_result == JobResult::canceled && runner->alive())
+      runner->forget_job();
     if (outcome.kind == Outcome::Kind::busy && runner->job.empty()) {
       runner->job = "a job that GitHub has not named";
       if (!runner->alive() && !runner->stray)
@@ -219,7 +231,9 @@ void Book::finished(const Retire& action, const Outcome& outcome, Time now) {
 void Book::finished(const Mark& action, const Outcome& outcome, Time now) {
   Tracked* tracked = end_write(action.pod, outcome, now);
   if (tracked == nullptr || !outcome.ok()) return;
-  tracked->mark = action;
+  // The cache may have shown it before the reply came.
+  const bool is_shown = tracked->pod.protection == action.protection && tracked->pod.job == action.job;
+  if (is_placeholder(tracked->pod.role) || !is_shown) tracked->mark = action;
   tracked->pod.protection = action.protection;
   tracked->pod.job = action.job;
 }

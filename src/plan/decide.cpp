@@ -14,24 +14,22 @@ Offer make_offer(const Draft& draft, const Crew& crew, const Target& target, con
   const int inherited =
       std::clamp(crew.jobs_without_runner() - slots, 0, count_of(crew.spent) + stock.vacancies - stock.settling);
   const int room = holders(crew) - target.withheld + slots + inherited + stock.settling;
+  if (crew.offers_trial_runner) {
+    const int runners = std::max(0, std::min(draft.limits.ceiling, holders(crew)) - crew.strays);
+    return {.total = runners, .backed = runners};
+  }
   if (draft.plan.failing || draft.plan.registration_stalled) return {};
   const int floor = target.withheld > 0 ? 0 : draft.limits.floor;
   const int total = std::min(draft.limits.ceiling, room + floor);
   return {.total = std::max(0, total - crew.strays), .backed = std::max(0, std::min(total, room) - crew.strays)};
 }
 
-/// GitHub counts a dead runner's job until it gives that up. A higher offer would be filled then, with no room behind
-/// it.
-void explain_lost_jobs(Draft& draft) {
+void explain_lost_jobs(Draft& draft, const Crew& crew) {
   const auto& statistics = draft.state.statistics;
-  if (draft.plan.room_wait || !statistics || statistics->assigned_jobs < draft.plan.offer.total) return;
-  const auto lost = std::ranges::count_if(draft.pods(), [](const Tracked& runner) {
-    return !runner.job.empty() && !runner.job_done_at && !runner.stray && !runner.leaving &&
-           (runner.node_lost_at || runner.loss_reported);
-  });
-  if (lost == 0) return;
+  if (draft.plan.room_wait || crew.dead == 0 || !statistics || statistics->assigned_jobs < draft.plan.offer.total)
+    return;
   draft.plan.room_wait = {"LostJobsCounted",
-                          formatted("GitHub still counts {} against the offer", counted(lost, "lost job"))};
+                          formatted("GitHub still counts {} against the offer", counted(crew.dead, "lost job"))};
 }
 
 void explain_lost_nodes(Draft& draft, const Crew& crew) {
@@ -115,7 +113,7 @@ Plan decide(const PoolState& state, const Surroundings& world, Time now) {
   make_way(draft);
 
   draft.plan.offer = make_offer(draft, crew, target, stock);
-  explain_lost_jobs(draft);
+  explain_lost_jobs(draft, crew);
   explain_lost_nodes(draft, crew);
   acquire_jobs(draft);
   count_slots(draft, crew, target, stock);

@@ -69,8 +69,9 @@ Target set_target(Draft& draft, const Crew& crew, const Stock& stock) {
   target.owed = std::max(0, crew.missing() - coming);
 
   const int queued = queued_jobs(draft, crew);
-  const int usual =
-      std::max({draft.limits.spare + queued, draft.state.demand.fallback, probe_window(draft, crew, stock)});
+  // A dead job uses up a slot of the offer until GitHub gives it up, and that slot is then filled at once.
+  const int usual = crew.dead + std::max({draft.limits.spare + queued, draft.state.demand.fallback,
+                                          probe_window(draft, crew, stock)});
   const int headroom = draft.limits.ceiling - std::max(crew.desired, crew.size() + crew.launched);
   const int cap = std::max(0, std::min(headroom, draft.spec.reserve.max.value_or(headroom)));
   const bool yielding = is_yielding(draft);

@@ -39,13 +39,16 @@ bool is_claimed(const Draft& draft, const Tracked& placeholder) {
   return is_there || draft.state.vacancies.contains(placeholder.pod.runner);
 }
 
-/// A drain waits for a job, so claimed room on a draining node is still good.
+/// A drain waits for a job, so claimed room on a draining node is still good. An autoscaler that has begun to remove a
+/// node waits only for what is there already, so there it takes the runner to hold the node.
 bool is_usable(const Draft& draft, const Tracked& placeholder, bool claimed) {
   if (placeholder.place().empty()) return false;
   if (!claimed && !placeholder.pod.node.empty()) return placeholder.node_is_open;
   if (!claimed) return draft.is_open(placeholder.place(), draft.shape_of(placeholder), placeholder.pod.role);
   const model::Node* node = draft.node(placeholder.place());
-  return node != nullptr && node->ready;
+  if (node == nullptr || !node->ready) return false;
+  const Tracked* runner = draft.pod(placeholder.pod.runner);
+  return !is_being_removed(*node) || (runner != nullptr && runner->pod.node == node->name);
 }
 
 std::optional<Why> reason_to_drop(Draft& draft, const Tracked& placeholder, bool claimed, bool usable) {

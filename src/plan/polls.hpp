@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -19,8 +20,9 @@ struct Offer {
 /// Remembers the offers that GitHub may still act on.
 class Polls {
  public:
-  /// GitHub holds a poll for about 50 s.
-  static constexpr Duration assumed_lifetime = 55s;
+  /// GitHub holds a poll for about 50 s, and has been seen to hold one for 88.
+  static constexpr Duration usual_lifetime = 50s;
+  static constexpr Duration assumed_lifetime = 90s;
   /// A job assigned just as a poll ended arrives with the next one.
   static constexpr Duration echo = 1s;
 
@@ -43,11 +45,22 @@ class Polls {
   /// When either may next change.
   [[nodiscard]] std::optional<Time> next_lapse(Time now) const;
 
+  /// How long a poll is taken to stay open at most, going by those that this server has ended.
+  [[nodiscard]] Duration lifetime() const;
+  /// An abandoned poll may still be open at GitHub, and be given a message that nobody then reads.
+  [[nodiscard]] bool may_swallow(Time now) const;
+
+  /// The pool has taken jobs up to this total by itself.
+  void allow(int total) { highest_total_ = std::max(highest_total_, total); }
+  /// The highest total that GitHub could act on since the last call.
+  int take_highest_total(Time now);
+
   [[nodiscard]] int last_total() const { return last_total_; }
   [[nodiscard]] Time raised_at() const { return raised_at_; }
 
  private:
   struct Poll {
+    int total = 0;
     int backed = 0;
     Time opened;
     std::optional<Time> ended;
@@ -61,6 +74,7 @@ class Polls {
 
   std::vector<Poll> polls_;
   int last_total_ = 0;
+  int highest_total_ = 0;
   Time raised_at_;
   /// The longest that this server has held a poll, trusted from the second time on.
   Duration longest_{};

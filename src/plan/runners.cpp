@@ -24,9 +24,19 @@ constexpr Duration naming_patience = 30s;
 
 constexpr std::string_view never_registered = "RunnerNeverRegistered";
 
-/// Once runners have run without reaching GitHub, staying up proves nothing: GitHub has to count one as idle.
+/// For a runner that outlives its cancelled job. GitHub then says whether it has been given another.
+constexpr Duration cancellation_patience = 5s;
+
+/// Once runners have run without reaching GitHub, staying up proves nothing: GitHub has to count one as idle, or give
+/// it a job.
 bool awaits_registration(const PoolState& state) {
-  return state.starts.reason == never_registered && state.statistics && state.statistics->idle_runners == 0;
+  return state.starts.reason == never_registered && (!state.statistics || state.statistics->idle_runners == 0);
+}
+
+/// GitHub may never count a runner as idle, so now and then a trial runner is offered for a job, and stays until one
+/// comes. If it is broken that job is held up, so these trials grow rarer: the 4th failure, the 8th, and every 16th.
+bool is_tried_with_job(const Setback& starts) {
+  return starts.count < failures_to_stop_offering || starts.count == 4 || starts.count == 8 || starts.count % 16 == 0;
 }
 
 Retire retirement(const Tracked& runner, Verdict verdict, std::string reason, std::string cause) {
@@ -46,7 +56,7 @@ Retire after_its_end(const Tracked& runner) {
                       "exited with code 7: GitHub no longer accepts this version of the runner");
   }
   const bool clean = runner.exited_cleanly;
-  if ((runner.job_done_at && !runner.job_cut_short) || (clean && !runner.job.empty()))
+  if ((runner.job_done_at && runner.job_result == JobResult::succeeded) || (clean && !runner.job.empty()))
     return retirement(runner, Verdict::routine, "Finished", "finished");
   if (clean) return retirement(runner, Verdict::suspect, "RunnerFailed", "exited without running a job");
   if (pod.terminating) {
@@ -99,6 +109,17 @@ bool has_lost_node_for_good(Draft& draft, const Tracked& runner) {
 std::optional<Retire> diagnose(Draft& draft, const Tracked& runner) {
   const model::LifecycleSpec& limits = draft.spec.lifecycle;
   if (runner.ended() || runner.pod.terminating) return after_its_end(runner);
+  if (runner.registration == Registration::name_taken) {
+    Retire action = retirement(runner, Verdict::lost, "RunnerNameTaken",
+                               "has the name of another runner at GitHub; making it again");
+    action.skip_github = true;
+    return action;
+  }
+  if (runner.job_result == JobResult::canceled && !runner.node_lost_at) {
+    if (!draft.reached(*runner.job_done_at + std::min(cancellation_patience, limits.linger_timeout)))
+      return std::nullopt;
+    return retirement(runner, Verdict::routine, "Cancelled", "outlived its cancelled job");
+  }
   if (runner.job_done_at && !runner.node_lost_at) {
     if (!draft.reached(*runner.job_done_at + limits.linger_timeout)) return std::nullopt;
     return retirement(runner, Verdict::lost, "RunnerLingered",
@@ -116,7 +137,8 @@ std::optional<Retire> diagnose(Draft& draft, const Tracked& runner) {
                       formatted("did not start within {}{}{}", format_duration(limits.start_timeout),
                                 runner.pod.trouble.empty() ? "" : ": ", runner.pod.trouble));
   }
-  const auto waiting_since = awaits_registration(draft.state) ? runner.running_at : draft.state.jobs_waiting_since;
+  const bool is_on_trial = awaits_registration(draft.state) && !is_tried_with_job(draft.state.starts);
+  const auto waiting_since = is_on_trial ? runner.running_at : draft.state.jobs_waiting_since;
   if (!waiting_since || !draft.reached(std::max(*waiting_since, *runner.running_at) + limits.register_timeout))
     return std::nullopt;
   return retirement(
@@ -132,7 +154,7 @@ bool may_be_working(Draft& draft, const Tracked& runner) {
 }
 
 bool retire(Draft& draft, const Tracked& runner, Retire action) {
-  action.skip_github = draft.state.settings.without_github;
+  action.skip_github |= draft.state.settings.without_github;
   action.force = runner.node_lost_at.has_value();
   if ((action.skip_github && may_be_working(draft, runner)) || !draft.can_write(runner)) return false;
   draft.act(runner, std::move(action));
@@ -157,15 +179,16 @@ int count_jobs(Draft& draft, Crew& crew, int busy) {
   return draft.plan.memory.jobs;
 }
 
-void judge_starts(Draft& draft, const Crew& crew) {
+void judge_starts(Draft& draft, Crew& crew) {
   const Setback& starts = draft.state.starts;
-  draft.plan.recovered =
-      starts.count > 0 && !awaits_registration(draft.state) &&
-      std::ranges::any_of(crew.runners, [&](const Runner& runner) {
+  const bool stays_up =
+      starts.count > 0 && std::ranges::any_of(crew.runners, [&](const Runner& runner) {
         const auto running_at = runner.tracked->running_at;
         return runner.tracked->since >= starts.at && running_at && draft.reached(*running_at + trial_time);
       });
+  draft.plan.recovered = stays_up && !awaits_registration(draft.state);
   draft.plan.failing = starts.count >= failures_to_stop_offering && !draft.plan.recovered;
+  crew.offers_trial_runner = draft.plan.failing && stays_up && is_tried_with_job(starts);
 }
 
 /// Why a runner without a job should make room even though the pool wants idle runners.
@@ -243,10 +266,10 @@ bool is_held_up_by_launches(Draft& draft, const Tracked& runner, const Crew& cre
 }
 
 void register_and_protect(Draft& draft, const Tracked& runner, const Crew& crew) {
-  if (!runner.registered) {
+  if (!runner.registered()) {
     draft.plan.registration_stalled |= runner.failed_writes > 0;
     if (!draft.state.settings.without_github && draft.can_write(runner)) {
-      draft.act(runner, Register{.runner = runner.ref(), .check_first = runner.may_be_registered});
+      draft.act(runner, Register{.runner = runner.ref(), .check_first = runner.registration == Registration::perhaps});
     }
     return;
   }
@@ -270,13 +293,15 @@ void muster(Draft& draft, const Tracked& runner, Crew& crew) {
   Counts& counts = draft.plan.counts;
   auto action = runner.leaving ? std::nullopt : diagnose(draft, runner);
   // Nothing would remove a registration that is made for a pod that has gone.
-  if (!action && !runner.leaving && runner.may_be_gone && !runner.registered && runner.job.empty())
+  if (!action && !runner.leaving && runner.may_be_gone && !runner.registered() && runner.job.empty())
     action = retirement(runner, Verdict::routine, "Surplus", "was not needed");
   const bool doomed = action.has_value() || (runner.retiring && runner.job.empty());
   if (action && action->verdict != Verdict::routine && action->verdict != Verdict::suspect) ++counts.failed_runners;
   crew.has_fresh_failure |= action && action->verdict == Verdict::failed_to_start && runner.failed_writes == 0;
   const bool keeps_room = action && action->keeps_room;
   if (action) retire(draft, runner, std::move(*action));
+  const bool has_died = runner.node_lost_at || runner.loss_reported;
+  crew.dead += has_died && !runner.job.empty() && !runner.job_done_at && !runner.stray && !runner.leaving ? 1 : 0;
   // A job on a lost node still counts at GitHub, and needs no second runner.
   if (runner.serving() && (!doomed || !runner.job.empty())) {
     crew.runners.push_back({.tracked = &runner, .has_room = has_room(draft, runner)});

@@ -24,6 +24,24 @@ namespace berth::plan {
 /// Nodes and pods come through different watches, so what is known of one may be newer than of the other.
 inline constexpr Duration node_cache_lag = 2s;
 
+/// How far a runner is with its JIT config.
+enum class Registration {
+  none,
+  /// An earlier attempt or process may have got it one.
+  perhaps,
+  done,
+  /// A runner that is not the pool's to remove has its name at GitHub, so it can never have one.
+  name_taken,
+};
+
+enum class JobResult {
+  succeeded,
+  /// The runner's own end may explain it.
+  failed,
+  /// Or taken back before the runner had fetched it. Such a runner does not end, and may be given another job.
+  canceled,
+};
+
 /// A pod as the cache last showed it, overlaid with the writes that it has not shown yet.
 struct Tracked {
   model::Pod pod;
@@ -67,12 +85,12 @@ struct Tracked {
   /// For a gated pod: where it is being sent.
   std::optional<Name> steered_to;
   bool steered = false;
-  /// The last Mark, which stands whatever the cache says: Berth alone writes those fields.
+  /// The last Mark, which stands whatever the cache says. On a job's own pod it does so only until the cache shows it,
+  /// so that a protection which somebody removes is put back.
   std::optional<Mark> mark;
 
   // Runners only.
-  bool registered = false;
-  bool may_be_registered = false;
+  Registration registration = Registration::none;
   /// GitHub is being asked to let it go, and may refuse.
   bool retiring = false;
   /// Retiring it has failed, perhaps only after its pod had gone.
@@ -82,8 +100,7 @@ struct Tracked {
   /// Its job in words, once it has one.
   std::string job;
   std::optional<Time> job_done_at;
-  /// GitHub says that the job failed or was cancelled, which the runner's own end may explain.
-  bool job_cut_short = false;
+  JobResult job_result = JobResult::succeeded;
   /// Its workflow pod has come and gone.
   bool workflow_done = false;
   /// With code 0, and not because it was deleted.
@@ -101,6 +118,7 @@ struct Tracked {
   /// Where it is, or is going.
   [[nodiscard]] const Name& place() const { return pod.node.empty() ? pod.pinned_to : pod.node; }
   [[nodiscard]] PodRef ref() const { return {pod.key, pod.uid, pod.pool}; }
+  [[nodiscard]] bool registered() const { return registration == Registration::done; }
   [[nodiscard]] bool ended() const { return pod.finished() || pod.exit_code.has_value(); }
   [[nodiscard]] bool alive() const { return !leaving && !pod.terminating && !ended(); }
   /// A runner that has a job, or could take one.
@@ -109,6 +127,14 @@ struct Tracked {
   [[nodiscard]] bool seeks_room() const { return is_placeholder(pod.role) && place().empty() && pod.runner.empty(); }
   [[nodiscard]] Time waiting_since() const { return since - pod.waited; }
   [[nodiscard]] bool awaits_steering() const { return pod.gated && !steered_to; }
+
+  /// The runner has outlived a cancelled job, and has been given another.
+  void forget_job() {
+    job.clear();
+    job_done_at.reset();
+    job_result = JobResult::succeeded;
+    workflow_done = false;
+  }
 };
 
 /// The room of a job's pods that have ended, held for a successor.

@@ -48,6 +48,8 @@ struct Crew {
   int presumed_ended = 0;
   /// Jobs that have lost their node. GitHub counts them for a while yet, and they will never need room again.
   int lost = 0;
+  /// Those, and the jobs whose runner has crashed. GitHub counts them against the offer for about ten minutes.
+  int dead = 0;
   /// Jobs that GitHub has assigned and that still need or have a runner, and those of them that have not started.
   int jobs = 0;
   int waiting = 0;
@@ -58,6 +60,8 @@ struct Crew {
   int launched = 0;
   /// A runner has failed to start, and the back-off for that has not begun yet.
   bool has_fresh_failure = false;
+  /// Runners fail, and only a job can show whether the trial runner works.
+  bool offers_trial_runner = false;
 
   [[nodiscard]] int size() const { return count_of(runners) + steady; }
   /// Runners that are desired and do not exist.

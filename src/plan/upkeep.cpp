@@ -8,6 +8,14 @@ namespace {
 /// How long a nominated pod is left to the scheduler's own preemption.
 constexpr Duration preemption_time = 1s;
 
+/// A pod of a running job that is pinned to a node which an autoscaler has tainted since.
+bool is_shut_out(const Draft& draft, const Tracked& tracked) {
+  if (!tracked.unschedulable_since || tracked.pod.runner.empty() || tracked.pod.tolerates_removal || !tracked.alive())
+    return false;
+  const model::Node* node = draft.node(tracked.place());
+  return node != nullptr && is_being_removed(*node);
+}
+
 }  // namespace
 
 bool is_due(Draft& draft, const Tracked& placeholder) {
@@ -49,6 +57,8 @@ Plan restore(const PoolState& state, const Surroundings& world, Time now) {
 
 void make_way(Draft& draft) {
   for (const Tracked& tracked : draft.pods()) {
+    if (is_shut_out(draft, tracked) && draft.can_write(tracked))
+      draft.act(tracked, MakeWay{.pod = tracked.ref(), .tolerate_removal = true});
     if (tracked.hold == 0 || !tracked.pod.lacks_room() || !tracked.alive()) continue;
     const bool nominated = draft.is_nominated(tracked);
     if (nominated && !is_placeholder(tracked.pod.role) &&

@@ -73,6 +73,8 @@ class WorkflowSide {
 
     for (const Tracked* pod : pods_) {
       if (pod->pod.gated && !pod->steered) steer(*pod);
+      if (pod->pod.protection != Protection::full && draft_.can_write(*pod))
+        draft_.act(*pod, Mark{.pod = pod->ref(), .protection = Protection::full});
       report_wait(*pod);
     }
     for (const Placeholder& claim : claims_) keep(claim);

@@ -48,6 +48,7 @@ net::Task<std::vector<model::ImagePlatforms>> Catalog::look_up(Query query) {
     if (slot->loading) co_await Memo<Knowledge>::settle(slot, deadline);
     if (has_good(slot)) {
       answer.platforms = slot->value->good->platforms;
+      answer.starts_by_itself = slot->value->good->starts_by_itself;
       answer.stale = slot->loading || !slot->value->error.empty();
     } else if (slot->loading) {
       answer.platforms = fail("the registry has not answered in time");
@@ -66,13 +67,13 @@ Result<Catalog::Ticket> Catalog::ask(std::string_view name, const Query& query) 
   std::vector<Credential> credentials;
   for (const auto& keyring : query.keyrings) credentials.append_range(keyring->find(image));
   credentials.resize(std::min(credentials.size(), max_credentials));
-  std::string key = image.text();
+  std::string key = image.text() + (query.reads_start ? " start" : "");
   for (const Credential& credential : credentials) key += " " + credential.fingerprint();
 
   bool hit = true;
   const auto start = [&](const std::optional<Knowledge>& known) {
     hit = false;
-    return load(image, credentials, known.value_or(Knowledge()));
+    return load(image, credentials, known.value_or(Knowledge()), query.reads_start);
   };
   Ticket ticket = known_.ask(key, start, query.max_age);
   metrics_->count(cache_requests);
@@ -81,11 +82,11 @@ Result<Catalog::Ticket> Catalog::ask(std::string_view name, const Query& query) 
 }
 
 net::Task<Loaded<Catalog::Knowledge>> Catalog::load(Reference image, std::vector<Credential> credentials,
-                                                    Knowledge known) {
+                                                    Knowledge known, bool reads_start) {
   Outcome<Inspection> outcome =
       failed(unavailable, formatted("the look-up took more than {}", format_duration(look_up_limit)));
-  co_await net::within(look_up_limit,
-                       try_all(image, std::move(credentials), known.good.value_or(Inspection()), &outcome));
+  co_await net::within(
+      look_up_limit, try_all(image, std::move(credentials), known.good.value_or(Inspection()), reads_start, &outcome));
   if (outcome) {
     log::debug("looked up an image", {{"image", image.text()}, {"platforms", outcome->platforms.size()}});
     for (const model::Platform& it : outcome->platforms)
@@ -102,7 +103,7 @@ net::Task<Loaded<Catalog::Knowledge>> Catalog::load(Reference image, std::vector
 }
 
 net::Task<> Catalog::try_all(Reference image, std::vector<Credential> credentials, Inspection previous,
-                             Outcome<Inspection>* outcome) {
+                             bool reads_start, Outcome<Inspection>* outcome) {
   auto& shared_gate = gates_[image.host];
   if (!shared_gate) shared_gate = std::make_shared<net::Semaphore>(look_ups_per_host);
   const auto gate = shared_gate;
@@ -123,7 +124,7 @@ net::Task<> Catalog::try_all(Reference image, std::vector<Credential> credential
     }
     for (const Credential& credential : credentials) {
       if (!tried.insert(credential.fingerprint()).second) continue;
-      auto inspected = co_await inspect(&client_, image, credential, previous);
+      auto inspected = co_await inspect(&client_, image, credential, previous, reads_start);
       // Some registries hide a repository behind 404 from those who may not see it.
       if (inspected || (inspected.error().kind != denied && inspected.error().kind != missing)) {
         *outcome = std::move(inspected);

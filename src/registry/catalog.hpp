@@ -39,6 +39,8 @@ class Catalog {
     Time deadline;
     /// An older answer is checked again, even within its lifetime.
     Duration max_age = Duration::max();
+    /// Also find out how each image starts.
+    bool reads_start = false;
   };
 
   Catalog(CatalogOptions options, Metrics* metrics);
@@ -57,8 +59,9 @@ class Catalog {
   using Ticket = Memo<Knowledge>::Ticket;
 
   Result<Ticket> ask(std::string_view name, const Query& query);
-  net::Task<Loaded<Knowledge>> load(Reference image, std::vector<Credential> credentials, Knowledge known);
-  net::Task<> try_all(Reference image, std::vector<Credential> credentials, Inspection previous,
+  net::Task<Loaded<Knowledge>> load(Reference image, std::vector<Credential> credentials, Knowledge known,
+                                    bool reads_start);
+  net::Task<> try_all(Reference image, std::vector<Credential> credentials, Inspection previous, bool reads_start,
                       Outcome<Inspection>* outcome);
 
   CatalogOptions options_;

@@ -5,7 +5,7 @@
 #include "base/encoding.hpp"
 #include "base/text.hpp"
 #include "base/version.hpp"
-#include "registry/system.hpp"
+#include "net/hosts.hpp"
 
 namespace berth::registry {
 namespace {
@@ -180,7 +180,7 @@ net::Task<Outcome<net::Response>> Client::send(net::Request request, net::Url ur
     co_return failed(invalid, allowed.error());
   const std::string host = printable(url.authority, 80);
   if (url.authority != registry) {
-    const auto addresses = co_await addresses_of(url.host, resolve_patience);
+    const auto addresses = co_await net::addresses_of(url.host, resolve_patience);
     if (std::ranges::any_of(addresses, is_link_local))
       co_return failed(invalid, formatted("refusing {}, which resolves to a link-local address", host));
   }

@@ -21,7 +21,7 @@ class Walk {
   Walk(Client* client, Reference image, Credential credential)
       : client_(client), image_(std::move(image)), credential_(std::move(credential)) {}
 
-  net::Task<Outcome<Inspection>> run() {
+  net::Task<Outcome<Inspection>> run(bool reads_start) {
     const auto body = co_await read("manifests", image_.version);
     if (!body) co_return std::unexpected(body.error());
 
@@ -35,7 +35,15 @@ class Walk {
     }
     if (found_.empty() && !absent_.empty())
       co_return failed(missing, formatted("{} has none of the images that the index lists", image_.host));
-    co_return Inspection{{found_.begin(), found_.end()}, confirmed_ && absent_.empty() ? digest_of(*body) : ""};
+    // The images of one index start alike.
+    const auto present = std::ranges::find_if_not(listed_, is_absent);
+    if (reads_start && !starts_by_itself_.has_value() && present != listed_.end()) {
+      const auto manifest = co_await read("manifests", present->digest);
+      if (!manifest) co_return std::unexpected(manifest.error());
+      if (const auto visited = co_await visit(*manifest, 2); !visited) co_return std::unexpected(visited.error());
+    }
+    co_return Inspection{
+        {found_.begin(), found_.end()}, confirmed_ && absent_.empty() ? digest_of(*body) : "", starts_by_itself_};
   }
 
  private:
@@ -81,22 +89,22 @@ class Walk {
     if (!platform) co_return failed(invalid, platform.error());
     if (!*platform && depth == 1) co_return failed(invalid, "the image's config calls its architecture unknown");
     if (*platform) found_.insert(**platform);
+    if (*platform) starts_by_itself_ = starts_by_itself(*body);
     co_return Outcome<void>();
   }
 
   /// A mirror may hold an index without all of its images. Only a 404 takes a platform away.
   net::Task<> confirm_listed() {
-    net::Signal answered;
-    net::Scope asking;
-    for (const Manifest::Entry& entry : listed_) asking.spawn(confirm(entry.digest, &answered));
-    while (!asking.empty()) co_await answered.wait();
+    std::vector<net::Task<>> questions;
+    questions.reserve(listed_.size());
+    for (const Manifest::Entry& entry : listed_) questions.push_back(confirm(entry.digest));
+    co_await net::all(std::move(questions));
   }
 
-  net::Task<> confirm(std::string digest, net::Signal* answered) {
+  net::Task<> confirm(std::string digest) {
     const auto response = co_await client_->fetch("HEAD", image_, "manifests/" + digest, credential_);
     confirmed_ &= response.has_value();
     if (!response && response.error().kind == missing) absent_.insert(digest);
-    answered->notify();
   }
 
   Client* client_;
@@ -107,17 +115,19 @@ class Walk {
   std::set<model::Platform> found_;
   std::set<std::string> absent_;
   bool confirmed_ = true;
+  std::optional<bool> starts_by_itself_;
 };
 
 }  // namespace
 
-net::Task<Outcome<Inspection>> inspect(Client* client, Reference image, Credential credential, Inspection previous) {
+net::Task<Outcome<Inspection>> inspect(Client* client, Reference image, Credential credential, Inspection previous,
+                                       bool reads_start) {
   if (!previous.digest.empty()) {
     const auto head = co_await client->fetch("HEAD", image, "manifests/" + image.version, credential);
     if (head && net::value_of(head->headers, "docker-content-digest") == previous.digest) co_return previous;
   }
   Walk walk(client, std::move(image), std::move(credential));
-  co_return co_await walk.run();
+  co_return co_await walk.run(reads_start);
 }
 
 }  // namespace berth::registry

@@ -14,10 +14,14 @@ struct Inspection {
   std::vector<model::Platform> platforms;
   /// Of the outermost manifest. Empty if the same digest might give other platforms later.
   std::string digest;
+  /// As in model::ImagePlatforms.
+  std::optional<bool> starts_by_itself;
 };
 
 /// Reads an image's platforms with one credential. It fails rather than give a part of them.
+/// `reads_start` costs an index two more requests.
 /// If the name still leads to `previous`, that costs one HEAD, which Docker Hub does not count as a pull.
-net::Task<Outcome<Inspection>> inspect(Client* client, Reference image, Credential credential, Inspection previous);
+net::Task<Outcome<Inspection>> inspect(Client* client, Reference image, Credential credential, Inspection previous,
+                                       bool reads_start = false);
 
 }  // namespace berth::registry

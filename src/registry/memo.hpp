@@ -91,11 +91,15 @@ class Memo {
 
  private:
   static net::Task<> fill(Ticket slot, net::Task<Loaded<T>> load) {
-    Loaded<T> loaded = co_await load;
-    slot->value = std::move(loaded.value);
+    try {
+      Loaded<T> loaded = co_await load;
+      slot->value = std::move(loaded.value);
+      slot->loaded_at = net::now();
+      slot->expires_at = slot->loaded_at + loaded.lifetime;
+    } catch (...) {
+      net::report_exception();
+    }
     slot->loading = false;
-    slot->loaded_at = net::now();
-    slot->expires_at = slot->loaded_at + loaded.lifetime;
     slot->loaded.notify();
   }
 

@@ -143,6 +143,17 @@ Result<std::optional<model::Platform>> parse_config(std::string_view body) {
   return platform;
 }
 
+bool starts_by_itself(std::string_view config) {
+  const Json parsed = parse_json(config).value_or(Json());
+  const JsonView settings = JsonView(parsed)["config"];
+  const std::vector<std::string> command = settings["Cmd"].strings();
+  const auto is_shell = [](std::string_view path) {
+    const std::string_view name = path.substr(path.rfind('/') + 1);
+    return name == "sh" || name == "bash";
+  };
+  return !settings["Entrypoint"].array().empty() || command.size() > 1 || !std::ranges::all_of(command, is_shell);
+}
+
 bool is_link_local(std::string_view host) {
   std::string name = lowercase(trim(host, "[]."));
   name.resize(std::min(name.find('%'), name.size()));

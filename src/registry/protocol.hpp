@@ -45,6 +45,9 @@ Result<Manifest> parse_manifest(std::string_view body);
 /// Nothing for "unknown/unknown", which marks an attestation.
 Result<std::optional<model::Platform>> parse_config(std::string_view body);
 
+/// Whether an image with this config runs more than a bare shell when a pod names no command.
+bool starts_by_itself(std::string_view config);
+
 /// In any spelling that a resolver or libcurl takes. The clouds' metadata services outside those ranges count too.
 bool is_link_local(std::string_view host);
 

@@ -1,13 +1,9 @@
 #include "registry/system.hpp"
 
-#include <array>
-#include <atomic>
 #include <csignal>
 #include <cstring>
-#include <thread>
 
 #include <fcntl.h>
-#include <netdb.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -19,7 +15,7 @@
 namespace berth::registry {
 namespace {
 
-/// Both kinds of wait are rare and short, so they poll.
+/// A plugin runs seldom and briefly, so it is polled.
 constexpr Duration poll_interval = 2ms;
 
 /// A file in memory. Unlike a pipe it never blocks either side.
@@ -100,25 +96,6 @@ class Child {
   pid_t pid_ = 0;
 };
 
-struct Resolution {
-  std::vector<std::string> addresses;
-  std::atomic<bool> done = false;
-};
-
-void resolve(const std::string& host, const std::shared_ptr<Resolution>& resolution) {
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (::getaddrinfo(host.c_str(), nullptr, &hints, &found) == 0) {
-    for (const addrinfo* entry = found; entry != nullptr; entry = entry->ai_next) {
-      std::array<char, NI_MAXHOST> text{};
-      if (::getnameinfo(entry->ai_addr, entry->ai_addrlen, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) == 0)
-        resolution->addresses.emplace_back(text.data());
-    }
-    ::freeaddrinfo(found);
-  }
-  resolution->done = true;
-}
-
 }  // namespace
 
 net::Task<Result<net::CommandOutput>> run_plugin(net::Command command, std::string input) {
@@ -135,16 +112,6 @@ net::Task<Result<net::CommandOutput>> run_plugin(net::Command command, std::stri
     if (exit_code) co_return net::CommandOutput{*exit_code, reply.text()};
   }
   co_return fail(formatted("{} did not end within {}", name, format_duration(command.timeout)));
-}
-
-net::Task<std::vector<std::string>> addresses_of(std::string host, Duration patience) {
-  // getaddrinfo blocks and cannot be cancelled, so it gets a thread that shares nothing else.
-  const auto resolution = std::make_shared<Resolution>();
-  std::thread(resolve, std::string(trim(host, "[]")), resolution).detach();
-  for (const Time deadline = net::now() + patience; net::now() < deadline; co_await net::sleep(poll_interval)) {
-    if (resolution->done) co_return std::move(resolution->addresses);
-  }
-  co_return std::vector<std::string>();
 }
 
 }  // namespace berth::registry

@@ -13,7 +13,4 @@ inline constexpr std::size_t max_plugin_output = std::size_t{1} << 20U;
 /// secret. Cancelling the task kills it.
 net::Task<Result<net::CommandOutput>> run_plugin(net::Command command, std::string input);
 
-/// What the name resolves to. Empty if it does not, or not in time, as behind a proxy that does the resolving.
-net::Task<std::vector<std::string>> addresses_of(std::string host, Duration patience);
-
 }  // namespace berth::registry

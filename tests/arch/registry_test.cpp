@@ -4,6 +4,7 @@
 #include "base/encoding.hpp"
 #include "net/crypto.hpp"
 #include "net/files.hpp"
+#include "net/hosts.hpp"
 #include "registry/system.hpp"
 #include "tests/arch/support.hpp"
 
@@ -140,7 +141,7 @@ TEST_F(Registry, AProxyStandsInWithItsOwnCredentials) {
 }
 
 TEST_F(Registry, ANameIsResolvedForTheCheckOfItsAddresses) {
-  EXPECT_THAT(net::run_until_done(registry::addresses_of("localhost", 1min)), testing::Contains("127.0.0.1"));
+  EXPECT_THAT(net::run_until_done(net::addresses_of("localhost", 1min)), testing::Contains("127.0.0.1"));
 }
 
 class Credentials : public Rig {

@@ -137,12 +137,16 @@ TEST(Placeholders, CarryTheAddedLabelsThatAnAntiAffinitySelects) {
   EXPECT_EQ(JsonView(pod)["metadata"]["labels"]["actions.github.com/scale-set-name"].view(), "linux");
 }
 
-TEST(Workflows, ASteeredPodGetsOntoANodeThatWaitsForItsJobToEnd) {
-  const Json patch = manifest::steer_patch({.node = "a"}, {});
-  const model::PodShape shape = model::decode_shape(JsonView(patch)["spec"]);
-  for (const char* taint :
-       {"node.kubernetes.io/unschedulable", "ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"})
-    EXPECT_TRUE(suits({.name = "a", .taints = {{taint, "", "NoSchedule"}}}, shape)) << taint;
+TEST(Workflows, ASteeredPodGetsOntoACordonedNodeAndOnlyAsALastResortOntoOneThatAnAutoscalerRemoves) {
+  const auto gets_past = [](const Json& patch, const char* taint) {
+    return suits({.name = "a", .taints = {{taint, "", "NoSchedule"}}}, model::decode_shape(JsonView(patch)["spec"]));
+  };
+  const Json steered = manifest::steer_patch({.node = "a"}, {}, {});
+  EXPECT_TRUE(gets_past(steered, "node.kubernetes.io/unschedulable"));
+  for (const char* taint : {"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"}) {
+    EXPECT_FALSE(gets_past(steered, taint)) << taint;
+    EXPECT_TRUE(gets_past(manifest::removal_toleration_patch(steered), taint)) << taint;
+  }
 }
 
 TEST(Workflows, TheRunnerCanWriteItsVolumesAndTheHookAddsNoAffinity) {

@@ -42,6 +42,7 @@ void Scene::configure(std::string_view spec, const std::string& pool) {
 void Scene::add_node(model::Node node) {
   const Json usual = yaml("{cpu: 8, memory: 64Gi, pods: 110}");
   node.allocatable = model::Resources::from_json(usual);
+  node.labels.emplace(model::label::os, "linux");
   fleet.observe(std::move(node), now);
 }
 
@@ -134,13 +135,15 @@ void Scene::carry_out(const plan::Action& action, const std::string& pool, Words
   };
   const auto make_way = [&](const plan::MakeWay& it) {
     carry_out(it.intruders, done);
+    if (it.tolerate_removal) done.push_back("let in " + it.pod.key.name);
     book(pool).finished(it, {}, now);
   };
-  std::visit(Overloaded{launch, retire, steer, acquire, make_way,
-                        [&](const plan::Release& it) { carry_out(std::vector(1, it.removal), done); },
-                        [&](const plan::Register& it) { book(pool).finished(it, {}, now); },
-                        [&](const plan::Mark& it) { book(pool).finished(it, {}, now); }},
-             action);
+  std::visit(
+      Overloaded{launch, retire, steer, acquire, make_way,
+                 [&](const plan::Release& it) { carry_out(std::vector(1, it.removal), done); },
+                 [&](const plan::Register& it) { book(pool).finished(it, std::exchange(next_registration, {}), now); },
+                 [&](const plan::Mark& it) { book(pool).finished(it, {}, now); }},
+      action);
 }
 
 namespace {

@@ -63,6 +63,7 @@ class Scene {
   Time now = Time(std::chrono::sys_days(std::chrono::year(2026) / 1 / 5));
   bool stale = false;
   bool runners_are_busy = false;
+  plan::Outcome next_registration;
 
  private:
   void carry_out(const plan::Action& action, const std::string& pool, Words& done);

@@ -219,5 +219,34 @@ TEST_F(Arch, AControllersPodOnTheWrongNodeIsEvictedAndItsSuccessorLandsRight) {
   EXPECT_EQ(names(list(kube::pods, "app in (right, bare)")), spared);
 }
 
+TEST_F(Arch, ACallerThatIsNotTheApiServerLearnsNothingAndChangesNothing) {
+  start_webhook({});
+  register_webhook();
+  const Json registered = configuration();
+  const std::string keyed_url = at(registered, "webhooks.0.clientConfig.url").string();
+  const auto trust = std::make_shared<net::Transport>(
+      net::Transport{.ca = from_base64(at(registered, "webhooks.0.clientConfig.caBundle").view()).value()});
+  Json review = yaml(
+      "{apiVersion: admission.k8s.io/v1, kind: AdmissionReview, request: {uid: u, name: p, namespace: default, "
+      "operation: CREATE, kind: {kind: Pod}}}");
+  review.at("request").as_object()["object"] = pod("p", {image("amd")});
+  net::HttpClient http;
+  const auto call = [&](std::string url) {
+    return net::run_until_done(
+               http.send({.method = "POST", .url = std::move(url), .body = to_text(review), .transport = trust}))
+        .value();
+  };
+
+  const std::string metrics_before = request("metrics", {.url = "/metrics"}).body;
+  for (const std::string& path : Words{"/mutate", "/evictions", "/mutate/", "/mutate/" + std::string(32, '0')}) {
+    const net::Response refused = call(webhook_url() + path);
+    EXPECT_EQ(refused.status, 404) << path;
+    EXPECT_EQ(refused.body, "not found\n");
+  }
+  EXPECT_EQ(request("metrics", {.url = "/metrics"}).body, metrics_before);
+  EXPECT_THAT(call(keyed_url).body, HasSubstr("JSONPatch"));
+  EXPECT_FALSE(berth_log().contains(split(keyed_url, '/').back()));
+}
+
 }  // namespace
 }  // namespace berth::e2e

@@ -43,18 +43,83 @@ TEST(Chart, ItInstallsWhatBerthInstallDoes) {
   }
   const Json& configuration = rendered["MutatingWebhookConfigurationberth-arch"];
   EXPECT_EQ(at(configuration, "webhooks.0.clientConfig.service").json(),
-            yaml("{name: berth-webhook, namespace: berth-system, path: /mutate}"));
-  EXPECT_EQ(at(configuration, "webhooks.1.clientConfig.service.path").view(), "/evictions");
+            yaml("{name: berth-webhook, namespace: berth-system}"));
 
   const JsonArray printed = printed_by_install({"--webhook-url=https://localhost", "--arch-exclude-namespaces=old"});
   ASSERT_GE(printed.size(), 8);
   for (Json object : printed) {
     if (at(object, "kind").view() == "Namespace") continue;
+    // The chart names the policy after its release.
+    if (at(object, "kind").view().starts_with("ValidatingAdmissionPolicy"))
+      object.at("metadata").at("name") = "berth-eviction";
+    if (at(object, "spec.policyName")) object.at("spec").at("policyName") = "berth-eviction";
     const std::string key = at(object, "kind").string() + at(object, "metadata.name").string();
     for (std::size_t index = 0; index < at(object, "webhooks").array().size(); ++index)
       object.at("webhooks").at(index).at("clientConfig") = configuration.at("webhooks").at(index).at("clientConfig");
     EXPECT_TRUE(rendered[key] == object) << key << " differs";
   }
+}
+
+TEST(Chart, WithACertificateOfOnesOwnEachPathHasAKeyThatNobodyCanGuess) {
+  const auto paths = [](const std::string& more) {
+    const JsonArray objects = render_chart(
+        "berth", {"webhook.certificateSecret=tls,webhook.annotations.inject=ca" + more}, "templates/admission.yaml");
+    return Words{at(objects.back(), "webhooks.0.clientConfig.service.path").string(),
+                 at(objects.back(), "webhooks.1.clientConfig.service.path").string()};
+  };
+  EXPECT_THAT(paths(""), testing::ElementsAre(testing::MatchesRegex("/mutate/[a-z0-9]{40}"),
+                                              testing::MatchesRegex("/evictions/[a-z0-9]{40}")));
+  EXPECT_NE(paths(""), paths(""));
+  EXPECT_EQ(paths(",webhook.callerKey=" + std::string(32, 'k')).at(0), "/mutate/" + std::string(32, 'k'));
+}
+
+TEST(Chart, TheNetworkPolicyLetsInAllThatMustComeAndNoEgressIsLimited) {
+  const Json policy = render_chart("berth", {}, "templates/network-policy.yaml").at(0);
+  EXPECT_EQ(at(policy, "spec.policyTypes").strings(), Words{"Ingress"});
+  std::map<std::int64_t, bool> is_open_to_all;
+  for (const Json& rule : at(policy, "spec.ingress").array())
+    is_open_to_all[at(rule, "ports.0.port").integer()] = !at(rule, "from");
+  EXPECT_EQ(is_open_to_all, (std::map<std::int64_t, bool>{{8080, false}, {8081, true}, {8082, true}, {8443, true}}));
+}
+
+using Packaging = World;
+
+TEST_F(Packaging, AnyNameThatHelmTakesGivesObjectsThatTheApiServerTakes) {
+  start_sandbox();
+  for (const std::string& release : Words{"1st", "ci.prod", "9.berth", std::string(49, 'a') + ".b-c"}) {
+    const Json objects{
+        {"apiVersion", "v1"}, {"kind", "List"}, {"items", render_chart(release, {"crds.install=false"})}};
+    const auto applied = try_apply(objects, {"--dry-run=server"});
+    EXPECT_EQ(applied.exit_code, 0) << applied.text;
+  }
+}
+
+TEST_F(Packaging, AnUpgradeReplacesAPriorityClassThatPreempts) {
+  start_sandbox();
+  const auto policy = [&] {
+    return kubectl({"get", "priorityclass", "berth-protected-job", "-o=jsonpath={.preemptionPolicy}"}).text;
+  };
+  ASSERT_EQ(kubectl({"delete", "-f", "deploy/priority-classes.yaml"}).exit_code, 0);
+  // The chart as it was when the class preempted.
+  ASSERT_EQ(run({"cp", "-rL", "charts/berth", file("earlier")}).exit_code, 0);
+  ASSERT_EQ(run({"sed", "-i", "/^value: 20/{n;d}", file("earlier/files/priority-classes.yaml")}).exit_code, 0);
+  const auto helm = [&](const std::string& chart) {
+    return run({"helm", "upgrade", "--install", "ci", chart, "--kubeconfig", file("kubeconfig"), "-n", "berth-system",
+                "--set=crds.install=false,replicas=0"});
+  };
+  const auto installed = helm(file("earlier"));
+  ASSERT_EQ(installed.exit_code, 0) << installed.text;
+  ASSERT_EQ(policy(), "PreemptLowerPriority");
+  for (int upgrade = 0; upgrade < 2; ++upgrade) {
+    const auto upgraded = helm("charts/berth");
+    EXPECT_EQ(upgraded.exit_code, 0) << upgraded.text;
+    EXPECT_EQ(policy(), "Never");
+  }
+
+  ASSERT_EQ(kubectl({"replace", "--force", "-f", file("earlier/files/priority-classes.yaml")}).exit_code, 0);
+  EXPECT_EQ(run({"berth", "doctor", "--kubeconfig", file("kubeconfig"), "--checks=priorities"}).exit_code, 1);
+  EXPECT_EQ(run({"berth", "install", "--kubeconfig", file("kubeconfig")}).exit_code, 0);
+  EXPECT_EQ(policy(), "Never");
 }
 
 TEST(Chart, BadValuesAreRefusedByName) {

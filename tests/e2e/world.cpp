@@ -102,6 +102,7 @@ void World::start_sandbox(Words switches, bool github_tls) {
   ASSERT_TRUE(net::run_until_done(admin_->create("/api/v1/namespaces", home)));
   use_chart_account("berth");
   put_secret("github", {{"github_token", setting("githubToken")}});
+  share_secret("github", {{"github_token", setting("githubToken")}}, setting("githubUrl"));
 }
 
 void World::use_chart_account(const std::string& release, const Words& settings) {
@@ -266,11 +267,15 @@ void World::apply(std::string_view object) {
 }
 
 Json World::pool_object(std::string_view name, std::string_view spec) {
-  const Json github = JsonObject{{"github", {{"url", setting("githubUrl")}, {"secretName", "github"}}}};
+  const Json given = yaml(spec);
+  keeps_secrets_apart_ |= at(given, "containerMode").view().starts_with("kubernetes");
+  JsonObject access{{"url", setting("githubUrl")}, {"secretName", "github"}};
+  if (keeps_secrets_apart_) access["secretNamespace"] = "berth-system";
+  const Json github = JsonObject{{"github", access}};
   return {{"apiVersion", model::api_version},
           {"kind", "RunnerPool"},
           {"metadata", JsonObject{{"name", name}}},
-          {"spec", merged(github, yaml(spec))}};
+          {"spec", merged(github, given)}};
 }
 
 void World::apply_pool(std::string_view name, std::string_view spec) {
@@ -291,6 +296,15 @@ void World::put_secret(std::string_view name, const StringMap& data) {
   const Json secret{
       {"apiVersion", "v1"}, {"kind", "Secret"}, {"metadata", JsonObject{{"name", name}}}, {"data", encoded}};
   ASSERT_TRUE(net::run_until_done(admin_->apply(kube::secrets.object(key_for(kube::secrets, name)), secret)));
+}
+
+void World::share_secret(std::string_view name, const StringMap& data, std::string_view urls) {
+  const JsonObject consent{{"berth.dev/for-namespaces", "default"}, {"berth.dev/for-url", urls}};
+  const Json secret{{"apiVersion", "v1"},
+                    {"kind", "Secret"},
+                    {"metadata", {{"name", name}, {"annotations", consent}}},
+                    {"stringData", to_json(data)}};
+  ASSERT_TRUE(net::run_until_done(admin_->apply(kube::secrets.object({"berth-system", std::string(name)}), secret)));
 }
 
 void World::patch(kube::Resource resource, std::string_view name, std::string_view merge_patch) {

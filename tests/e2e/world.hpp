@@ -75,6 +75,10 @@ class World : public testing::Test {
   void apply_pool(std::string_view name, std::string_view spec = "{}");
   /// A pool whose runner requests this many CPUs.
   void apply_pool(std::string_view name, int cpu, std::string_view spec);
+  /// The Secret in berth-system, with consent to the namespace default and to these URLs.
+  void share_secret(std::string_view name, const StringMap& data, std::string_view urls);
+  /// Later pools take their token from berth-system. A pool with container hooks calls for that by itself.
+  void keep_secrets_apart() { keeps_secrets_apart_ = true; }
   void put_secret(std::string_view name, const StringMap& data);
   void patch(kube::Resource resource, std::string_view name, std::string_view merge_patch);
   void remove(kube::Resource resource, std::string_view name);
@@ -103,6 +107,7 @@ class World : public testing::Test {
   std::string dir_;
   Json env_;
   pid_t berth_ = 0;
+  bool keeps_secrets_apart_ = false;
   std::size_t log_start_ = 0;
   net::HttpClient http_;
   std::unique_ptr<kube::Client> admin_;

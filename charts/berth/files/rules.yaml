@@ -22,11 +22,18 @@ pools:
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, list, watch, create, patch, delete]}
   # Where owners' rights are enforced, giving an object a new owner takes the right to delete it.
-  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [create, patch, delete]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch, create, patch, delete]}
+
+access-reviews:
+  # To learn whether a job's account can reach credentials, and has what the hooks need.
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+
+credentials:
+  - {apiGroups: [""], resources: [secrets], verbs: [list, watch]}
 
 # Berth can grant the hooks only what it has itself.
 container-hooks:
-  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [create, patch, delete]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get, list, watch]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, create, delete, deletecollection]}
@@ -53,12 +60,19 @@ arch:
   - {apiGroups: [""], resources: [secrets, serviceaccounts], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
 
-arch-registration:
-  # To learn the names that the certificate must bear, and to set caBundle.
+webhook-callers:
+  # To learn the key that the API server calls with, and the names that the certificate must bear.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
     resourceNames: [berth-arch]
-    verbs: [list, watch, patch]
+    verbs: [list, watch]
+
+arch-registration:
+  # To set caBundle and that key.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [berth-arch]
+    verbs: [patch]
 
 arch-certificate:
   - {apiGroups: [""], resources: [secrets], resourceNames: [berth-arch-tls], verbs: [list, watch, patch]}

@@ -1,6 +1,7 @@
-{{/* Short enough for the longest suffix. */}}
+{{/* Short enough for the longest suffix, and fit for a Service: no dots, and a letter first. */}}
 {{- define "berth.name" -}}
-{{ ternary .Release.Name (printf "%s-berth" .Release.Name) (contains "berth" .Release.Name) | trunc 50 | trimSuffix "-" }}
+{{- $name := ternary .Release.Name (printf "%s-berth" .Release.Name) (contains "berth" .Release.Name) | replace "." "-" -}}
+{{ regexReplaceAll "-+$" (ternary $name (printf "berth-%s" $name) (regexMatch "^[a-z]" $name) | trunc 50) "" }}
 {{- end }}
 
 {{- define "berth.selector" -}}

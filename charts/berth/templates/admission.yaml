@@ -3,8 +3,10 @@ clientConfig:
   service:
     name: {{ include "berth.name" .root }}-webhook
     namespace: {{ .root.Release.Namespace | quote }}
-    path: {{ .path }}
-  {{- /* Berth sets the caBundle of a certificate that it issues. */}}
+    {{- if .root.Values.webhook.certificateSecret }}
+    path: {{ .path }}/{{ .root.Values.webhook.callerKey | default (randAlphaNum 40 | lower) }}
+    {{- end }}
+  {{- /* With a certificate that it issues, Berth sets the caBundle, and the path with its key. */}}
   {{- with .root.Values.webhook.caBundle }}
   caBundle: {{ b64enc . }}
   {{- end }}

@@ -21,5 +21,21 @@
 {{- $_ := set $class.metadata "labels" $labels }}
 ---
 {{ toYaml $class }}
+{{- $live := lookup $class.apiVersion $class.kind "" $class.metadata.name }}
+{{- if and $live (ne $live.preemptionPolicy $class.preemptionPolicy) }}
+{{- /* A class cannot be edited, so a hook deletes it and makes it again, as this release's own. */}}
+{{- $_ := set $class.metadata "annotations" (dict "helm.sh/hook" "pre-upgrade" "meta.helm.sh/release-name" $.Release.Name "meta.helm.sh/release-namespace" $.Release.Namespace) }}
+---
+{{ toYaml $class }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- if and .Values.pools.enabled .Values.evictionPolicy.install }}
+{{- $name := printf "%s-eviction" (include "berth.name" .) }}
+{{- range .Files.Get "files/eviction-policy.yaml" | replace "berth-starting-pods" $name | splitList "\n---\n" }}
+{{- $object := fromYaml . }}
+{{- $_ := set $object.metadata "labels" $labels }}
+---
+{{ toYaml $object }}
 {{- end }}
 {{- end }}

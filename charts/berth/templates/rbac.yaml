@@ -18,6 +18,10 @@ metadata:
 {{- include "berth.grant" (dict "root" . "role" "nodes") }}
 {{- include "berth.grant" (dict "root" . "role" "pools" "namespaces" $listed) }}
 {{- include "berth.grant" (dict "root" . "role" "leader-election" "namespaces" $own) }}
+{{- include "berth.grant" (dict "root" . "role" "access-reviews") }}
+{{- if $listed }}
+{{- include "berth.grant" (dict "root" . "role" "credentials" "namespaces" (concat $own .Values.secretNamespaces | uniq)) }}
+{{- end }}
 {{- if .Values.pools.containerHooks }}
 {{- include "berth.grant" (dict "root" . "role" "container-hooks" "namespaces" $listed) }}
 {{- end }}
@@ -34,6 +38,9 @@ metadata:
 {{- end }}
 {{- end }}
 
+{{- if include "berth.servesAdmission" . }}
+{{- include "berth.grant" (dict "root" . "role" "webhook-callers") }}
+{{- end }}
 {{- if and (include "berth.servesAdmission" .) (not .Values.webhook.certificateSecret) }}
 {{- include "berth.grant" (dict "root" . "role" "arch-registration") }}
 {{- include "berth.grant" (dict "root" . "role" "arch-certificate" "namespaces" $own) }}

@@ -1,0 +1,1 @@
+../../../deploy/eviction-policy.yaml

@@ -1,0 +1,94 @@
+// Every failure has a way out.
+#include "plan/stranding.hpp"
+#include "tests/decisions/scene.hpp"
+
+namespace berth::decisions {
+namespace {
+
+using Kind = model::JobEvent::Kind;
+
+void tell(Scene& scene, Kind kind, std::string job, int assigned) {
+  const model::JobEvent event{
+      .kind = kind, .job_id = std::move(job), .runner_name = "r1", .result = kind == Kind::completed ? "canceled" : ""};
+  scene.book().hear({model::Statistics{.assigned_jobs = assigned, .running_jobs = assigned}, {event}}, scene.now,
+                    scene.now);
+}
+
+TEST(Cancellation, ARunnerThatOutlivesItsJobIsRemovedSoon) {
+  Scene scene;
+  scene.add({.name = "r1", .role = Role::runner});
+  tell(scene, Kind::completed, "one", 0);
+  EXPECT_THAT(scene.after(4s), Not(Contains(StartsWith("retire"))));
+  EXPECT_THAT(scene.after(1s), Contains("retire r1 (Cancelled)"));
+}
+
+TEST(Cancellation, OneThatIsGivenAnotherJobIsBusyAgainWhetherOrNotThatIsAnnounced) {
+  for (const bool is_announced : {true, false}) {
+    Scene scene;
+    scene.runners_are_busy = true;
+    scene.add({.name = "r1", .role = Role::runner});
+    tell(scene, Kind::completed, "one", 0);
+    is_announced ? tell(scene, Kind::started, "two", 1) : scene.hear(1, 1);
+    scene.after(5s);
+    EXPECT_THAT(scene.after(10min), Not(Contains(StartsWith("retire"))));
+    EXPECT_EQ(scene.last.counts.busy_runners, 1);
+  }
+}
+
+TEST(NeverRegistered, ABrokenPoolRisksAJobEverMoreSeldom) {
+  Scene scene;
+  scene.add_slots(2);
+  scene.hear(1, 0);
+  std::set<int> offered_at;
+  for (int step = 0; step < 2000 && scene.book().state().starts.count <= 17; ++step) {
+    scene.after(10s);
+    if (!scene.last.failing) continue;
+    // GitHub assigns a job whenever one is on offer, and no runner ever takes it.
+    scene.hear(scene.last.offer.total, 0);
+    EXPECT_LE(scene.last.offer.total, 1);
+    if (scene.last.offer.total > 0) offered_at.insert(scene.book().state().starts.count);
+  }
+  EXPECT_THAT(offered_at, ElementsAre(4, 8, 16));
+}
+
+TEST(NameClash, TheRunnerIsMadeAgainAndTheOfferStands) {
+  Scene scene;
+  scene.add({.name = "r1", .role = Role::runner, .phase = Phase::pending});
+  scene.hear(1, 0);
+  scene.next_registration = {plan::Outcome::Kind::busy};
+  EXPECT_THAT(scene.settle(), testing::IsSupersetOf({"retire r1 (RunnerNameTaken)", "create runner on a"}));
+  EXPECT_EQ(scene.last.offer.total, 1);
+}
+
+TEST(Polls, OneThatWasAbandonedCountsForAsLongAsAnyHasBeenSeenToLast) {
+  plan::Polls polls;
+  Time now;
+  for (int expiry = 0; expiry < 3; ++expiry) {
+    polls.open({}, now);
+    polls.end(plan::Polls::End::expired, now += 50s);
+  }
+  polls.open({.total = 3, .backed = 3}, now);
+  polls.end(plan::Polls::End::abandoned, now + 1s);
+  polls.open({}, now + 1s);
+  EXPECT_EQ(polls.exposure(now + 88s), 3);
+  EXPECT_TRUE(polls.may_swallow(now + 88s));
+  EXPECT_EQ(polls.exposure(now + 92s), 0);
+  EXPECT_FALSE(polls.may_swallow(now + 92s));
+}
+
+TEST(Stranding, OnlyJobsFromAnOfferOfZeroThatFreeRoomDoesNotDrawAreTold) {
+  const Time start;
+  plan::Stranding never_zero;
+  never_zero.observe({.queued = 2, .offer = 3}, start);
+  EXPECT_EQ(never_zero.observe({.queued = 2, .offer = 3}, start + 1h), 0);
+
+  plan::Stranding stranding;
+  stranding.observe({.queued = 3}, start);
+  EXPECT_EQ(stranding.observe({.queued = 2, .offer = 1, .assigned = 1}, start + 1h), 0);
+  EXPECT_EQ(stranding.observe({.queued = 2, .offer = 1}, start + 2h), 0);
+  EXPECT_EQ(stranding.observe({.queued = 5, .offer = 1}, start + 2h + 30s), 2);
+  EXPECT_EQ(stranding.observe({.queued = 5, .offer = 1}, start + 3h), 0);
+}
+
+}  // namespace
+}  // namespace berth::decisions
