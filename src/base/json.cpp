@@ -13,7 +13,8 @@ namespace berth {
 
 class JsonAllowance::Meter final : public boost::container::pmr::memory_resource {
  public:
-  explicit Meter(std::size_t bytes) : limit(bytes) {}
+  /// A shared resource hides the object that it makes, so this one says where it is.
+  Meter(std::size_t bytes, Meter** made) : limit(bytes) { *made = this; }
 
   std::size_t limit;
   bool is_spent = false;
@@ -44,8 +45,7 @@ class JsonAllowance::Meter final : public boost::container::pmr::memory_resource
 JsonAllowance::JsonAllowance(std::size_t input_bytes) {
   constexpr std::size_t worst_growth = 128;
   if (input_bytes <= base_bytes / worst_growth) return;
-  storage_ = boost::json::make_shared_resource<Meter>((times_input * input_bytes) + base_bytes);
-  meter_ = static_cast<Meter*>(storage_.get());
+  storage_ = boost::json::make_shared_resource<Meter>((times_input * input_bytes) + base_bytes, &meter_);
 }
 
 JsonAllowance::~JsonAllowance() {

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "cli/doctor.hpp"
 #include "control/job_rights.hpp"
+#include "manifest/templates.hpp"
 
 namespace berth::cli {
 namespace {
@@ -246,8 +247,12 @@ net::Task<Findings> check_hooks(const Examination* examination, const ExaminedPo
                                  "move the pool out of the operator's namespace"));
   }
   const bool has_own_account = static_cast<bool>(JsonView(pool->spec.runner_template)["spec"]["serviceAccountName"]);
-  if (!has_own_account && !examination->settings->files.empty())
-    co_return Findings(1, skipped(pool->subject(), "Berth will give its container hooks their rights"));
+  if (!has_own_account) {
+    const model::Key key{pool->key.space, manifest::account_name(pool->key.name)};
+    const kube::Answer account = co_await examination->client->get(kube::service_accounts.object(key));
+    if (!account && account.error().not_found())
+      co_return Findings(1, passed(pool->subject(), "Berth will give its container hooks their rights"));
+  }
   const auto fault = co_await control::fault_of_hooks(examination->client, &pool->spec, pool->key);
   if (!fault) co_return Findings(1, unreadable("access reviews", fault.error()));
   if (fault->empty()) co_return Findings(1, passed(pool->subject(), "its container hooks have every right"));

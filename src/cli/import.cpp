@@ -25,7 +25,7 @@ struct Settings {
   std::vector<std::string> files;
   std::string name;
   std::string space;
-  std::string secret_space = "berth-system";
+  std::string secret_space;
   bool show_secrets = false;
   bool strict = false;
   std::string output;
@@ -230,8 +230,10 @@ Command import_command() {
   command.add(text_flag("--name", "NAME", "The Helm release's name, which the pool takes", &settings->name));
   command.add(
       namespace_flag("-n,--namespace", "The release's namespace, or only the sets of this one", &settings->space));
-  command.add(namespace_flag("--secret-namespace", "Where credentials go that jobs could otherwise read",
-                             &settings->secret_space));
+  command.add(namespace_flag(
+      "--secret-namespace",
+      "Take every pool's credentials from here. Without it, those that jobs could read go to berth-system",
+      &settings->secret_space));
   command.add(
       toggle_flag("--show-secrets", "Print the release's own credentials too, as Secrets", &settings->show_secrets));
   command.add(toggle_flag("--strict", "Fail if there is any warning", &settings->strict));

@@ -9,11 +9,7 @@
 namespace berth::cli {
 
 Flag namespace_flag(std::string* space) {
-  Flag flag = text_flag("-n,--namespace", "NAME", "Only the pools of this namespace", space);
-  flag.take = [take = flag.take](const std::string& name) {
-    return check_namespace(name).and_then([&] { return take(name); });
-  };
-  return flag;
+  return namespace_flag("-n,--namespace", "Only the pools of this namespace", space);
 }
 
 ReportedPool read_reported_pool(kube::Resource resource, JsonView object) {

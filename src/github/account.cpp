@@ -91,7 +91,7 @@ net::Task<Answer<Reply>> Account::exchange(Call call) {
   if (const auto date = net::server_time(reply->headers)) clock_offset_ = *date - net::now();
   if (!reply->ok()) co_return std::unexpected(decode_error(call.doing, *reply, call.token, github_time()));
   const bool empty = trim(without_byte_order_mark(reply->body)).empty();
-  if (empty || reply->status == 202 || call.method == "DELETE") co_return Reply{.status = reply->status};
+  if (empty || reply->status == 202) co_return Reply{.status = reply->status};
   auto body = parse_json(reply->body);
   if (!body) co_return malformed("reply while " + call.doing);
   co_return Reply{.status = reply->status, .body = std::move(*body)};

@@ -181,9 +181,9 @@ net::Task<Answer<int>> Service::acquire(this Service self, std::int64_t set, Ses
                                                       .retries = 0});
   // Where GitHub assigns jobs directly, this endpoint does not exist.
   if (!reply && reply.error().kind == Kind::not_found) co_return 0;
-  if (!reply) co_return std::unexpected(reply.error());
-  if (!reply->body.is_object()) co_return malformed("list");
-  co_return static_cast<int>(std::min(JsonView(reply->body).any_case("value").array().size(), requests.size()));
+  if (reply && reply->body == JsonObject()) co_return 0;
+  co_return items_of(reply).transform(
+      [&](const JsonArray& won) { return static_cast<int>(std::min(won.size(), requests.size())); });
 }
 
 net::Task<Answer<std::vector<std::int64_t>>> Service::acquirable_jobs(this Service self, std::int64_t set) {

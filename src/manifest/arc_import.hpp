@@ -49,8 +49,8 @@ struct Imported {
 /// Lays one values file over another as Helm does: mappings merge, and anything else replaces. Null unsets.
 void merge_values(JsonObject& base, const JsonObject& over);
 
-/// Points each pool whose namespace has jobs with container hooks to credentials in `safe_namespace`. Secrets that are
-/// among the objects move there, and for the others a warning gives the command.
+/// Points the pools to credentials in `safe_namespace`. Without one, only those whose namespace has jobs with container
+/// hooks, to berth-system. Secrets that are among the objects move, and for the others a warning gives the command.
 void move_exposed_credentials(std::span<Imported> imports, const std::string& safe_namespace);
 
 Imported import_values(const JsonObject& values, const ImportOptions& options);

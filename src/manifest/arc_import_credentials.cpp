@@ -27,8 +27,8 @@ void move_credentials(Imported& imported, const model::PoolSpec& spec, const Sec
     }
     imported.warnings.push_back(
         {"githubConfigSecret",
-         formatted("jobs with container hooks can read the Secret {}, so the pool uses a copy elsewhere. Delete the "
-                   "original once ARC has gone, and make the copy with: {}",
+         formatted("the pool uses a copy of the Secret {} that no job can read. Delete the original once ARC has gone, "
+                   "and make the copy with: {}",
                    secret, move.copy_command(secret))});
   }
   merge_values(imported.objects.back().as_object(), move.patch_for(spec));
@@ -44,8 +44,9 @@ void move_exposed_credentials(std::span<Imported> imports, const std::string& sa
         std::make_shared<const model::PoolSpec>(model::decode_pool_spec(imported.objects.back()).spec);
   }
   for (const auto& [space, pools] : by_namespace) {
-    if (std::ranges::none_of(pools, [](const auto& pool) { return pool.second->has_workflow_pods(); })) continue;
-    const SecretMove move(pools, space, safe_namespace);
+    const bool has_hooks = std::ranges::any_of(pools, [](const auto& it) { return it.second->has_workflow_pods(); });
+    if (safe_namespace.empty() ? !has_hooks : safe_namespace == space) continue;
+    const SecretMove move(pools, space, safe_namespace.empty() ? "berth-system" : safe_namespace);
     for (Imported& imported : imports) {
       if (!imported.objects.empty() && pools.contains(pool_of(imported)))
         move_credentials(imported, *pools.at(pool_of(imported)), move);

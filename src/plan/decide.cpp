@@ -26,10 +26,13 @@ Offer make_offer(const Draft& draft, const Crew& crew, const Target& target, con
 
 void explain_lost_jobs(Draft& draft, const Crew& crew) {
   const auto& statistics = draft.state.statistics;
-  if (draft.plan.room_wait || crew.dead == 0 || !statistics || statistics->assigned_jobs < draft.plan.offer.total)
-    return;
-  draft.plan.room_wait = {"LostJobsCounted",
-                          formatted("GitHub still counts {} against the offer", counted(crew.dead, "lost job"))};
+  if (crew.dead == 0 || !statistics || statistics->assigned_jobs < draft.plan.offer.total) return;
+  const std::string message = formatted("GitHub still counts {} against the offer", counted(crew.dead, "lost job"));
+  if (draft.plan.room_wait) {
+    draft.plan.room_wait->message += "; " + message;
+  } else {
+    draft.plan.room_wait = {"LostJobsCounted", message};
+  }
 }
 
 void explain_lost_nodes(Draft& draft, const Crew& crew) {

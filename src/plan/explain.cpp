@@ -243,7 +243,7 @@ PoolStatus read_pool_status(JsonView status) {
     read.conditions.push_back({.type = condition["type"].string(),
                                .holds = condition["status"].view() == "True",
                                .reason = printable(condition["reason"].view(), 100),
-                               .message = printable(condition["message"].view(), 2000)});
+                               .message = printable(condition["message"].view(), 32'768)});
   }
   return read;
 }

@@ -326,6 +326,7 @@ Crew tend_runners(Draft& draft) {
   const int busy = crew.steady + static_cast<int>(std::ranges::count_if(crew.runners, &Runner::busy));
   crew.jobs = crew.strays + count_jobs(draft, crew, busy - crew.strays);
   crew.waiting = std::max(0, crew.jobs - busy);
+  if (draft.state.statistics) crew.dead = std::min(crew.dead, draft.state.statistics->assigned_jobs);
   crew.desired = std::max(crew.jobs, std::min(draft.limits.ceiling, crew.jobs + draft.limits.min_runners));
   judge_starts(draft, crew);
   if (draft.plan.failing && draft.limits.ceiling > busy) crew.desired = std::max(crew.desired, busy + 1);

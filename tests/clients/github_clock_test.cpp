@@ -59,16 +59,18 @@ TEST(GitHubClock, DatesAnAppsJwtAndARateLimitsEnd) {
 TEST(PollLimit, FollowsTheSlowestExpiryUntilAPollRunsIntoIt) {
   github::PollLimit limit;
   limit.note_expiry(2s);
-  EXPECT_EQ(limit.get(), 90s);
+  EXPECT_EQ(limit.get(), 120s);
   limit.note_expiry(50s);
   limit.note_expiry(1s);
   limit.note_failure(3s);
-  EXPECT_EQ(limit.get(), 65s);
-  limit.note_failure(65s);
-  EXPECT_EQ(limit.get(), 90s);
-  limit.note_expiry(80s);
-  limit.note_expiry(80s);
-  EXPECT_EQ(limit.get(), 90s);
+  EXPECT_EQ(limit.get(), 115s);
+  limit.note_failure(115s);
+  EXPECT_EQ(limit.get(), 230s);
+  limit.note_failure(230s);
+  EXPECT_EQ(limit.get(), 5min);
+  limit.note_expiry(88s);
+  limit.note_expiry(50s);
+  EXPECT_EQ(limit.get(), 191s);
 }
 
 }  // namespace

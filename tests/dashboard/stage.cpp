@@ -57,6 +57,7 @@ void Stage::add_node(model::Node node) {
   for (const auto& [name, amount] : usual.entries()) {
     if (!node.allocatable.has(name)) node.allocatable.set(name, amount);
   }
+  node.labels.emplace("kubernetes.io/os", "linux");
   fleet.observe(std::move(node), now);
 }
 

@@ -41,15 +41,17 @@ TEST(Burst, NarrowsTheTemplatesOwnPlacement) {
       R"(template: {spec: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution:
     {nodeSelectorTerms: [{matchExpressions: [{key: ssd, operator: Exists}]}, {matchExpressions: [{key: gpu, operator: Exists}]}, {}]}}}}})";
   const std::vector<std::pair<std::string, std::string_view>> cases{
-      {"{placement: {eligibility: {ci: '1', os: a}}, template: {spec: {nodeSelector: {os: b}}}}", "ci=1 os=b |||"},
+      {"{placement: {eligibility: {ci: '1', os: a}}, template: {spec: {nodeSelector: {os: b}}}}",
+       "ci=1 kubernetes.io/os=linux os=b |||"},
       {bursting("eligibility: {ci: '1'}", "template: {spec: {nodeSelector: {os: b}}}"),
-       "os=b |[ci In1][spot Exists]|100[spot DoesNotExist]|"},
-      {bursting(""), "||100[spot DoesNotExist]|"},
+       "kubernetes.io/os=linux os=b |[ci In1][spot Exists]|100[spot DoesNotExist]|"},
+      {bursting(""), "kubernetes.io/os=linux ||100[spot DoesNotExist]|"},
       {R"({template: {spec: {tolerations: [{key: own}]}}, placement: {eligibility: {ci: '1'}, burst:
          {nodeLabelKey: spot, nodeLabelValues: ['1', '2'], tolerations: [{key: spot}], maxRunners: 1, exclusive: true}}})",
-       "|[spot In1+2]||own spot "},
+       "kubernetes.io/os=linux |[spot In1+2]||own spot "},
       {bursting("eligibility: {ci: '1'}", own_terms),
-       "|[ssd Exists, ci In1][gpu Exists, ci In1][][ssd Exists, spot Exists][gpu Exists, spot Exists][]|100[spot "
+       "kubernetes.io/os=linux |[ssd Exists, ci In1][gpu Exists, ci In1][][ssd Exists, spot Exists][gpu Exists, spot "
+       "Exists][]|100[spot "
        "DoesNotExist]|"}};
   for (const auto& [spec, placement] : cases) EXPECT_EQ(placement_of(spec), placement) << spec;
 }

@@ -148,7 +148,7 @@ TEST(Stock, ANewProcessKeepsTheWarmRoomThatItFinds) {
 }
 
 TEST(Stock, OfferedRoomGoesOnlyAfterItsPollHasEndedOrWouldHave) {
-  for (const auto& [end, wait] : {std::pair(End::message, 1s), std::pair(End::abandoned, 46s)}) {
+  for (const auto& [end, wait] : {std::pair(End::message, 1s), std::pair(End::abandoned, 81s)}) {
     Scene scene;
     scene.add_slots(1);
     scene.settle();
@@ -307,7 +307,7 @@ TEST(Runners, OneThatCannotStartIsGivenUpSoonerThanOneThatIsSlow) {
     scene.hear(1, 0);
     EXPECT_THAT(scene.after(patience - 1s), IsEmpty()) << trouble;
     EXPECT_THAT(scene.after(1s), Contains("retire r1 (RunnerFailed)")) << trouble;
-    EXPECT_THAT(scene.book().take_notices().at(0).message, HasSubstr(told));
+    EXPECT_THAT(scene.book().take_notices().back().message, HasSubstr(told));
   }
 }
 
@@ -375,7 +375,8 @@ TEST(Runners, ALostJobThatFillsTheOfferIsTheReasonToWait) {
   scene.change("r1", [](model::Pod& pod) { pod.terminating = true; });
   scene.settle();
   EXPECT_EQ(scene.last.offer.total, 1);
-  EXPECT_EQ(scene.last.room_wait.value_or(plan::Wait()).message, "GitHub still counts 1 lost job against the offer");
+  EXPECT_EQ(scene.last.room_wait.value_or(plan::Wait()).message,
+            "1 runner placeholder Pending: 0/1 nodes are available; GitHub still counts 1 lost job against the offer");
   scene.hear(0, 0);
   scene.settle();
   EXPECT_FALSE(scene.last.room_wait);

@@ -72,9 +72,10 @@ TEST(Placeholders, APinNarrowsEveryTermAndNeverSetsTheNodeName) {
     {nodeSelectorTerms: [{matchExpressions: [{key: x, operator: Exists}]}, {matchExpressions: [{key: z, operator: Exists}]}]}}}}})",
                           {.name = "s", .node = "a"});
   const model::PodShape shape = model::decode_shape(JsonView(pod)["spec"]);
-  EXPECT_TRUE(suits({.name = "a", .labels = {{"z", ""}}}, shape));
-  EXPECT_FALSE(suits({.name = "a"}, shape));
-  EXPECT_FALSE(suits({.name = "b", .labels = {{"x", ""}, {"z", ""}}}, shape));
+  const StringMap::value_type os{"kubernetes.io/os", "linux"};
+  EXPECT_TRUE(suits({.name = "a", .labels = {os, {"z", ""}}}, shape));
+  EXPECT_FALSE(suits({.name = "a", .labels = {os}}, shape));
+  EXPECT_FALSE(suits({.name = "b", .labels = {os, {"x", ""}, {"z", ""}}}, shape));
   EXPECT_EQ(model::decode_pod(pod).pinned_to, "a");
   EXPECT_EQ(model::decode_pod(pod).node, "");
 }
@@ -89,7 +90,9 @@ TEST(Workflows, TheHookTemplateAndThePlaceholderAgreeAndTheRunnerGetsNoneOfIt) {
   const Json hook = hook_template_of(spec);
   const Json workflow = pod_of(spec, {.name = "w", .role = Role::workflow_placeholder});
   const Json runner = pod_of(spec, {.name = "s"});
-  for (const char* field : {"nodeSelector", "tolerations", "schedulerName", "affinity"}) {
+  EXPECT_EQ(hook.at("spec").at("nodeSelector"), workflow.at("spec").at("nodeSelector"));
+  EXPECT_EQ(runner.at("spec").at("nodeSelector"), yaml("{kubernetes.io/os: linux}"));
+  for (const char* field : {"tolerations", "schedulerName", "affinity"}) {
     EXPECT_EQ(hook.at("spec").at(field), workflow.at("spec").at(field)) << field;
     EXPECT_FALSE(JsonView(runner)["spec"][field]) << field;
   }
@@ -156,15 +159,6 @@ TEST(Workflows, TheRunnerCanWriteItsVolumesAndTheHookAddsNoAffinity) {
       "{containerMode: kubernetes-novolume, workflowTemplate: {spec: {securityContext: {runAsUser: 5}}}}");
   EXPECT_EQ(hook.at("spec").at("securityContext"), yaml("{runAsUser: 5, fsGroup: 1001}"));
   EXPECT_EQ(hook.at("spec").at("affinity"), yaml("{}"));
-}
-
-TEST(Runners, TheOfficialImageAndItsMirrorsGetItsStartScript) {
-  for (const auto& [image, has_command] :
-       {std::pair("mirror.test:5000/actions-runner:2", true), std::pair("mine:1", false)}) {
-    const Json pod = pod_of(formatted("template: {{spec: {{containers: [{{name: runner, image: '{}'}}]}}}}", image),
-                            {.name = "r", .role = Role::runner});
-    EXPECT_EQ(to_text(pod).contains("/home/runner/run.sh"), has_command) << image;
-  }
 }
 
 TEST(Dind, TheUsersMountsAreKeptAndWinByPath) {

@@ -1,6 +1,7 @@
 // Every failure has a way out.
 #include "plan/stranding.hpp"
 #include "tests/decisions/scene.hpp"
+#include "base/text.hpp"
 
 namespace berth::decisions {
 namespace {
@@ -41,6 +42,7 @@ TEST(NeverRegistered, ABrokenPoolRisksAJobEverMoreSeldom) {
   scene.hear(1, 0);
   std::set<int> offered_at;
   for (int step = 0; step < 2000 && scene.book().state().starts.count <= 17; ++step) {
+    if (scene.last.counts.reserved == 0) scene.add({.name = formatted("room{}", step)});
     scene.after(10s);
     if (!scene.last.failing) continue;
     // GitHub assigns a job whenever one is on offer, and no runner ever takes it.

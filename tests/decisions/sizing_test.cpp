@@ -22,6 +22,7 @@ struct Cluster {
 
   Cluster& add(model::Node node, std::string_view allocatable, std::string_view taken = "{}") {
     node.allocatable = amounts(allocatable);
+    node.labels.emplace("kubernetes.io/os", "linux");
     others[node.name] = amounts(taken);
     nodes.emplace(node.name, node);
     return *this;

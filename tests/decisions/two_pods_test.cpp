@@ -176,7 +176,7 @@ TEST(TwoPods, AClaimThatIsLostIsReservedAgainAndReported) {
   scene.settle();
   scene.remove("w1");
   EXPECT_THAT(scene.settle(), ElementsAre("create workflow-placeholder"));
-  EXPECT_EQ(scene.book().take_notices().at(0).reason, "RoomLost");
+  EXPECT_EQ(scene.book().take_notices().back().reason, "RoomLost");
 }
 
 TEST(TwoPods, AWorkflowPodDoesNotOutliveItsRunner) {

@@ -68,7 +68,7 @@ TEST_F(ArchPools, APreferenceIsPinnedOnlyWhereItCanBeAndAFailedLookUpIsAConditio
   EXPECT_THAT(nodes_with("prefers"), ElementsAre("arm"));
   EXPECT_THAT(nodes_with("cannot"), ElementsAre("amd"));
   const Json unrestricted = pods("any", "runner-placeholder").at(0);
-  EXPECT_FALSE(at(unrestricted, "spec.nodeSelector"));
+  EXPECT_EQ(at(unrestricted, "spec.nodeSelector").json(), yaml("{kubernetes.io/os: linux}"));
   EXPECT_FALSE(at(unrestricted, "spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution"));
   EXPECT_THAT(berth_log(), HasSubstr("preferredArch riscv64 is not schedulable"));
   EVENTUALLY(condition("torn", "Ready").starts_with("False NoCommonArchitecture"));

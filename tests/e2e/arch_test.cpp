@@ -191,7 +191,7 @@ TEST_F(Arch, ACertificateInAFolderIsReloadedWithoutARestart) {
   EVENTUALLY(is_trusted(webhook_url(), second.certificate));
   ASSERT_NO_FATAL_FAILURE(register_webhook({"--webhook-ca", file("tls/tls.crt")}));
   EXPECT_EQ(place(pod("after", {image("arm")})), "arm");
-  EXPECT_EQ(kubectl({"get", "secrets", "-n", "berth-system", "-o", "name"}).text, "");
+  EXPECT_EQ(kubectl({"get", "secrets", "-n", "berth-system", "-o", "name"}).text, "secret/github\n");
 }
 
 TEST_F(Arch, AControllersPodOnTheWrongNodeIsEvictedAndItsSuccessorLandsRight) {

@@ -106,8 +106,8 @@ TEST_F(Doctor, PassesASoundInstallationAndGivesTheFixForEachFault) {
   expect_lines(findings({user, "--checks=rbac"}, 1, "berth.kubeconfig"),
                {"^failed rbac access reviews: cannot be checked"});
 
-  put_secret("revoked", {{"github_token", "ghp_revoked"}});
-  put_secret("half", {{"github_app_id", "1"}});
+  share_secret("revoked", {{"github_token", "ghp_revoked"}}, setting("githubUrl"));
+  share_secret("half", {{"github_app_id", "1"}}, setting("githubUrl"));
   apply_pool("missing", local("{github: {secretName: none}, demand: {webhook: {secretName: hook}}}"));
   apply_pool("half", local("{github: {secretName: half}, reserve: {priorityClassName: absent}}"));
   apply_pool("revoked",
@@ -121,19 +121,18 @@ TEST_F(Doctor, PassesASoundInstallationAndGivesTheFixForEachFault) {
   must_kubectl({"delete", "priorityclass", "berth-placeholder", "berth-protected-job"});
   must_kubectl({"create", "priorityclass", "berth-protected-job", "--value=5"});
   const std::string broken = findings({user}, 1);
-  expect_lines(
-      broken,
-      {"^failed crds nodegroups.berth.dev: is not installed .*berth install",
-       "^failed crds runnerpools.* lacks spec.paused", "^ok crds workerpools",
-       "^failed priorities berth-placeholder: does not exist",
-       "^warning priorities berth-protected-job: has priority 5", "^failed priorities .*/half: .*absent does not exist",
-       "^failed priorities .*/revoked: .*priority 0, and its placeholder 10",
-       "^failed credentials .*/missing: Secret none does not exist => kubectl -n default create secret",
-       "^failed credentials .*/missing: Secret hook does not exist",
-       "^failed credentials .*/half: .*github_app_installation_id", "^skipped github .*/missing",
-       "^failed github .*/revoked: .*Secret revoked", "^failed github .*/group: .*github.runnerGroup",
-       "^failed registry .*/group: runner: cannot look up", "^failed registry .*/mixed: .*share an architecture",
-       "^ok github .*/linux"});
+  expect_lines(broken, {"^failed crds nodegroups.berth.dev: is not installed .*berth install",
+                        "^failed crds runnerpools.* lacks spec.paused", "^ok crds workerpools",
+                        "^failed priorities berth-placeholder: does not exist",
+                        "^failed priorities berth-protected-job: .*preempt",
+                        "^failed priorities .*/half: .*absent does not exist",
+                        "^failed priorities .*/revoked: .*priority 0, and its placeholder 10",
+                        "^failed credentials .*/missing: Secret berth-system/none ",
+                        "^failed credentials .*/missing: Secret berth-system/hook ",
+                        "^failed credentials .*/half: .*github_app_installation_id", "^skipped github .*/missing",
+                        "^failed github .*/revoked: .*Secret revoked", "^failed github .*/group: .*github.runnerGroup",
+                        "^failed registry .*/group: runner: cannot look up",
+                        "^failed registry .*/mixed: .*share an architecture", "^ok github .*/linux"});
   EXPECT_THAT(broken, Not(HasSubstr("ghp_revoked")));
 
   control("/faults", "{path: /runner-registration, delay: 1m}");
@@ -175,7 +174,7 @@ TEST_F(Doctor, FindsWhatKeepsTheApiServerFromTheWebhook) {
   set_client(store("127.0.0.1", -2h, -1h));
   expect_lines(findings(own, 1), {"^failed webhook Secret .*expired", "^failed webhook arch.berth.dev: .*valid now"});
   set_client(store("127.0.0.1", -1h, 1h));
-  set_client("{url: null, service: {namespace: default, name: hook}}");
+  set_client("{url: null, service: {namespace: default, name: hook, path: /mutate/0123456789abcdef0123456789abcdef}}");
   expect_lines(findings(own, 1), {"^failed webhook Secret .*the name hook.default.svc",
                                   "^failed webhook arch.berth.dev: .*no ready endpoint"});
 }

@@ -73,7 +73,8 @@ class Migration : public World {
                                    std::string_view apply_flags = "") {
     const Json base{{"githubConfigUrl", setting("githubUrl")}, {"githubConfigSecret", "github"}};
     EXPECT_TRUE(net::write_file(file("values.yaml"), to_text(merged(base, yaml(values)))));
-    return import_and_apply({"-f", file("values.yaml"), "--name", name, "--show-secrets"}, apply_flags);
+    return import_and_apply(
+        {"-f", file("values.yaml"), "--name", name, "--show-secrets", "--secret-namespace=berth-system"}, apply_flags);
   }
 
   /// A second operator plays ARC: its listener stops while two of its runners are busy.
@@ -123,6 +124,11 @@ TEST_F(Migration, ImportedPoolsTakeOverArcsScaleSetsAndLeaveThemForTheWayBack) {
   ASSERT_EQ(live.exit_code, 0) << live.text;
   EXPECT_THAT(live.text, HasSubstr("default/gpu: warning: spec.template.spec.serviceAccountName: "));
   remove(kube::config_maps, "hooks");
+  const std::size_t copy = live.text.find("kubectl -n default get secret github");
+  ASSERT_NE(copy, std::string::npos) << live.text;
+  const auto copied = run({"env", "KUBECONFIG=" + file("kubeconfig"), "KUBECACHEDIR=" + file("kubectl-cache"), "bash",
+                           "-c", live.text.substr(copy, live.text.find('\n', copy) - copy)});
+  ASSERT_EQ(copied.exit_code, 0) << copied.text;
 
   const auto shared = import_values(
       "shared",

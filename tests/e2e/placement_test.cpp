@@ -124,7 +124,9 @@ TEST_F(Placement, MeasuredSizingIsLiveAndPlanAgreesWithIt) {
 
   remove(kube::pods, "web");
   EVENTUALLY(ceilings_are(7, 4));
-  apply_pool("empty", "{sizing: {measured: {}}, template: {spec: {containers: [{name: runner, resources: {}}]}}}");
+  apply_pool(
+      "empty",
+      "{sizing: {measured: {}}, template: {spec: {containers: [{name: runner, resources: {requests: {cpu: 0}}}]}}}");
   EVENTUALLY(condition("empty", "Ready").starts_with("False NoRequests"));
 }
 

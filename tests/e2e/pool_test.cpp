@@ -31,7 +31,7 @@ TEST_F(Pools, TheCrdsAndTheCliRefuseTheSamePoolsAndNameTheSameField) {
       {"{" + sized + "autoscale: {}, placement: {" + burst + "}}", "spec.autoscale"},
       {"{" + sized + "placement: {burst: {nodeLabelKey: spot}}}", "spec.placement.burst.maxRunners"},
       {"{" + sized + "placement: {burst: {nodeLabelKey: '', maxRunners: 1}}}", "spec.placement.burst.nodeLabelKey"},
-      {"{" + sized + "template: {spec: {containers: [{name: runner}]}}}", "spec.template"},
+      {"{" + sized + "template: {spec: {containers: [{name: runner}]}}}", ""},
       {"{" + sized + apart + "placement: {" + exclusive + "}, workflowPlacement: {}}", ""},
       {"{" + apart + "workflowPlacement: {" + burst + "}}", "spec.sizing"},
       {"workflowPlacement: {}", "spec.workflowPlacement"},
@@ -137,7 +137,7 @@ TEST_F(Pools, WhatOnlyTheOperatorCanFindIsAConditionAndOtherPoolsCarryOn) {
     webhooks: [{name: down.example.com, clientConfig: {url: "https://127.0.0.1:1"}, sideEffects: None,
       admissionReviewVersions: [v1], objectSelector: {matchLabels: {berth.dev/pool: blocked}},
       rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]}]})");
-  apply_pool("no-requests", "template: {spec: {containers: [{name: runner}]}}");
+  apply_pool("no-requests", "template: {spec: {containers: [{name: runner, resources: {requests: {cpu: 0}}}]}}");
   apply_pool("good");
 
   queue_jobs("good", 2, "100ms");

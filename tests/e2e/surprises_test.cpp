@@ -27,10 +27,12 @@ TEST_F(Surprise, AJobStartsAlthoughAnAbandonedPollSwallowsItsMessage) {
   start_two_pools({"poll-timeout=5m", "abandoned-poll-swallows=true"}, "{maxRunners: 2, reserve: {spare: 2}}");
   add_node("b", 1);
   EVENTUALLY(offer("linux") == 2);
-  queue_jobs("linux", 1, "1s");
-  expect_all_succeed(1);
+  queue_jobs("linux", 1);
+  EVENTUALLY(figure("jobs.running") == 1);
   EXPECT_GE(figure("swallowedMessages"), 1);
   EVENTUALLY(has_told("MessageLost"));
+  control("/jobs/finish");
+  expect_all_succeed(1);
   expect_nothing_left("linux");
 }
 

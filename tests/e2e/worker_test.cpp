@@ -36,8 +36,8 @@ TEST_F(Workers, TheDeploymentFollowsThePoolAndDriftIsReverted) {
   apply_workers("replicas: 2");
   EVENTUALLY(pod_spec() != first);
   const Json second = pod_spec();
-  for (const char* field :
-       {"nodeSelector", "tolerations", "priorityClassName", "affinity", "containers.0.args", "schedulingGates"})
+  EXPECT_EQ(at(second, "nodeSelector").json(), yaml("{kubernetes.io/os: linux}"));
+  for (const char* field : {"tolerations", "priorityClassName", "affinity", "containers.0.args", "schedulingGates"})
     EXPECT_FALSE(at(second, field)) << field;
 
   ASSERT_EQ(kubectl({"set", "image", "deployment/work", "worker=localhost/other:1"}).exit_code, 0);

@@ -40,5 +40,10 @@ TEST_F(Import, ANeighbourOfHooksMovesTooAndAPoolElsewhereDoesNot) {
   EXPECT_THAT(outcome.errors, Not(HasSubstr("kubectl -n web")));
 }
 
+TEST_F(Import, ASetWithoutHooksMovesWhenANamespaceIsNamed) {
+  const Outcome outcome = import_over("{}", {"-n", "ci", "--secret-namespace=vault"});
+  EXPECT_EQ(at(outcome.objects().back(), "spec.github.secretNamespace").view(), "vault");
+}
+
 }  // namespace
 }  // namespace berth::migration
