@@ -665,6 +665,10 @@ items:
                       description: What the pool's images allow, kept for when their registry is down.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    defaults:
+                      description: What the namespace and the runner's image gave the templates, kept for when they cannot be asked.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     conditions: &conditions
                       description: Whether the pool works, and why it waits.
                       type: array

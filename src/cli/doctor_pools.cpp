@@ -45,6 +45,8 @@ class InputSource {
 std::string fix_for(const control::Problem& problem, const ExaminedPool& pool) {
   if (problem.message.contains("cannot read "))
     return "run doctor as a user who may list and watch it, or pass --skip=credentials,github";
+  if (problem.reason == "CredentialsUnchecked")
+    return "run doctor as a user who may create subjectaccessreviews, or pass --skip=credentials,github";
   if (problem.reason == "SecretNotShared")
     return "create the Secret there, and give it those annotations with kubectl annotate";
   if (problem.reason == "SecretMissing") {

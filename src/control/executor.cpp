@@ -242,10 +242,15 @@ net::Task<> Executor::perform(plan::Register action) {
 
 net::Task<Outcome> Executor::deregister(std::string runner) {
   Equipment& equipment = *wiring_.equipment;
-  if (!equipment.github) co_return Outcome{Kind::failed, "the pool has no credentials"};
+  const model::Pod* pod = known_pod({.key = {wiring_.pool.space, runner}});
+  if (!equipment.github) {
+    // Its pod would keep the hooks' Role, and so the credentials withheld. GitHub drops a runner that stays offline.
+    const bool has_ended = pod == nullptr || pod->finished() || pod->exit_code;
+    if (equipment.are_credentials_withheld && has_ended) co_return Outcome{Kind::absent};
+    co_return Outcome{Kind::failed, "the pool has no credentials"};
+  }
   const std::int64_t id = runner_ids_.contains(runner) ? runner_ids_.at(runner) : 0;
   const std::int64_t current_set = equipment.scale_set.id;
-  const model::Pod* pod = known_pod({.key = {wiring_.pool.space, runner}});
   const std::int64_t own_set = pod != nullptr ? Equipment::scale_set_of(*pod).value_or(current_set) : current_set;
   auto removed = co_await equipment.github->remove_runner(own_set, runner, id);
   // The scale set may have been replaced between the pod's creation and its registration.

@@ -18,6 +18,8 @@ struct Equipment {
   StringMap proxy_variables;
   /// GitHub turned the credentials down at the last attempt.
   bool github_refuses = false;
+  /// The pool may not use its Secrets.
+  bool are_credentials_withheld = false;
 
   /// The shapes for the planner. It drops the blueprints that no pod needs any more.
   plan::Settings settings(const plan::PoolState& state, const std::string& current_shape);

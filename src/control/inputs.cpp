@@ -4,6 +4,7 @@
 
 #include "base/encoding.hpp"
 #include "base/text.hpp"
+#include "net/hosts.hpp"
 
 namespace berth::control {
 
@@ -62,7 +63,9 @@ std::expected<github::Access, Problem> InputReader::read_access(const model::Git
     if (!http || !https) return problem("ProxyInvalid", http ? https.error() : http.error());
     access.transport.proxy = github.scope.scheme == "https" ? *https : *http;
     access.transport.no_proxy = join(github.proxy->no_proxy, ",");
-    proxy_variables = {{"http_proxy", *http}, {"https_proxy", *https}, {"no_proxy", access.transport.no_proxy}};
+    proxy_variables = {{"http_proxy", *http},
+                       {"https_proxy", *https},
+                       {"no_proxy", net::without_wildcards(access.transport.no_proxy)}};
   }
   if (github.ca_bundle) {
     const auto& bundle = follow(kube::config_maps, github.ca_bundle->config_map_name);

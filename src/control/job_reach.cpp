@@ -10,9 +10,17 @@ namespace berth::control {
 namespace {
 
 JsonArray ways_to_secrets() {
-  return manifest::literal(R"([{"apiGroups": [""], "resources": ["secrets"], "verbs": ["get", "list"]},
-                               {"apiGroups": [""], "resources": ["pods"], "verbs": ["create"]}])")
+  return manifest::literal(R"([{"apiGroups": [""], "resources": ["secrets"], "verbs": ["get", "list", "watch"]},
+                               {"apiGroups": [""], "resources": ["pods", "pods/exec"], "verbs": ["create"]},
+                               {"apiGroups": ["apps"], "resources": ["deployments"], "verbs": ["create"]},
+                               {"apiGroups": ["batch"], "resources": ["jobs"], "verbs": ["create"]}])")
       .as_array();
+}
+
+Problem exposure(std::string_view space, std::string_view cause, std::string_view remedy) {
+  return {"CredentialsExposed", formatted("the Secrets in namespace {} are not used, as jobs can read them: {}. "
+                                          "Replace any that a job could have read, and {}",
+                                          space, cause, remedy)};
 }
 
 }  // namespace
@@ -43,8 +51,8 @@ JobReach::Verdict JobReach::judge(const model::Key& pool, const std::string& spa
   for (auto other = pools_.lower_bound({space, ""}); other != pools_.end() && other->first.space == space; ++other) {
     // In Berth's own namespace such a pool is refused, and gets no rights.
     if (!other->second->has_workflow_pods() || space == own_namespace_) continue;
-    return {.exposure =
-                exposure(space, formatted("the jobs of pool {} run container hooks there", other->first.text()), true)};
+    return {.exposure = exposure(space, formatted("the jobs of pool {} run container hooks there", other->first.text()),
+                                 how_to_move(pool, space))};
   }
   Verdict verdict;
   for (const auto& [account, user] : accounts_) {
@@ -53,10 +61,17 @@ JobReach::Verdict JobReach::judge(const model::Key& pool, const std::string& spa
     if (known != reviews_.end() && known->second.right) {
       const std::string& right = *known->second.right;
       if (right.empty()) continue;
-      return {.exposure = exposure(space,
-                                   formatted("the jobs of pool {} may {} there, as the ServiceAccount {}", user.text(),
-                                             right, account.name),
-                                   false)};
+      const std::string cause =
+          formatted("the jobs of pool {} may {} there, as the ServiceAccount {}", user.text(), right, account.name);
+      const std::string or_move = known->second.reaches_berth ? "" : " or " + how_to_move(pool, space);
+      return {.exposure = exposure(space, cause, "take that right away" + or_move)};
+    }
+    if (is_awaited && known != reviews_.end() && !known->second.refusal.empty()) {
+      return {
+          .exposure = Problem{
+              "CredentialsUnchecked",
+              formatted("the Secrets in namespace {} are not used, as Berth cannot ask whether jobs can read them: {}",
+                        space, known->second.refusal)}};
     }
     verdict.is_known &= !is_awaited;
     if (is_awaited && (known == reviews_.end() || !known->second.is_under_way))
@@ -65,16 +80,14 @@ JobReach::Verdict JobReach::judge(const model::Key& pool, const std::string& spa
   return verdict;
 }
 
-Problem JobReach::exposure(const std::string& space, const std::string& cause, bool is_by_hooks) const {
-  std::string message =
-      formatted("the Secrets in namespace {} are not used, as jobs can read them: {}. ", space, cause);
-  if (space == own_namespace_)
-    return {"CredentialsExposed", message + "Take that right away, and replace the credentials."};
+/// The commands make the copies consent to every pool that they name, so they name only those that need no consent now.
+std::string JobReach::how_to_move(const model::Key& pool, const std::string& space) const {
+  if (pool.space != space) return "have their owner move them to another namespace";
   manifest::SecretMove::Pools moved = pools_;
-  std::erase_if(moved, [&](const auto& entry) { return model::secret_namespace(*entry.second, entry.first) != space; });
-  return {"CredentialsExposed", formatted("{}Replace any that a job could have read, and {}move them with: {}", message,
-                                          is_by_hooks ? "" : "take that right away or ",
-                                          manifest::SecretMove(std::move(moved), space, own_namespace_).commands())};
+  std::erase_if(moved, [&](const auto& entry) {
+    return entry.first.space != space || model::secret_namespace(*entry.second, entry.first) != space;
+  });
+  return "move them with: " + manifest::SecretMove(std::move(moved), space, own_namespace_).commands();
 }
 
 std::set<JobReach::Question> JobReach::questions() const {
@@ -87,20 +100,32 @@ std::set<JobReach::Question> JobReach::questions() const {
   return all;
 }
 
+net::Task<std::expected<std::string, kube::Error>> JobReach::first_right(Question question) {
+  for (net::Backoff backoff(250ms, 15s);;) {
+    const auto rights = co_await review_rights(client_, question.second, question.first, ways_to_secrets(), true);
+    if (rights) co_return rights->empty() ? std::string() : rights->front();
+    if (rights.error().refusal()) co_return std::unexpected(rights.error());
+    co_await net::sleep(backoff.next());
+  }
+}
+
 net::Task<> JobReach::review(Question question) {
   reviews_[question].is_under_way = true;
-  auto rights = co_await review_rights(client_, question.second, question.first, ways_to_secrets(), true);
-  for (net::Backoff backoff(250ms, 15s); !rights && !rights.error().refusal();) {
-    co_await net::sleep(backoff.next());
-    rights = co_await review_rights(client_, question.second, question.first, ways_to_secrets(), true);
-  }
-  if (!rights)
-    log::warning("cannot ask what jobs may do",
-                 {{"account", question.second.text()}, {"error", rights.error().message}});
-  const std::string right = rights && !rights->empty() ? rights->front() : "";
+  const auto right = co_await first_right(question);
+  const bool is_exposed = right && !right->empty();
+  auto right_in_berth = right;
+  if (is_exposed) right_in_berth = co_await first_right({own_namespace_, question.second});
+
   Review& known = reviews_[question];
-  if (known.right != right && !telling_.due()) telling_.after(0s, on_change_);
-  known = {.right = right, .due = net::now() + (right.empty() ? review_interval : review_interval_while_exposed)};
+  // An answer that was given stands until there is another.
+  Review next{.right = right ? std::optional(*right) : known.right,
+              .reaches_berth = right ? right_in_berth != "" : known.reaches_berth,
+              .refusal = right ? "" : right.error().message,
+              .due = net::now() + (right == "" ? review_interval : review_interval_while_exposed)};
+  if (next.refusal != known.refusal && !right)
+    log::warning("cannot ask what jobs may do", {{"account", question.second.text()}, {"error", next.refusal}});
+  if ((known.right != next.right || known.refusal != next.refusal) && !telling_.due()) telling_.after(0s, on_change_);
+  known = std::move(next);
 }
 
 net::Task<> JobReach::review_all() {

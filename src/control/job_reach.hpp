@@ -40,12 +40,17 @@ class JobReach {
   struct Review {
     /// The first right that gives access; empty if none does. Unset until the API server has answered.
     std::optional<std::string> right;
+    /// It has one in Berth's own namespace too, so moving the Secrets there would not help.
+    bool reaches_berth = false;
+    /// Why the API server would not say.
+    std::string refusal;
     Time due;
     bool is_under_way = false;
   };
 
   [[nodiscard]] std::set<Question> questions() const;
-  [[nodiscard]] Problem exposure(const std::string& space, const std::string& cause, bool is_by_hooks) const;
+  [[nodiscard]] std::string how_to_move(const model::Key& pool, const std::string& space) const;
+  net::Task<std::expected<std::string, kube::Error>> first_right(Question question);
   net::Task<> review(Question question);
   net::Task<> keep_reviewing();
 

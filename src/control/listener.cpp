@@ -110,8 +110,12 @@ net::Task<Answer<>> Listener::open_session() {
   Answer<github::Session> session = std::unexpected(github::Error{.kind = Kind::session_lost});
   if (!record().session.empty()) session = co_await service_->refresh_session(record().id, {.id = record().session});
   // Whatever the words in which GitHub declines that, a new session may be had. The old one stays on record until then.
-  if (!session && session.error().kind != Kind::rate_limited)
-    session = co_await service_->open_session(record().id, wiring_.owner);
+  if (!session && session.error().kind != Kind::rate_limited) {
+    auto fresh = co_await service_->open_session(record().id, wiring_.owner);
+    const bool clashes_with_own =
+        !fresh && fresh.error().kind == Kind::session_conflict && session.error().kind == Kind::unavailable;
+    if (!clashes_with_own) session = std::move(fresh);
+  }
   if (!session) co_return std::unexpected(session.error());
 
   // A session that is not on record would lock the next process out until it lapses.

@@ -5,9 +5,10 @@ namespace berth::control {
 namespace {
 
 /// How long a silence lasts before GitHub is asked, while a poll that was abandoned may be getting the messages. Once
-/// one has been lost that way, it is asked sooner.
+/// one has been lost that way, it is asked sooner for a while.
 constexpr Duration silence = 5s;
 constexpr Duration silence_after_loss = 1s;
+constexpr Duration wariness = 10min;
 
 }  // namespace
 
@@ -63,16 +64,16 @@ net::Task<bool> Listener::find_untold_news() {
 }
 
 net::Task<> Listener::make_up_for_lost_messages() {
-  for (Duration pause = silence;;) {
+  for (std::optional<Time> lost_at;;) {
     while (!wiring_.book->polls().may_swallow(net::now())) co_await abandoned_.wait();
     const Time quiet_since = net::now();
-    co_await net::sleep(pause);
+    co_await net::sleep(lost_at && quiet_since < *lost_at + wariness && !problem_ ? silence_after_loss : silence);
     if (!session_ || heard_at_ >= quiet_since) continue;
     if (!co_await find_untold_news()) continue;
     // The message may only have been slow.
     co_await net::sleep(silence_after_loss);
-    if (heard_at_ >= quiet_since) continue;
-    pause = silence_after_loss;
+    if (heard_at_ >= quiet_since || problem_) continue;
+    lost_at = net::now();
     wiring_.book->note_surprise("MessageLost",
                                 "GitHub's counts changed and no message came; asking for them each second while a poll "
                                 "that was abandoned may be open");

@@ -156,7 +156,10 @@ void Operator::watch(kube::Resource resource, const std::string& space, std::str
 void Operator::watch_namespace(const std::string& space) {
   watch(
       kube::runner_pools, space, "", [this](JsonView object, bool) { observe_pool(object); },
-      [this](const model::Key& key) { forget_pool(key); });
+      [this](const model::Key& key) {
+        restarts_.forget(key);
+        forget_pool(key);
+      });
   pool_watches_.push_back(watches_.back().get());
   watch(
       kube::pods, space, "", [this](JsonView object, bool listed) { observe_pod(object, listed); },
@@ -168,7 +171,10 @@ void Operator::watch_namespace(const std::string& space) {
         const model::Key key = kube::key_of(object);
         workers_.observe(object, restarts_.take({key.space, model::worker_book(key.name)}));
       },
-      [this](const model::Key& key) { workers_.forget(key); });
+      [this](const model::Key& key) {
+        restarts_.forget({key.space, model::worker_book(key.name)});
+        workers_.forget(key);
+      });
   pool_watches_.push_back(watches_.back().get());
   watch(
       kube::deployments, space, formatted("{}={}", model::label::role, to_text(model::Role::worker)),

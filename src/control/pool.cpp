@@ -63,14 +63,23 @@ Pool::Pool(const Services* services, JsonView object)
     book_.polls().inherit(static_cast<int>(object["status"]["offered"].integer()), net::now());
   book_.set_autoscaled({.slots = static_cast<int>(object["status"]["ceiling"].integer())});
   architectures_ = object["status"]["architectures"].json();
+  defaults_ = object["status"]["defaults"].json();
   // A source counts a job until it starts.
   const JsonView jobs = object["status"]["jobs"];
   demand_.inherit(static_cast<int>(std::clamp<std::int64_t>(
       jobs["queued"].integer() + jobs["assigned"].integer() - jobs["running"].integer(), 0, 100'000)));
-  update(object);
+  read(object);
 }
 
 void Pool::update(JsonView object) {
+  try {
+    read(object);
+  } catch (...) {
+    fail_with(net::report_exception());
+  }
+}
+
+void Pool::read(JsonView object) {
   const JsonView metadata = object["metadata"];
   has_finalizer_ = std::ranges::contains(metadata["finalizers"].strings(), model::pool_finalizer);
   if (metadata["generation"].integer() == generation_) return;
@@ -169,13 +178,15 @@ net::Task<> Pool::prepare() {
   for (int attempt = 1;; ++attempt) {
     const auto account = co_await children_.apply();
     std::expected<Preparation, SetupError> prepared = std::unexpected(account.error_or(SetupError()));
-    if (account) prepared = co_await prepare_pool(services_, spec_, {key_, uid_, labels_, *account}, architectures_);
+    if (account)
+      prepared = co_await prepare_pool(services_, spec_, {key_, uid_, labels_, *account}, architectures_, defaults_);
     if (prepared) {
       shape_ = prepared->blueprint->shape.id;
       equipment_.owner = prepared->owner;
       equipment_.blueprints[shape_] = prepared->blueprint;
       priority_problem_ = prepared->priority_problem;
       architectures_ = prepared->architecture.record;
+      defaults_ = prepared->defaults;
       architecture_ = prepared->architecture.condition;
       judge(std::nullopt);
       if (!prepared->provisional) co_return;
@@ -195,7 +206,7 @@ void Pool::apply_inputs() {
   if (!inputs) return;
   inputs_changed_ = false;
   inputs_read_ = true;
-  are_credentials_withheld_ = inputs->is_withheld;
+  equipment_.are_credentials_withheld = inputs->is_withheld;
   demand_.configure(judged_spec_, *inputs);
   if (!inputs->access) {
     const Problem& problem = inputs->access.error();
@@ -246,7 +257,7 @@ void Pool::pass() {
   decide();
   if (!view.consistent || view.stale || winding_up_) return;
   if (children_.has_leftovers() && !has_earlier_pods()) children_.drop_leftovers();
-  const bool signs_off = are_credentials_withheld_ && equipment_.github && book_.state().pods.empty();
+  const bool signs_off = equipment_.are_credentials_withheld && equipment_.github && book_.state().pods.empty();
   if (!(deleting_ || signs_off) || !ending_.empty() || !has_finished_its_jobs()) return;
   winding_up_ = deleting_;
   ending_.spawn(deleting_ ? wind_up() : sign_off());
@@ -325,6 +336,7 @@ Report Pool::report() const {
           .rejection = failure_ ? failure_ : rejection_,
           .priority_problem = priority_problem_,
           .architectures = architectures_,
+          .defaults = defaults_,
           .architecture = architecture_,
           .connected = listener_.connected(),
           .connection_problem = access_problem_ ? access_problem_ : listener_.problem(),

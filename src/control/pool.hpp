@@ -42,6 +42,7 @@ class Pool {
 
  private:
   void pass();
+  void read(JsonView object);
   void fail_with(const std::string& what);
   void tell_notices();
   [[nodiscard]] bool has_earlier_pods() const;
@@ -78,6 +79,7 @@ class Pool {
   std::optional<Problem> rejection_;
   std::optional<std::string> priority_problem_;
   Json architectures_;
+  Json defaults_;
   std::optional<Condition> architecture_;
   /// Of the latest template that was accepted, which still serves jobs that are taken.
   std::string shape_;
@@ -85,7 +87,6 @@ class Pool {
   bool inputs_changed_ = true;
   bool inputs_read_ = false;
   std::optional<Problem> access_problem_;
-  bool are_credentials_withheld_ = false;
   bool winding_up_ = false;
   bool stopping_ = false;
   /// After an exception its state cannot be trusted. It offers nothing and decides nothing until it is replaced.

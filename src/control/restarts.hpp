@@ -17,11 +17,15 @@ class Restarts {
 
   void ask(const model::Key& book) {
     Entry& entry = entries_[book];
+    if (net::now() > std::exchange(entry.asked_at, net::now()) + calm) entry.backoff.reset();
     entry.timer.after(entry.backoff.next(), [this, &entry] {
       entry.is_due = true;
       on_due_();
     });
   }
+
+  /// The pool's object has gone.
+  void forget(const model::Key& book) { entries_.erase(book); }
 
   [[nodiscard]] bool is_pending(const model::Key& book) const {
     const auto entry = entries_.find(book);
@@ -35,8 +39,12 @@ class Restarts {
   }
 
  private:
+  /// A fault after this long is a new one.
+  static constexpr Duration calm = 10min;
+
   struct Entry {
     net::Backoff backoff{1s, 1min};
+    Time asked_at;
     bool is_due = false;
     net::Timer timer;
   };

@@ -69,7 +69,8 @@ std::optional<std::string> check_priorities(std::string_view side, JsonView real
 
 net::Task<std::expected<Preparation, SetupError>> prepare_pool(const Services* services,
                                                                std::shared_ptr<const model::PoolSpec> spec,
-                                                               manifest::Owner owner, Json last_architectures) {
+                                                               manifest::Owner owner, Json last_architectures,
+                                                               Json last_defaults) {
   kube::Client* client = services->client;
   if (const auto refusal = co_await check_hooks(services, spec.get(), owner.key)) co_return std::unexpected(*refusal);
   Preparation preparation{.owner = owner};
@@ -79,10 +80,11 @@ net::Task<std::expected<Preparation, SetupError>> prepare_pool(const Services* s
   preparation.provisional = preparation.architecture.incomplete;
   spec = preparation.architecture.spec;
   if (!spec->workers) {
-    auto settled = co_await settle_defaults(services, *spec, owner);
+    auto settled = co_await settle_defaults(services, *spec, owner, std::move(last_defaults));
     if (!settled)
       co_return setup_error("SetupFailed", "cannot ask for the namespace's default requests", settled.error());
     preparation.provisional |= settled->is_provisional;
+    preparation.defaults = std::move(settled->record);
     spec = std::make_shared<const model::PoolSpec>(std::move(settled->spec));
   }
 

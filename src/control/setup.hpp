@@ -12,6 +12,8 @@ struct Preparation {
   manifest::Owner owner;
   std::shared_ptr<const manifest::Blueprint> blueprint;
   PoolArchitecture architecture;
+  /// For the status: what was filled into the templates.
+  Json defaults;
   /// A full quota cut a dry run short, or an image could not be looked up, so it is worth preparing again.
   bool provisional = false;
   /// Set if a real pod does not outrank its placeholder.
@@ -31,7 +33,8 @@ struct SetupError {
 /// found before any job is taken.
 net::Task<std::expected<Preparation, SetupError>> prepare_pool(const Services* services,
                                                                std::shared_ptr<const model::PoolSpec> spec,
-                                                               manifest::Owner owner, Json last_architectures);
+                                                               manifest::Owner owner, Json last_architectures,
+                                                               Json last_defaults = {});
 
 /// Adds Berth's finalizer to the pool or removes it. A pool that is gone is no error.
 net::Task<Result<>> set_pool_finalizer(kube::Client* client, model::Key pool, std::string uid, bool present);

@@ -120,6 +120,7 @@ Json make_status(const Report& report, JsonView previous, Time wall_time) {
             {"origin", or_null(origin)},
             {"sessionId", or_null(set.session)}}},
           {"architectures", report.architectures},
+          {"defaults", report.defaults},
           {"conditions", render(conditions_of(report), previous, report.generation, wall_time)}};
 }
 

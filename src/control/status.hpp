@@ -20,6 +20,7 @@ struct Report {
   std::optional<Problem> rejection;
   std::optional<std::string> priority_problem;
   Json architectures;
+  Json defaults;
   std::optional<Condition> architecture;
   bool connected = false;
   std::optional<Problem> connection_problem;

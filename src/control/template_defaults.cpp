@@ -29,12 +29,21 @@ Json bare_pod(const model::PoolSpec& spec, const manifest::Owner& owner, model::
   return pod;
 }
 
-/// Writes what a LimitRange or a webhook gives the container into the template, so that Berth's default does not apply.
-void adopt_requests(Json& pod_template, std::string_view container, JsonView admitted) {
+/// What a LimitRange or a webhook has given the container. Nulls take an earlier answer out of the status.
+JsonObject requests_given(JsonView admitted, std::string_view container) {
   const JsonView given = admitted["spec"]["containers"].find("name", container)["resources"]["requests"];
+  JsonObject requests;
+  for (const char* amount : amounts) requests[amount] = given[amount].json();
+  return requests;
+}
+
+/// Written into the template, they keep Berth's default from applying.
+void adopt_requests(Json& pod_template, std::string_view container, JsonView given) {
   JsonArray& containers = array_at(object_at(pod_template.as_object(), "spec"), "containers");
   for (const char* amount : amounts) {
-    if (given[amount]) requests_of(*manifest::find_named(containers, container))[amount] = given[amount].json();
+    if (!given[amount]) continue;
+    manifest::add_unless_named(containers, {{"name", container}});
+    requests_of(*manifest::find_named(containers, container))[amount] = given[amount].json();
   }
 }
 
@@ -48,8 +57,9 @@ bool has_official_path(std::string_view image) {
 }  // namespace
 
 net::Task<std::expected<SettledSpec, kube::Error>> settle_defaults(const Services* services, model::PoolSpec spec,
-                                                                   manifest::Owner owner) {
+                                                                   manifest::Owner owner, Json last) {
   bool is_provisional = false;
+  JsonObject record{{"image", nullptr}, {"startsByItself", nullptr}, {"runner", nullptr}, {"job", nullptr}};
   if (const auto image = manifest::image_of_unknown_start(spec)) {
     std::optional<bool> starts;
     if (admission::Resolver* resolver = services->options->architectures) {
@@ -57,6 +67,12 @@ net::Task<std::expected<SettledSpec, kube::Error>> settle_defaults(const Service
       subject.images.assign(1, *image);
       starts = co_await resolver->starts_by_itself(owner.key.space, std::move(subject), look_up_patience);
       is_provisional = !starts.has_value();
+    }
+    if (const JsonView known = last; !starts && known["image"].view() == *image)
+      starts = known["startsByItself"].boolean();
+    if (starts) {
+      record["image"] = *image;
+      record["startsByItself"] = *starts;
     }
     if (!starts.value_or(!has_official_path(*image))) manifest::start_with_script(spec.runner_template);
   }
@@ -69,9 +85,11 @@ net::Task<std::expected<SettledSpec, kube::Error>> settle_defaults(const Service
         kube::pods.collection(owner.key.space) + "?dryRun=All", bare_pod(spec, owner, role));
     if (!admitted && !admitted.error().refusal()) co_return std::unexpected(admitted.error());
     is_provisional |= !admitted && admitted.error().over_quota();
-    if (admitted) adopt_requests(pod_template, is_runner ? model::runner_container : model::job_container, *admitted);
+    const std::string_view container = is_runner ? model::runner_container : model::job_container;
+    record[container] = admitted ? Json(requests_given(*admitted, container)) : JsonView(last)[container].json();
+    adopt_requests(pod_template, container, record[container]);
   }
-  co_return SettledSpec{std::move(spec), is_provisional};
+  co_return SettledSpec{std::move(spec), std::move(record), is_provisional};
 }
 
 }  // namespace berth::control

@@ -33,11 +33,19 @@ WorkerPool::WorkerPool(const Services* services, JsonView object)
                  .equipment = &equipment_,
                  .on_outcome = services->wake,
                  .on_exception = on_exception_}) {
-  update(object);
+  read(object);
   keeping_.spawn(keep_deployment());
 }
 
 void WorkerPool::update(JsonView object) {
+  try {
+    read(object);
+  } catch (...) {
+    fail_with(net::report_exception());
+  }
+}
+
+void WorkerPool::read(JsonView object) {
   const bool was_judged = report_.generation == generation_;
   if (std::exchange(generation_, object["metadata"]["generation"].integer()) == generation_) return;
   deleting_ = static_cast<bool>(object["metadata"]["deletionTimestamp"]);

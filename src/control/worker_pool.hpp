@@ -22,6 +22,7 @@ class WorkerPool {
 
  private:
   void pass();
+  void read(JsonView object);
   void fail_with(const std::string& what);
   [[nodiscard]] int replicas() const;
   net::Task<> prepare();

@@ -47,19 +47,21 @@ JsonObject SecretMove::patch_for(const model::PoolSpec& spec) const {
   return patch;
 }
 
-std::string SecretMove::copy_command(const std::string& secret) const {
+std::string SecretMove::copy_command(const std::string& secret, std::string_view verb) const {
   const JsonArray patch(1, JsonObject{{"op", "replace"}, {"path", "/metadata"}, {"value", copy_of(secret)}});
   return formatted(
-      "kubectl -n {} get secret {} -o json | kubectl patch --local -f - -o json --type json -p {} | kubectl create -f "
-      "-",
-      from_, for_shell(secret), for_shell(to_text(patch)));
+      "kubectl -n {} get secret {} -o json | kubectl patch --local -f - -o json --type json -p {} | kubectl {} -f -",
+      from_, for_shell(secret), for_shell(to_text(patch)), verb);
 }
 
 std::string SecretMove::commands() const {
-  std::vector<std::string> steps;
+  // An older definition would drop the new field, and the originals would be deleted all the same.
+  std::vector<std::string> steps(1, "kubectl explain runnerpool.spec.github.secretNamespace >/dev/null");
+  // It can be run again, and does not overwrite what somebody else has written.
+  const std::string apply = "apply --server-side --field-manager berth-move-" + from_;
   std::vector<std::string> secrets;
   for (const auto& [secret, consent] : consents_) {
-    steps.push_back(copy_command(secret));
+    steps.push_back(copy_command(secret, apply));
     secrets.push_back(for_shell(secret));
   }
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> alike;

@@ -24,7 +24,7 @@ class SecretMove {
   [[nodiscard]] JsonObject patch_for(const model::PoolSpec& spec) const;
 
   /// For a shell. No credential is printed, or passed as an argument.
-  [[nodiscard]] std::string copy_command(const std::string& secret) const;
+  [[nodiscard]] std::string copy_command(const std::string& secret, std::string_view verb = "create") const;
   /// One line that copies all the Secrets, edits the pools, and deletes the originals.
   [[nodiscard]] std::string commands() const;
 

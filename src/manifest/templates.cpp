@@ -109,9 +109,15 @@ std::string account_name(std::string_view pool) {
 
 bool lacks_requests(JsonView pod_template) {
   const JsonView spec = pod_template["spec"];
+  // A sidecar's request says nothing about what a job takes.
+  const auto sizes_job = [](JsonView container) {
+    const std::string_view name = container["name"].view();
+    return (name == model::runner_container || name == model::job_container || name == "dind") &&
+           has_amounts(container);
+  };
   return !spec["containers"].array().empty() && !has_amounts(spec) &&
-         std::ranges::none_of(spec["containers"].array(), has_amounts) &&
-         std::ranges::none_of(spec["initContainers"].array(), has_amounts);
+         std::ranges::none_of(spec["containers"].array(), sizes_job) &&
+         std::ranges::none_of(spec["initContainers"].array(), sizes_job);
 }
 
 std::optional<std::string> image_of_unknown_start(const model::PoolSpec& spec) {

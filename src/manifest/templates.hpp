@@ -11,8 +11,8 @@ std::string account_name(std::string_view pool);
 /// What the account is called unless that would be too long. A pool from before that limit has one of this name.
 std::string full_account_name(std::string_view pool);
 
-/// Whether the template has containers, and asks for neither CPU nor memory anywhere. Its main container then gets the
-/// default template's requests.
+/// Whether the template has containers, and asks for neither CPU nor memory for the pod, its main container or the
+/// Docker daemon. The main container then gets the default template's requests.
 bool lacks_requests(JsonView pod_template);
 
 /// The runner's image, unless the template says how to start it or it is the official one.

@@ -157,6 +157,20 @@ Json worker_pod(JsonView spec) {
   return JsonObject{{"spec", std::move(pod)}};
 }
 
+/// The workflow pod mounts the runner's work folder by its claim.
+void check_work_volume(const FieldReader& pod) {
+  const JsonView runner = pod["containers"].value().find("name", runner_container);
+  if (runner["env"].find("name", "ACTIONS_RUNNER_CLAIM_NAME")) return;
+  for (const JsonView mount : runner["volumeMounts"].array()) {
+    if (trim(mount["mountPath"].view(), "/") != "home/runner/_work" || mount["name"].view() == "work") continue;
+    const JsonView volume = pod["volumes"].value().find("name", mount["name"].view());
+    if (volume && !volume["ephemeral"] && !volume["persistentVolumeClaim"])
+      pod["volumes"].refuse(
+          "the one at /home/runner/_work must be ephemeral or a persistentVolumeClaim, for the workflow pod to share "
+          "it");
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> PoolSpec::job_labels() const {
@@ -191,6 +205,7 @@ DecodedSpec decode_pool_spec(JsonView pool) {
   if (spec.container_mode == ContainerMode::kubernetes_novolume && init &&
       !init.value().find("name", hook_init_container))
     init.refuse("replaces the hook's own list, so it must have the hook's container fs-init");
+  if (spec.container_mode == ContainerMode::kubernetes) check_work_volume(field["template"]["spec"]);
   if (!spec.has_workflow_pods()) {
     constexpr std::string_view needs_mode = "needs containerMode kubernetes or kubernetes-novolume";
     if (field["workflowTemplate"]["spec"]) field["workflowTemplate"].refuse(std::string(needs_mode));

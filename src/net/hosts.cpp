@@ -77,4 +77,13 @@ bool bypasses_proxy(std::string_view no_proxy, const Url& url) {
                              [&](const std::string& entry) { return names(trim(entry), host, port); });
 }
 
+std::string without_wildcards(std::string_view no_proxy) {
+  std::vector<std::string> entries;
+  for (const std::string& entry : split(no_proxy, ',')) {
+    const std::string_view name = trim(entry);
+    entries.emplace_back(name.substr(name.starts_with("*.") ? 1 : 0));
+  }
+  return join(entries, ",");
+}
+
 }  // namespace berth::net

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include <boost/asio/config.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
@@ -41,7 +42,8 @@ struct Team {
 }  // namespace
 
 asio::io_context& io() {
-  static asio::io_context context(1);
+  // A name that hangs in getaddrinfo keeps its thread.
+  static asio::io_context context(asio::config_from_string("scheduler.concurrency_hint=1\nresolver.threads=4"));
   return context;
 }
 

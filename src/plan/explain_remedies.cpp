@@ -40,6 +40,7 @@ constexpr auto remedies = std::to_array<Remedy>({
     {"CredentialsExposed", "Run the commands in the message. `berth doctor --checks=credentials` prints them too."},
     {"HooksLackRights", "Grant the rights that the message lists, or leave serviceAccountName out and Berth will."},
     {"UnsafeNamespace", "Create the pool in a namespace other than Berth's own."},
+    {"CredentialsUnchecked", "Let the operator create subjectaccessreviews; `berth doctor` lists what it lacks."},
     {"InternalError", "Wait: the pool starts again by itself. If it lasts, report the message as a bug."},
     {"ProxyInvalid", "Correct spec.github.proxy, or the Secret that it names."},
     {"CABundleInvalid", "Put PEM certificates in the ConfigMap that spec.github.caBundle names."},

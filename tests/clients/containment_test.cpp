@@ -137,5 +137,9 @@ TEST(JsonMemory, ATextOfTinyValuesIsRefusedAndAnOrdinaryOneIsRead) {
   read->as_array().reserve(5'000'000);
 }
 
+TEST(NoProxy, TheRunnerGetsDomainsInTheFormThatItKnows) {
+  EXPECT_EQ(net::without_wildcards("*.corp.test, host:8443,*"), ".corp.test,host:8443,*");
+}
+
 }  // namespace
 }  // namespace berth::test

@@ -1,7 +1,7 @@
 // Every failure has a way out.
+#include "base/text.hpp"
 #include "plan/stranding.hpp"
 #include "tests/decisions/scene.hpp"
-#include "base/text.hpp"
 
 namespace berth::decisions {
 namespace {

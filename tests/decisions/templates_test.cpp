@@ -55,6 +55,10 @@ TEST(Templates, AnOwnVolumeAtTheWorkFolderIsTheWorkVolume) {
   const Json claim = runner_of(formatted(own, "kubernetes", "persistentVolumeClaim: {claimName: shared}"));
   EXPECT_EQ(container(claim, "runner")["env"].find("name", "ACTIONS_RUNNER_CLAIM_NAME")["value"].view(), "shared");
   EXPECT_FALSE(to_text(claim).contains(R"("name":"work")"));
+
+  const Json unshared{{"spec", yaml(formatted(own, "kubernetes", "emptyDir: {}"))}};
+  EXPECT_THAT(model::decode_pool_spec(unshared).errors,
+              Contains(testing::Field(&model::FieldError::path, "spec.template.spec.volumes")));
 }
 
 TEST(Templates, TheDockerDaemonGetsTheProxyAndTheCaBundle) {
@@ -83,7 +87,8 @@ TEST(Templates, DefaultRequestsApplyOnlyWhereNothingIsAskedFor) {
       {"containers: [{name: runner, resources: {limits: {nvidia.com/gpu: 1}}}]", 1000},
       {"containers: [{name: runner, resources: {limits: {cpu: 3}}}]", 3000},
       {"containers: [{name: runner, resources: {requests: {cpu: 0}}}]", 0},
-      {"containers: [{name: runner}, {name: builder, resources: {requests: {cpu: 2}}}]", 2000},
+      {"containers: [{name: runner}, {name: logs, resources: {requests: {cpu: 10m}}}]", 1010},
+      {"containers: [{name: runner}, {name: dind, resources: {requests: {cpu: 2}}}]", 2000},
       {"{resources: {requests: {cpu: 4}}, containers: [{name: runner}]}", 4000}};
   for (const auto& [spec, cpu] : cases)
     EXPECT_EQ(

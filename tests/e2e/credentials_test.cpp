@@ -33,6 +33,11 @@ TEST_F(Credentials, BesideContainerHooksTheyAreNotUsedAndTheConditionsCommandsMo
   put_secret("hook-secret", {{"secret", "signs-the-deliveries"}});
   apply_pool("plain", 1, "demand: {webhook: {secretName: hook-secret}}");
   apply_pool("hooks", 1, "{containerMode: kubernetes-novolume, github: {secretNamespace: default}}");
+  ASSERT_EQ(kubectl({"create", "namespace", "other"}).exit_code, 0);
+  ASSERT_EQ(try_apply(pool_object("stranger", "github: {secretNamespace: default, url: 'http://127.0.0.1:1/theirs'}"),
+                      {"-n", "other"})
+                .exit_code,
+            0);
 
   const net::CommandOutput before = doctor("credentials");
   EXPECT_EQ(before.exit_code, 1);
@@ -46,6 +51,7 @@ TEST_F(Credentials, BesideContainerHooksTheyAreNotUsedAndTheConditionsCommandsMo
 
   const std::string message = condition("plain", "Ready");
   const std::string commands = message.substr(message.find("kubectl"));
+  EXPECT_THAT(commands, testing::Not(testing::ContainsRegex("other|theirs"))) << "it had no consent, and gains none";
   const auto moved =
       run({"env", "KUBECONFIG=" + file("kubeconfig"), "KUBECACHEDIR=" + file("kubectl-cache"), "sh", "-c", commands});
   ASSERT_EQ(moved.exit_code, 0) << moved.text;
@@ -57,7 +63,26 @@ TEST_F(Credentials, BesideContainerHooksTheyAreNotUsedAndTheConditionsCommandsMo
   EXPECT_TRUE(may("hooks-berth-runner", "list", "secrets", "default"));
   EXPECT_FALSE(may("hooks-berth-runner", "get", "secrets", "berth-system"));
   EXPECT_FALSE(may("hooks-berth-runner", "create", "pods", "berth-system"));
+  ASSERT_EQ(kubectl({"delete", "runnerpool", "stranger", "-n", "other"}).exit_code, 0);
   EXPECT_EQ(doctor("credentials").exit_code, 0);
+}
+
+TEST_F(Credentials, TheyAreNotUsedWhileBerthMayNotAskWhatJobsMayDo) {
+  start_sandbox();
+  add_node("a", 1);
+  const Words binding{"patch", "clusterrolebinding", "berth-access-reviews", "--type=json", "-p"};
+  const auto bind_to = [&](std::string_view account) {
+    Words words = binding;
+    words.push_back(formatted(R"([{{"op": "replace", "path": "/subjects/0/name", "value": "{}"}}])", account));
+    return kubectl(std::move(words)).exit_code;
+  };
+  ASSERT_EQ(bind_to("nobody"), 0);
+  apply_pool("plain", 1, "{}");
+  start_berth();
+  EVENTUALLY(is("plain", "False CredentialsUnchecked"));
+  EXPECT_EQ(figure("github.requests"), 0);
+  ASSERT_EQ(bind_to("berth"), 0);
+  EVENTUALLY(offer("plain") == 1);
 }
 
 TEST_F(Credentials, APoolWhoseSecretBecomesReachableSeesItsJobOutAndThenSignsOff) {
@@ -91,6 +116,13 @@ TEST_F(Credentials, AJobsOwnRightsCountToo) {
   EVENTUALLY(is("plain", "False CredentialsExposed") && offer("deploys") == 1);
   EXPECT_THAT(condition("plain", "Ready"),
               HasSubstr("pool default/deploys may create pods there, as the ServiceAccount deployer"));
+
+  ASSERT_EQ(kubectl({"create", "clusterrolebinding", "wide", "--clusterrole=cluster-admin",
+                     "--serviceaccount=default:deployer"})
+                .exit_code,
+            0);
+  EVENTUALLY(condition("plain", "Ready").ends_with("take that right away"));
+  ASSERT_EQ(kubectl({"delete", "clusterrolebinding", "wide"}).exit_code, 0);
 
   remove(kube::role_bindings, "deploy");
   EVENTUALLY(offer("plain") == 1);

@@ -139,6 +139,16 @@ TEST_F(Defaults, ATemplateWithNoRequestsGetsALimitRangesOrElseTheDefaultTemplate
   queue_jobs("ranged", 60);
   EVENTUALLY(figure("scaleSets.ranged.running") == 4);
   EXPECT_EQ(decoded("ranged", "runner").at(0).requests["memory"], 0);
+
+  // With the quota full, no dry run can show the LimitRange's defaults to the next process.
+  apply("{apiVersion: v1, kind: ResourceQuota, metadata: {name: full}, spec: {hard: {pods: 1}}}");
+  EVENTUALLY(to_text(get(kube::resource_quotas, "full")).contains("used"));
+  EXPECT_EQ(stop_berth(SIGTERM), 0);
+  EVENTUALLY(!condition("ranged", "Connected").starts_with("True"));
+  start_berth();
+  EVENTUALLY(condition("ranged", "Connected").starts_with("True"));
+  const Json ranged = get(kube::runner_pools, "ranged");
+  EXPECT_EQ(at(ranged, "status.defaults.runner").json(), yaml("cpu: 250m"));
 }
 
 TEST_F(Defaults, LinuxPodsStayOffALargerWindowsNode) {

@@ -103,6 +103,7 @@ TEST_F(Doctor, PassesASoundInstallationAndGivesTheFixForEachFault) {
                 "^failed rbac nodes, cluster-wide: .*list,watch nodes",
                 "^failed rbac pools, in default: .*; delete,deletecollection pods;",
                 "^failed rbac container hooks.*pools.containerHooks", "^skipped rbac node groups"});
+  must_kubectl({"delete", "clusterrolebinding", "berth-access-reviews"});
   expect_lines(findings({user, "--checks=rbac"}, 1, "berth.kubeconfig"),
                {"^failed rbac access reviews: cannot be checked"});
 

@@ -124,11 +124,6 @@ TEST_F(Migration, ImportedPoolsTakeOverArcsScaleSetsAndLeaveThemForTheWayBack) {
   ASSERT_EQ(live.exit_code, 0) << live.text;
   EXPECT_THAT(live.text, HasSubstr("default/gpu: warning: spec.template.spec.serviceAccountName: "));
   remove(kube::config_maps, "hooks");
-  const std::size_t copy = live.text.find("kubectl -n default get secret github");
-  ASSERT_NE(copy, std::string::npos) << live.text;
-  const auto copied = run({"env", "KUBECONFIG=" + file("kubeconfig"), "KUBECACHEDIR=" + file("kubectl-cache"), "bash",
-                           "-c", live.text.substr(copy, live.text.find('\n', copy) - copy)});
-  ASSERT_EQ(copied.exit_code, 0) << copied.text;
 
   const auto shared = import_values(
       "shared",

@@ -69,7 +69,7 @@ TEST(TraceJson, AMistakeIsNamedWithItsLine) {
       {good + R"({"queued_at": 1773869400, "duration_seconds": 1, "label": []})", "line 3: label is missing"},
       {good + "{\"queued_at\": 1\n" + good, "line 3: the JSON object that starts here is not closed"},
       {good + "{\"label\": \"a\n" + good, "line 3: the JSON object that starts here has a string that is not closed"},
-      {good + "{queued_at: 1}", "line 3: the object that starts here is not JSON"},
+      {good + "{queued_at: 1}", "line 3: the object that starts here is not valid JSON"},
       {good + "{\"a\":" + std::string(500, '[') + std::string(500, ']') + "}", "line 3: the object that starts here"},
       {good + "17", "line 3: is not a JSON object"},
       {"[" + good, "the file ends inside a list"},

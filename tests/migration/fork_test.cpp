@@ -73,11 +73,12 @@ TEST_F(Import, EverySettingOfTheForkIsCarriedOverOrNamed) {
        "[{key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}, {key: node-fleet, operator: Equal, value: big, "
        "effect: NoSchedule}, {key: instance-type, operator: Exists, effect: NoSchedule}]"},
       {"HUD_API_TOKEN", "demand",
-       "feed: {url: 'https://hud.pytorch.org/api/clickhouse/queued_jobs_aggregate', secretName: hud}"},
+       "feed: {url: 'https://hud.pytorch.org/api/clickhouse/queued_jobs_aggregate', secretName: default-hud}"},
       {"HUD_API_TOKEN HUD_API_URL=https://feed.example/q RECALCULATE_INTERVAL=30s HUD_FAILURE_MULTIPLIER=1 "
        "HUD_FAILURE_BASE_CAPACITY=90",
        "demand.feed",
-       "{url: 'https://feed.example/q', secretName: hud, interval: 30s, failureMultiplier: 1, failureBase: 90}"},
+       "{url: 'https://feed.example/q', secretName: default-hud, interval: 30s, failureMultiplier: 1, failureBase: "
+       "90}"},
       {"HUD_API_TOKEN RECALCULATE_INTERVAL=0", "demand.feed.interval", "null", "RECALCULATE_INTERVAL is left out"},
       {"HUD_API_URL=https://feed.example/q", "demand", "null", "HUD_API_URL is left out: without a token"},
       {"HUD_API_TOKEN CLUSTER_COUNT=3 CLUSTER_INDEX=1 AGE_THRESHOLD_SECONDS=900 FRESH_MULTIPLIER=0.8 AGED_MULTIPLIER=2",
@@ -146,7 +147,9 @@ TEST_F(Import, AHookTemplateBecomesTheWorkflowTemplateHoweverItIsMounted) {
     EXPECT_EQ(at(pool, "spec.workflowTemplate").json(), wanted);
     EXPECT_EQ(at(pool, "spec.template.spec").json(),
               yaml("{priorityClassName: runner, containers: [{name: runner, resources: {requests: {cpu: 1}}}]}"));
-    EXPECT_EQ(outcome.errors, "");
+    for (const std::string& warning : split(trim(outcome.errors), '\n'))
+      EXPECT_THAT(warning, testing::ContainsRegex("warning: (--namespace|githubConfigSecret): "))
+          << "only the Secret moves";
   }
 }
 

@@ -114,8 +114,8 @@ TEST_F(Import, ThePoolNeedsNothingThatGoesWithTheRelease) {
   const Outcome alone = import_files({set}, {});
   const Json pool = alone.pool();
   EXPECT_EQ(at(pool, "metadata").json(), yaml("{name: linux, namespace: ci}"));
-  EXPECT_EQ(at(pool, "spec.github").json(),
-            yaml("{url: 'https://github.example/acme', scaleSetName: linux, labels: [x64], secretName: linux-github}"));
+  EXPECT_EQ(at(pool, "spec.github").json(), yaml("{url: 'https://github.example/acme', scaleSetName: linux, labels: "
+                                                 "[x64], secretName: ci-linux-github, secretNamespace: berth-system}"));
   EXPECT_FALSE(at(pool, "spec.template.spec.serviceAccountName"));
   for (const char* warning :
        {"1.yaml:6: warning: spec.githubConfigSecret: the Secret github goes", "the Role arc is not at hand",
@@ -153,7 +153,12 @@ TEST_F(Import, WhatRenderWritesComesBackAsTheSameRunner) {
     const model::PoolSpec before = model::decode_pool_spec(pool).spec;
     const Json again = import_files({to_text(manifest::arc_values(before, "linux", 4).values)}).pool();
     const model::PoolSpec after = model::decode_pool_spec(again).spec;
-    EXPECT_EQ(after.github, before.github);
+    model::GitHubSpec github = before.github;
+    if (before.has_workflow_pods()) {
+      github.secret_name = "default-github";
+      github.secret_namespace = "berth-system";
+    }
+    EXPECT_EQ(after.github, github);
     EXPECT_EQ(after.container_mode, before.container_mode);
     EXPECT_EQ(after.max_runners, 4);
     EXPECT_EQ(manifest::runner_template(after, "linux"), manifest::runner_template(before, "linux"));

@@ -78,10 +78,11 @@ simulate::PoolModel PoolRecipe::model() const {
 }
 
 model::Node fixed_node(const std::string& name, int cpus) {
-  return {.name = name,
-          .labels = {{"ci", "yes"}, {std::string(model::label::hostname), name}},
-          .allocatable = {
-              {"cpu", cpus * model::one_unit}, {"memory", model::one_unit << 40U}, {"pods", 110 * model::one_unit}}};
+  return {
+      .name = name,
+      .labels = {{"ci", "yes"}, {std::string(model::label::os), "linux"}, {std::string(model::label::hostname), name}},
+      .allocatable = {
+          {"cpu", cpus * model::one_unit}, {"memory", model::one_unit << 40U}, {"pods", 110 * model::one_unit}}};
 }
 
 simulate::Scenario Recipe::scenario() const {
@@ -94,7 +95,7 @@ simulate::Scenario Recipe::scenario() const {
                             .max_size = 2,
                             .node = fixed_node("", 8),
                             .empty_for = 30s};
-  spec.node.labels = {{"ci", "yes"}, {"burst", "yes"}};
+  spec.node.labels = {{"ci", "yes"}, {"burst", "yes"}, {std::string(model::label::os), "linux"}};
   made.groups.push_back({.name = "burst", .spec = std::move(spec), .boot_time = 25s});
   return made;
 }

@@ -12,8 +12,8 @@ using simulate::Pod;
 
 /// An offer that stood on room which has gone can bring jobs for as long as its poll lasts.
 constexpr Duration aftermath = 70s;
-/// A rival may strike at any time in its two minutes, and GitHub takes one more to give up on a runner.
-constexpr Duration fatal_aftermath = 3min + 5s;
+/// A rival may strike at any time in its two minutes, and GitHub then takes its time to give up on a runner.
+constexpr Duration fatal_aftermath = 2min + 5s + simulate::Timings().dead_runner_busy;
 constexpr int rival_priority = 1000;
 
 }  // namespace
