@@ -632,6 +632,7 @@ items:
                   type: object
                   properties:
                     observedGeneration: {description: The generation that this status is about., type: integer, format: int64}
+                    lease: {description: "The operator's Lease, as NAMESPACE/NAME. While nobody holds it, this status is old.", type: string}
                     ceiling: {description: The most at once. Unset is no limit., type: integer}
                     offered: {description: "The capacity last sent to GitHub: a total of jobs, taken or not.", type: integer}
                     wanted: {description: Unclaimed slots that the pool should have., type: integer}
@@ -641,7 +642,7 @@ items:
                       description: Counts of jobs.
                       type: object
                       properties:
-                        queued: {description: Known to wait and not taken. GitHub hides these without a demand source., type: integer}
+                        queued: {description: Waiting and not taken. Unset while GitHub hides them and no demand source reports., type: integer}
                         assigned: {description: "Taken, running or not.", type: integer}
                         running: {description: Running., type: integer}
                         withoutRoom: {description: "Taken on the floor, or robbed of their room.", type: integer}
@@ -852,6 +853,7 @@ items:
                   type: object
                   properties:
                     observedGeneration: {description: The generation that this status is about., type: integer, format: int64}
+                    lease: {description: "The operator's Lease, as NAMESPACE/NAME. While nobody holds it, this status is old.", type: string}
                     replicas: {description: Workers that exist., type: integer}
                     readyReplicas: {description: Workers that are ready., type: integer}
                     selector: {description: "Selects them, for autoscalers.", type: string}

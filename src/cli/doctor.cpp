@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "cli/flags.hpp"
 #include "cli/import_input.hpp"
+#include "cli/lease.hpp"
 #include "cli/object_check.hpp"
 #include "cli/output.hpp"
 #include "control/conditions.hpp"
@@ -68,7 +69,7 @@ net::Task<Findings> list_pools(Examination* examination, std::string kind, std::
   if (!pools) co_return findings;
   for (const JsonView object : *pools) {
     model::DecodedSpec decoded = decode(kind, object);
-    ExaminedPool pool{kube::key_of(object), std::move(decoded.spec)};
+    ExaminedPool pool{kube::key_of(object), std::move(decoded.spec), lease_in(object["status"])};
     for (const model::FieldError& error : decoded.errors)
       findings.push_back(failed(pool.subject(), error.path + ": " + error.detail, "correct that field of the pool"));
     if (decoded.errors.empty()) examination->pools.push_back(std::move(pool));

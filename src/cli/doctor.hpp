@@ -49,6 +49,7 @@ struct DoctorSettings {
 struct ExaminedPool {
   model::Key key;
   model::PoolSpec spec;
+  std::optional<model::Key> lease;
 
   /// "RunnerPool ci/linux".
   [[nodiscard]] std::string subject() const { return (spec.workers ? "WorkerPool " : "RunnerPool ") + key.text(); }

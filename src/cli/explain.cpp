@@ -75,14 +75,15 @@ std::string in_words(const ReportedPool& pool, const plan::Explanation& explanat
 }
 
 /// `cluster` is null if it could not be read.
-void print_explanations(const std::vector<ReportedPool>& pools, const Cluster* cluster, std::string_view format) {
+void print_explanations(const std::vector<ReportedPool>& pools, const Leases& lapsed, const Cluster* cluster,
+                        std::string_view format) {
   const std::vector<plan::NodeRoom> rooms = cluster != nullptr ? cluster->rooms() : std::vector<plan::NodeRoom>();
   std::vector<std::string> texts;
   JsonArray described;
   for (const ReportedPool& pool : pools) {
     const manifest::Owner owner{.key = pool.key, .has_workers = pool.spec.workers.has_value()};
     const model::SlotShape shape = manifest::draw_blueprint(pool.spec, owner, {}).shape;
-    plan::Evidence evidence = pool.evidence();
+    plan::Evidence evidence = pool.evidence(lapsed);
     if (cluster != nullptr) {
       evidence.shape = &shape;
       evidence.nodes = &rooms;
@@ -127,7 +128,8 @@ ExitCode explain_pool(Settings settings) {
   if (!read)
     complain(failure, "nodes are not counted, as they or their pods cannot be listed: " + read.error().message);
   if (!read && read.error().status != 403) return failure;
-  print_explanations(*pools, read ? &cluster : nullptr, settings.format);
+  const Leases lapsed = net::run_until_done(lapsed_among(&client, leases_of(*pools)));
+  print_explanations(*pools, lapsed, read ? &cluster : nullptr, settings.format);
   return success;
 }
 

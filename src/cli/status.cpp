@@ -17,6 +17,7 @@ using Pools = std::map<model::Key, ReportedPool>;
 constexpr std::size_t max_cause_length = 72;
 /// Pools change in flurries.
 constexpr Duration redraw_spacing = 200ms;
+constexpr Duration lease_spacing = 5s;
 constexpr std::string_view clear_screen = "\x1b[H\x1b[2J";
 
 struct Settings {
@@ -26,29 +27,36 @@ struct Settings {
   bool watch = false;
 };
 
-std::vector<std::string> row_of(const ReportedPool& pool, const plan::Explanation& explanation) {
+std::vector<std::string> figures_of(const ReportedPool& pool) {
   const plan::PoolStatus& status = pool.status;
-  std::vector<std::string> row{pool.key.space, pool.key.name, std::string(to_text(explanation.health))};
+  std::vector<std::string> figures;
   if (pool.spec.workers) {
-    row.push_back(formatted("{}/{}", status.running, pool.spec.workers->replicas));
+    figures = {formatted("{}/{}", status.running, pool.spec.workers->replicas)};
   } else {
-    for (const std::int64_t count : {status.queued, status.running, status.offered})
-      row.push_back(std::to_string(count));
+    figures = {status.queued ? std::to_string(*status.queued) : "?", std::to_string(status.running),
+               std::to_string(status.offered)};
   }
-  row.push_back(formatted("{}/{}", status.reserved, status.wanted));
-  row.push_back(status.ceiling ? std::to_string(*status.ceiling) : "-");
+  figures.push_back(formatted("{}/{}", status.reserved, status.wanted));
+  figures.push_back(status.ceiling ? std::to_string(*status.ceiling) : "-");
+  return figures;
+}
+
+std::vector<std::string> row_of(const ReportedPool& pool, const plan::Explanation& explanation) {
+  std::vector<std::string> row{pool.key.space, pool.key.name, std::string(to_text(explanation.health))};
+  for (const std::string& figure : figures_of(pool))
+    row.push_back(explanation.health == plan::Health::unknown ? "?" : figure);
   row.push_back(explanation.findings.empty() ? "" : printable(explanation.findings.front().message, max_cause_length));
   return row;
 }
 
-std::string as_tables(const Pools& pools, const std::string& space) {
+std::string as_tables(const Pools& pools, const Leases& lapsed, const std::string& space) {
   if (pools.empty()) return space.empty() ? "There are no pools.\n" : formatted("There are no pools in {}.\n", space);
   Rows runners{{"NAMESPACE", "RUNNERPOOL", "STATE", "QUEUED", "RUNNING", "OFFERED", "RESERVED", "CEILING", "WHY"}};
   Rows workers{{"NAMESPACE", "WORKERPOOL", "STATE", "READY", "RESERVED", "CEILING", "WHY"}};
-  plan::Health worst = plan::Health::paused;
+  plan::Health worst = plan::Health::deleting;
   std::string hint;
   for (const auto& [book, pool] : pools) {
-    const plan::Explanation explanation = plan::explain(pool.evidence(), net::wall_time());
+    const plan::Explanation explanation = plan::explain(pool.evidence(lapsed), net::wall_time());
     (pool.spec.workers ? workers : runners).push_back(row_of(pool, explanation));
     if (explanation.health <= worst) continue;
     worst = explanation.health;
@@ -61,11 +69,11 @@ std::string as_tables(const Pools& pools, const std::string& space) {
   return join(parts, "\n");
 }
 
-std::string render(const Pools& pools, const Settings& settings) {
-  if (settings.format == "table") return as_tables(pools, settings.space);
+std::string render(const Pools& pools, const Leases& lapsed, const Settings& settings) {
+  if (settings.format == "table") return as_tables(pools, lapsed, settings.space);
   JsonArray described;
   for (const auto& [book, pool] : pools) {
-    const plan::Evidence evidence = pool.evidence();
+    const plan::Evidence evidence = pool.evidence(lapsed);
     described.emplace_back(plan::describe_pool(pool.key, evidence, plan::explain(evidence, net::wall_time())));
   }
   return to_format(JsonObject{{"pools", std::move(described)}}, settings.format);
@@ -74,7 +82,8 @@ std::string render(const Pools& pools, const Settings& settings) {
 /// Prints the pools again whenever that would read differently.
 class Follower {
  public:
-  Follower(kube::Client* client, Settings settings) : settings_(std::move(settings)) {
+  Follower(kube::Client* client, Settings settings, Leases lapsed)
+      : settings_(std::move(settings)), lapsed_(std::move(lapsed)) {
     for (const kube::Resource resource : pool_resources) {
       const auto keep = [this, resource](JsonView object, bool) {
         ReportedPool pool = read_reported_pool(resource, object);
@@ -93,9 +102,19 @@ class Follower {
                                                        .on_removal = drop,
                                                        .on_health = [this] { touch(); }});
     }
+    checking_.spawn(check_leases(client));
   }
 
  private:
+  /// A Lease lapses with no event to tell of it.
+  net::Task<> check_leases(kube::Client* client) {
+    while (true) {
+      co_await net::sleep(lease_spacing);
+      lapsed_ = co_await lapsed_among(client, leases_of(std::views::values(pools_)));
+      touch();
+    }
+  }
+
   void touch() {
     if (!redraw_.due()) redraw_.after(redraw_spacing, [this] { redraw(); });
   }
@@ -109,7 +128,7 @@ class Follower {
       }
       return;
     }
-    std::string text = render(pools_, settings_);
+    std::string text = render(pools_, lapsed_, settings_);
     if (text == shown_) return;
     shown_ = std::move(text);
     if (settings_.format == "table") {
@@ -121,10 +140,12 @@ class Follower {
   }
 
   Settings settings_;
+  Leases lapsed_;
   Pools pools_;
   std::string shown_;
   net::Timer redraw_;
   std::list<kube::Watch> watches_;
+  net::Scope checking_;
 };
 
 ExitCode show_status(const Settings& settings) {
@@ -134,14 +155,15 @@ ExitCode show_status(const Settings& settings) {
   // A watch would retry for ever, so this also makes a wrong cluster or a missing right fail at once.
   auto listed = net::run_until_done(list_pools(&client, settings.space));
   if (!listed) return complain(failure, listed.error());
+  const Leases lapsed = net::run_until_done(lapsed_among(&client, leases_of(*listed)));
   if (settings.watch) {
-    Follower follower(&client, settings);
+    Follower follower(&client, settings, lapsed);
     net::run_until_done(net::termination_signal());
     return success;
   }
   Pools pools;
   for (const ReportedPool& pool : *listed) pools.emplace(pool.book(), pool);
-  print(render(pools, settings));
+  print(render(pools, lapsed, settings));
   return success;
 }
 

@@ -3,6 +3,7 @@
 #include "base/encoding.hpp"
 #include "base/text.hpp"
 #include "cli/flags.hpp"
+#include "cli/lease.hpp"
 #include "kube/watch.hpp"
 #include "manifest/architecture.hpp"
 
@@ -17,7 +18,8 @@ ReportedPool read_reported_pool(kube::Resource resource, JsonView object) {
   ReportedPool pool{.key = kube::key_of(object),
                     .generation = object["metadata"]["generation"].integer(),
                     .spec = (has_workers ? model::decode_worker_spec : model::decode_pool_spec)(object).spec,
-                    .status = plan::read_pool_status(object["status"])};
+                    .status = plan::read_pool_status(object["status"]),
+                    .lease = lease_in(object["status"])};
   const JsonView recorded = object["status"]["architectures"];
   pool.spec = manifest::with_architectures(
       pool.spec, recorded ? manifest::read_rules(recorded) : manifest::rules_on_trust(pool.spec, pool.key.name));
@@ -48,6 +50,15 @@ net::Task<Result<std::vector<ReportedPool>>> list_pools(kube::Client* client, st
     co_return fail(formatted("cannot list {} at {}: {}{}", resource.plural, client->server(), error.message, hint));
   }
   co_return pools;
+}
+
+net::Task<Leases> lapsed_among(kube::Client* client, Leases leases) {
+  Leases lapsed;
+  for (const model::Key& lease : leases) {
+    const auto leader = co_await leader_of(client, lease);
+    if (leader ? leader->empty() : leader.error().not_found()) lapsed.insert(lease);
+  }
+  co_return lapsed;
 }
 
 }  // namespace berth::cli

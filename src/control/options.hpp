@@ -44,6 +44,9 @@ struct ElectionOptions {
   Duration lease_duration = 15s;
   /// Where the other replicas reach this one's job webhook.
   std::string host = "127.0.0.1";
+
+  /// For a pool's status.
+  [[nodiscard]] Json lease() const { return enabled ? Json(space + "/" + name) : Json(); }
 };
 
 struct Options {

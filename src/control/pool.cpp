@@ -38,6 +38,7 @@ Pool::Pool(const Services* services, JsonView object)
       status_(services->client, kube::runner_pools.object(key_), uid_, object["status"].json(),
               [this](JsonView previous) {
                 Json status = make_status(report(), previous, net::wall_time());
+                status.as_object()["lease"] = services_->options->election.lease();
                 if (services_->observer != nullptr) services_->observer->reported(key_, status);
                 return status;
               }),

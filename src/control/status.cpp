@@ -100,6 +100,8 @@ Json make_status(const Report& report, JsonView previous, Time wall_time) {
   const model::Statistics jobs = report.state->statistics.value_or(model::Statistics());
   const ScaleSetRecord& set = report.scale_set;
   const std::string origin = set.created ? "Created" : (set.id != 0 ? "Adopted" : "");
+  const bool is_queue_known =
+      counts.queued > 0 || (report.state->settings.spec->demand.has_source() && !report.demand_problem);
   return {{"observedGeneration", report.generation},
           {"ceiling", ceiling_field(*report.state)},
           {"offered", report.advertised},
@@ -107,7 +109,7 @@ Json make_status(const Report& report, JsonView previous, Time wall_time) {
           {"reserved", counts.reserved},
           {"pending", counts.pending},
           {"jobs",
-           {{"queued", counts.queued},
+           {{"queued", is_queue_known ? Json(counts.queued) : Json()},
             {"assigned", jobs.assigned_jobs},
             {"running", jobs.running_jobs},
             {"withoutRoom", counts.without_room}}},

@@ -24,6 +24,7 @@ WorkerPool::WorkerPool(const Services* services, JsonView object)
               [this](JsonView previous) {
                 report_.stale = services_->view().stale;
                 Json status = make_worker_status(report_, book_.state(), plan_, previous, net::wall_time());
+                status.as_object()["lease"] = services_->options->election.lease();
                 if (services_->observer != nullptr) services_->observer->reported(book_key_, status);
                 return status;
               }),

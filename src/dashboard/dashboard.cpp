@@ -65,7 +65,7 @@ void Dashboard::reported(const model::Key& book, JsonView status) {
   const Time now = clock_();
   const plan::PoolStatus before = std::exchange(pool.status, plan::read_pool_status(status));
   pool.journal.note(before, pool.status, now);
-  pool.history.record({static_cast<int>(pool.status.queued), static_cast<int>(pool.status.offered),
+  pool.history.record({static_cast<int>(pool.status.queued.value_or(0)), static_cast<int>(pool.status.offered),
                        static_cast<int>(pool.status.reserved), static_cast<int>(pool.status.running)},
                       now);
 }

@@ -76,7 +76,11 @@ void count_slots(Draft& draft, const Crew& crew, const Target& target, const Sto
   counts.pending = count_of(stock.partial);
   counts.starting_runners += crew.launched;
   counts.desired_runners = crew.desired;
-  counts.without_room = std::max(0, crew.jobs - holders(crew) - count_of(stock.slots) - count_of(stock.outgoing) -
+  const auto is_lost = [](const Runner& runner) {
+    return runner.busy() && !runner.has_room && runner.tracked->has_died();
+  };
+  const int live_jobs = crew.jobs - static_cast<int>(std::ranges::count_if(crew.runners, is_lost));
+  counts.without_room = std::max(0, live_jobs - holders(crew) - count_of(stock.slots) - count_of(stock.outgoing) -
                                         stock.refilled - stock.vacancies - count_of(crew.spent));
   counts.spare = draft.limits.spare;
   counts.min_runners = draft.limits.min_runners;

@@ -14,7 +14,7 @@ namespace {
 
 using Condition = PoolStatus::Condition;
 
-constexpr std::array health_names{"ok", "paused", "limited", "waiting", "unknown", "blocked"};
+constexpr std::array health_names{"ok", "paused", "deleting", "limited", "waiting", "unknown", "blocked"};
 constexpr std::array cause_names{"Full", "TooSmall", "Cordoned", "NotReady", "Tainted", "NotSelected", "HasRoom"};
 
 /// Keeps sums of a status that somebody has edited from overflowing.
@@ -31,7 +31,7 @@ Finding from_condition(const Condition& condition, Health health) {
 
 /// The total that the pool would offer if nothing limited it.
 std::int64_t total_wanted(const PoolStatus& status) {
-  return std::max({status.members + status.wanted, status.assigned + status.queued, status.offered});
+  return std::max({status.members + status.wanted, status.assigned + status.queued.value_or(0), status.offered});
 }
 
 class Inquiry {
@@ -44,6 +44,12 @@ class Inquiry {
                .reason = "NoStatus",
                .message = "no operator has reported on this pool",
                .remedies = {"Check that `berth run` is running, and that its --namespaces include this one."}}};
+    }
+    if (evidence_.is_unattended) {
+      return {{.health = Health::unknown,
+               .reason = "OperatorStopped",
+               .message = "no operator is running, and the last status is old",
+               .remedies = {"Look at the operator's pods and their logs; `berth doctor` names its Lease."}}};
     }
     check_ready();
     check_room();
@@ -83,7 +89,7 @@ class Inquiry {
     } else if (scheduled == nullptr || scheduled->reason != ready->reason) {
       Health health = Health::blocked;
       if (ready->reason == "Progressing") health = Health::waiting;
-      if (ready->reason == "Deleting") health = Health::paused;
+      if (ready->reason == "Deleting") health = Health::deleting;
       add_if_false("Ready", health);
     }
   }
@@ -111,7 +117,7 @@ class Inquiry {
     }
     const auto& workers = evidence_.spec->workers;
     const Condition* reserved = status_.find("Reserved");
-    const std::int64_t demand = workers ? workers->replicas : status_.assigned + status_.queued;
+    const std::int64_t demand = workers ? workers->replicas : status_.assigned + status_.queued.value_or(0);
     const bool at_ceiling =
         reserved != nullptr && (reserved->reason == "AtCeiling" || reserved->reason == "AtMaxRunners");
     if (status_.ceiling && (at_ceiling || demand > *status_.ceiling)) {
@@ -190,6 +196,7 @@ class Inquiry {
 std::string headline_of(const Evidence& evidence) {
   const PoolStatus& status = *evidence.status;
   if (status.conditions.empty()) return "no status";
+  if (evidence.is_unattended) return "no current status";
   if (const auto& workers = evidence.spec->workers)
     return formatted("{} of {} ready", status.running, counted(workers->replicas, "worker"));
   const std::int64_t wanted = total_wanted(status);
@@ -233,7 +240,7 @@ PoolStatus read_pool_status(JsonView status) {
                   .offered = count_in(status["offered"]),
                   .wanted = count_in(status["wanted"]),
                   .reserved = count_in(status["reserved"]),
-                  .queued = count_in(jobs["queued"]),
+                  .queued = jobs["queued"] ? std::optional(count_in(jobs["queued"])) : std::nullopt,
                   .assigned = count_in(jobs["assigned"]),
                   .without_room = count_in(jobs["withoutRoom"]),
                   .running = count_in(jobs ? jobs["running"] : status["readyReplicas"]),
@@ -273,7 +280,7 @@ JsonObject describe_pool(const model::Key& pool, const Evidence& evidence, const
   if (workers) {
     described["replicas"] = workers->replicas;
   } else {
-    described["queued"] = status.queued;
+    described["queued"] = status.queued ? Json(*status.queued) : Json();
     described["assigned"] = status.assigned;
     described["offered"] = status.offered;
   }

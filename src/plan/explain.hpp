@@ -24,7 +24,8 @@ struct PoolStatus {
   std::int64_t offered = 0;
   std::int64_t wanted = 0;
   std::int64_t reserved = 0;
-  std::int64_t queued = 0;
+  /// Empty while it is not known.
+  std::optional<std::int64_t> queued;
   std::int64_t assigned = 0;
   std::int64_t without_room = 0;
   /// Jobs that run, or workers that are ready.
@@ -56,6 +57,8 @@ struct Evidence {
   const model::PoolSpec* spec = nullptr;
   /// Of the object, or 0 if that is not known.
   std::int64_t generation = 0;
+  /// No operator holds the Lease that the status names.
+  bool is_unattended = false;
   /// Without these two, the explanation rests on the status alone.
   const model::SlotShape* shape = nullptr;
   const std::vector<NodeRoom>* nodes = nullptr;
@@ -63,7 +66,7 @@ struct Evidence {
 };
 
 /// From best to worst.
-enum class Health { ok, paused, limited, waiting, unknown, blocked };
+enum class Health { ok, paused, deleting, limited, waiting, unknown, blocked };
 std::string_view to_text(Health health);
 
 /// Nodes that turn a pod away for the same cause. Each node is counted once, under the first cause that applies.

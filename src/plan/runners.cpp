@@ -289,6 +289,17 @@ bool has_room(Draft& draft, const Tracked& runner) {
 }
 
 /// Retires the runner if it has to go, and gives it its place in the crew.
+/// GitHub cuts a long list of events short, but its totals still say how many runners have been given jobs.
+void count_unannounced_jobs(Draft& draft, const Crew& crew) {
+  const auto& totals = draft.state.statistics;
+  if (!totals) return;
+  Counts& counts = draft.plan.counts;
+  const int unannounced = std::min(totals->running_jobs - crew.presumed_ended - counts.busy_runners,
+                                   counts.idle_runners - totals->idle_runners);
+  counts.busy_runners += std::max(0, unannounced);
+  counts.idle_runners -= std::max(0, unannounced);
+}
+
 void muster(Draft& draft, const Tracked& runner, Crew& crew) {
   Counts& counts = draft.plan.counts;
   auto action = runner.leaving ? std::nullopt : diagnose(draft, runner);
@@ -300,8 +311,8 @@ void muster(Draft& draft, const Tracked& runner, Crew& crew) {
   crew.has_fresh_failure |= action && action->verdict == Verdict::failed_to_start && runner.failed_writes == 0;
   const bool keeps_room = action && action->keeps_room;
   if (action) retire(draft, runner, std::move(*action));
-  const bool has_died = runner.node_lost_at || runner.loss_reported;
-  crew.dead += has_died && !runner.job.empty() && !runner.job_done_at && !runner.stray && !runner.leaving ? 1 : 0;
+  crew.dead +=
+      runner.has_died() && !runner.job.empty() && !runner.job_done_at && !runner.stray && !runner.leaving ? 1 : 0;
   // A job on a lost node still counts at GitHub, and needs no second runner.
   if (runner.serving() && (!doomed || !runner.job.empty())) {
     crew.runners.push_back({.tracked = &runner, .has_room = has_room(draft, runner)});
@@ -338,6 +349,7 @@ Crew tend_runners(Draft& draft) {
     ++(runner.busy() ? counts.busy_runners
                      : (runner.tracked->running_at ? counts.idle_runners : counts.starting_runners));
   }
+  count_unannounced_jobs(draft, crew);
   return crew;
 }
 

@@ -118,6 +118,7 @@ struct Tracked {
   /// Where it is, or is going.
   [[nodiscard]] const Name& place() const { return pod.node.empty() ? pod.pinned_to : pod.node; }
   [[nodiscard]] PodRef ref() const { return {pod.key, pod.uid, pod.pool}; }
+  [[nodiscard]] bool has_died() const { return node_lost_at || loss_reported; }
   [[nodiscard]] bool registered() const { return registration == Registration::done; }
   [[nodiscard]] bool ended() const { return pod.finished() || pod.exit_code.has_value(); }
   [[nodiscard]] bool alive() const { return !leaving && !pod.terminating && !ended(); }

@@ -114,6 +114,12 @@ TEST_F(Explain, AFaultComesFirstAndIsToldOnce) {
   EXPECT_THAT(reasons(), ElementsAre("RunnerFailed", "QuotaExceeded", "FeedFailing"));
 }
 
+TEST_F(Explain, APoolThatIsBeingDeletedIsNotCalledPaused) {
+  add_pool("linux");
+  report("linux", "{offered: 0}", {"Ready False Deleting waiting for 1 runner to end"});
+  EXPECT_EQ(verdict(), "deleting: offering nothing: waiting for 1 runner to end");
+}
+
 TEST_F(Explain, ACeilingLimitsOnlyWhenWorkHasReachedIt) {
   add_pool("linux", "maxRunners: 2");
   report("linux", "{ceiling: 2, offered: 2, wanted: 2}", {"Reserved True AtMaxRunners at its ceiling"});

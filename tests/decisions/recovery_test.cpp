@@ -53,6 +53,29 @@ TEST(NeverRegistered, ABrokenPoolRisksAJobEverMoreSeldom) {
   EXPECT_THAT(offered_at, ElementsAre(4, 8, 16));
 }
 
+TEST(Counts, RunnersWhoseJobsWereNotAnnouncedAreBusy) {
+  Scene scene;
+  for (const char* name : {"r1", "r2", "r3"}) scene.add({.name = name, .role = Role::runner});
+  const model::Statistics totals{.assigned_jobs = 3, .running_jobs = 2, .busy_runners = 2, .idle_runners = 1};
+  scene.book().hear({.statistics = totals}, scene.now, scene.now);
+  scene.settle();
+  EXPECT_EQ(scene.last.counts.busy_runners, 2);
+  EXPECT_EQ(scene.last.counts.idle_runners, 1);
+}
+
+TEST(Counts, AJobOnALostNodeDoesNotWaitForRoom) {
+  Scene scene("reserve: {spare: 0, maxProbe: 0}");
+  scene.runners_are_busy = true;
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.hear(1, 1);
+  scene.add_node({.name = "a", .ready = false});
+  scene.after(1min);
+  EXPECT_EQ(scene.last.counts.without_room, 0);
+  scene.hear(2, 1);
+  scene.settle();
+  EXPECT_EQ(scene.last.counts.without_room, 1);
+}
+
 TEST(NameClash, TheRunnerIsMadeAgainAndTheOfferStands) {
   Scene scene;
   scene.add({.name = "r1", .role = Role::runner, .phase = Phase::pending});

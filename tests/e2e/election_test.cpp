@@ -92,8 +92,11 @@ TEST_F(Election, ARollingUpgradeUnderLoadFailsNoJobAndWaitsForNoLease) {
   expect_nothing_left("linux");
 
   const Words doctor{"berth", "doctor", "--kubeconfig", file("kubeconfig"), "--checks=leader"};
+  const Words status{"berth", "status", "--kubeconfig", file("kubeconfig")};
   EXPECT_EQ(run(doctor).exit_code, 0);
+  EXPECT_THAT(run(status).text, testing::Not(HasSubstr("unknown")));
   EXPECT_EQ(stop(3, SIGTERM), 0);
+  EXPECT_THAT(run(status).text, testing::ContainsRegex("linux +unknown( +[?]){5} +no operator is running"));
   EXPECT_THAT(run(doctor).text, HasSubstr("nothing runs the pools"));
 }
 

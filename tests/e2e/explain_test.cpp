@@ -37,9 +37,10 @@ TEST_F(Insight, TheCommandAndTheDashboardSayWhatLimitsAPoolAndTheRemedyLiftsIt) 
   EVENTUALLY(summary("linux").starts_with(expected));
   EVENTUALLY(to_text(dashboard()).contains(expected));
   EXPECT_THAT(berth({"explain", "default/linux"}).text, HasSubstr("kubectl uncordon c"));
-  EXPECT_THAT(berth({"status"}).text, ContainsRegex("default +linux +waiting +0 +0 +2 +2/3 "));
+  EXPECT_THAT(berth({"status"}).text, ContainsRegex("default +linux +waiting +[?] +0 +2 +2/3 "));
   const Json listed = yaml(berth({"status", "-o", "yaml"}).text);
   EXPECT_EQ(at(listed, "pools.0.offered").integer(), 2);
+  EXPECT_EQ(listed.at_pointer("/pools/0/queued"), Json()) << "GitHub hides it";
 
   ASSERT_EQ(kubectl({"uncordon", "c"}).exit_code, 0);
   EVENTUALLY(summary("linux") == "offering 3 of 3 wanted: nothing is held back");

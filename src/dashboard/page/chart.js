@@ -122,7 +122,8 @@ export class Chart {
 
     const figures = seriesOf(pool).map(({ name, column }) => {
       const label = pool.kind === "WorkerPool" && name === "running" ? "ready" : name;
-      return figure(`key ${name}`, label, number(point ? point[column] : (pool[name] ?? 0)));
+      const value = point ? point[column] : (pool[name] ?? 0);
+      return figure(`key ${name}`, label, pool[name] === null && value === 0 ? "?" : number(value));
     });
     const ceiling = pool.ceiling === null ? "none" : number(pool.ceiling);
     show(part("figures"), ...figures, point ? figure("", "peak", ago(step)) : figure("", "ceiling", ceiling));

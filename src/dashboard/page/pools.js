@@ -4,7 +4,7 @@ import { figure, sparkline } from "./chart.js";
 import { bar, html, number, part, sentence, show, span } from "./dom.js";
 
 /** @type {Health[]} */
-const worstFirst = ["blocked", "unknown", "waiting", "limited", "ok", "paused"];
+const worstFirst = ["blocked", "unknown", "waiting", "limited", "ok", "deleting", "paused"];
 const names = new Intl.Collator("en", { numeric: true });
 
 /** @param {Pool[]} pools */
@@ -17,9 +17,10 @@ const badge = (state) => html("span", `badge ${state}`, state);
 /** @param {Pool[]} pools */
 export function showTotals(pools) {
   const runnerPools = pools.filter((pool) => pool.kind === "RunnerPool");
-  const totals = /** @type {const} */ (["queued", "offered", "reserved", "running"]).map((name) =>
-    figure(`key ${name}`, name, number(runnerPools.reduce((sum, pool) => sum + (pool[name] ?? 0), 0))),
-  );
+  const totals = /** @type {const} */ (["queued", "offered", "reserved", "running"]).map((name) => {
+    const sum = number(runnerPools.reduce((total, pool) => total + (pool[name] ?? 0), 0));
+    return figure(`key ${name}`, name, runnerPools.every((pool) => pool[name] === null) ? "?" : sum);
+  });
   show(part("totals"), ...(runnerPools.length > 0 ? totals : []));
 }
 

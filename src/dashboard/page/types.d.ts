@@ -1,6 +1,6 @@
 // What /api/state answers.
 
-type Health = "ok" | "paused" | "limited" | "waiting" | "unknown" | "blocked";
+type Health = "ok" | "paused" | "deleting" | "limited" | "waiting" | "unknown" | "blocked";
 
 interface NodeCause {
   cause: string;
@@ -29,7 +29,7 @@ interface Pool {
   state: Health;
   headline: string;
   summary: string;
-  queued?: number;
+  queued?: number | null;
   offered?: number;
   reserved: number;
   running: number;
