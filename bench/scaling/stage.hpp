@@ -4,7 +4,7 @@
 
 #include "bench/support/fleet_layout.hpp"
 #include "plan/fleet.hpp"
-#include "plan/node_group_census.hpp"
+#include "plan/node_groups/census.hpp"
 
 namespace berth::bench {
 

@@ -1,1 +1,1 @@
-berth_library(berth_admission berth_kube berth_plan berth_registry)
+berth_library(berth_admission berth_arch berth_kube berth_plan berth_registry)

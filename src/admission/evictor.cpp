@@ -17,7 +17,7 @@ constexpr registry::Metric evictions{"noe_pods_deletion_total", "Evictions of po
 
 }  // namespace
 
-std::optional<Suspect> suspect_of(JsonView pod, const Reach& reach, const plan::ArchPolicy& policy) {
+std::optional<Suspect> suspect_of(JsonView pod, const Reach& reach, const arch::ArchPolicy& policy) {
   const JsonView metadata = pod["metadata"];
   const JsonView controller = controller_of(pod);
   const std::string_view node = pod["spec"]["nodeName"].view();
@@ -29,9 +29,9 @@ std::optional<Suspect> suspect_of(JsonView pod, const Reach& reach, const plan::
   if (pod["status"]["conditions"].find("type", "Ready")["status"].view() == "True") return std::nullopt;
 
   Json authored = pod.json();
-  plan::undo_recorded(authored.as_object());
-  plan::ArchSubject subject = plan::read_pod(authored, policy);
-  if (subject.has_chosen || subject.kind == plan::ArchSubject::Kind::tied) return std::nullopt;
+  arch::undo_recorded(authored.as_object());
+  arch::ArchSubject subject = arch::read_pod(authored, policy);
+  if (subject.has_chosen || subject.kind == arch::ArchSubject::Kind::tied) return std::nullopt;
   return Suspect{.key = kube::key_of(pod),
                  .uid = metadata["uid"].string(),
                  .node = std::string(node),
@@ -93,7 +93,7 @@ net::Task<Evictor::Finding> Evictor::examine(Suspect suspect, Duration max_age) 
   const auto node = nodes_.ask(suspect.node, [&](const auto&) { return read_node(suspect.node); }, max_age);
   co_await registry::Memo<model::Platform>::settle(node, deadline);
   if (node->loading || !node->value || node->value->architecture.empty()) co_return Finding();
-  if (const auto misfit = plan::find_misfit(images, *node->value))
+  if (const auto misfit = arch::find_misfit(images, *node->value))
     co_return Finding{Verdict::misfit, formatted("{} is {}, and {}", suspect.node, node->value->text(), *misfit)};
   const bool sure = std::ranges::all_of(images, [](const auto& image) { return image.platforms && !image.stale; });
   co_return Finding{sure ? Verdict::fits : Verdict::unsure};

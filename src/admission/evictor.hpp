@@ -14,11 +14,11 @@ struct Suspect {
   std::string uid;
   std::string node;
   Json controller;
-  plan::ArchSubject subject;
+  arch::ArchSubject subject;
 };
 
 /// Every state of a pod is judged afresh, so one first seen unbound is checked once it is bound.
-std::optional<Suspect> suspect_of(JsonView pod, const Reach& reach, const plan::ArchPolicy& policy);
+std::optional<Suspect> suspect_of(JsonView pod, const Reach& reach, const arch::ArchPolicy& policy);
 
 /// Evicts pods that slipped past the webhook onto a node where an image of theirs cannot run.
 class Evictor {

@@ -22,16 +22,16 @@ bool is_object_name(std::string_view name) {
 
 }  // namespace
 
-Resolver::Resolver(plan::ArchPolicy policy, registry::CatalogOptions options, kube::Client* client,
+Resolver::Resolver(arch::ArchPolicy policy, registry::CatalogOptions options, kube::Client* client,
                    registry::Metrics* metrics)
     : policy_(std::move(policy)), client_(client), metrics_(metrics), catalog_(std::move(options), metrics) {}
 
-net::Task<plan::ArchDecision> Resolver::decide(std::string space, plan::ArchSubject subject, Duration patience) {
-  if (subject.has_chosen) co_return plan::decide_architecture(policy_, subject, {});
+net::Task<arch::ArchDecision> Resolver::decide(std::string space, arch::ArchSubject subject, Duration patience) {
+  if (subject.has_chosen) co_return arch::decide_architecture(policy_, subject, {});
   const Time deadline = net::now() + patience;
-  auto decision = plan::decide_architecture(policy_, subject, co_await look_up(space, subject, deadline));
-  if (decision.outcome == plan::ArchDecision::Outcome::impossible)
-    decision = plan::decide_architecture(policy_, subject, co_await look_up(space, subject, deadline, recent));
+  auto decision = arch::decide_architecture(policy_, subject, co_await look_up(space, subject, deadline));
+  if (decision.outcome == arch::ArchDecision::Outcome::impossible)
+    decision = arch::decide_architecture(policy_, subject, co_await look_up(space, subject, deadline, recent));
   if (!decision.ignored_preference.empty()) {
     log::info("ignoring a preferred architecture that is not in --cluster-schedulable-archs",
               {{"namespace", space}, {"preferred", decision.ignored_preference}});
@@ -39,19 +39,19 @@ net::Task<plan::ArchDecision> Resolver::decide(std::string space, plan::ArchSubj
   co_return decision;
 }
 
-net::Task<std::vector<model::ImagePlatforms>> Resolver::look_up(std::string space, plan::ArchSubject subject,
+net::Task<std::vector<model::ImagePlatforms>> Resolver::look_up(std::string space, arch::ArchSubject subject,
                                                                 Time deadline, Duration max_age) {
   return ask(std::move(space), std::move(subject), {.deadline = deadline, .max_age = max_age});
 }
 
-net::Task<std::optional<bool>> Resolver::starts_by_itself(std::string space, plan::ArchSubject subject,
+net::Task<std::optional<bool>> Resolver::starts_by_itself(std::string space, arch::ArchSubject subject,
                                                           Duration patience) {
   registry::Catalog::Query query{.deadline = net::now() + patience, .reads_start = true};
   const auto images = co_await ask(std::move(space), std::move(subject), std::move(query));
   co_return images.at(0).starts_by_itself;
 }
 
-net::Task<std::vector<model::ImagePlatforms>> Resolver::ask(std::string space, plan::ArchSubject subject,
+net::Task<std::vector<model::ImagePlatforms>> Resolver::ask(std::string space, arch::ArchSubject subject,
                                                             registry::Catalog::Query query) {
   query.images = std::move(subject.images);
   if (client_ != nullptr && is_object_name(space)) {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "arch/architecture.hpp"
 #include "kube/client.hpp"
-#include "plan/architecture.hpp"
 #include "registry/catalog.hpp"
 
 namespace berth::admission {
@@ -16,30 +16,30 @@ class Resolver {
   static constexpr std::size_t max_pull_secrets = 32;
 
   /// Without a client no pull secrets are read.
-  Resolver(plan::ArchPolicy policy, registry::CatalogOptions options, kube::Client* client, registry::Metrics* metrics);
+  Resolver(arch::ArchPolicy policy, registry::CatalogOptions options, kube::Client* client, registry::Metrics* metrics);
 
   /// Always ends within `patience`. What is not known by then makes the decision incomplete, and its look-up goes on.
-  net::Task<plan::ArchDecision> decide(std::string space, plan::ArchSubject subject, Duration patience);
+  net::Task<arch::ArchDecision> decide(std::string space, arch::ArchSubject subject, Duration patience);
 
-  net::Task<std::vector<model::ImagePlatforms>> look_up(std::string space, plan::ArchSubject subject, Time deadline,
+  net::Task<std::vector<model::ImagePlatforms>> look_up(std::string space, arch::ArchSubject subject, Time deadline,
                                                         Duration max_age = Duration::max());
 
   /// Whether the subject's one image runs more than a shell by itself. Nothing if the registry has not said.
-  net::Task<std::optional<bool>> starts_by_itself(std::string space, plan::ArchSubject subject, Duration patience);
+  net::Task<std::optional<bool>> starts_by_itself(std::string space, arch::ArchSubject subject, Duration patience);
 
-  [[nodiscard]] const plan::ArchPolicy& policy() const { return policy_; }
+  [[nodiscard]] const arch::ArchPolicy& policy() const { return policy_; }
 
  private:
   using Names = std::vector<std::string>;
   using Keyring = std::shared_ptr<const registry::Keyring>;
 
-  net::Task<std::vector<model::ImagePlatforms>> ask(std::string space, plan::ArchSubject subject,
+  net::Task<std::vector<model::ImagePlatforms>> ask(std::string space, arch::ArchSubject subject,
                                                     registry::Catalog::Query query);
   net::Task<std::vector<Keyring>> keyrings(model::Key account, Names secrets, Time deadline);
   net::Task<registry::Loaded<Names>> read_account(model::Key key, Names previous);
   net::Task<registry::Loaded<Keyring>> read_secret(model::Key key, Keyring previous);
 
-  plan::ArchPolicy policy_;
+  arch::ArchPolicy policy_;
   kube::Client* client_;
   registry::Metrics* metrics_;
   registry::Catalog catalog_;

@@ -71,31 +71,31 @@ std::string_view reason_to_skip(const Review& review, const Reach& reach) {
   return {};
 }
 
-Draft draft_of(const Review& review, const plan::ArchPolicy& policy) {
+Draft draft_of(const Review& review, const arch::ArchPolicy& policy) {
   Draft draft;
   const JsonView metadata = review.pod["metadata"];
   if (!metadata["annotations"][model::annotation::arch_rule]) {
-    draft.subject = plan::read_pod(review.pod, policy);
+    draft.subject = arch::read_pod(review.pod, policy);
     // The rest of the spec is most of its bytes, and no patch touches it.
     copy_field(review.pod["spec"], "nodeSelector", object_at(draft.pod, "spec"));
     copy_field(review.pod["spec"], "affinity", object_at(draft.pod, "spec"));
   } else {
     Json whole = review.pod.json();
-    draft.was_decided = plan::undo_recorded(whole.as_object());
-    draft.subject = plan::read_pod(whole, policy);
+    draft.was_decided = arch::undo_recorded(whole.as_object());
+    draft.subject = arch::read_pod(whole, policy);
     draft.pod = std::move(whole.as_object());
   }
-  if (review.kind == "DaemonSet") draft.subject.kind = plan::ArchSubject::Kind::tied;
+  if (review.kind == "DaemonSet") draft.subject.kind = arch::ArchSubject::Kind::tied;
   return draft;
 }
 
-JsonArray patch_for(const Review& review, Draft draft, const plan::ArchDecision& decision) {
+JsonArray patch_for(const Review& review, Draft draft, const arch::ArchDecision& decision) {
   // What an earlier call found for the same images is worth more than a look-up that failed.
   if (draft.was_decided && decision.incomplete() && review.old_pod &&
-      plan::read_pod(review.old_pod, {}).images == draft.subject.images) {
+      arch::read_pod(review.old_pod, {}).images == draft.subject.images) {
     return {};
   }
-  plan::apply_and_record(decision, draft.pod);
+  arch::apply_and_record(decision, draft.pod);
   const Json edited(std::move(draft.pod));
   const JsonView before = review.pod;
   const JsonView after(edited);

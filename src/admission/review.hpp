@@ -1,7 +1,7 @@
 #pragma once
 
 #include "admission/registration.hpp"
-#include "plan/architecture.hpp"
+#include "arch/architecture.hpp"
 
 // An AdmissionReview in, and one out. No I/O.
 namespace berth::admission {
@@ -28,13 +28,13 @@ std::string_view reason_to_skip(const Review& review, const Reach& reach);
 struct Draft {
   JsonObject pod;
   bool was_decided = false;
-  plan::ArchSubject subject;
+  arch::ArchSubject subject;
 };
 
-Draft draft_of(const Review& review, const plan::ArchPolicy& policy);
+Draft draft_of(const Review& review, const arch::ArchPolicy& policy);
 
 /// The JSON Patch that takes the reviewed object to the draft with the decision applied. Empty if they agree.
-JsonArray patch_for(const Review& review, Draft draft, const plan::ArchDecision& decision);
+JsonArray patch_for(const Review& review, Draft draft, const arch::ArchDecision& decision);
 
 Json allow(const Review& review, const JsonArray& patch = {}, const std::vector<std::string>& warnings = {});
 Json deny(const Review& review, std::string_view message);

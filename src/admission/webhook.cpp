@@ -11,7 +11,7 @@ namespace berth::admission {
 namespace {
 
 using registry::Metric;
-using Outcome = plan::ArchDecision::Outcome;
+using Outcome = arch::ArchDecision::Outcome;
 
 constexpr Metric requests{"noe_webhook__count", "Requests to the webhook."};
 constexpr Metric durations{"noe_webhook__duration_seconds", "How long they took."};
@@ -67,14 +67,14 @@ net::Task<Json> Webhook::admit(Review review, Duration patience) {
     co_return allow(review);
   }
   Draft draft = draft_of(review, resolver_->policy());
-  const plan::ArchDecision decision = co_await resolver_->decide(review.space, draft.subject, patience);
+  const arch::ArchDecision decision = co_await resolver_->decide(review.space, draft.subject, patience);
   const bool denied = decision.outcome == Outcome::impossible;
   const JsonArray patch = denied ? JsonArray() : patch_for(review, std::move(draft), decision);
   if (!review.dry_run) report(review, decision, !patch.empty());
   co_return denied ? deny(review, decision.refusal) : allow(review, patch, decision.warnings);
 }
 
-void Webhook::report(const Review& review, const plan::ArchDecision& decision, bool patched) {
+void Webhook::report(const Review& review, const arch::ArchDecision& decision, bool patched) {
   const std::string& space = review.space;
   if (decision.outcome == Outcome::impossible) {
     // The controller records the refusal itself.
@@ -89,7 +89,7 @@ void Webhook::report(const Review& review, const plan::ArchDecision& decision, b
   if (!decision.warnings.empty())
     notices_->warn(space, controller_of(review.object), "ArchitectureWarning", join(decision.warnings, "; "));
   if (!patched) return;
-  const plan::ArchRule& rule = decision.rule;
+  const arch::ArchRule& rule = decision.rule;
   if (!rule.allowed.empty())
     metrics_->count(injections, {{"namespace", space}, {"selector", rule.pinned.empty() ? "affinity" : "preferred"}});
   if (!decision.unmet_preference.empty()) metrics_->count(unmet_preferences, {{"namespace", space}});

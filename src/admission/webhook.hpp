@@ -25,7 +25,7 @@ class Webhook {
  private:
   net::Task<net::Response> handle(net::ServerRequest request);
   net::Task<Json> admit(Review review, Duration patience);
-  void report(const Review& review, const plan::ArchDecision& decision, bool patched);
+  void report(const Review& review, const arch::ArchDecision& decision, bool patched);
 
   Reach reach_;
   Duration deadline_;

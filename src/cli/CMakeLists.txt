@@ -1,4 +1,4 @@
-berth_program(berth berth_control berth_dashboard berth_admission berth_forecast berth_simulate CLI11::CLI11)
+berth_program(berth berth_control berth_dashboard berth_admission berth_forecast berth_migration berth_simulate CLI11::CLI11)
 
 # `berth install` carries its manifests with it.
 file(GLOB manifests CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/deploy/crds/*.yaml)

@@ -4,7 +4,7 @@
 #include "admission/callers.hpp"
 #include "admission/eviction_guard.hpp"
 #include "base/text.hpp"
-#include "cli/arch_flags.hpp"
+#include "cli/arch/flags.hpp"
 #include "cli/definitions.hpp"
 #include "cli/flags.hpp"
 #include "cli/output.hpp"

@@ -1,7 +1,7 @@
 #include "base/text.hpp"
 #include "cli/flags.hpp"
+#include "cli/input/survey.hpp"
 #include "cli/output.hpp"
-#include "cli/survey.hpp"
 #include "manifest/templates.hpp"
 
 namespace berth::cli {

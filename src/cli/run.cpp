@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/text.hpp"
-#include "cli/arch_component.hpp"
+#include "cli/arch/component.hpp"
 #include "cli/flags.hpp"
 #include "control/operator.hpp"
 #include "dashboard/dashboard.hpp"

@@ -1,12 +1,12 @@
 #pragma once
 
+#include "control/demand/relay.hpp"
 #include "control/leadership.hpp"
-#include "control/node_groups.hpp"
+#include "control/node_groups/node_groups.hpp"
 #include "control/orphans.hpp"
-#include "control/pool.hpp"
-#include "control/relay.hpp"
+#include "control/pool/pool.hpp"
 #include "control/restarts.hpp"
-#include "control/worker_pools.hpp"
+#include "control/workers/worker_pools.hpp"
 
 namespace berth::control {
 

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "control/demand.hpp"
-#include "control/inputs.hpp"
-#include "control/metrics.hpp"
-#include "control/observer.hpp"
+#include "control/credentials/inputs.hpp"
+#include "control/demand/demand.hpp"
 #include "control/options.hpp"
+#include "control/report/metrics.hpp"
+#include "control/report/observer.hpp"
 #include "plan/fleet.hpp"
 
 namespace berth::control {

@@ -1,4 +1,4 @@
-berth_library(berth_dashboard berth_control)
+berth_library(berth_dashboard berth_control berth_explain)
 
 # The page is part of the program.
 file(GLOB assets CONFIGURE_DEPENDS page/*.html page/*.css page/*.js page/*.svg)

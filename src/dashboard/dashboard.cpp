@@ -16,9 +16,9 @@ model::Key pool_of(const model::Key& book) {
   return {book.space, book.name.text().substr(0, book.name.text().find('/'))};
 }
 
-plan::Evidence evidence_of(const plan::PoolState& state, const plan::PoolStatus& status,
-                           const std::vector<plan::NodeRoom>& rooms) {
-  plan::Evidence evidence{.status = &status, .spec = state.settings.spec.get(), .nodes = &rooms};
+explain::Evidence evidence_of(const plan::PoolState& state, const explain::PoolStatus& status,
+                              const std::vector<explain::NodeRoom>& rooms) {
+  explain::Evidence evidence{.status = &status, .spec = state.settings.spec.get(), .nodes = &rooms};
   if (const auto shape = state.settings.shapes.find(state.settings.shape); shape != state.settings.shapes.end())
     evidence.shape = &shape->second;
   for (const plan::Tracked* tracked : state.pods_by_name()) {
@@ -63,7 +63,7 @@ void Dashboard::reported(const model::Key& book, JsonView status) {
   if (fleet_ == nullptr) return;
   Pool& pool = pools_[book];
   const Time now = clock_();
-  const plan::PoolStatus before = std::exchange(pool.status, plan::read_pool_status(status));
+  const explain::PoolStatus before = std::exchange(pool.status, explain::read_pool_status(status));
   pool.journal.note(before, pool.status, now);
   pool.history.record({static_cast<int>(pool.status.queued.value_or(0)), static_cast<int>(pool.status.offered),
                        static_cast<int>(pool.status.reserved), static_cast<int>(pool.status.running)},
@@ -94,14 +94,14 @@ Json Dashboard::state(const StringMap& query) const {
   return whole;
 }
 
-JsonArray Dashboard::describe_pools(const std::vector<plan::NodeRoom>& rooms, std::size_t range, Time now) const {
+JsonArray Dashboard::describe_pools(const std::vector<explain::NodeRoom>& rooms, std::size_t range, Time now) const {
   JsonArray all;
   for (const auto& [key, pool] : pools_) {
     const auto book = fleet_->books().find(key);
     if (book == fleet_->books().end() || !book->second.state().settings.spec || pool.status.conditions.empty())
       continue;
-    const plan::Evidence evidence = evidence_of(book->second.state(), pool.status, rooms);
-    JsonObject described = plan::describe_pool(pool_of(key), evidence, plan::explain(evidence, now));
+    const explain::Evidence evidence = evidence_of(book->second.state(), pool.status, rooms);
+    JsonObject described = explain::describe_pool(pool_of(key), evidence, explain::explain(evidence, now));
     described["id"] = key.text();
     described["history"] = pool.history.points(range, now);
     all.emplace_back(std::move(described));

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "control/observer.hpp"
 #include "control/options.hpp"
+#include "control/report/observer.hpp"
 #include "dashboard/history.hpp"
 #include "dashboard/journal.hpp"
 #include "net/loop.hpp"
@@ -27,14 +27,15 @@ class Dashboard final : public control::Observer {
 
  private:
   struct Pool {
-    plan::PoolStatus status;
+    explain::PoolStatus status;
     History history;
     Journal journal;
   };
 
   net::Task<net::Response> handle(net::ServerRequest request);
   [[nodiscard]] Json state(const StringMap& query) const;
-  [[nodiscard]] JsonArray describe_pools(const std::vector<plan::NodeRoom>& rooms, std::size_t range, Time now) const;
+  [[nodiscard]] JsonArray describe_pools(const std::vector<explain::NodeRoom>& rooms, std::size_t range,
+                                         Time now) const;
   /// Of one pool, or of all; newest first.
   [[nodiscard]] JsonArray decisions(const model::Key* focus, Time now) const;
 

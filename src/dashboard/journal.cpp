@@ -97,7 +97,7 @@ void Journal::note_launch(const plan::Launch& launch, Time now) {
   }
 }
 
-void Journal::note(const plan::PoolStatus& before, const plan::PoolStatus& after, Time now) {
+void Journal::note(const explain::PoolStatus& before, const explain::PoolStatus& after, Time now) {
   if (before.offered != after.offered) {
     add({now, "offer", after.offered > before.offered ? "Raised the offer" : "Lowered the offer", "",
          formatted("from {} to {}", before.offered, after.offered)});

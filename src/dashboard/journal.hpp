@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "explain/explain.hpp"
 #include "plan/actions.hpp"
-#include "plan/explain.hpp"
 
 namespace berth::dashboard {
 
@@ -29,7 +29,7 @@ class Journal {
   };
 
   void note(const plan::Action& action, Time now);
-  void note(const plan::PoolStatus& before, const plan::PoolStatus& after, Time now);
+  void note(const explain::PoolStatus& before, const explain::PoolStatus& after, Time now);
 
   /// Oldest first.
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }

@@ -47,7 +47,7 @@ NodeMap::NodeMap(const plan::Fleet* fleet, const model::Key* focus) : fleet_(fle
 
 Json NodeMap::overview(std::string_view resource) const {
   std::set<std::string, std::less<>> resources{"cpu", "memory"};
-  for (const plan::NodeRoom& room : rooms_) {
+  for (const explain::NodeRoom& room : rooms_) {
     for (const auto& [name, amount] : room.node->allocatable.entries()) {
       if (amount > 0) resources.insert(name);
     }
@@ -66,7 +66,8 @@ Json NodeMap::overview(std::string_view resource) const {
 }
 
 Json NodeMap::detail(std::string_view name) const {
-  const auto room = std::ranges::find_if(rooms_, [&](const plan::NodeRoom& each) { return each.node->name == name; });
+  const auto room =
+      std::ranges::find_if(rooms_, [&](const explain::NodeRoom& each) { return each.node->name == name; });
   if (room == rooms_.end()) return nullptr;
   const model::Node& node = *room->node;
   const Use& use = uses_[room - rooms_.begin()];

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plan/explain.hpp"
+#include "explain/explain.hpp"
 #include "plan/fleet.hpp"
 
 namespace berth::dashboard {
@@ -11,7 +11,7 @@ class NodeMap {
   /// With a `focus`, the pods of all other pools count as other people's.
   NodeMap(const plan::Fleet* fleet, const model::Key* focus);
 
-  [[nodiscard]] const std::vector<plan::NodeRoom>& rooms() const { return rooms_; }
+  [[nodiscard]] const std::vector<explain::NodeRoom>& rooms() const { return rooms_; }
 
   /// The resources that there are, and for one of them [name, state, allocatable, jobs, reserved, others] by node.
   [[nodiscard]] Json overview(std::string_view resource) const;
@@ -27,7 +27,7 @@ class NodeMap {
 
   const plan::Fleet* fleet_;
   /// Both in the order of the nodes' names.
-  std::vector<plan::NodeRoom> rooms_;
+  std::vector<explain::NodeRoom> rooms_;
   std::vector<Use> uses_;
 };
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "plan/job_ledger.hpp"
+#include "plan/jobs/job_ledger.hpp"
 
 namespace berth::forecast {
 namespace {

@@ -1,1 +1,1 @@
-berth_library(berth_manifest berth_plan)
+berth_library(berth_manifest berth_arch berth_plan)

@@ -8,29 +8,29 @@
 namespace berth::manifest {
 namespace {
 
-void add_images(plan::ArchSubject& subject, const std::vector<std::string>& images) {
+void add_images(arch::ArchSubject& subject, const std::vector<std::string>& images) {
   for (const std::string& image : images) {
     if (!image.empty() && !std::ranges::contains(subject.images, image)) subject.images.push_back(image);
   }
 }
 
-plan::ArchSubject subject_of(const Json& pod, const model::PlacementSpec& placement) {
-  plan::ArchSubject subject = plan::read_pool(JsonView(pod)["spec"], placement.preferred_arch);
+arch::ArchSubject subject_of(const Json& pod, const model::PlacementSpec& placement) {
+  arch::ArchSubject subject = arch::read_pool(JsonView(pod)["spec"], placement.preferred_arch);
   add_images(subject, std::exchange(subject.images, {}));
   return subject;
 }
 
 }  // namespace
 
-std::map<std::string, plan::ArchSubject> architecture_subjects(const model::PoolSpec& spec, std::string_view pool) {
+std::map<std::string, arch::ArchSubject> architecture_subjects(const model::PoolSpec& spec, std::string_view pool) {
   const Json runner_pod = spec.workers ? worker_template(spec, pool) : runner_template(spec, pool);
-  plan::ArchSubject runner = subject_of(runner_pod, spec.placement);
+  arch::ArchSubject runner = subject_of(runner_pod, spec.placement);
   if (!spec.has_workflow_pods()) {
     add_images(runner, spec.reserve.prepull);
     return {{"runner", runner}};
   }
   // A job's own image is not known ahead; those that are pulled for it stand in.
-  plan::ArchSubject workflow = subject_of(workflow_template(spec), spec.workflow_placement);
+  arch::ArchSubject workflow = subject_of(workflow_template(spec), spec.workflow_placement);
   add_images(workflow, spec.reserve.prepull);
   if (spec.container_mode == model::ContainerMode::kubernetes) {
     add_images(runner, workflow.images);
@@ -80,7 +80,7 @@ model::PoolSpec with_architectures(model::PoolSpec spec, const ArchRules& rules)
   for (const auto& [side, rule] : rules) {
     Json& pod = side == "runner" ? spec.runner_template : spec.workflow_template;
     if (!pod.is_object()) pod.emplace_object();
-    plan::apply_architecture({.rule = rule}, object_at(pod.get_object(), "spec"));
+    arch::apply_architecture({.rule = rule}, object_at(pod.get_object(), "spec"));
   }
   return spec;
 }

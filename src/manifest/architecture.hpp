@@ -1,17 +1,17 @@
 #pragma once
 
+#include "arch/architecture.hpp"
 #include "model/pool_spec.hpp"
-#include "plan/architecture.hpp"
 
 // A pool's architectures. They go into its templates, so that everything derived from those respects them.
 namespace berth::manifest {
 
 /// What to look up, by the name of the side: "runner" (or the worker), and "workflow" if that pod has a node of its
 /// own.
-std::map<std::string, plan::ArchSubject> architecture_subjects(const model::PoolSpec& spec, std::string_view pool);
+std::map<std::string, arch::ArchSubject> architecture_subjects(const model::PoolSpec& spec, std::string_view pool);
 
 /// The rules by side, as a pool's status keeps them.
-using ArchRules = std::map<std::string, plan::ArchRule>;
+using ArchRules = std::map<std::string, arch::ArchRule>;
 ArchRules read_rules(JsonView recorded);
 Json to_record(const ArchRules& rules);
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "model/pod.hpp"
-#include "plan/holds.hpp"
+#include "plan/room/holds.hpp"
 
 namespace berth::plan {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "plan/steps.hpp"
+#include "plan/steps/steps.hpp"
 
 namespace berth::plan {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "plan/node_index.hpp"
-#include "plan/occupancy.hpp"
-#include "plan/quota.hpp"
+#include "plan/room/node_index.hpp"
+#include "plan/room/occupancy.hpp"
+#include "plan/room/quota.hpp"
 #include "plan/state.hpp"
 
 namespace berth::plan {

@@ -5,8 +5,8 @@
 
 #include <boost/unordered/unordered_node_map.hpp>
 
-#include "plan/book.hpp"
-#include "plan/clearing.hpp"
+#include "plan/book/book.hpp"
+#include "plan/room/clearing.hpp"
 
 namespace berth::plan {
 

@@ -12,11 +12,11 @@
 #include "model/jobs.hpp"
 #include "model/pool_spec.hpp"
 #include "model/shape.hpp"
-#include "plan/acquisition.hpp"
 #include "plan/actions.hpp"
-#include "plan/polls.hpp"
-#include "plan/probe.hpp"
-#include "plan/sizing.hpp"
+#include "plan/ceiling/sizing.hpp"
+#include "plan/jobs/acquisition.hpp"
+#include "plan/jobs/polls.hpp"
+#include "plan/jobs/probe.hpp"
 
 // All that a decision about one pool may look at. None of it has to survive a restart.
 namespace berth::plan {

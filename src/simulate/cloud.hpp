@@ -7,7 +7,7 @@
 
 #include <boost/unordered/unordered_flat_map.hpp>
 
-#include "plan/node_group.hpp"
+#include "plan/node_groups/node_group.hpp"
 #include "simulate/cluster.hpp"
 
 namespace berth::simulate {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "plan/sizing.hpp"
+#include "plan/ceiling/sizing.hpp"
 
 namespace berth::simulate {
 

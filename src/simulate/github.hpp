@@ -11,7 +11,7 @@
 
 #include "model/jobs.hpp"
 #include "plan/actions.hpp"
-#include "plan/polls.hpp"
+#include "plan/jobs/polls.hpp"
 #include "simulate/objects.hpp"
 #include "simulate/setting.hpp"
 

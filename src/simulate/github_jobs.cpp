@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "plan/job_ledger.hpp"
+#include "plan/jobs/job_ledger.hpp"
 #include "simulate/github.hpp"
 
 namespace berth::simulate {

@@ -8,8 +8,8 @@
 #include <boost/dynamic_bitset.hpp>
 #include <boost/unordered/unordered_flat_map.hpp>
 
-#include "plan/feed.hpp"
 #include "plan/fleet.hpp"
+#include "plan/jobs/feed.hpp"
 #include "simulate/molds.hpp"
 #include "simulate/script.hpp"
 #include "simulate/world.hpp"

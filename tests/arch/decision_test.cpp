@@ -5,7 +5,7 @@
 namespace berth::arch_test {
 namespace {
 
-using plan::ArchDecision;
+using arch::ArchDecision;
 
 /// "linux/amd64 linux/arm64", or "?" for a look-up that failed.
 std::vector<model::ImagePlatforms> images_of(const Names& descriptions) {
@@ -22,7 +22,7 @@ std::vector<model::ImagePlatforms> images_of(const Names& descriptions) {
 
 std::string summary(const ArchDecision& decision) {
   if (decision.outcome == ArchDecision::Outcome::impossible) return "deny";
-  const plan::ArchRule& rule = decision.rule;
+  const arch::ArchRule& rule = decision.rule;
   std::string text = rule.pinned.empty() ? join(rule.allowed, ",") : "pin " + rule.pinned;
   if (!rule.weighted.empty()) text += formatted(" {}={}", rule.weighted, rule.weight);
   return text + (decision.warnings.empty() ? "" : " !");
@@ -43,7 +43,7 @@ const std::string likes_arm = "metadata: {labels: {berth.dev/preferred-arch: arm
 TEST(Decision, FollowsTheTable) {
   struct Case {
     std::string name;
-    plan::ArchPolicy policy;
+    arch::ArchPolicy policy;
     std::string pod = "{}";
     Names images{both};
     std::string want;
@@ -106,16 +106,16 @@ TEST(Decision, FollowsTheTable) {
   };
   for (const Case& it : cases) {
     const Json pod = yaml(it.pod);
-    EXPECT_EQ(summary(plan::decide_architecture(it.policy, plan::read_pod(pod, it.policy), images_of(it.images))),
+    EXPECT_EQ(summary(arch::decide_architecture(it.policy, arch::read_pod(pod, it.policy), images_of(it.images))),
               it.want)
         << it.name;
   }
 }
 
 TEST(Decision, APoolHasOnlyItsOwnPreference) {
-  const plan::ArchPolicy policy{.schedulable = {"amd64", "arm64"}, .preferred = "amd64"};
+  const arch::ArchPolicy policy{.schedulable = {"amd64", "arm64"}, .preferred = "amd64"};
   const auto decide = [&](std::string preference) {
-    return plan::decide_architecture(policy, plan::read_pool({}, std::move(preference)), images_of({both}));
+    return arch::decide_architecture(policy, arch::read_pool({}, std::move(preference)), images_of({both}));
   };
   EXPECT_EQ(summary(decide("")), "amd64,arm64");
   EXPECT_EQ(summary(decide("arm64")), "pin arm64");
@@ -125,27 +125,27 @@ TEST(Decision, APoolHasOnlyItsOwnPreference) {
 
 TEST(Decision, ReadsEachImageOnceWithInitContainers) {
   const Json pod = yaml("spec: {initContainers: [{image: a}], containers: [{image: b}, {image: a}, {}]}");
-  EXPECT_THAT(plan::read_pod(pod, {}).images, ElementsAre("a", "b"));
+  EXPECT_THAT(arch::read_pod(pod, {}).images, ElementsAre("a", "b"));
 }
 
 TEST(Decision, ATermThatMatchesNothingStaysSo) {
   Json pod = yaml(requiring("{}, " + in_zone));
-  plan::apply_architecture({.rule = {.allowed = {"arm64"}}}, pod.at("spec").as_object());
+  arch::apply_architecture({.rule = {.allowed = {"arm64"}}}, pod.at("spec").as_object());
   EXPECT_EQ(terms_of(pod.at("spec")), " | zone In a & arch In arm64");
 }
 
 TEST(Decision, UndoingARecordedRuleLeavesWhatTheAuthorWrote) {
-  const std::vector<plan::ArchRule> rules{{.allowed = {"arm64"}},
+  const std::vector<arch::ArchRule> rules{{.allowed = {"arm64"}},
                                           {.allowed = {"amd64", "arm64"}, .pinned = "arm64"},
                                           {.allowed = {"amd64", "arm64"}, .weighted = "amd64", .weight = 1}};
   const Names pods{"spec: {}", "spec: {nodeSelector: {a: b}}", requiring(on_arm + ",{}," + in_zone)};
   for (const std::string& text : pods) {
-    for (const plan::ArchRule& rule : rules) {
+    for (const arch::ArchRule& rule : rules) {
       const Json original = merged(yaml(text), yaml("metadata: {name: p}"));
       Json pod = original;
-      plan::apply_and_record({.rule = rule}, pod.as_object());
+      arch::apply_and_record({.rule = rule}, pod.as_object());
       EXPECT_NE(pod.at("spec"), original.at("spec"));
-      EXPECT_TRUE(plan::undo_recorded(pod.as_object()));
+      EXPECT_TRUE(arch::undo_recorded(pod.as_object()));
       EXPECT_EQ(pod, original);
     }
   }
@@ -153,11 +153,11 @@ TEST(Decision, UndoingARecordedRuleLeavesWhatTheAuthorWrote) {
 
 TEST(Decision, OnlyASureAnswerMakesAMisfit) {
   auto images = images_of({both, "?", "linux/arm64"});
-  EXPECT_EQ(plan::find_misfit(images, platform("linux/amd64")), "image2 has linux/arm64");
-  EXPECT_EQ(plan::find_misfit(images, platform("linux/arm64")), std::nullopt);
-  EXPECT_EQ(plan::find_misfit(images, {}), std::nullopt);
+  EXPECT_EQ(arch::find_misfit(images, platform("linux/amd64")), "image2 has linux/arm64");
+  EXPECT_EQ(arch::find_misfit(images, platform("linux/arm64")), std::nullopt);
+  EXPECT_EQ(arch::find_misfit(images, {}), std::nullopt);
   images[2].stale = true;
-  EXPECT_EQ(plan::find_misfit(images, platform("linux/amd64")), std::nullopt);
+  EXPECT_EQ(arch::find_misfit(images, platform("linux/amd64")), std::nullopt);
 }
 
 TEST(Reference, IsNormalisedAsRuntimesDo) {

@@ -156,7 +156,7 @@ class Credentials : public Rig {
 };
 
 TEST_F(Credentials, AreTriedUntilOneWorks) {
-  plan::ArchSubject subject = with_secret("ci", registry.host(), "{username: ann, password: expired}");
+  arch::ArchSubject subject = with_secret("ci", registry.host(), "{username: ann, password: expired}");
   const std::string error = platforms(image, subject);
   EXPECT_THAT(error, HasSubstr("answered 401; tried the Secret pull-0, anonymous access"));
   EXPECT_THAT(error, Not(HasSubstr("expired")));
@@ -174,7 +174,7 @@ TEST_F(Credentials, ComeFromTheServiceAccount) {
 }
 
 TEST_F(Credentials, OfOneNamespaceServeNoOtherNotEvenThroughTheCache) {
-  const plan::ArchSubject subject = with_secret("ci", registry.host(), "{auth: " + auth + "}");
+  const arch::ArchSubject subject = with_secret("ci", registry.host(), "{auth: " + auth + "}");
   EXPECT_EQ(platforms(image, subject, "ci"), "linux/arm64");
   registry.requests.clear();
   EXPECT_THAT(platforms(image, subject, "other"), HasSubstr("401"));
@@ -292,14 +292,14 @@ TEST_F(Credentials, ABadFileIsNamedAndNotQuoted) {
             json + ": for r.invalid, auth is not USER:PASSWORD in base64");
 }
 
-net::Task<> ask(admission::Resolver* resolver, plan::ArchSubject subject, int* known) {
+net::Task<> ask(admission::Resolver* resolver, arch::ArchSubject subject, int* known) {
   const auto answers = co_await resolver->look_up("ci", std::move(subject), net::now() + 1min);
   if (answers.at(0).platforms) ++*known;
 }
 
 TEST_F(Cache, AThousandAskersAtOnceCostOneLookUp) {
   registry.auth = FakeRegistry::Auth::bearer;
-  plan::ArchSubject subject = with_secret("ci", registry.host(), "{username: ann, password: pw}");
+  arch::ArchSubject subject = with_secret("ci", registry.host(), "{username: ann, password: pw}");
   subject.images = {registry.put_platforms("app:1", {"linux/arm64"})};
   int known = 0;
   net::Scope askers;

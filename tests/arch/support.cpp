@@ -194,17 +194,17 @@ admission::Resolver& Rig::resolver() {
   return *resolver_;
 }
 
-model::ImagePlatforms Rig::answer(std::string image, plan::ArchSubject subject, std::string space) {
+model::ImagePlatforms Rig::answer(std::string image, arch::ArchSubject subject, std::string space) {
   subject.images = {std::move(image)};
   return net::run_until_done(resolver().look_up(std::move(space), std::move(subject), net::now() + deadline)).at(0);
 }
 
-std::string Rig::platforms(std::string image, plan::ArchSubject subject, std::string space) {
+std::string Rig::platforms(std::string image, arch::ArchSubject subject, std::string space) {
   const auto found = answer(std::move(image), std::move(subject), std::move(space)).platforms;
-  return found ? plan::describe(*found) : "error: " + found.error();
+  return found ? arch::describe(*found) : "error: " + found.error();
 }
 
-plan::ArchSubject Rig::with_secret(std::string_view space, std::string_view server, std::string_view entry) {
+arch::ArchSubject Rig::with_secret(std::string_view space, std::string_view server, std::string_view entry) {
   const std::string name = formatted("pull-{}", cluster.content.size());
   const std::string config = to_text(yaml(formatted("auths: {{'{}': {}}}", server, entry)));
   cluster.content[kube::secrets.object({std::string(space), name})] = to_text(yaml(

@@ -88,11 +88,11 @@ class Rig : public testing::Test {
 
   /// Made at its first use, from `policy` and `options`.
   admission::Resolver& resolver();
-  model::ImagePlatforms answer(std::string image, plan::ArchSubject subject = {}, std::string space = "ci");
+  model::ImagePlatforms answer(std::string image, arch::ArchSubject subject = {}, std::string space = "ci");
   /// The platforms in words, or "error: " and the message.
-  std::string platforms(std::string image, plan::ArchSubject subject = {}, std::string space = "ci");
+  std::string platforms(std::string image, arch::ArchSubject subject = {}, std::string space = "ci");
   /// Stores a pull secret for one server, and gives a subject that names it.
-  plan::ArchSubject with_secret(std::string_view space, std::string_view server, std::string_view entry);
+  arch::ArchSubject with_secret(std::string_view space, std::string_view server, std::string_view entry);
 
   net::Response post(std::string body, StringMap query = {});
   /// The review's response. `request` is laid over that of a pod's creation in the namespace "ci".
@@ -104,7 +104,7 @@ class Rig : public testing::Test {
   Folder folder;
   FakeRegistry registry;
   FakeRegistry cluster;
-  plan::ArchPolicy policy;
+  arch::ArchPolicy policy;
   registry::CatalogOptions options;
   admission::Reach reach;
   Duration deadline = 60s;

@@ -67,7 +67,7 @@ TEST_F(Webhook, ADaemonSetsRestrictionFollowsItsImages) {
 
 TEST_F(Webhook, ADaemonSetKeepsItsRestrictionThroughAFailedLookUp) {
   Json decided = pod({registry.image("unknown:1")});
-  plan::apply_and_record({.rule = {.allowed = {"arm64"}}}, decided.as_object());
+  arch::apply_and_record({.rule = {.allowed = {"arm64"}}}, decided.as_object());
   const Json edited = daemon_set(merged(decided, yaml("spec: {hostPID: true}")));
   EXPECT_EQ(update(daemon_set(decided), edited), edited);
 }
@@ -164,7 +164,7 @@ TEST_F(Webhook, EvictionSparesWhatWouldNotBeHelpedByIt) {
     EXPECT_FALSE(admission::suspect_of(spared, reach, policy)) << more;
   }
   Json pinned_by_berth = bound;
-  plan::apply_and_record({.rule = {.allowed = {"amd64"}, .pinned = "amd64"}}, pinned_by_berth.as_object());
+  arch::apply_and_record({.rule = {.allowed = {"amd64"}, .pinned = "amd64"}}, pinned_by_berth.as_object());
   EXPECT_TRUE(admission::suspect_of(pinned_by_berth, reach, policy));
 }
 

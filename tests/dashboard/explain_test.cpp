@@ -1,7 +1,7 @@
 // Explanations, read from the dashboard, which gathers the evidence from a fleet.
 #include "base/text.hpp"
+#include "explain/steps.hpp"
 #include "net/files.hpp"
-#include "plan/explain_steps.hpp"
 #include "tests/dashboard/stage.hpp"
 
 namespace berth::dashboard {
@@ -161,16 +161,16 @@ TEST_F(Explain, WorkersAreCountedOutLikePlaceholders) {
 
 TEST(ExplainAlone, SaysWhenTheOperatorMayNotBeRunning) {
   const model::PoolSpec spec;
-  plan::PoolStatus status;
-  EXPECT_EQ(plan::explain({.status = &status, .spec = &spec}, {}).health, plan::Health::unknown);
+  explain::PoolStatus status;
+  EXPECT_EQ(explain::explain({.status = &status, .spec = &spec}, {}).health, explain::Health::unknown);
 
   const Json written = status_of("{observedGeneration: 1, reserved: 2}");
-  status = plan::read_pool_status(written);
-  const std::vector<plan::NodeRoom> nodes;
-  EXPECT_TRUE(plan::explain({.status = &status, .spec = &spec, .generation = 1}, {}).findings.empty());
-  EXPECT_THAT(plan::explain({.status = &status, .spec = &spec, .generation = 2}, {}).findings.at(0).message,
+  status = explain::read_pool_status(written);
+  const std::vector<explain::NodeRoom> nodes;
+  EXPECT_TRUE(explain::explain({.status = &status, .spec = &spec, .generation = 1}, {}).findings.empty());
+  EXPECT_THAT(explain::explain({.status = &status, .spec = &spec, .generation = 2}, {}).findings.at(0).message,
               HasSubstr("earlier version"));
-  EXPECT_THAT(plan::explain({.status = &status, .spec = &spec, .nodes = &nodes}, {}).findings.at(0).message,
+  EXPECT_THAT(explain::explain({.status = &status, .spec = &spec, .nodes = &nodes}, {}).findings.at(0).message,
               HasSubstr("no placeholder is running"));
 }
 
@@ -189,7 +189,7 @@ TEST(ExplainAlone, EveryDocumentedReasonHasARemedyOfItsOwn) {
   for (const std::string& row : split(page.substr(start, page.find("\n\n", start) - start), '\n')) {
     const std::vector<std::string> pieces = split(split(row, '|').at(3), '`');
     for (std::size_t index = 1; index < pieces.size(); index += 2, ++checked)
-      EXPECT_NE(plan::remedy_for(pieces[index]), plan::remedy_for("Unheard")) << pieces[index];
+      EXPECT_NE(explain::remedy_for(pieces[index]), explain::remedy_for("Unheard")) << pieces[index];
   }
   EXPECT_GT(checked, 40);
 }

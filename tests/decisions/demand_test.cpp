@@ -1,10 +1,10 @@
 // Probing, feeds, shards, webhooks and schedules.
 #include "base/encoding.hpp"
 #include "base/text.hpp"
-#include "control/feed.hpp"
-#include "control/webhook.hpp"
+#include "control/demand/feed.hpp"
+#include "control/demand/webhook.hpp"
 #include "net/crypto.hpp"
-#include "plan/limits.hpp"
+#include "plan/ceiling/limits.hpp"
 #include "tests/decisions/scene.hpp"
 
 namespace berth::decisions {

@@ -1,6 +1,6 @@
 // Every failure has a way out.
 #include "base/text.hpp"
-#include "plan/stranding.hpp"
+#include "plan/jobs/stranding.hpp"
 #include "tests/decisions/scene.hpp"
 
 namespace berth::decisions {

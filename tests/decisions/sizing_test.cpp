@@ -1,6 +1,6 @@
 // Ceilings: uniform, measured and autoscaled.
 #include "base/text.hpp"
-#include "plan/autoscale.hpp"
+#include "plan/ceiling/autoscale.hpp"
 #include "tests/decisions/scene.hpp"
 
 namespace berth::decisions {

@@ -102,6 +102,10 @@ TEST_F(Pools, TheCrdsAndTheCliRefuseTheSamePoolsAndNameTheSameField) {
   EXPECT_EQ(examples.exit_code, 0) << examples.text;
 
   apply_pool("good");
+  ASSERT_EQ(kubectl({"patch", "runnerpool", "good", "--subresource=status", "--type=merge", "-p",
+                     R"({"status": {"scaleSet": {"id": 1}}})"})
+                .exit_code,
+            0);
   EXPECT_THAT(try_apply(pool_object("good", "github: {url: 'https://localhost/other'}")).text,
               HasSubstr("is immutable"));
 }

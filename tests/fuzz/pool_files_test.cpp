@@ -6,11 +6,11 @@
 #include <unistd.h>
 
 #include "base/text.hpp"
-#include "cli/object_check.hpp"
-#include "cli/source_file.hpp"
+#include "cli/input/object_check.hpp"
+#include "cli/input/source_file.hpp"
 #include "manifest/blueprint.hpp"
 #include "net/files.hpp"
-#include "plan/sizing.hpp"
+#include "plan/ceiling/sizing.hpp"
 #include "tests/fuzz/fuzzer.hpp"
 
 namespace berth::fuzz {

@@ -1,2 +1,2 @@
-berth_tests(migration_tests unit berth_manifest berth_net)
+berth_tests(migration_tests unit berth_migration berth_net)
 add_dependencies(migration_tests berth)

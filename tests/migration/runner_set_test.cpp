@@ -1,6 +1,6 @@
 // AutoscalingRunnerSets, in which the chart has expanded the container mode.
-#include "manifest/arc_values.hpp"
 #include "manifest/templates.hpp"
+#include "migration/arc_values.hpp"
 #include "tests/migration/support.hpp"
 
 namespace berth::migration {
@@ -151,7 +151,7 @@ TEST_F(Import, WhatRenderWritesComesBackAsTheSameRunner) {
         "caBundle: {{configMapName: ca, runnerMountPath: /certs}}}}, containerMode: {}, template: {{spec: {}}}}}}}",
         mode, with_runner("")));
     const model::PoolSpec before = model::decode_pool_spec(pool).spec;
-    const Json again = import_files({to_text(manifest::arc_values(before, "linux", 4).values)}).pool();
+    const Json again = import_files({to_text(migration::arc_values(before, "linux", 4).values)}).pool();
     const model::PoolSpec after = model::decode_pool_spec(again).spec;
     model::GitHubSpec github = before.github;
     if (before.has_workflow_pods()) {

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "plan/node_group.hpp"
+#include "plan/node_groups/node_group.hpp"
 
 namespace berth::plan {
 

@@ -1,5 +1,5 @@
 #include "base/text.hpp"
-#include "control/node_group_status.hpp"
+#include "control/node_groups/status.hpp"
 #include "tests/node_groups/cluster.hpp"
 
 namespace berth::plan {

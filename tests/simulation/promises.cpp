@@ -4,8 +4,8 @@
 #include <array>
 
 #include "base/text.hpp"
-#include "control/status.hpp"
-#include "plan/limits.hpp"
+#include "control/pool/status.hpp"
+#include "plan/ceiling/limits.hpp"
 
 namespace berth::test {
 namespace {

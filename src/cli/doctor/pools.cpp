@@ -1,0 +1,263 @@
+// What each pool needs from outside: its Secrets, GitHub and its images' registries.
+#include <algorithm>
+
+#include "admission/resolver.hpp"
+#include "base/text.hpp"
+#include "cli/doctor/doctor.hpp"
+#include "control/credentials/inputs.hpp"
+#include "manifest/architecture.hpp"
+
+namespace berth::cli {
+namespace {
+
+/// Reads with the operator's own code, so that the two cannot disagree.
+class InputSource {
+ public:
+  explicit InputSource(const Examination* examination)
+      : timeout_(examination->settings->timeout),
+        references_(examination->client, [this] { changed_.notify(); }),
+        reach_(examination->client, examination->settings->own_namespace, [this] { changed_.notify(); }) {
+    for (const ExaminedPool& pool : examination->neighbours) {
+      if (!pool.spec.workers) reach_.observe(pool.key, std::make_shared<const model::PoolSpec>(pool.spec));
+    }
+  }
+
+  net::Task<bool> prepare() { return net::within(timeout_, reach_.review_all()); }
+
+  /// Nothing if the API server does not answer.
+  net::Task<std::optional<control::Inputs>> read(const ExaminedPool* pool) {
+    control::InputReader reader(&references_, &reach_);
+    const Time deadline = net::now() + timeout_;
+    while (true) {
+      auto inputs = reader.read(pool->spec, pool->key);
+      if (inputs || net::now() >= deadline) co_return inputs;
+      co_await changed_.wait(deadline - net::now());
+    }
+  }
+
+ private:
+  Duration timeout_;
+  net::Signal changed_;
+  control::References references_;
+  control::JobReach reach_;
+};
+
+std::string fix_for(const control::Problem& problem, const ExaminedPool& pool) {
+  if (problem.message.contains("cannot read "))
+    return "run doctor as a user who may list and watch it, or pass --skip=credentials,github";
+  if (problem.reason == "CredentialsUnchecked")
+    return "run doctor as a user who may create subjectaccessreviews, or pass --skip=credentials,github";
+  if (problem.reason == "SecretNotShared")
+    return "create the Secret there, and give it those annotations with kubectl annotate";
+  if (problem.reason == "SecretMissing") {
+    return formatted("kubectl -n {} create secret generic {} --from-literal=github_token=TOKEN", pool.key.space,
+                     pool.spec.github.secret_name);
+  }
+  if (problem.reason == "SecretInvalid")
+    return "give the Secret either github_token, or github_app_id, github_app_installation_id and "
+           "github_app_private_key";
+  if (problem.reason == "ProxyInvalid") return "correct github.proxy; its Secret needs the keys username and password";
+  return "put the PEM certificates in the ConfigMap and under the key that github.caBundle names";
+}
+
+net::Task<Findings> check_secrets(InputSource* source, const ExaminedPool* pool) {
+  const std::string subject = pool->subject();
+  const auto inputs = co_await source->read(pool);
+  if (!inputs) co_return Findings(1, unreadable(subject, {.message = "the API server did not answer in time"}));
+  if (inputs->is_withheld) {
+    const control::Problem& problem = inputs->access.error();
+    // The operator's words end in the remedy.
+    const std::size_t remedy = problem.reason == "CredentialsExposed" ? problem.message.find(". ") : std::string::npos;
+    co_return Findings(
+        1, failed(subject, problem.message.substr(0, remedy),
+                  remedy == std::string::npos ? fix_for(problem, *pool) : problem.message.substr(remedy + 2)));
+  }
+  Findings findings;
+  if (inputs->access) {
+    findings.push_back(
+        passed(subject, formatted("Secret {} holds {}", pool->spec.github.secret_name,
+                                  inputs->access->credentials.token.empty() ? "a GitHub App" : "a token")));
+  } else {
+    findings.push_back(failed(subject, inputs->access.error().message, fix_for(inputs->access.error(), *pool)));
+  }
+  const auto check = [&](const Result<std::string>& value, const std::string& name, std::string_view key,
+                         std::string_view use) {
+    if (name.empty()) return;
+    findings.push_back(value ? passed(subject, formatted("Secret {} holds {}", name, use))
+                             : failed(subject, value.error(),
+                                      formatted("put {} in the Secret {}/{}, under the key {}", use,
+                                                model::secret_namespace(pool->spec, pool->key), name, key)));
+  };
+  const model::DemandSpec& demand = pool->spec.demand;
+  check(inputs->feed_token, demand.feed ? demand.feed->secret_name : "", "token", "the feed's token");
+  check(inputs->webhook_secret, demand.webhook_secret_name, "secret", "the job webhook's secret");
+  co_return findings;
+}
+
+constexpr std::string_view reach_github =
+    "check github.url, and that this machine reaches it; a proxy goes in github.proxy, and a private CA in "
+    "github.caBundle";
+
+std::string fix_for(const github::Error& error, const model::GitHubSpec& github) {
+  using Kind = github::Error::Kind;
+  if (error.kind == Kind::rate_limited) return "wait for the limit to end; a GitHub App has a higher one than a token";
+  if (error.kind == Kind::unauthorized) {
+    return formatted("check github.url, and put credentials in the Secret {} that are current and have, for {}, {}",
+                     github.secret_name, github.scope.url(), github::needed_permission(github.scope));
+  }
+  if (error.message.contains("runner group named")) return "create the group at GitHub, or correct github.runnerGroup";
+  if (error.kind == Kind::not_found) return "check github.url, and that the token or the App's installation covers it";
+  return std::string(reach_github);
+}
+
+/// Signs in and looks the scale set up, as the operator does before it opens a session.
+net::Task<> visit_github(github::Service service, const ExaminedPool* pool, Finding* finding) {
+  const model::GitHubSpec& github = pool->spec.github;
+  github::Answer<std::int64_t> group = github::default_runner_group;
+  if (!github.runner_group.empty()) group = co_await service.find_group(github.runner_group);
+  if (!group) {
+    *finding = failed(pool->subject(), group.error().message, fix_for(group.error(), github));
+    co_return;
+  }
+  const auto set = co_await service.find_scale_set(*group, github.scale_set_name);
+  if (!set) {
+    *finding = failed(pool->subject(), set.error().message, fix_for(set.error(), github));
+    co_return;
+  }
+  const std::string state = *set ? formatted("exists, with ID {}", (*set)->id) : "will be created";
+  *finding = passed(pool->subject(), formatted("signed in at {}; the scale set {} {}", github.scope.url(),
+                                               github.scale_set_name, state));
+}
+
+/// A new runner group, the default one included, leaves out public repositories, whose jobs then wait for ever.
+net::Task<> visit_group(github::Service service, const ExaminedPool* pool, Finding* finding) {
+  const model::GitHubSpec& github = pool->spec.github;
+  const bool is_enterprise = !github.scope.enterprise.empty();
+  const std::string owner =
+      is_enterprise ? "/enterprises/" + github.scope.enterprise : "/orgs/" + github.scope.organization;
+  const auto groups = co_await service.read("reading the runner groups", owner + "/actions/runner-groups?per_page=100");
+  if (!groups) finding->message += ": " + groups.error().message;
+  if (!groups) co_return;
+  const JsonArray& all = JsonView(*groups)["runner_groups"].array();
+  const auto group = std::ranges::find_if(all, [&](JsonView it) {
+    return github.runner_group.empty() ? it["default"].boolean()
+                                       : lowercase(it["name"].view()) == lowercase(github.runner_group);
+  });
+  if (group == all.end()) co_return;
+  const std::string name = "the runner group " + printable(JsonView(*group)["name"].view(), 100);
+  const std::string_view others =
+      JsonView(*group)["visibility"].view() == "selected" ? ", among those that it selects" : "";
+  if (JsonView(*group)["allows_public_repositories"].boolean()) {
+    *finding = passed(pool->subject(), formatted("{} admits public and private repositories{}", name, others));
+    co_return;
+  }
+  *finding = passed(pool->subject(), formatted("{} admits only private repositories{}", name, others));
+  if (is_enterprise) co_return;
+  const Json organization = (co_await service.read("reading the organisation", owner)).value_or(Json());
+  if (const std::int64_t count = JsonView(organization)["public_repos"].integer(); count > 0) {
+    *finding =
+        doubted(pool->subject(),
+                formatted("{} leaves out public repositories, and {} has {}", name, github.scope.organization, count),
+                "if their jobs are to run here, allow public repositories in the group's settings at GitHub");
+  }
+}
+
+net::Task<Findings> check_account(const Examination* examination, InputSource* source, const ExaminedPool* pool,
+                                  control::Accounts* accounts) {
+  const auto inputs = co_await source->read(pool);
+  if (!inputs || !inputs->access) {
+    const std::vector<std::string>& checks = examination->settings->checks;
+    const bool is_reported = (checks.empty() || std::ranges::contains(checks, "credentials")) &&
+                             !std::ranges::contains(examination->settings->skip, "credentials");
+    if (is_reported) co_return Findings(1, skipped(pool->subject(), "its credentials cannot be used"));
+    co_return Findings(
+        1, failed(pool->subject(), "its credentials cannot be used", "see `berth doctor --checks=credentials`"));
+  }
+  const Duration timeout = examination->settings->timeout;
+  Finding finding =
+      failed(pool->subject(),
+             formatted("{} gave no usable answer within {}", pool->spec.github.scope.url(), format_duration(timeout)),
+             std::string(reach_github));
+  co_await net::within(timeout, visit_github(accounts->service_for(*inputs->access), pool, &finding));
+  if (finding.verdict != Finding::Verdict::ok || !pool->spec.github.scope.repository.empty())
+    co_return Findings(1, finding);
+  Finding group = skipped(pool->subject(), "GitHub does not say which repositories its runner group admits");
+  co_await net::within(timeout, visit_group(accounts->service_for(*inputs->access), pool, &group));
+  co_return Findings{finding, group};
+}
+
+Finding judge_images(const ExaminedPool& pool, std::string_view side, const arch::ArchPolicy& policy,
+                     const arch::ArchSubject& subject, const std::vector<model::ImagePlatforms>& images) {
+  std::vector<std::string> known;
+  std::vector<std::string> unknown;
+  for (const model::ImagePlatforms& image : images) {
+    if (image.platforms) known.push_back(formatted("{} ({})", image.image, arch::describe(*image.platforms)));
+    if (!image.platforms) unknown.push_back(formatted("{}: {}", image.image, image.platforms.error()));
+  }
+  if (!unknown.empty()) {
+    return failed(pool.subject(), formatted("{}: cannot look up {}", side, join(unknown, "; ")),
+                  side == "placeholder" ? "mirror the image, and name the copy in reserve.image"
+                                        : "check the image's name and imagePullSecrets, and give doctor the operator's "
+                                          "registry flags");
+  }
+  const arch::ArchDecision decision = arch::decide_architecture(policy, subject, images);
+  if (decision.outcome == arch::ArchDecision::Outcome::impossible) {
+    return failed(pool.subject(), formatted("{}: {}", side, decision.refusal),
+                  "use images that share an architecture which the cluster has");
+  }
+  return passed(pool.subject(), formatted("{}: {}", side, join(known, ", ")));
+}
+
+net::Task<Findings> check_images(const Examination* examination, const ExaminedPool* pool,
+                                 admission::Resolver* resolver) {
+  const model::PoolSpec& spec = pool->spec;
+  auto subjects = manifest::architecture_subjects(spec, pool->key.name);
+  if (!spec.workers || spec.workers->reserves || spec.placement.holds_overflow()) {
+    arch::ArchSubject placeholder = subjects.at("runner");
+    placeholder.images.assign(1, spec.reserve.image);
+    subjects.emplace("placeholder", std::move(placeholder));
+  }
+  Findings findings;
+  for (const auto& [side, subject] : subjects) {
+    const auto images =
+        co_await resolver->look_up(pool->key.space, subject, net::now() + examination->settings->timeout);
+    findings.push_back(
+        judge_images(*pool, spec.workers && side == "runner" ? "worker" : side, resolver->policy(), subject, images));
+  }
+  co_return findings;
+}
+
+}  // namespace
+
+net::Task<Findings> check_credentials(const Examination* examination) {
+  InputSource source(examination);
+  co_await source.prepare();
+  std::vector<net::Task<Findings>> tasks;
+  for (const ExaminedPool& pool : examination->pools) {
+    if (!pool.spec.workers) tasks.push_back(check_secrets(&source, &pool));
+  }
+  co_return co_await all_of(std::move(tasks));
+}
+
+net::Task<Findings> check_github(const Examination* examination) {
+  InputSource source(examination);
+  co_await source.prepare();
+  control::Accounts accounts;
+  std::vector<net::Task<Findings>> tasks;
+  for (const ExaminedPool& pool : examination->pools) {
+    if (!pool.spec.workers) tasks.push_back(check_account(examination, &source, &pool, &accounts));
+  }
+  co_return co_await all_of(std::move(tasks));
+}
+
+net::Task<Findings> check_registries(const Examination* examination) {
+  const ArchSettings& arch = examination->settings->arch;
+  registry::Metrics metrics;
+  admission::Resolver resolver(arch.policy, arch.catalog, examination->client, &metrics);
+  std::vector<net::Task<Findings>> tasks;
+  tasks.reserve(examination->pools.size());
+  for (const ExaminedPool& pool : examination->pools) tasks.push_back(check_images(examination, &pool, &resolver));
+  co_return co_await all_of(std::move(tasks));
+}
+
+}  // namespace berth::cli

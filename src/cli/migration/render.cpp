@@ -1,0 +1,60 @@
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "cli/flags.hpp"
+#include "cli/input/survey.hpp"
+#include "cli/output.hpp"
+#include "migration/arc_values.hpp"
+
+namespace berth::cli {
+namespace {
+
+struct Settings {
+  SurveyChoice choice;
+  std::string output;
+};
+
+ExitCode render(const Settings& settings) {
+  auto survey = take_survey(settings.choice);
+  if (!survey) return survey.error();
+  std::erase_if(survey->pools, [](const SurveyedPool& pool) { return pool.spec.workers.has_value(); });
+  if (survey->pools.empty()) return complain(bad_usage, "there is no RunnerPool to render");
+  if (survey->pools.size() > 1) {
+    std::vector<std::string> names;
+    for (const SurveyedPool& pool : survey->pools) names.push_back(pool.key.text());
+    return complain(bad_usage, "a Helm release has one pool; name one of " + join(names, ", "));
+  }
+
+  const SurveyedPool& pool = survey->pools.front();
+  // The figure lasts until the next run, so it counts a node that is cordoned now, and none of ARC's own runners.
+  const plan::Sizing sizing = plan::size_pool(pool.spec, pool.blueprint.shape, survey->nodes, survey->others_than_arc,
+                                              plan::ClosedNodes::counted);
+  const auto has_no_node = [](const plan::SideSizing& side) {
+    return side.burst == 0 &&
+           std::ranges::none_of(side.nodes, [](const plan::NodeFit& node) { return node.left_out.empty(); });
+  };
+  if (sizing.ceiling.basis == "Measured" && (survey->nodes.empty() || std::ranges::any_of(sizing.sides, has_no_node)))
+    return complain(bad_usage,
+                    pool.key.text() + " is measured, and no node suits it; give nodes with -f, or add --live");
+
+  const migration::ArcValues arc = migration::arc_values(pool.spec, pool.key.name, sizing.ceiling.slots);
+  for (const std::string& warning : arc.warnings) complain(success, warning);
+  const std::string header =
+      formatted("# Values for the chart gha-runner-scale-set.\n# maxRunners: {}\n", printable(sizing.ceiling.working));
+  print((settings.output == "yaml" ? header : "") + to_format(arc.values, settings.output));
+  return success;
+}
+
+}  // namespace
+
+Command render_command() {
+  const auto settings = std::make_shared<Settings>();
+  Command command{.name = "render", .summary = "Print a pool as Helm values for stock ARC", .action = [settings] {
+                    return render(*settings);
+                  }};
+  add_survey_flags(command, &settings->choice);
+  command.add(output_flag({"yaml", "json"}, &settings->output));
+  return command;
+}
+
+}  // namespace berth::cli

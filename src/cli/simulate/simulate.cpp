@@ -1,0 +1,256 @@
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <filesystem>
+#include <ranges>
+#include <set>
+#include <thread>
+
+#include "base/text.hpp"
+#include "cli/output.hpp"
+#include "cli/simulate/files.hpp"
+#include "cli/simulate/flags.hpp"
+#include "cli/simulate/runs.hpp"
+#include "forecast/charts.hpp"
+#include "forecast/generator.hpp"
+#include "forecast/page.hpp"
+#include "forecast/tables.hpp"
+
+namespace berth::cli {
+namespace {
+
+using forecast::Forecast;
+using Settings = SimulateSettings;
+
+bool only_writes_trace(const Settings& settings) {
+  return !settings.trace_copy.empty() && settings.choice.files.empty() && !settings.choice.live;
+}
+
+/// No output may replace an input or the other output, and a trace that is read twice would double its jobs.
+Result<> check_files_differ(const Settings& settings) {
+  std::set<std::filesystem::path> seen;
+  const auto is_new = [&](const std::string& path) {
+    std::error_code unresolved;
+    const auto resolved = std::filesystem::weakly_canonical(std::filesystem::absolute(path, unresolved), unresolved);
+    return path.empty() || path == "-" || unresolved || seen.insert(resolved).second;
+  };
+  std::ranges::for_each(settings.choice.files, is_new);
+  for (const std::string& path : settings.traces) {
+    if (!is_new(path)) return fail(formatted("--trace: {} is given twice", printable(path)));
+  }
+  for (const std::string& path : {settings.report, settings.trace_copy}) {
+    if (!is_new(path))
+      return fail(formatted("{} is given twice, and would be overwritten; name another file", printable(path)));
+  }
+  return {};
+}
+
+Result<> check_usage(const Settings& settings) {
+  if (settings.traces.empty() == settings.demands.empty())
+    return fail(settings.traces.empty() ? "jobs are needed: give --trace FILE, or --generate to make some up"
+                                        : "--trace and --generate cannot go together");
+  if (std::ranges::count(settings.traces, "-") + std::ranges::count(settings.choice.files, "-") > 1)
+    return fail("only one file can be standard input");
+  if (settings.report == "-" || (settings.trace_copy == "-" && !only_writes_trace(settings)))
+    return fail("standard output is for the results; name a file");
+  if (only_writes_trace(settings) && (settings.sweep || settings.target || !settings.report.empty()))
+    return fail("with --write-trace, give -f or --live to simulate as well");
+  for (const std::string& path : {settings.report, settings.trace_copy}) {
+    if (auto writable = path.empty() ? Result<>() : check_writable(path); !writable) return writable;
+  }
+  return check_files_differ(settings);
+}
+
+void warn_of_idle_flags(const Settings& settings) {
+  const bool is_generated = settings.traces.empty();
+  for (const std::string& flag : is_generated ? settings.flags_for_traces : settings.flags_for_demands)
+    complain(success, formatted("{} has no effect without {}.", flag, is_generated ? "--trace" : "--generate"));
+}
+
+Result<forecast::Trace> generate(const Settings& settings, const std::vector<simulate::PoolModel>& pools) {
+  const auto days = static_cast<int>(settings.days);
+  std::vector<forecast::Demand> demands;
+  for (const std::string& text : settings.demands) {
+    const auto demand = forecast::parse_demand(text, days);
+    if (!demand) return fail(demand.error());
+    const std::size_t before = demands.size();
+    if (!demand->labels.empty()) demands.push_back(*demand);
+    for (const simulate::PoolModel& pool : pools) {
+      if (demand->labels.empty() && !pool.spec->workers)
+        demands.push_back({lowercase(pool.spec->github.scale_set_name), demand->jobs, demand->mean_duration});
+    }
+    if (demands.size() == before)
+      return fail(formatted("there is no RunnerPool, so name a label, as in linux={}", text));
+  }
+  return forecast::generate_trace(demands, days, static_cast<std::uint64_t>(settings.seed));
+}
+
+std::expected<forecast::Trace, ExitCode> take_trace(const Settings& settings,
+                                                    const std::vector<simulate::PoolModel>& pools) {
+  auto trace =
+      settings.traces.empty() ? generate(settings, pools) : read_trace_files(settings.traces, settings.reading);
+  if (!trace)
+    return std::unexpected(complain(bad_usage, (settings.traces.empty() ? "--generate: " : "") + trace.error()));
+  if (!settings.trace_copy.empty()) {
+    const auto written = write_output(settings.trace_copy, [&](std::FILE* file) {
+      forecast::write_trace(*trace, [&](std::string_view text) { std::fwrite(text.data(), 1, text.size(), file); });
+    });
+    if (!written) return std::unexpected(complain(failure, written.error()));
+  }
+  return std::move(*trace);
+}
+
+/// The trials to run. Combinations that the API server would refuse are left out, with a note.
+Result<forecast::Sweep> plan_sweep(const Settings& settings, ModelCluster& cluster) {
+  const auto ranges = settings.ranges.empty() ? forecast::usual_ranges(cluster.objects) : settings.ranges;
+  auto combinations = forecast::combine(ranges, cluster.objects);
+  if (!combinations) return fail(combinations.error());
+  forecast::Sweep sweep{
+      .objects = cluster.objects,
+      .trials = {forecast::Trial()},
+      .target = settings.target,
+      .destination = {settings.choice.cluster.kubeconfig, settings.choice.cluster.context, settings.choice.space}};
+  for (const std::string& range : ranges) sweep.names.emplace_back(trim(range.substr(0, range.find('='))));
+  std::vector<std::string> refusals;
+  for (forecast::Combination& combination : *combinations) {
+    const auto scenario = with_patches(cluster, combination.patches);
+    forecast::Trial trial{std::move(combination)};
+    if (scenario) {
+      sweep.trials.push_back(std::move(trial));
+    } else {
+      refusals.push_back(formatted("{} ({})", forecast::settings_text(sweep, trial), scenario.error()));
+    }
+  }
+  if (sweep.trials.size() == 1) return fail("no combination is valid, not " + refusals.front());
+  for (const forecast::Patch& patch : sweep.trials.back().settings.patches) {
+    const JsonView object = cluster.objects[patch.object];
+    if (forecast::is_overridden(object, patch.body))
+      cluster.notes.push_back(formatted("While a schedule of {} is open, it overrides the sweep's values.",
+                                        object["metadata"]["name"].view()));
+  }
+  if (!refusals.empty())
+    cluster.notes.push_back(formatted("The sweep leaves out {}, such as {}.",
+                                      counted(std::ssize(refusals), "invalid combination"), refusals.front()));
+  return sweep;
+}
+
+void record(forecast::Trial& trial, const simulate::Replay& replay) {
+  trial.tally = replay.all;
+  trial.pools = replay.pools;
+}
+
+/// Each run writes only its own result, so the number of threads changes nothing.
+void replay_all(const Settings& settings, const ModelCluster& cluster, const simulate::Workload& workload,
+                Forecast& forecast) {
+  using simulate::Policy;
+  const auto replay = [&](const simulate::Scenario& scenario, Policy policy, const auto& on_progress) {
+    return simulate::replay(scenario, workload, {policy, forecast.seed, on_progress});
+  };
+  std::vector<Run> runs{[&](const auto& tell) { forecast.berth = replay(cluster.scenario, Policy::berth, tell); }};
+  if (!settings.without_arc)
+    runs.emplace_back([&](const auto& tell) { forecast.arc = replay(cluster.scenario, Policy::fixed_maximum, tell); });
+  for (std::size_t index = 1; forecast.sweep && index < forecast.sweep->trials.size(); ++index) {
+    runs.emplace_back([&, trial = &forecast.sweep->trials[index]](const auto& tell) {
+      record(*trial, replay(*with_patches(cluster, trial->settings.patches), Policy::berth, tell));
+    });
+  }
+  const std::size_t threads = settings.threads > 0 ? settings.threads : std::thread::hardware_concurrency();
+  run_all(runs, std::ssize(workload.jobs), threads, forecast.sweep.has_value());
+  if (!forecast.sweep) return;
+  record(forecast.sweep->trials.front(), forecast.berth);
+  for (const std::size_t pool : forecast::excuse_hopeless_pools(*forecast.sweep)) {
+    forecast.notes.push_back(formatted("No setting runs any job of {}, so the sweep does not judge by those.",
+                                       printable(cluster.scenario.pools[pool].key.text())));
+  }
+}
+
+std::string table_text(forecast::Table table) {
+  for (std::string& heading : table.front())
+    std::ranges::transform(heading, heading.begin(),
+                           [](char letter) { return static_cast<char>(std::toupper(letter)); });
+  return to_table(table);
+}
+
+std::string to_plain_text(const Forecast& forecast) {
+  std::vector parts{forecast::introduction(forecast) + "\n", table_text(forecast::summary_table(forecast))};
+  if (forecast.arc) parts.push_back(std::string(forecast::arc_caveat) + "\n");
+  for (auto& table : std::array{forecast::pool_table(forecast), forecast::group_table(forecast),
+                                forecast::unmatched_table(forecast)}) {
+    if (table.size() > 1) parts.push_back(table_text(std::move(table)));
+  }
+  if (forecast.sweep) {
+    parts.push_back(forecast::to_terminal(forecast::sweep_chart(forecast)));
+    parts.push_back(table_text(forecast::sweep_table(forecast)));
+  }
+  if (forecast.sweep && forecast.sweep->target) {
+    const forecast::Verdict verdict = forecast::verdict(forecast);
+    parts.push_back(verdict.sentence + "\n" + (verdict.commands.empty() ? "" : indented(join(verdict.commands, "\n"))));
+  }
+  return join(parts, "\n");
+}
+
+ExitCode show(const Settings& settings, const Forecast& forecast) {
+  print(settings.output == "table" ? to_plain_text(forecast) : to_format(forecast::to_json(forecast), settings.output));
+  if (settings.report.empty()) return success;
+  const std::string page = forecast::to_page(forecast);
+  const auto written =
+      write_output(settings.report, [&](std::FILE* file) { std::fwrite(page.data(), 1, page.size(), file); });
+  return written ? success : complain(failure, written.error());
+}
+
+std::string source_of(const Settings& settings) {
+  if (settings.traces.empty()) return formatted("a generated trace (seed {})", settings.seed);
+  if (settings.traces.size() > 1) return counted(std::ssize(settings.traces), "file");
+  return settings.traces.front() == "-" ? "standard input" : printable(settings.traces.front());
+}
+
+ExitCode run_simulation(const Settings& settings) {
+  if (const auto usable = check_usage(settings); !usable) return complain(bad_usage, usable.error());
+  warn_of_idle_flags(settings);
+  if (only_writes_trace(settings)) return take_trace(settings, {}).error_or(success);
+  const auto survey = take_survey(settings.choice);
+  if (!survey) return survey.error();
+  auto cluster = model_cluster(*survey, settings.facts);
+  if (!cluster) return complain(bad_usage, cluster.error());
+  cluster->scenario.timings = settings.timings;
+  cluster->scenario.new_pod_scale_up_delay = settings.new_pod_scale_up_delay;
+
+  Forecast forecast{
+      .scenario = cluster->scenario, .source = source_of(settings), .seed = static_cast<std::uint64_t>(settings.seed)};
+  if (settings.sweep || settings.target) {
+    auto sweep = plan_sweep(settings, *cluster);
+    if (!sweep) return complain(bad_usage, "--sweep: " + sweep.error());
+    forecast.sweep = std::move(*sweep);
+  }
+  auto trace = take_trace(settings, cluster->scenario.pools);
+  if (!trace) return trace.error();
+  forecast.left_out = trace->left_out;
+  forecast::Routed routed = forecast::route(std::move(*trace), cluster->scenario.pools);
+  forecast.unmatched = std::move(routed.unmatched);
+  if (routed.workload.jobs.empty())
+    return complain(bad_usage, formatted("no RunnerPool has the labels of any of the {}. A pool has only its scale "
+                                         "set's name; add any others, such as self-hosted, to github.labels\n{}",
+                                         counted(forecast.unmatched_jobs(), "job"),
+                                         trim(table_text(forecast::unmatched_table(forecast)))));
+  if (!settings.choice.pools.empty() || (!settings.choice.space.empty() && !forecast.unmatched.empty()))
+    cluster->notes.emplace_back(
+        "Pools that were not chosen take no room; if they share nodes, waits come out too short.");
+  forecast.notes = cluster->notes;
+  for (const std::string& note : forecast.notes) complain(success, note);
+  replay_all(settings, *cluster, routed.workload, forecast);
+  for (const std::string& note : forecast.notes | std::views::drop(cluster->notes.size())) complain(success, note);
+  return show(settings, forecast);
+}
+
+}  // namespace
+
+Command simulate_command() {
+  const auto settings = std::make_shared<Settings>();
+  Command command{.name = "simulate",
+                  .summary = "Replay jobs with no cluster, and show what settings cost in queue time and nodes",
+                  .action = [settings] { return run_simulation(*settings); }};
+  add_simulate_flags(command, settings.get());
+  return command;
+}
+
+}  // namespace berth::cli

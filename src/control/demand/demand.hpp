@@ -1,0 +1,65 @@
+#pragma once
+
+#include "control/credentials/inputs.hpp"
+#include "control/demand/feed.hpp"
+#include "control/demand/webhook.hpp"
+#include "control/report/metrics.hpp"
+#include "plan/jobs/stranding.hpp"
+
+namespace berth::control {
+
+/// The sources of demand that pools share.
+class DemandSources {
+ public:
+  JobWebhook webhook;
+  /// Whether anything listens for its deliveries.
+  bool webhook_served = false;
+
+  /// One Feed for each URL and token, for as long as a pool holds it.
+  std::shared_ptr<Feed> feed(const std::string& url, const std::string& token);
+
+ private:
+  net::HttpClient http_;
+  std::map<std::pair<std::string, std::string>, std::weak_ptr<Feed>> feeds_;
+};
+
+/// One pool's view of its sources.
+class PoolDemand {
+ public:
+  PoolDemand(DemandSources* sources, model::Key pool, PoolMetrics* metrics, std::function<void()> on_change);
+  PoolDemand(const PoolDemand&) = delete;
+  PoolDemand& operator=(const PoolDemand&) = delete;
+  ~PoolDemand();
+
+  void configure(std::shared_ptr<const model::PoolSpec> spec, const Inputs& inputs);
+  /// Takes on the queue that an earlier process's webhook had counted.
+  void inherit(int queued) { inherited_ = queued; }
+  void note_started_job();
+
+  /// `has_free_offer`: GitHub could assign the pool a job now, and has not.
+  plan::Demand read(int spare, bool has_free_offer, Time now);
+  /// The jobs that a webhook has reported, and that have just been found stranded at GitHub.
+  int find_stranded(int offer, const model::Statistics& counts, Time now);
+  [[nodiscard]] std::optional<Problem> problem() const { return feed_problem_ ? feed_problem_ : webhook_problem_; }
+
+ private:
+  void configure_feed(const Inputs& inputs);
+  void configure_webhook(const Inputs& inputs);
+  void take_reading(const Result<plan::FeedReading>& reading, Duration took);
+
+  DemandSources* sources_;
+  model::Key pool_;
+  PoolMetrics* metrics_;
+  std::function<void()> on_change_;
+  std::shared_ptr<const model::PoolSpec> spec_;
+  std::shared_ptr<Feed> feed_;
+  plan::FeedState feed_state_;
+  std::optional<Problem> feed_problem_;
+  std::optional<Problem> webhook_problem_;
+  std::optional<Time> offer_free_since_;
+  int inherited_ = 0;
+  plan::Stranding stranding_;
+  net::Timer doubt_;
+};
+
+}  // namespace berth::control

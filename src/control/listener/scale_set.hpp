@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+
+#include "control/report/events.hpp"
+#include "github/service.hpp"
+#include "model/pool_spec.hpp"
+
+namespace berth::control {
+
+/// What a pool's status keeps about GitHub, for the next process.
+struct ScaleSetRecord {
+  std::int64_t id = 0;
+  std::string name;
+  std::string group;
+  /// Berth created it. Recorded before it does, so that a crash in between does not turn the set into an adopted one.
+  bool created = false;
+  std::string session;
+};
+
+struct ScaleSetWish {
+  std::string name;
+  std::string group;
+  /// The name first.
+  std::vector<std::string> labels;
+
+  bool operator==(const ScaleSetWish&) const = default;
+};
+
+struct ScaleSetKeeping {
+  ScaleSetRecord* record = nullptr;
+  Events* events = nullptr;
+  /// Ends when the record is in the pool's status.
+  std::function<net::Task<>()> save;
+};
+
+/// Finds, adopts, creates or updates the scale set, so that it is as wished, and brings the record up to date.
+net::Task<github::Answer<>> ensure_scale_set(github::Service service, ScaleSetWish wish, ScaleSetKeeping keeping);
+
+bool is_deleted_with_pool(const ScaleSetRecord& record, model::DeletionPolicy policy);
+
+}  // namespace berth::control

@@ -1,0 +1,367 @@
+#include "control/pool/pool.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "control/pool/memory_use.hpp"
+#include "kube/watch.hpp"
+#include "net/log.hpp"
+#include "net/retry.hpp"
+#include "plan/ceiling/limits.hpp"
+
+namespace berth::control {
+namespace {
+
+/// A decision costs more the more slots are in motion, which is also when events come fastest. So a pool rests after
+/// one, and the next takes their events together. A small pool's rest rounds down to nothing.
+constexpr int rest_per_decision = 50;
+constexpr Duration longest_rest = 50ms;
+
+std::string group_identity(std::string_view group) {
+  return group.empty() ? "default" : lowercase(group);
+}
+
+}  // namespace
+
+Pool::Pool(const Services* services, JsonView object)
+    : services_(services),
+      key_(kube::key_of(object)),
+      uid_(object["metadata"]["uid"].string()),
+      url_(object["spec"]["github"]["url"].string()),
+      created_(parse_time(object["metadata"]["creationTimestamp"].view()).value_or(Time())),
+      book_(services->fleet->book(key_)),
+      equipment_{.scale_set = read_scale_set_record(object["status"])},
+      metrics_(services->metrics, key_, model::decode_pool_spec(object).spec.github.scope),
+      events_(services->client, "RunnerPool", key_, uid_),
+      inputs_(services->references, services->reach),
+      demand_(services->demand, key_, &metrics_, [this] { wake(); }),
+      status_(services->client, kube::runner_pools.object(key_), uid_, object["status"].json(),
+              [this](JsonView previous) {
+                Json status = make_status(report(), previous, net::wall_time());
+                status.as_object()["lease"] = services_->options->election.lease();
+                if (services_->observer != nullptr) services_->observer->reported(key_, status);
+                return status;
+              }),
+      children_(services, key_, on_exception_),
+      listener_(
+          {.book = &book_,
+           .keeping = {.record = &equipment_.scale_set, .events = &events_, .save = [this] { return status_.flush(); }},
+           .owner = services->options->identity,
+           .restart_polls = services->options->restart_polls,
+           .on_news = [this](const model::JobNews& news) { hear(news); },
+           .on_change = [this] { wake(); },
+           .on_exception = on_exception_}),
+      executor_({.pool = key_,
+                 .client = services->client,
+                 .fleet = services->fleet,
+                 .equipment = &equipment_,
+                 .listener = &listener_,
+                 .metrics = &metrics_,
+                 .on_outcome = services->wake,
+                 .on_exception = on_exception_}) {
+  // A session on record was not closed, so its last poll may still be open.
+  if (!equipment_.scale_set.session.empty())
+    book_.polls().inherit(static_cast<int>(object["status"]["offered"].integer()), net::now());
+  book_.set_autoscaled({.slots = static_cast<int>(object["status"]["ceiling"].integer())});
+  architectures_ = object["status"]["architectures"].json();
+  defaults_ = object["status"]["defaults"].json();
+  // A source counts a job until it starts.
+  const JsonView jobs = object["status"]["jobs"];
+  demand_.inherit(static_cast<int>(std::clamp<std::int64_t>(
+      jobs["queued"].integer() + jobs["assigned"].integer() - jobs["running"].integer(), 0, 100'000)));
+  read(object);
+}
+
+void Pool::update(JsonView object) {
+  try {
+    read(object);
+  } catch (...) {
+    fail_with(net::report_exception());
+  }
+}
+
+void Pool::read(JsonView object) {
+  const JsonView metadata = object["metadata"];
+  has_finalizer_ = std::ranges::contains(metadata["finalizers"].strings(), model::pool_finalizer);
+  if (metadata["generation"].integer() == generation_) return;
+  generation_ = metadata["generation"].integer();
+  deleting_ = static_cast<bool>(metadata["deletionTimestamp"]);
+  labels_ = metadata["labels"].string_map();
+  model::DecodedSpec decoded = model::decode_pool_spec(object);
+  spec_ = std::make_shared<const model::PoolSpec>(std::move(decoded.spec));
+  invalid_ = describe(decoded.errors);
+  services_->reach->observe(key_, spec_);
+  reread_inputs();
+  prepare_again();
+}
+
+bool Pool::is_for(JsonView object) const {
+  return object["metadata"]["uid"].view() == uid_ && object["spec"]["github"]["url"].view() == url_;
+}
+
+void Pool::wake() {
+  if (soon_.due()) return;
+  soon_.after(std::max<Duration>(rested_at_ - net::now(), 0s), [this] {
+    try {
+      pass();
+    } catch (...) {
+      fail_with(net::report_exception());
+    }
+  });
+}
+
+void Pool::fail_with(const std::string& what) {
+  if (failure_) return;
+  failure_ = {"InternalError",
+              formatted("a fault in Berth has stopped this pool, which starts again shortly: {}", what)};
+  services_->restart(key_);
+  listener_.set_offer({});
+  events_.warning(failure_->reason, failure_->message);
+  if (book_.state().settings.spec) status_.touch();
+}
+
+void Pool::reread_inputs() {
+  inputs_changed_ = true;
+  wake();
+}
+
+void Pool::prepare_again() {
+  if (winding_up_ || stopping_) return;
+  preparing_.cancel();
+  preparing_.spawn(prepare());
+}
+
+std::string Pool::claim() const {
+  const model::GitHubSpec& github = spec_->github;
+  return formatted("{}\n{}\n{}", github.scope.identity(), group_identity(github.runner_group),
+                   lowercase(github.scale_set_name));
+}
+
+std::tuple<bool, Time, model::Key> Pool::seniority() const {
+  const ScaleSetRecord& record = equipment_.scale_set;
+  const bool holds_it = lowercase(record.name) == lowercase(spec_->github.scale_set_name) &&
+                        (record.id == 0 || group_identity(record.group) == group_identity(spec_->github.runner_group));
+  return {!holds_it, created_, key_};
+}
+
+void Pool::set_rival(std::optional<model::Key> rival) {
+  if (rival == rival_) return;
+  rival_ = std::move(rival);
+  if (rival_)
+    events_.warning("Conflict",
+                    formatted("Pool {} already has scale set {}", rival_->text(), spec_->github.scale_set_name));
+  reread_inputs();
+}
+
+net::Task<> Pool::prepare() {
+  const auto judge = [this](std::optional<Problem> rejection) {
+    if (rejection && (!rejection_ || rejection_->message != rejection->message))
+      events_.warning(rejection->reason, rejection->message);
+    rejection_ = std::move(rejection);
+    judged_spec_ = spec_;
+    judged_generation_ = generation_;
+    reread_inputs();
+  };
+  net::Backoff backoff(250ms, 15s);
+  // Nothing is made before the finalizer is there to see it cleaned up.
+  while (!has_finalizer_ && !deleting_) {
+    const auto added = co_await set_pool_finalizer(services_->client, key_, uid_, true);
+    if (added) break;
+    log::warning("cannot add the finalizer", {{"pool", key_.text()}, {"error", added.error()}});
+    co_await net::sleep(backoff.next());
+  }
+  children_.keep(*spec_);
+  if (invalid_) {
+    judge(invalid_);
+    co_return;
+  }
+  net::Backoff second_looks(4s, 2min);
+  for (int attempt = 1;; ++attempt) {
+    const auto account = co_await children_.apply();
+    std::expected<Preparation, SetupError> prepared = std::unexpected(account.error_or(SetupError()));
+    if (account)
+      prepared = co_await prepare_pool(services_, spec_, {key_, uid_, labels_, *account}, architectures_, defaults_);
+    if (prepared) {
+      shape_ = prepared->blueprint->shape.id;
+      equipment_.owner = prepared->owner;
+      equipment_.blueprints[shape_] = prepared->blueprint;
+      priority_problem_ = prepared->priority_problem;
+      architectures_ = prepared->architecture.record;
+      defaults_ = prepared->defaults;
+      architecture_ = prepared->architecture.condition;
+      judge(std::nullopt);
+      if (!prepared->provisional) co_return;
+    } else if (prepared.error().refused ||
+               (prepared.error().is_worth_telling(attempt) && judged_generation_ != generation_)) {
+      judge(prepared.error().problem);
+    } else {
+      log::warning("cannot prepare the pool", {{"pool", key_.text()}, {"error", prepared.error().problem.message}});
+    }
+    const Duration pause = prepared ? second_looks.next() : backoff.next();
+    co_await net::sleep(pause);
+  }
+}
+
+void Pool::apply_inputs() {
+  const auto inputs = inputs_.read(*judged_spec_, key_);
+  if (!inputs) return;
+  inputs_changed_ = false;
+  inputs_read_ = true;
+  equipment_.are_credentials_withheld = inputs->is_withheld;
+  demand_.configure(judged_spec_, *inputs);
+  if (!inputs->access) {
+    const Problem& problem = inputs->access.error();
+    if (!access_problem_ || access_problem_->message != problem.message)
+      events_.warning(problem.reason, problem.message);
+    access_problem_ = problem;
+    return;
+  }
+  access_problem_.reset();
+  equipment_.github = services_->accounts->service_for(*inputs->access);
+  equipment_.proxy_variables = inputs->proxy_variables;
+
+  // A pool that is being deleted or has been refused makes no scale set, but still sees its jobs out.
+  const bool may_connect = equipment_.scale_set.id != 0 || (!deleting_ && !invalid_);
+  const model::GitHubSpec& github = judged_spec_->github;
+  if (may_connect && !rival_ && !winding_up_ && ending_.empty() && judged_generation_ == generation_) {
+    listener_.aim(*equipment_.github, {github.scale_set_name, github.runner_group, judged_spec_->job_labels()});
+  }
+}
+
+plan::Settings Pool::settings() {
+  plan::Settings settings = equipment_.settings(book_.state(), shape_);
+  settings.spec = judged_spec_;
+  settings.closed = deleting_ || rejection_ || rival_ || access_problem_;
+  settings.without_github = is_without_github();
+  if (!shape_.empty()) settings.revision = equipment_.revision_of(*equipment_.blueprints.at(shape_));
+  return settings;
+}
+
+net::Task<> Pool::follow_memory_use() {
+  while (book_.state().settings.spec->autoscale) {
+    const auto use = co_await read_memory_use(services_->client, key_);
+    const auto spec = book_.state().settings.spec;
+    if (!spec->autoscale) break;
+    if (!services_->view().stale) book_.set_autoscaled(plan::autoscale(book_.state(), services_->fleet->nodes(), use));
+    wake();
+    co_await net::sleep(spec->autoscale->interval);
+  }
+}
+
+void Pool::pass() {
+  passed_.notify();
+  if (!judged_spec_ || stopping_ || failure_) return;
+  // Until every pool has been listed, this one's rival may be unknown.
+  const View view = services_->view();
+  if (inputs_changed_ && view.consistent) apply_inputs();
+  if (!inputs_read_) return;
+  decide();
+  if (!view.consistent || view.stale || winding_up_) return;
+  if (children_.has_leftovers() && !has_earlier_pods()) children_.drop_leftovers();
+  const bool signs_off = equipment_.are_credentials_withheld && equipment_.github && book_.state().pods.empty();
+  if (!(deleting_ || signs_off) || !ending_.empty() || !has_finished_its_jobs()) return;
+  winding_up_ = deleting_;
+  ending_.spawn(deleting_ ? wind_up() : sign_off());
+}
+
+bool Pool::has_earlier_pods() const {
+  const plan::Settings& current = book_.state().settings;
+  return judged_generation_ != generation_ || std::ranges::any_of(book_.state().pods, [&](const auto& entry) {
+           const model::Pod& pod = entry.second.pod;
+           return rejection_ || pod.shape != current.shape ||
+                  (pod.role == model::Role::runner && pod.revision != current.revision);
+         });
+}
+
+void Pool::tell_notices() {
+  const model::Statistics counts = book_.state().statistics.value_or(model::Statistics());
+  if (const int stranded = demand_.find_stranded(listener_.advertised(), counts, net::now())) {
+    book_.note_surprise(
+        "JobsStranded",
+        formatted(
+            "GitHub does not assign {} from when the pool offered 0, although there is room now. Cancel and re-run "
+            "what is still queued, and check that the runner group admits its repository",
+            counted(stranded, "job")));
+  }
+  for (const plan::Notice& notice : book_.take_notices()) {
+    events_.warning(notice.reason, notice.message);
+    metrics_.count_notice(notice);
+  }
+}
+
+void Pool::decide() {
+  const View view = services_->view();
+  if (stopping_ || failure_ || (!view.consistent && !view.stale)) return;
+  const auto started = std::chrono::steady_clock::now();
+  const Time now = net::now();
+  const Time wall_time = net::wall_time();
+
+  book_.configure(settings());
+  const auto& statistics = book_.state().statistics;
+  const bool has_free_offer = statistics && listener_.advertised() > statistics->assigned_jobs;
+  book_.set_demand(demand_.read(plan::limits_at(book_.state(), wall_time).spare, has_free_offer, now));
+  plan_ = services_->fleet->plan(key_, view.stale.has_value(), now, wall_time);
+  const auto took = std::chrono::steady_clock::now() - started;
+  view.stale ? metrics_.count_skipped_decision() : metrics_.count_decision(took, wall_time);
+  rested_at_ = now + std::min(longest_rest, std::chrono::floor<Duration>(took * rest_per_decision));
+
+  if (judged_spec_->autoscale && !shape_.empty() && !view.stale && measuring_.empty())
+    measuring_.spawn(follow_memory_use());
+  if (services_->observer != nullptr) services_->observer->decided(book_.state(), plan_);
+  listener_.set_offer(plan_.offer);
+  executor_.start(std::exchange(plan_.actions, {}));
+  tell_notices();
+  plan_.wake_at ? deadline_.after(*plan_.wake_at - now, [this] { wake(); }) : deadline_.cancel();
+  status_.touch();
+  services_->wake(std::nullopt);
+}
+
+void Pool::hear(const model::JobNews& news) {
+  book_.hear(news, net::now(), net::wall_time());
+  for (const model::JobEvent& event : news.events) {
+    metrics_.count_job(event);
+    if (event.kind == model::JobEvent::Kind::started) demand_.note_started_job();
+  }
+  // The next poll must carry the offer that follows from this news.
+  decide();
+}
+
+Report Pool::report() const {
+  return {.generation = judged_generation_,
+          .state = &book_.state(),
+          .plan = &plan_,
+          .scale_set = equipment_.scale_set,
+          .advertised = listener_.advertised(),
+          .deleting = deleting_,
+          .stale = services_->view().stale,
+          .rejection = failure_ ? failure_ : rejection_,
+          .priority_problem = priority_problem_,
+          .architectures = architectures_,
+          .defaults = defaults_,
+          .architecture = architecture_,
+          .connected = listener_.connected(),
+          .connection_problem = access_problem_ ? access_problem_ : listener_.problem(),
+          .rival = rival_,
+          .demand_problem = demand_.problem()};
+}
+
+void Pool::measure() {
+  if (!book_.state().settings.spec) return;
+  metrics_.set_gauges({.state = &book_.state(),
+                       .counts = plan_.counts,
+                       .advertised = listener_.advertised(),
+                       .connected = listener_.connected()});
+}
+
+net::Task<> Pool::stop() {
+  stopping_ = true;
+  measuring_.cancel();
+  preparing_.cancel();
+  ending_.cancel();
+  children_.stop();
+  co_await listener_.close();
+  while (!executor_.idle()) co_await passed_.wait();
+  if (book_.state().settings.spec) co_await status_.flush();
+}
+
+}  // namespace berth::control

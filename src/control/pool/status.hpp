@@ -1,0 +1,36 @@
+#pragma once
+
+#include "control/credentials/inputs.hpp"
+#include "control/listener/scale_set.hpp"
+
+namespace berth::control {
+
+/// Everything that a pool's status is made from.
+struct Report {
+  std::int64_t generation = 0;
+  const plan::PoolState* state = nullptr;
+  /// The latest plan, without its actions.
+  const plan::Plan* plan = nullptr;
+  ScaleSetRecord scale_set;
+  int advertised = 0;
+  bool deleting = false;
+  /// Why the view of the cluster is stale, if it is.
+  std::optional<std::string> stale;
+
+  std::optional<Problem> rejection;
+  std::optional<std::string> priority_problem;
+  Json architectures;
+  Json defaults;
+  std::optional<Condition> architecture;
+  bool connected = false;
+  std::optional<Problem> connection_problem;
+  std::optional<model::Key> rival;
+  std::optional<Problem> demand_problem;
+};
+
+/// The whole status, as a merge patch would set it. Conditions that have not changed keep their transition time.
+Json make_status(const Report& report, JsonView previous, Time wall_time);
+
+ScaleSetRecord read_scale_set_record(JsonView status);
+
+}  // namespace berth::control

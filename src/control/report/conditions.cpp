@@ -1,0 +1,93 @@
+#include "control/report/conditions.hpp"
+
+#include "base/text.hpp"
+#include "plan/ceiling/autoscale.hpp"
+
+namespace berth::control {
+namespace {
+
+Condition reserved(const model::PoolSpec& spec, const plan::Ceiling& ceiling, const plan::Plan& plan) {
+  const plan::Counts& counts = plan.counts;
+  if (plan.room_wait) {
+    const bool is_blind =
+        !spec.workers && !spec.demand.has_source() && plan.offer.total == 0 && counts.desired_runners == 0;
+    const std::string_view hint =
+        " With no offer the pool hears of no job, so no other pool gives way to it; see reserve.floor and demand.";
+    return fails("Reserved", {plan.room_wait->reason,
+                              formatted("{}{}", plan.room_wait->message,
+                                        is_blind && plan.room_wait->reason == "Unschedulable" ? hint : "")});
+  }
+  if (counts.reserved < counts.wanted) {
+    return fails("Reserved", {"Reserving", formatted("{} of {} secured; the rest are starting", counts.reserved,
+                                                     counted(counts.wanted, "slot"))});
+  }
+  if (ceiling.slots && spec.max_runners != 0 && counts.desired_runners + counts.wanted >= *ceiling.slots) {
+    return holds("Reserved", spec.max_runners ? "AtMaxRunners" : "AtCeiling",
+                 formatted("the pool is at its ceiling of {}: {}", *ceiling.slots, ceiling.working));
+  }
+  if (spec.reserve.max && counts.wanted >= spec.reserve.max)
+    return holds("Reserved", "AtReserveMax", formatted("unclaimed slots are at reserve.max, {}", *spec.reserve.max));
+  return holds("Reserved", "Secured", "every slot that is wanted is secured");
+}
+
+Condition sized(const plan::Ceiling& ceiling) {
+  if (ceiling.slots == 0 && ceiling.basis != "MaxRunners") return fails("Sized", {"NoRoom", ceiling.working});
+  if (ceiling.basis == "MetricsUnavailable") return fails("Sized", {ceiling.basis, ceiling.working});
+  return holds("Sized", ceiling.basis, ceiling.working);
+}
+
+}  // namespace
+
+Condition holds(std::string_view type, std::string reason, std::string message) {
+  return {type, "True", std::move(reason), std::move(message)};
+}
+
+Condition fails(std::string_view type, const Problem& problem) {
+  return {type, "False", problem.reason, problem.message};
+}
+
+JsonArray render(const std::vector<Condition>& conditions, JsonView previous, std::int64_t generation, Time wall_time) {
+  JsonArray rendered;
+  for (const Condition& condition : conditions) {
+    const JsonView before = previous["conditions"].find("type", condition.type);
+    const bool unchanged = before["status"].view() == condition.status;
+    rendered.push_back(
+        {{"type", condition.type},
+         {"status", condition.status},
+         {"reason", condition.reason},
+         {"message", printable(condition.message, longest_message)},
+         {"observedGeneration", generation},
+         {"lastTransitionTime", unchanged ? before["lastTransitionTime"].string() : format_time(wall_time)}});
+  }
+  return rendered;
+}
+
+std::optional<Problem> describe(const std::vector<model::FieldError>& errors) {
+  if (errors.empty()) return std::nullopt;
+  std::vector<std::string> lines;
+  lines.reserve(errors.size());
+  for (const model::FieldError& error : errors) lines.push_back(error.path + ": " + error.detail);
+  return Problem{"InvalidSpec", join(lines, "; ")};
+}
+
+std::vector<Condition> room_conditions(const plan::PoolState& state, const plan::Plan& plan,
+                                       const std::optional<std::string>& priority_problem,
+                                       const std::optional<Condition>& architecture) {
+  std::vector<Condition> conditions;
+  if (architecture) conditions.push_back(*architecture);
+  if (state.settings.shape.empty()) return conditions;
+  const model::PoolSpec& spec = *state.settings.spec;
+  const plan::Ceiling ceiling = plan::ceiling_of(state);
+  conditions.push_back(reserved(spec, ceiling, plan));
+  if (ceiling.slots && (spec.sizing || !spec.max_runners)) conditions.push_back(sized(ceiling));
+  conditions.push_back(priority_problem ? fails("PrioritiesOrdered", {"DoesNotOutrank", *priority_problem})
+                                        : holds("PrioritiesOrdered", "Outranks", "each pod outranks its placeholder"));
+  return conditions;
+}
+
+Json ceiling_field(const plan::PoolState& state) {
+  const auto slots = plan::ceiling_of(state).slots;
+  return slots ? Json(*slots) : Json();
+}
+
+}  // namespace berth::control

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+
+#include "model/jobs.hpp"
+#include "plan/book/book.hpp"
+
+namespace berth::control {
+
+/// The process's Prometheus registry. docs/metrics.md lists what is in it.
+class Metrics {
+ public:
+  Metrics();
+  Metrics(const Metrics&) = delete;
+  Metrics& operator=(const Metrics&) = delete;
+  ~Metrics();
+
+  [[nodiscard]] std::string render() const;
+  void set_view_fresh(bool fresh);
+  void set_leading(bool leading);
+  void count_delivery(std::string_view result);
+
+ private:
+  friend class PoolMetrics;
+  class Store;
+  std::unique_ptr<Store> store_;
+};
+
+/// One pool's series. They go when it does, and no label takes a value from a job's name.
+class PoolMetrics {
+ public:
+  PoolMetrics(Metrics* metrics, const model::Key& pool, const model::GitHubScope& scope);
+  PoolMetrics(const PoolMetrics&) = delete;
+  PoolMetrics& operator=(const PoolMetrics&) = delete;
+  ~PoolMetrics();
+
+  struct Reading {
+    const plan::PoolState* state = nullptr;
+    plan::Counts counts;
+    int advertised = 0;
+    bool connected = false;
+  };
+  void set_gauges(const Reading& reading);
+
+  void count_decision(std::chrono::duration<double> took, Time wall_time);
+  void count_skipped_decision();
+  /// A replayed event is counted once.
+  void count_job(const model::JobEvent& event);
+  void count_creation(bool succeeded);
+  void count_deletion(plan::Why why, bool succeeded);
+  void count_notice(const plan::Notice& notice);
+  void count_feed_request(bool succeeded, std::chrono::duration<double> took);
+
+ private:
+  class Series;
+  std::unique_ptr<Series> series_;
+};
+
+}  // namespace berth::control

@@ -1,0 +1,201 @@
+#include "control/workers/worker_pool.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "kube/watch.hpp"
+#include "manifest/workers.hpp"
+#include "net/log.hpp"
+#include "net/retry.hpp"
+#include "plan/ceiling/autoscale.hpp"
+
+namespace berth::control {
+
+WorkerPool::WorkerPool(const Services* services, JsonView object)
+    : services_(services),
+      key_(kube::key_of(object)),
+      book_key_{key_.space, model::worker_book(key_.name)},
+      uid_(object["metadata"]["uid"].string()),
+      report_{.pool = key_.name, .architectures = object["status"]["architectures"].json()},
+      book_(services->fleet->book(book_key_)),
+      equipment_{.owner = {.key = key_, .uid = uid_, .has_workers = true}},
+      events_(services->client, "WorkerPool", key_, uid_),
+      status_(services->client, kube::worker_pools.object(key_), uid_, object["status"].json(),
+              [this](JsonView previous) {
+                report_.stale = services_->view().stale;
+                Json status = make_worker_status(report_, book_.state(), plan_, previous, net::wall_time());
+                status.as_object()["lease"] = services_->options->election.lease();
+                if (services_->observer != nullptr) services_->observer->reported(book_key_, status);
+                return status;
+              }),
+      executor_({.pool = book_key_,
+                 .client = services->client,
+                 .fleet = services->fleet,
+                 .equipment = &equipment_,
+                 .on_outcome = services->wake,
+                 .on_exception = on_exception_}) {
+  read(object);
+  keeping_.spawn(keep_deployment());
+}
+
+void WorkerPool::update(JsonView object) {
+  try {
+    read(object);
+  } catch (...) {
+    fail_with(net::report_exception());
+  }
+}
+
+void WorkerPool::read(JsonView object) {
+  const bool was_judged = report_.generation == generation_;
+  if (std::exchange(generation_, object["metadata"]["generation"].integer()) == generation_) return;
+  deleting_ = static_cast<bool>(object["metadata"]["deletionTimestamp"]);
+  model::DecodedSpec decoded = model::decode_worker_spec(object);
+  const auto with_new_count = [&](model::PoolSpec spec) {
+    spec.workers->replicas = decoded.spec.workers->replicas;
+    return std::make_shared<const model::PoolSpec>(std::move(spec));
+  };
+  // Scaling waits for no registry and no dry run, and works while the rest of the spec is refused.
+  if (accepted_spec_) accepted_spec_ = with_new_count(*accepted_spec_);
+  const bool only_scaled = spec_ && *with_new_count(*spec_) == decoded.spec && was_judged;
+  spec_ = std::make_shared<const model::PoolSpec>(decoded.spec);
+  invalid_ = describe(decoded.errors);
+  if (only_scaled) report_.generation = generation_;
+  wake();
+  if (only_scaled && preparing_.empty()) return;
+  preparing_.cancel();
+  if (!deleting_) preparing_.spawn(prepare());
+}
+
+void WorkerPool::observe_deployment(const DeploymentReading* deployment) {
+  const bool is_own = deployment != nullptr && deployment->owner_uid == uid_;
+  report_.deployment = is_own ? *deployment : DeploymentReading();
+  changed_.notify();
+  wake();
+}
+
+void WorkerPool::wake() {
+  if (soon_.due() || has_failed_) return;
+  soon_.after(0s, [this] {
+    try {
+      pass();
+    } catch (...) {
+      fail_with(net::report_exception());
+    }
+  });
+}
+
+void WorkerPool::fail_with(const std::string& what) {
+  if (std::exchange(has_failed_, true)) return;
+  services_->restart(book_key_);
+  events_.warning("InternalError", "a fault in Berth has stopped this pool, which starts again shortly: " + what);
+}
+
+net::Task<> WorkerPool::prepare() {
+  net::Backoff backoff(250ms, 15s);
+  net::Backoff second_looks(4s, 2min);
+  for (int attempt = 1;; ++attempt) {
+    std::expected<Preparation, SetupError> prepared = std::unexpected(SetupError{invalid_.value_or(Problem()), true});
+    if (!invalid_) prepared = co_await prepare_pool(services_, spec_, equipment_.owner, report_.architectures);
+    if (prepared) {
+      accepted_spec_ = prepared->architecture.spec;
+      shape_ = prepared->blueprint->shape.id;
+      equipment_.blueprints[shape_] = prepared->blueprint;
+      report_.priority_problem = prepared->priority_problem;
+      report_.architectures = prepared->architecture.record;
+      report_.architecture = prepared->architecture.condition;
+      report_.rejection.reset();
+      report_.generation = generation_;
+    } else if (prepared.error().is_worth_telling(attempt) &&
+               (prepared.error().refused || report_.generation != generation_)) {
+      const Problem& problem = prepared.error().problem;
+      if (!report_.rejection || report_.rejection->message != problem.message)
+        events_.warning(problem.reason, problem.message);
+      report_.rejection = problem;
+      report_.generation = generation_;
+    }
+    wake();
+    if (invalid_ || (prepared && !prepared->provisional)) co_return;
+    const Duration pause = prepared ? second_looks.next() : backoff.next();
+    co_await net::sleep(pause);
+  }
+}
+
+/// A measured ceiling falls with every cordon, which is no reason to stop workers that are running.
+int WorkerPool::replicas() const {
+  const int asked = accepted_spec_->workers->replicas;
+  const plan::Ceiling ceiling = plan::ceiling_of(book_.state());
+  const auto bound = std::ranges::count_if(book_.state().pods, [](const auto& entry) {
+    return entry.second.pod.role == model::Role::worker && entry.second.alive() && !entry.second.pod.node.empty();
+  });
+  return std::min(asked,
+                  std::max(ceiling.slots.value_or(asked), ceiling.basis == "Measured" ? static_cast<int>(bound) : 0));
+}
+
+void WorkerPool::pass() {
+  const View view = services_->view();
+  if (report_.generation == 0 || deleting_ || (!view.consistent && !view.stale)) return;
+  plan::Settings settings = equipment_.settings(book_.state(), shape_);
+  settings.spec = accepted_spec_ ? accepted_spec_ : spec_;
+  if (!shape_.empty()) settings.revision = equipment_.blueprints.at(shape_)->revision;
+  // Spare slots must not use up the quota that workers are waiting for.
+  settings.closed = !report_.deployment.failure.empty();
+  book_.configure(std::move(settings));
+
+  const Time now = net::now();
+  plan_ = services_->fleet->plan(book_key_, view.stale.has_value(), now, net::wall_time());
+  if (services_->observer != nullptr) services_->observer->decided(book_.state(), plan_);
+  executor_.start(std::exchange(plan_.actions, {}));
+  for (const plan::Notice& notice : book_.take_notices()) events_.warning(notice.reason, notice.message);
+  if (accepted_spec_ && !view.stale) {
+    report_.replicas = replicas();
+    wanted_ = manifest::worker_deployment(*accepted_spec_, equipment_.owner, report_.replicas);
+    changed_.notify();
+  }
+  plan_.wake_at ? deadline_.after(*plan_.wake_at - now, [this] { wake(); }) : deadline_.cancel();
+  status_.touch();
+  services_->wake(std::nullopt);
+}
+
+net::Task<std::optional<Problem>> WorkerPool::apply_deployment() {
+  const std::string path = kube::deployments.object(key_);
+  if (report_.deployment.owner_uid != uid_) {
+    const auto existing = co_await services_->client->get(path);
+    if (!existing && !existing.error().not_found()) co_return Problem{"ApplyFailed", existing.error().message};
+    if (existing && read_deployment(*existing).owner_uid != uid_)
+      co_return Problem{"NameTaken", formatted("Deployment {} exists and does not belong to this pool", key_.name)};
+  }
+  Json deployment = wanted_;
+  const auto answer = co_await services_->client->apply(path, deployment);
+  if (!answer) co_return Problem{answer.error().refusal() ? "ApplyRejected" : "ApplyFailed", answer.error().message};
+  applied_ = std::move(deployment);
+  const DeploymentReading applied = read_deployment(*answer);
+  applied_generation_ = applied.generation;
+  if (report_.deployment.owner_uid != uid_ || report_.deployment.generation < applied.generation)
+    report_.deployment = applied;
+  co_return std::nullopt;
+}
+
+net::Task<> WorkerPool::keep_deployment() {
+  net::Backoff backoff(250ms, 15s);
+  while (true) {
+    // Any edit of its spec raises its generation.
+    const bool has_drifted =
+        report_.deployment.owner_uid != uid_ || report_.deployment.generation > applied_generation_;
+    if (wanted_.is_null() || deleting_ || (wanted_ == applied_ && !has_drifted && !report_.apply_problem)) {
+      co_await changed_.wait();
+      continue;
+    }
+    const auto problem = co_await apply_deployment();
+    if (problem && (!report_.apply_problem || report_.apply_problem->message != problem->message))
+      events_.warning(problem->reason, problem->message);
+    report_.apply_problem = problem;
+    status_.touch();
+    if (!problem) backoff.reset();
+    // So that a fight with another controller stays slow.
+    const Duration pause = problem ? backoff.next() : 100ms;
+    co_await net::sleep(pause);
+  }
+}
+
+}  // namespace berth::control

@@ -1,0 +1,93 @@
+// What to do about each reason that a condition can have.
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.hpp"
+#include "explain/steps.hpp"
+
+namespace berth::explain {
+namespace {
+
+struct Remedy {
+  /// With spaces between.
+  std::string_view reasons;
+  std::string_view text;
+};
+
+constexpr auto remedies = std::to_array<Remedy>({
+    {"Deleting", "Wait: running jobs end first, and then the pool goes."},
+    {"Progressing", "Wait for the rollout. If it stalls, `kubectl describe` the workers that are not ready."},
+    {"ClusterViewStale",
+     "Restore the operator's connection to the API server, and its rights. `berth doctor` checks both."},
+    {"InvalidSpec",
+     "Correct the field that the message names. `berth plan -f FILE` checks a pool before it is applied."},
+    {"TemplateRejected ApplyRejected RunnerRefused",
+     "Change the template, or the admission policy that the message names. `berth render` prints the pods."},
+    {"PlaceholderRejected PlaceholderRefused",
+     "Let the namespace admit placeholders. If their priority class is missing, `berth install` adds it."},
+    {"SetupFailed ApplyFailed", "Berth tries again. If it lasts, check the operator's rights with `berth doctor`."},
+    {"NoRequests", "Give the template's containers CPU and memory requests."},
+    {"NoCommonArchitecture", "Use images that share an architecture. `berth arch IMAGE` lists an image's."},
+    {"NameTaken", "Rename the pool, or delete the Deployment that has its name."},
+    {"NoSession",
+     "Wait for the session to open. If it does not, `berth doctor` checks that an operator runs, and the way to "
+     "GitHub."},
+    {"SecretMissing SecretInvalid",
+     "Put github_token, or the three github_app_* keys, in the Secret that spec.github.secretName names."},
+    {"SecretNotShared",
+     "Create the Secret in spec.github.secretNamespace, with the annotations that the message names."},
+    {"CredentialsExposed", "Run the commands in the message. `berth doctor --checks=credentials` prints them too."},
+    {"HooksLackRights", "Grant the rights that the message lists, or leave serviceAccountName out and Berth will."},
+    {"UnsafeNamespace", "Create the pool in a namespace other than Berth's own."},
+    {"CredentialsUnchecked", "Let the operator create subjectaccessreviews; `berth doctor` lists what it lacks."},
+    {"InternalError", "Wait: the pool starts again by itself. If it lasts, report the message as a bug."},
+    {"ProxyInvalid", "Correct spec.github.proxy, or the Secret that it names."},
+    {"CABundleInvalid", "Put PEM certificates in the ConfigMap that spec.github.caBundle names."},
+    {"CredentialsRejected",
+     "Renew the credentials in the pool's Secret, with the right to manage self-hosted runners."},
+    {"RateLimited", "Wait for GitHub's limit to reset. A GitHub App has a limit of its own, unlike a shared token."},
+    {"GitHubUnavailable GitHubError RegistrationFailed",
+     "Berth tries again. If it lasts, check spec.github and the way to GitHub with `berth doctor`."},
+    {"ScaleSetClaimed", "Give one of the two pools another spec.github.scaleSetName."},
+    {"SessionConflict", "Stop the other listener of this scale set, such as ARC's, or wait for its session to expire."},
+    {"RunnerFailed",
+     "Correct the runner's image, command or limits in spec.template. The pool's Events have each failure."},
+    {"RunnerNeverRegistered", "Let runner pods reach GitHub: check their network policy, proxy and certificates."},
+    {"RunnerOutdated", "Use a newer runner image in spec.template."},
+    {"Reserving", "Wait: the placeholders are being scheduled, or are pulling their images."},
+    {"Unschedulable", "Add nodes that suit the pods, or request less."},
+    {"ScaleUpDelayed", "Wait for room to come free, or shorten scaleUpDelay."},
+    {"QuotaExceeded FailedCreate",
+     "Raise the namespace's ResourceQuota, or request less: `kubectl describe quota -A`."},
+    {"Yielding", "Wait for the other pool's jobs to get room, add nodes, or raise its reserve.reclaimAfter."},
+    {"LostJobsCounted", "Wait for GitHub to give up on the jobs whose runners died, or cancel their workflow runs."},
+    {"NodeNotReady", "Wait: the runner is replaced once its node has been away for a minute."},
+    {"PlaceholderNotStarting", "Make reserve.image and each image in reserve.prepull available to the nodes."},
+    {"AtMaxRunners", "Raise spec.maxRunners."},
+    {"AtCeiling NoRoom",
+     "Add fixed nodes, request less, or raise sizing.usablePercent or the maximum in placement.burst. `berth plan` "
+     "shows the arithmetic."},
+    {"AtReserveMax", "Raise spec.reserve.max."},
+    {"MetricsUnavailable", "Install or repair metrics-server. Until then the ceiling stays at autoscale.floor."},
+    {"LookUpFailed",
+     "Let the operator reach the registry, with the pod's pull secrets. `berth arch IMAGE` tries that."},
+    {"DoesNotOutrank", "Give the template a priority class above its placeholder's."},
+    {"WorkflowPodPending RoomLost",
+     "Berth reserves again. To keep other pods out of a job's room, use the protected priority classes."},
+    {"StepPodPending", "Set reserve.containerSteps, so that each slot holds room for a step's pod."},
+    {"FeedFailing", "Repair the service at demand.feed.url, or its token. Until then the pool keeps a larger spare."},
+    {"WebhookSecretMissing", "Create the Secret that demand.webhook.secretName names."},
+    {"WebhookNotServed", "Start the operator with a free --job-webhook-addr."},
+});
+
+}  // namespace
+
+std::string remedy_for(std::string_view reason) {
+  for (const Remedy& remedy : remedies) {
+    if (std::ranges::contains(split(remedy.reasons, ' '), reason)) return std::string(remedy.text);
+  }
+  return "Read the pool's Events with `kubectl describe`, and the operator's log.";
+}
+
+}  // namespace berth::explain

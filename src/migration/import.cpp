@@ -1,0 +1,314 @@
+#include "migration/import.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/text.hpp"
+#include "manifest/templates.hpp"
+#include "migration/import_draft.hpp"
+
+namespace berth::migration {
+namespace {
+
+using Names = std::vector<std::string>;
+
+constexpr std::string_view name_characters = "abcdefghijklmnopqrstuvwxyz0123456789-.";
+
+std::string object_name(std::string_view text) {
+  std::string name = lowercase(text);
+  std::ranges::replace_if(name, [](char letter) { return !name_characters.contains(letter); }, '-');
+  return std::string(trim(name, "-."));
+}
+
+void import_names(ImportDraft& draft) {
+  const ImportOptions& options = draft.options();
+  for (const char* path : {"runnerScaleSetName", "namespaceOverride", "runnerGroup"}) {
+    if (!is_blank(draft.value(path)) && draft.value(path).scalar().empty()) draft.refuse(path, "must be a string");
+  }
+  std::string scale_set = draft.value("runnerScaleSetName").scalar();
+  if (scale_set.empty()) scale_set = options.name;
+  if (scale_set.empty()) draft.refuse("runnerScaleSetName", "is not set, so give the release's name with --name");
+  const std::string space = draft.value("namespaceOverride").scalar();
+  draft.key = {space.empty() ? options.space : space, object_name(options.name.empty() ? scale_set : options.name)};
+  if (draft.key.space != object_name(draft.key.space) || draft.key.space.text().contains('.'))
+    draft.refuse("namespaceOverride", "is not the name of a namespace");
+  if (!options.space.empty() && options.space != draft.key.space)
+    draft.warn("namespaceOverride", "wins over --namespace, as it does in Helm");
+
+  draft.trace("metadata.name", options.name.empty() ? "runnerScaleSetName" : "--name");
+  draft.trace("spec.github.url", "githubConfigUrl");
+  const JsonView url = draft.value("githubConfigUrl");
+  if (url.view().contains('@')) {
+    draft.refuse("githubConfigUrl", "must not hold credentials");
+  } else if (!is_blank(url)) {
+    draft.set("spec.github.url", url.json().is_string() ? Json(trim(url.view())) : url.json());
+  }
+  draft.trace("spec.github.scaleSetName", "runnerScaleSetName");
+  draft.set("spec.github.scaleSetName", Json(scale_set));
+  draft.trace("spec.github.runnerGroup", "runnerGroup");
+  if (const std::string group = draft.value("runnerGroup").scalar(); !group.empty())
+    draft.set("spec.github.runnerGroup", Json(group));
+
+  draft.carry("scaleSetLabels", "spec.github.labels");
+  JsonArray labels;
+  for (const Json& label : draft.value("scaleSetLabels").array()) {
+    if (!std::ranges::contains(labels, label)) labels.push_back(label);
+  }
+  if (!labels.empty()) draft.set("spec.github.labels", labels);
+}
+
+/// What the chart demands of credentials that are written out.
+std::string fault_of(const StringMap& data) {
+  const Names app{"github_app_id", "github_app_installation_id", "github_app_private_key"};
+  const auto has = [&](const std::string& key) { return data.contains(key); };
+  if (has("github_token"))
+    return std::ranges::any_of(app, has) ? "has both github_token and github_app_* keys; keep one kind" : "";
+  return std::ranges::all_of(app, has) ? "" : "needs a Secret's name, or github_token, or " + join(app, ", ");
+}
+
+void import_credentials(ImportDraft& draft) {
+  const std::string path = "githubConfigSecret";
+  const JsonView given = draft.value(path);
+  draft.trace("spec.github.secretName", path);
+  std::string name = given.string();
+  StringMap data = given.string_map();
+  std::erase_if(data, [](const auto& entry) { return entry.second.empty(); });
+
+  if (!draft.value("keyVault.type").view().empty()) {
+    name = draft.key.name + "-github";
+    draft.warn("keyVault", formatted("Berth reads no vault; copy the credentials that {} names to the Secret {}, for "
+                                     "instance with External Secrets",
+                                     path, name));
+  } else if (!name.empty()) {
+    // The schema's own message would quote it, and it may be a token.
+    if (name != object_name(name)) return draft.refuse(path, "must be a Secret's name, or a mapping of its keys");
+  } else if (const std::string fault = fault_of(data); !fault.empty()) {
+    return draft.refuse(path, fault);
+  } else {
+    name = draft.add_secret(path, "github", data);
+  }
+  if (!is_blank(draft.value("keyVault")) && is_blank(draft.value("keyVault.type")))
+    draft.warn("keyVault", "has no type, so ARC ignores it too");
+  draft.set("spec.github.secretName", Json(name));
+}
+
+std::string percent_decoded(std::string_view text) {
+  std::string decoded;
+  for (std::size_t index = 0; index < text.size(); ++index) {
+    const std::string_view digits = text.substr(index + 1, 2);
+    unsigned char byte = 0;
+    const bool is_escape = text[index] == '%' && digits.size() == 2 &&
+                           std::from_chars(digits.begin(), digits.end(), byte, 16).ptr == digits.end();
+    decoded += is_escape ? static_cast<char>(byte) : text[index];
+    if (is_escape) index += 2;
+  }
+  return decoded;
+}
+
+void import_proxy_server(ImportDraft& draft, const std::string& scheme) {
+  const std::string path = "proxy." + scheme;
+  const std::string target = "spec.github." + path;
+  if (!draft.read_mapping(path, {"url", "credentialSecretRef"})) return;
+  draft.mapping(target);
+  draft.carry(path + ".url", target + ".url");
+  draft.carry(path + ".credentialSecretRef", target + ".secretName");
+
+  const std::string url = draft.value(path + ".url").string();
+  const std::size_t at = url.rfind('@');
+  if (at == std::string::npos) return;
+  const std::size_t start = url.find("://") < at ? url.find("://") + 3 : 0;
+  draft.set(target + ".url", Json(url.substr(0, start) + url.substr(at + 1)));
+  if (!is_blank(draft.value(path + ".credentialSecretRef")))
+    return draft.warn(path + ".url", "its user and password are left out, since credentialSecretRef wins");
+  const std::string login = url.substr(start, at - start);
+  const std::size_t colon = std::min(login.find(':'), login.size());
+  const StringMap data{{"username", percent_decoded(login.substr(0, colon))},
+                       {"password", percent_decoded(login.substr(std::min(colon + 1, login.size())))}};
+  draft.set(target + ".secretName", Json(draft.add_secret(path + ".url", scheme + "-proxy", data)));
+}
+
+void import_transport(ImportDraft& draft) {
+  if (draft.read_mapping("proxy", {"http", "https", "noProxy"})) {
+    for (const char* scheme : {"http", "https"}) import_proxy_server(draft, scheme);
+    draft.carry("proxy.noProxy", "spec.github.proxy.noProxy");
+  }
+  if (!draft.read_mapping("githubServerTLS", {"certificateFrom", "runnerMountPath"})) return;
+  const std::string source = "githubServerTLS.certificateFrom.configMapKeyRef";
+  draft.read_mapping("githubServerTLS.certificateFrom", {"configMapKeyRef"});
+  draft.read_mapping(source, {"name", "key"});
+  draft.mapping("spec.github.caBundle");
+  draft.carry(source + ".name", "spec.github.caBundle.configMapName");
+  draft.carry(source + ".key", "spec.github.caBundle.key");
+  draft.carry("githubServerTLS.runnerMountPath", "spec.github.caBundle.runnerMountPath");
+}
+
+/// What ARC, Helm, kubectl and GitOps tools keep on their own objects. A copy would make the pool look like theirs.
+bool is_bookkeeping(std::string_view key) {
+  constexpr std::array prefixes{"actions.github.com/",
+                                "app.kubernetes.io/",
+                                "helm.sh/",
+                                "meta.helm.sh/",
+                                "kubectl.kubernetes.io/",
+                                "argocd.argoproj.io/instance",
+                                "argocd.argoproj.io/tracking-id",
+                                "helm.toolkit.fluxcd.io/",
+                                "kustomize.toolkit.fluxcd.io/",
+                                "runner-scale-set-",
+                                "runner-group-name"};
+  return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return key.starts_with(prefix); });
+}
+
+void copy_metadata(ImportDraft& draft, const std::string& prefix, JsonObject& metadata) {
+  for (const char* kind : {"labels", "annotations"}) {
+    const std::string path = prefix + kind;
+    const JsonView given = draft.value(path);
+    if (!is_blank(given) && !given.json().is_object()) draft.refuse(path, "must be a mapping");
+    Names left_out;
+    for (const auto& [key, value] : given.object()) {
+      if (value.is_structured()) {
+        draft.refuse(formatted("{}.{}", path, printable(key, 80)), "must be a string");
+      } else if (is_bookkeeping(key)) {
+        left_out.push_back(printable(key, 80));
+      } else if (!value.is_null()) {
+        object_at(metadata, kind)[key] = JsonView(value).scalar();
+      }
+    }
+    if (!left_out.empty())
+      draft.warn(path, "these belong to ARC or its installer, and are left out: " + join(left_out, ", "));
+  }
+}
+
+void import_metadata(ImportDraft& draft) {
+  copy_metadata(draft, "", draft.mapping("metadata"));
+  const JsonView by_kind = draft.value("resourceMeta");
+  if (!is_blank(by_kind) && !by_kind.json().is_object()) draft.refuse("resourceMeta", "must be a mapping");
+  for (const auto& [kind, metadata] : by_kind.object()) {
+    const std::string path = "resourceMeta." + printable(kind, 80);
+    if (is_blank(metadata)) continue;
+    if (kind == "autoscalingRunnerSet" || kind == "ephemeralRunner") {
+      if (!draft.read_mapping(path, {"labels", "annotations"})) continue;
+      copy_metadata(draft, path + ".",
+                    kind == "ephemeralRunner" ? object_at(draft.runner, "metadata") : draft.mapping("metadata"));
+    } else if (kind == "kubernetesModeServiceAccount" || kind == "noPermissionServiceAccount") {
+      draft.warn(path, formatted("is left out; put it on the ServiceAccount {}, or name your own in the template",
+                                 manifest::account_name(draft.key.name)));
+    } else {
+      draft.warn(path, "is left out: Berth takes no metadata for objects of this kind");
+    }
+  }
+  if (draft.mapping("metadata").contains("annotations"))
+    draft.warn("annotations", "go on the pool alone; those for its pods belong in template.metadata");
+}
+
+void name_the_rest(ImportDraft& draft) {
+  const std::vector<std::pair<std::string, std::string>> reasons{
+      {"listenerMetrics", "Berth serves its metrics itself, with fixed labels and buckets"},
+      {"controllerServiceAccount", "the operator's rights come from Berth's own chart"},
+      {"nameOverride", "it names nothing that Berth makes"}};
+  Names known{"githubConfigUrl", "githubConfigSecret", "runnerScaleSetName", "runnerGroup",   "scaleSetLabels",
+              "minRunners",      "maxRunners",         "template",           "containerMode", "proxy",
+              "githubServerTLS", "keyVault",           "listenerTemplate",   "labels",        "annotations",
+              "resourceMeta",    "namespaceOverride"};
+  for (const auto& [key, reason] : reasons) {
+    known.push_back(key);
+    if (!is_blank(draft.value(key))) draft.warn(key, "is left out: " + reason);
+  }
+  draft.read_mapping("", known);
+}
+
+/// Such a value would not be expanded if it came from a Secret.
+bool refers_to_variable(std::string_view value) {
+  const std::size_t start = value.find("$(");
+  if (start == std::string_view::npos) return false;
+  const std::size_t end = value.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_", start + 2);
+  return end != std::string_view::npos && end > start + 2 && value[end] == ')';
+}
+
+/// A password before a host, or in an HTTP address any user name, since a token can stand there alone.
+bool has_login(std::string_view value) {
+  const std::size_t scheme = value.find("://");
+  const std::string_view rest = value.substr(scheme == std::string_view::npos ? 0 : scheme + 3);
+  const std::string_view authority = rest.substr(0, rest.find('/'));
+  if (!authority.contains('@') || authority.contains(' ') || authority.contains("@sha256:")) return false;
+  return authority.find(':') < authority.find('@') || (scheme != std::string_view::npos && value.starts_with("http"));
+}
+
+/// A guess, from a variable's name or from an address with a login.
+bool is_credential(std::string_view name, std::string_view value) {
+  // A key in base64 can start with a slash too, but has capitals.
+  const bool is_path = value.starts_with('/') && lowercase(value) == value;
+  if (value.empty() || is_path || refers_to_variable(value) || value == "true" || value == "false") return false;
+  if (has_login(value)) return true;
+  constexpr std::array endings{"token",      "password",    "secret",     "_pat",   "api_key",
+                               "access_key", "private_key", "secret_key", "passwd", "auth_config"};
+  return std::ranges::any_of(endings,
+                             [lower = lowercase(name)](const char* ending) { return lower.ends_with(ending); });
+}
+
+/// Moves credentials that a template's variables spell out to a Secret.
+void hide_variables(ImportDraft& draft, JsonObject& pod, std::string_view side) {
+  const std::string suffix = formatted("{}-env", side);
+  StringMap data;
+  for (const char* list : {"initContainers", "containers"}) {
+    for (Json& container : array_at(object_at(pod, "spec"), list)) {
+      const std::string owner = object_name(JsonView(container)["name"].view());
+      for (Json& item : array_at(container.as_object(), "env")) {
+        const std::string name = JsonView(item)["name"].string();
+        if (!is_credential(name, JsonView(item)["value"].view())) continue;
+        const std::string key = formatted("{}.{}", owner, name);
+        data[key] = JsonView(item)["value"].string();
+        item.as_object().erase("value");
+        object_at(item.as_object(), "valueFrom")["secretKeyRef"] = {
+            {"name", formatted("{}-{}", draft.key.name, suffix)}, {"key", key}};
+      }
+    }
+  }
+  if (!data.empty()) draft.add_secret("template", suffix, data);
+}
+
+void check_requests(ImportDraft& draft, const JsonObject& pod, std::string_view container, const std::string& path) {
+  const Json given = pod;
+  if (!JsonView(given)["spec"]["containers"].find("name", container)) {
+    draft.warn(path, formatted("the container {} is not described, so it gets Berth's 1 CPU and 2Gi", container));
+  } else if (manifest::lacks_requests(given)) {
+    draft.warn(
+        path,
+        formatted(
+            "the container {} requests nothing, so it gets a LimitRange's defaults, or else Berth's 1 CPU and 2Gi",
+            container));
+  }
+}
+
+}  // namespace
+
+void merge_values(JsonObject& base, const JsonObject& over) {
+  for (const auto& [key, value] : over) {
+    if (value.is_null()) {
+      base.erase(key);
+    } else if (value.is_object()) {
+      merge_values(object_at(base, key), value.get_object());
+    } else {
+      base[key] = value;
+    }
+  }
+}
+
+Imported import_values(const JsonObject& values, const ImportOptions& options) {
+  ImportDraft draft(values, &options);
+  import_names(draft);
+  import_credentials(draft);
+  import_transport(draft);
+  draft.carry("minRunners", "spec.minRunners");
+  draft.carry("maxRunners", "spec.maxRunners");
+  import_pods(draft);
+  import_listener(draft);
+  import_metadata(draft);
+  name_the_rest(draft);
+  hide_variables(draft, draft.runner, "runner");
+  hide_variables(draft, draft.workflow, "workflow");
+  check_requests(draft, draft.runner, model::runner_container, "template");
+  if (draft.has_workflow_pods()) check_requests(draft, draft.workflow, model::job_container, "containerMode");
+  return std::move(draft).finish();
+}
+
+}  // namespace berth::migration

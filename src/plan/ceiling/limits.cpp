@@ -1,0 +1,31 @@
+#include "plan/ceiling/limits.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "plan/ceiling/autoscale.hpp"
+
+namespace berth::plan {
+
+Limits limits_at(const PoolState& state, Time wall_time) {
+  const Settings& settings = state.settings;
+  const model::PoolSpec& spec = *settings.spec;
+  if (settings.closed || spec.paused || spec.max_runners == 0) return {};
+  Limits limits{.ceiling = ceiling_slots(state).value_or(std::numeric_limits<int>::max()),
+                .spare = spec.reserve.spare,
+                .min_runners = spec.min_runners,
+                .floor = spec.reserve.floor};
+  if (const model::Schedule* schedule = model::open_schedule(spec.reserve.schedules, wall_time)) {
+    limits.spare = schedule->spare.value_or(limits.spare);
+    limits.min_runners = schedule->min_runners.value_or(limits.min_runners);
+  }
+  // No cluster holds more, and below this no sum of limits overflows.
+  constexpr int most = 1'000'000;
+  limits.spare = std::min({limits.spare, spec.reserve.max.value_or(most), most});
+  limits.min_runners = std::min(limits.min_runners, most);
+  // With nothing on offer, GitHub would never tell the pool of a job.
+  limits.floor = std::clamp(limits.floor, limits.spare == 0 ? 1 : 0, most);
+  return limits;
+}
+
+}  // namespace berth::plan

@@ -1,0 +1,276 @@
+// Removing nodes. How far a removal has come is read from the cluster each time: the node's mark, the Machine's
+// annotation, and whether there are more members than replicas.
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "plan/node_groups/steps.hpp"
+
+namespace berth::plan::groups {
+namespace {
+
+using State = Member::State;
+using Named = model::Machine::Named;
+
+/// A cordon that has not led to lower replicas by then is lifted.
+constexpr Duration removal_patience = 1min;
+/// With no group to ask, a marked node may yet be on its way out. By then it would have gone.
+constexpr Duration orphan_patience = 10min;
+/// Nothing tells the groups that a pool has let go of its room.
+constexpr Duration hold_review = 1s;
+/// Of one group. It bounds how long one plan's writes keep the next plan waiting.
+constexpr int max_removals_at_once = 20;
+
+ObjectRef ref_of(const Site& site) {
+  return {site.node().name, site.host->uid};
+}
+
+ObjectRef ref_of(const model::Machine& machine) {
+  return {machine.name, machine.uid};
+}
+
+/// Unschedulable pods for which no empty node has been kept yet.
+class Takers {
+ public:
+  explicit Takers(const Census* census) : census_(census) {}
+
+  bool want(const Site& site) {
+    if (!site.node().ready) return false;
+    const model::Resources room = site.room();
+    for (const auto& [shape, waiters] : census_->queues()) {
+      if (!suits(site.node(), shape)) continue;
+      const auto modelled =
+          std::ranges::count_if(waiters, [](const auto& waiter) { return waiter.second.unmodelled.empty(); });
+      int& served = served_[&shape];
+      const int taken = with_pod_slot(shape.requests).copies_in(room, static_cast<int>(modelled) - served);
+      served += taken;
+      if (taken > 0) return true;
+    }
+    return false;
+  }
+
+ private:
+  const Census* census_;
+  std::map<const model::PodShape*, int> served_;
+};
+
+class Remover {
+ public:
+  Remover(Round* round, Survey* survey, Takers* takers)
+      : round_(round),
+        survey_(survey),
+        spec_(survey->spec),
+        takers_(takers),
+        shrink_{.from = survey->group->replicas, .to = survey->group->replicas},
+        spare_(std::max(survey->group->replicas - spec_->min_size, 0)) {}
+
+  void plan() {
+    survey_->report.cannot_shrink = misdirection();
+    if (!spec_->scale_down) survey_->report.cannot_shrink = {"Disabled", "spec.scaleDown.enabled is false"};
+    if (survey_->surplus > 0) {
+      await_provider();
+    } else if (survey_->group->machines != nullptr) {
+      remove_by_name();
+    } else {
+      remove_together();
+    }
+  }
+
+ private:
+  /// Why lower replicas might remove another machine than the one that Berth names.
+  [[nodiscard]] std::optional<Obstacle> misdirection() const {
+    const std::string* set = nullptr;
+    bool has_several_sets = false;
+    for (const Member& member : survey_->members) {
+      if (member.machine == nullptr || member.state == State::deleting) continue;
+      has_several_sets |= set != nullptr && *set != member.machine->set;
+      set = &member.machine->set;
+      if (member.machine->named == Named::by_other) {
+        return Obstacle{"MachineNamed",
+                        formatted("somebody else has annotated machine {} with {}, so it would go first",
+                                  member.machine->name, model::group_annotation::delete_machine)};
+      }
+    }
+    if (has_several_sets)
+      return Obstacle{"RollingOut", "with several MachineSets, Cluster API might shrink another than the one meant"};
+    return std::nullopt;
+  }
+
+  void act(decltype(GroupAction::step) step, std::string why) {
+    round_->plan.actions.push_back({survey_->group->name, std::move(step), std::move(why)});
+  }
+
+  void cordon(const Member& member) {
+    round_->cordoned.insert(member.site);
+    act(CordonNode{ref_of(*member.site)}, member.state == State::overdue
+                                              ? "it never became usable"
+                                              : "it has been empty for " + format_duration(spec_->empty_for));
+  }
+
+  void release(const Member& member, std::string why) {
+    // The name goes first, and the cordon in a later plan, so that no pod lands on a machine that is next to go.
+    if (member.machine != nullptr && member.machine->named == Named::by_berth) {
+      act(SpareMachine{ref_of(*member.machine)}, std::move(why));
+    } else {
+      act(ReleaseNode{ref_of(*member.site)}, std::move(why));
+    }
+    round_->released.insert(member.site);
+  }
+
+  void shrink() {
+    survey_->shrinking = true;
+    act(shrink_, losses());
+  }
+
+  /// Why a marked node must stay after all. Empty if it may go.
+  std::string reprieve(const Site& site) {
+    if (site.holders > 0) return "a pod has come to it";
+    if (!site.node().cordoned) return "somebody has uncordoned it";
+    if (site.host->kept || !spec_->scale_down) return "scale-down is disabled";
+    if (spare_ <= 0) return "the group is at its minSize";
+    if (takers_->want(site)) return "an unschedulable pod can use it";
+    if (round_->reached(site.marked_at + removal_patience))
+      return "it could not be removed within " + format_duration(removal_patience);
+    return {};
+  }
+
+  /// A node that somebody else has cordoned or is draining is theirs.
+  bool is_due(const Member& member) {
+    const Site& site = *member.site;
+    if (!spec_->scale_down || site.holders > 0 || site.host->kept || is_draining(site.node())) return false;
+    if (member.state == State::coming) return false;
+    if (member.state != State::overdue && !round_->reached(site.empty_since + spec_->empty_for)) return false;
+    // An offer can stand on room that a job has left.
+    if (round_->holds->has_any(site.node().name)) return round_->reached(round_->now + hold_review);
+    // The scheduler can take many seconds to try a pod again.
+    return !takers_->want(site);
+  }
+
+  /// Replicas have been lowered, so a named node must stay closed until it is gone.
+  void await_provider() {
+    for (const Member& member : survey_->members) {
+      if (member.machine == nullptr || member.site == nullptr || member.state == State::deleting) continue;
+      if (member.site->marked() && member.machine->named == Named::no &&
+          round_->reached(member.site->marked_at + removal_patience))
+        release(member, "the group is being resized by somebody else");
+    }
+  }
+
+  void take(const Member& member) {
+    --shrink_.to;
+    shrink_.machines.push_back(ref_of(*member.machine));
+    if (member.site != nullptr) shrink_.nodes.push_back(ref_of(*member.site));
+  }
+
+  /// Carries on with what is under way, and gives up on what never came. Returns how many nodes are cordoned.
+  int follow_up() {
+    int under_way = 0;
+    for (const Member& member : survey_->members) {
+      if (member.state == State::deleting) continue;
+      if (member.site != nullptr && member.site->marked()) {
+        if (std::string why = reprieve(*member.site); !why.empty()) {
+          release(member, std::move(why));
+          continue;
+        }
+        --spare_;
+        ++under_way;
+        if (round_->reached(member.site->marked_at + cordon_settle_time)) take(member);
+      } else if (member.site == nullptr && member.state == State::overdue && spare_ > 0) {
+        --spare_;
+        take(member);
+      } else if (member.machine->named == Named::by_berth) {
+        act(SpareMachine{ref_of(*member.machine)}, "its removal was cut short");
+      }
+    }
+    return under_way;
+  }
+
+  void remove_by_name() {
+    // Lower replicas cancel machines that do not exist yet before they remove any that does.
+    const int cancelled = survey_->missing_overdue ? std::min(survey_->missing, spare_) : 0;
+    shrink_.to -= cancelled;
+    spare_ -= cancelled;
+    int under_way = follow_up();
+    if (survey_->missing > cancelled || misdirection()) return;
+
+    for (const Member& member : survey_->members) {
+      if (spare_ <= 0 || under_way >= max_removals_at_once) break;
+      if (member.site == nullptr || member.state == State::deleting || member.site->marked() || !is_due(member))
+        continue;
+      cordon(member);
+      --spare_;
+      ++under_way;
+    }
+    const bool only_these_named = std::ranges::all_of(survey_->members, [&](const Member& member) {
+      return member.state == State::deleting || member.machine->named == Named::no ||
+             std::ranges::contains(shrink_.machines, ref_of(*member.machine));
+    });
+    if (shrink_.to < shrink_.from && only_these_named) shrink();
+  }
+
+  /// The provider picks what goes, so the group shrinks only when it does not matter which.
+  void remove_together() {
+    std::string why_not;
+    // A replica with no known node may be a busy node that lacks one of the group's labels.
+    if (survey_->missing_overdue && spec_->scale_down) {
+      survey_->report.cannot_shrink = {
+          "ReplicasUnaccounted",
+          formatted("no node with all of spec.node.labels is known for {}", counted(survey_->missing, "replica"))};
+    }
+    bool due = spare_ > 0 && spec_->scale_down && survey_->report.coming == 0 && survey_->missing == 0;
+    bool settled = true;
+    for (const Member& member : survey_->members) {
+      const Site& site = *member.site;
+      if (site.marked() && why_not.empty()) why_not = reprieve(site);
+      due &= site.marked() || is_due(member);
+      settled &= site.marked() && round_->reached(site.marked_at + cordon_settle_time);
+      shrink_.nodes.push_back(ref_of(site));
+    }
+    if (why_not.empty() && !due) why_not = "the group's nodes can only go together";
+    for (const Member& member : survey_->members) {
+      if (!why_not.empty() && member.site->marked()) release(member, why_not);
+      if (why_not.empty() && !member.site->marked()) cordon(member);
+    }
+    shrink_.to = spec_->min_size;
+    if (why_not.empty() && settled) shrink();
+  }
+
+  [[nodiscard]] std::string losses() const {
+    std::vector<std::string> names;
+    names.reserve(shrink_.nodes.size());
+    for (const ObjectRef& node : shrink_.nodes) names.push_back(node.name);
+    std::vector<std::string> parts;
+    if (!names.empty()) parts.push_back(formatted("{} stayed empty", join(names, ", ")));
+    if (const auto absent = shrink_.from - shrink_.to - std::ssize(names); absent > 0)
+      parts.push_back(formatted("{} never came", counted(absent, "node")));
+    return join(parts, "; ");
+  }
+
+  Round* round_;
+  Survey* survey_;
+  const model::NodeGroupSpec* spec_;
+  Takers* takers_;
+  ShrinkGroup shrink_;
+  /// Replicas above minSize that are not spoken for.
+  int spare_;
+};
+
+bool has_group(const Round& round, const Site& site) {
+  return std::ranges::any_of(
+      round.surveys, [&](const Survey& survey) { return std::ranges::contains(survey.members, &site, &Member::site); });
+}
+
+}  // namespace
+
+void plan_removals(Round& round) {
+  Takers takers(round.census);
+  for (Survey& survey : round.surveys) Remover(&round, &survey, &takers).plan();
+
+  for (const std::string& name : round.census->marked()) {
+    const Site& site = round.census->sites().at(name);
+    if (has_group(round, site) || !round.reached(site.marked_at + orphan_patience)) continue;
+    round.plan.actions.push_back({site.host->removing_for, ReleaseNode{ref_of(site)}, "no working group claims it"});
+  }
+}
+
+}  // namespace berth::plan::groups

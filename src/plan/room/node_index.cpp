@@ -1,0 +1,74 @@
+#include "plan/room/node_index.hpp"
+
+#include <algorithm>
+
+namespace berth::plan {
+
+bool NodeIndex::put(model::Node node) {
+  const auto [entry, is_new] = nodes_.try_emplace(node.name);
+  model::Node& known = entry->second;
+  if (known == node) return false;
+  // A list is a sorted vector, so only a label that some selector names is worth moving a node for.
+  const auto differs = [&](const auto& indexed) {
+    const auto before = known.labels.find(indexed.first);
+    const auto after = node.labels.find(indexed.first);
+    if (before == known.labels.end() || after == node.labels.end())
+      return before != known.labels.end() || after != node.labels.end();
+    return before->second != after->second;
+  };
+  const bool is_relabelled = is_new || std::ranges::any_of(by_label_, differs);
+  if (is_relabelled && !is_new) list(known, false);
+  known = std::move(node);
+  if (is_relabelled) list(known, true);
+  if (is_new) by_name_.emplace(known.name, &known);
+  return true;
+}
+
+bool NodeIndex::erase(const Name& name) {
+  const auto found = nodes_.find(name.text());
+  if (found == nodes_.end()) return false;
+  list(found->second, false);
+  by_name_.erase(name);
+  nodes_.erase(found);
+  return true;
+}
+
+void NodeIndex::list(const model::Node& node, bool is_present) {
+  const auto change = [&](List& nodes) {
+    // The API server lists nodes by name.
+    const bool is_last = nodes.empty() || nodes.back()->name < node.name;
+    const auto place = is_last ? nodes.end() : std::ranges::lower_bound(nodes, node.name, {}, &model::Node::name);
+    is_present ? nodes.insert(place, &node) : nodes.erase(place);
+  };
+  change(listed_);
+  for (auto& [key, by_value] : by_label_) {
+    const auto label = node.labels.find(key);
+    const auto nodes = label == node.labels.end() ? by_value.end() : by_value.find(label->second);
+    if (nodes != by_value.end()) change(nodes->second);
+  }
+}
+
+const model::Node* NodeIndex::find(const Name& name) const {
+  const auto found = by_name_.find(name);
+  return found == by_name_.end() ? nullptr : found->second;
+}
+
+const NodeIndex::List& NodeIndex::labelled(const std::string& key, const std::string& value) const {
+  const auto [entry, is_new] = by_label_[key].try_emplace(value);
+  if (!is_new) return entry->second;
+  for (const model::Node* node : listed_) {
+    const auto label = node->labels.find(key);
+    if (label != node->labels.end() && label->second == value) entry->second.push_back(node);
+  }
+  return entry->second;
+}
+
+std::span<const model::Node* const> NodeIndex::candidates_for(const model::PodShape& shape) const {
+  std::span<const model::Node* const> fewest = listed_;
+  for (const auto& [key, value] : shape.node_selector) {
+    if (const List& nodes = labelled(key, value); nodes.size() < fewest.size()) fewest = nodes;
+  }
+  return fewest;
+}
+
+}  // namespace berth::plan

@@ -1,0 +1,37 @@
+#include "plan/room/quota_ledger.hpp"
+
+namespace berth::plan {
+namespace {
+
+/// It wraps around, since what a saturating sum has lost cannot be taken out again. No quota admits that much.
+void replace_share(model::Resources& total, const model::Resources& before, const model::Resources& after) {
+  if (before == after) return;
+  const auto bits = [](model::Milli amount) { return static_cast<std::uint64_t>(amount); };
+  for (const auto& [name, sum] : (before + after).entries())
+    total.set(name, static_cast<model::Milli>(bits(total[name]) - bits(before[name]) + bits(after[name])));
+}
+
+}  // namespace
+
+QuotaLedger::Account::Account(QuotaLedger* ledger, const PoolState* pool) : ledger_(ledger), pool_(pool) {}
+
+QuotaLedger::Account::~Account() {
+  book({});
+  std::erase(ledger_->outdated_, this);
+}
+
+void QuotaLedger::Account::book(const QuotaUse& use) {
+  QuotaUse& total = ledger_->totals_[pool_->key.space];
+  replace_share(total.charged, booked_.charged, use.charged);
+  replace_share(total.committed, booked_.committed, use.committed);
+  booked_ = use;
+  is_outdated_ = false;
+}
+
+const QuotaUse& QuotaLedger::use_in(const Name& space) {
+  for (Account* account : outdated_) account->book(quota_use(*account->pool_));
+  outdated_.clear();
+  return totals_[space];
+}
+
+}  // namespace berth::plan

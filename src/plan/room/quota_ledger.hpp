@@ -1,0 +1,45 @@
+#pragma once
+
+#include <vector>
+
+#include <boost/unordered/unordered_node_map.hpp>
+
+#include "plan/room/quota.hpp"
+
+namespace berth::plan {
+
+/// What each namespace's pools take of its quotas. Only pools that have changed are counted again, so a decision's cost
+/// does not grow with its neighbours.
+class QuotaLedger {
+ public:
+  /// One pool's share.
+  class Account {
+   public:
+    Account(QuotaLedger* ledger, const PoolState* pool);
+    Account(const Account&) = delete;
+    Account& operator=(const Account&) = delete;
+    ~Account();
+
+    /// The pool's pods, vacancies or shapes have changed, or are about to.
+    void outdate() {
+      if (!std::exchange(is_outdated_, true)) ledger_->outdated_.push_back(this);
+    }
+
+   private:
+    friend QuotaLedger;
+    void book(const QuotaUse& use);
+
+    QuotaLedger* ledger_;
+    const PoolState* pool_;
+    QuotaUse booked_;
+    bool is_outdated_ = false;
+  };
+
+  const QuotaUse& use_in(const Name& space);
+
+ private:
+  boost::unordered_node_map<Name, QuotaUse> totals_;
+  std::vector<Account*> outdated_;
+};
+
+}  // namespace berth::plan
