@@ -146,6 +146,13 @@ class Inquiry {
 
   void check_jobs() {
     add_if_false("JobPodsPlaced", Health::waiting);
+    if (status_.queued > 0 && status_.offered > status_.assigned) {
+      findings_.push_back({.reason = "AwaitingGitHub",
+                           .message = formatted("room is on offer, and GitHub has yet to assign {}",
+                                                counted(*status_.queued, "queued job")),
+                           .remedies = {"A job that GitHub has taken back waits about five minutes. If it lasts "
+                                        "longer, check that the runner group admits its repository."}});
+    }
     if (status_.without_room == 0) return;
     findings_.push_back(
         {.health = Health::waiting,

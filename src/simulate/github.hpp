@@ -60,6 +60,10 @@ class GitHub {
   [[nodiscard]] const Job& job(JobId id) const { return workload_->jobs[id]; }
   [[nodiscard]] std::int64_t jobs_ended() const { return ended_; }
   [[nodiscard]] int unstarted(std::size_t pool) const { return sets_[pool].unstarted; }
+  /// Of those, the ones that were taken back and are not queued again yet.
+  [[nodiscard]] int withheld(std::size_t pool) const { return sets_[pool].withheld; }
+  /// Jobs that still count as running, although their runners have died.
+  [[nodiscard]] int dead_jobs(std::size_t pool) const { return sets_[pool].dead; }
   [[nodiscard]] std::vector<model::JobEvent> available(std::size_t pool) const;
   int acquire(std::size_t pool, const std::vector<std::int64_t>& requests);
   /// Replaces a registration of the same name that has not been used.
@@ -85,6 +89,7 @@ class GitHub {
     std::uint64_t registration = 0;
     PodId pod = 0;
     std::optional<JobId> job;
+    bool has_died = false;
   };
   struct Poll {
     plan::Offer offer;
@@ -95,7 +100,9 @@ class GitHub {
     std::deque<JobId> offered;
     std::deque<JobId> assigned;
     int running = 0;
+    int dead = 0;
     int unstarted = 0;
+    int withheld = 0;
     boost::unordered_node_map<Name, Runner> runners;
     std::deque<Runner*> idle;
 

@@ -135,8 +135,13 @@ void GitHub::hand_back(JobId id, std::size_t pool) {
     end(id, pool, Ending::no_room);
   } else {
     move(id, State::away);
+    const std::size_t first_pool = workload_->routes[job(id).route].front();
+    ++sets_[first_pool].withheld;
     setting_->agenda.after(setting_->timings.reassignment_delay * (1 << progress_[id].hand_backs++),
-                           [this, id] { enqueue(id); });
+                           [this, id, first_pool] {
+                             --sets_[first_pool].withheld;
+                             enqueue(id);
+                           });
   }
   dispatch(pool);
 }
@@ -168,6 +173,7 @@ void GitHub::finish(std::size_t pool, const Name& name, Ending ending) {
   if (runner == set.runners.end() || !runner->second.job) return;
   const JobId id = *runner->second.job;
   announce(pool, Kind::completed, id, name);
+  set.dead -= runner->second.has_died ? 1 : 0;
   set.runners.erase(runner);
   --set.running;
   end(id, pool, ending);
@@ -210,9 +216,10 @@ void GitHub::disconnect(std::size_t pool, const Name& name) {
   const auto runner = set.runners.find(name);
   if (runner == set.runners.end()) return;
   std::erase(set.idle, &runner->second);
-  if (runner->second.job)
-    setting_->agenda.after(setting_->timings.dead_runner_busy,
-                           [this, pool, name] { finish(pool, name, Ending::runner_lost); });
+  if (!runner->second.job || std::exchange(runner->second.has_died, true)) return;
+  ++set.dead;
+  setting_->agenda.after(setting_->timings.dead_runner_busy,
+                         [this, pool, name] { finish(pool, name, Ending::runner_lost); });
 }
 
 }  // namespace berth::simulate

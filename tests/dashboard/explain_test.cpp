@@ -120,6 +120,12 @@ TEST_F(Explain, APoolThatIsBeingDeletedIsNotCalledPaused) {
   EXPECT_EQ(verdict(), "deleting: offering nothing: waiting for 1 runner to end");
 }
 
+TEST_F(Explain, QueuedJobsBesideAFreeOfferWaitForGitHub) {
+  add_pool("linux");
+  report("linux", "{offered: 2, wanted: 2, jobs: {queued: 1}}");
+  EXPECT_THAT(reasons(), ElementsAre("AwaitingGitHub"));
+}
+
 TEST_F(Explain, ACeilingLimitsOnlyWhenWorkHasReachedIt) {
   add_pool("linux", "maxRunners: 2");
   report("linux", "{ceiling: 2, offered: 2, wanted: 2}", {"Reserved True AtMaxRunners at its ceiling"});

@@ -210,7 +210,7 @@ void Promises::check_release(const Release& release) {
 }
 
 void Promises::check_taken_jobs(std::size_t pool) {
-  const int taken = world_->github.statistics(pool).assigned_jobs;
+  const int taken = world_->github.statistics(pool).assigned_jobs - world_->github.dead_jobs(pool);
   const int room = room_of(pool, world_->now());
   const bool is_short = taken > room + pools_[pool].floor;
   std::optional<Time>& since = pools_[pool].short_since;
@@ -223,7 +223,7 @@ void Promises::check_taken_jobs(std::size_t pool) {
 
 void Promises::check_wait(std::size_t pool) {
   PoolWatch& watch = pools_[pool];
-  const int unstarted = world_->github.unstarted(pool);
+  const int unstarted = world_->github.unstarted(pool) - world_->github.withheld(pool);
   const auto status = [&] {
     return control::make_status({.state = &operator_->state(pool),
                                  .plan = &watch.last,

@@ -64,16 +64,17 @@ net::Task<bool> Listener::find_untold_news() {
 }
 
 net::Task<> Listener::make_up_for_lost_messages() {
-  for (std::optional<Time> lost_at;;) {
+  for (Time wary_until;;) {
     while (!wiring_.book->polls().may_swallow(net::now())) co_await abandoned_.wait();
     const Time quiet_since = net::now();
-    co_await net::sleep(lost_at && quiet_since < *lost_at + wariness && !problem_ ? silence_after_loss : silence);
+    const Duration pause = quiet_since < wary_until && !problem_ ? silence_after_loss : silence;
+    co_await net::sleep(pause);
     if (!session_ || heard_at_ >= quiet_since) continue;
     if (!co_await find_untold_news()) continue;
     // The message may only have been slow.
     co_await net::sleep(silence_after_loss);
     if (heard_at_ >= quiet_since || problem_) continue;
-    lost_at = net::now();
+    wary_until = net::now() + wariness;
     wiring_.book->note_surprise("MessageLost",
                                 "GitHub's counts changed and no message came; asking for them each second while a poll "
                                 "that was abandoned may be open");
