@@ -109,7 +109,8 @@ TEST_F(Doctor, PassesASoundInstallationAndGivesTheFixForEachFault) {
 
   share_secret("revoked", {{"github_token", "ghp_revoked"}}, setting("githubUrl"));
   share_secret("half", {{"github_app_id", "1"}}, setting("githubUrl"));
-  apply_pool("missing", local("{github: {secretName: none}, demand: {webhook: {secretName: hook}}}"));
+  apply_pool("missing", local("github: {secretName: none}"));
+  apply_pool("deaf", local("demand: {webhook: {secretName: hook}}"));
   apply_pool("half", local("{github: {secretName: half}, reserve: {priorityClassName: absent}}"));
   apply_pool("revoked",
              local("{github: {secretName: revoked}, reserve: {priorityClassName: berth-protected-placeholder}}"));
@@ -129,7 +130,7 @@ TEST_F(Doctor, PassesASoundInstallationAndGivesTheFixForEachFault) {
                         "^failed priorities .*/half: .*absent does not exist",
                         "^failed priorities .*/revoked: .*priority 0, and its placeholder 10",
                         "^failed credentials .*/missing: Secret none in namespace berth-system ",
-                        "^failed credentials .*/missing: Secret hook in namespace berth-system ",
+                        "^failed credentials .*/deaf: Secret hook in namespace berth-system ",
                         "^failed credentials .*/half: .*github_app_installation_id", "^skipped github .*/missing",
                         "^failed github .*/revoked: .*Secret revoked", "^failed github .*/group: .*github.runnerGroup",
                         "^failed registry .*/group: runner: cannot look up",

@@ -131,6 +131,13 @@ TEST_F(Migration, ImportedPoolsTakeOverArcsScaleSetsAndLeaveThemForTheWayBack) {
       "{requests: {storage: 1Gi}}}, kubernetesModeAdditionalRoleRules: [{apiGroups: [''], resources: [services], "
       "verbs: [get]}]}");
   ASSERT_EQ(shared.exit_code, 0) << shared.text;
+  // The values only name their Secret, so the user makes the copy.
+  constexpr std::string_view lead = "make the copy with: ";
+  ASSERT_THAT(shared.text, HasSubstr(lead));
+  const std::string command(split(shared.text.substr(shared.text.find(lead) + lead.size()), '\n').front());
+  const auto copied =
+      run({"bash", "-c", "export KUBECONFIG=$0/kubeconfig KUBECACHEDIR=$0/kubectl-cache; " + command, file(".")});
+  ASSERT_EQ(copied.exit_code, 0) << copied.text;
   queue_jobs("shared", 1, "100ms", "container: true");
   expect_all_succeed(4);
   ASSERT_NO_FATAL_FAILURE(take_over_a_busy_set());

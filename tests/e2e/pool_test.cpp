@@ -103,7 +103,7 @@ TEST_F(Pools, TheCrdsAndTheCliRefuseTheSamePoolsAndNameTheSameField) {
 
   apply_pool("good");
   ASSERT_EQ(kubectl({"patch", "runnerpool", "good", "--subresource=status", "--type=merge", "-p",
-                     R"({"status": {"scaleSet": {"id": 1}}})"})
+                     R"({"status": {"scaleSet": {"id": 1, "origin": "Created"}}})"})
                 .exit_code,
             0);
   EXPECT_THAT(try_apply(pool_object("good", "github: {url: 'https://localhost/other'}")).text,

@@ -300,10 +300,12 @@ void World::put_secret(std::string_view name, const StringMap& data) {
 
 void World::share_secret(std::string_view name, const StringMap& data, std::string_view urls) {
   const JsonObject consent{{"berth.dev/for-namespaces", "default"}, {"berth.dev/for-url", urls}};
+  JsonObject encoded;
+  for (const auto& [key, value] : data) encoded[key] = to_base64(value);
   const Json secret{{"apiVersion", "v1"},
                     {"kind", "Secret"},
                     {"metadata", {{"name", name}, {"annotations", consent}}},
-                    {"stringData", to_json(data)}};
+                    {"data", encoded}};
   ASSERT_TRUE(net::run_until_done(admin_->apply(kube::secrets.object({"berth-system", std::string(name)}), secret)));
 }
 

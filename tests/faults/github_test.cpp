@@ -104,7 +104,7 @@ TEST_F(GitHubFaults, TheScaleSetIsDeletedAndCredentialsAreRotated) {
   const Json rotated = control("/tokens/rotate");
   for (const char* kind : {"registration", "admin", "queue"}) control("/tokens/expire", formatted("kind: {}", kind));
   UNDER_LOAD(condition("linux", "Connected").starts_with("False CredentialsRejected"));
-  put_secret("github", {{"github_token", at(rotated, "token").string()}});
+  put_credentials({{"github_token", at(rotated, "token").string()}});
   expect_progress();
   use_app();
   control("/tokens/expire", "kind: all");

@@ -22,7 +22,9 @@ void Storm::start_storm(const Weather& weather) {
   weather_ = weather;
   start_sandbox(weather.switches);
   if (HasFatalFailure()) return;
-  if (weather.as_app) use_app();
+  github_cable_ = std::make_unique<Cable>(setting("proxyUrl"));
+  keep_secrets_apart();
+  weather.as_app ? use_app() : put_credentials({{"github_token", setting("githubToken")}});
   issue_cluster_token("first");
   for (const char* node : {"a", "b", "c"}) add_node(node, 8);
   for (std::size_t index = 0; index < replicas_.size(); ++index) {
@@ -31,7 +33,6 @@ void Storm::start_storm(const Weather& weather) {
     EVENTUALLY(replicas_[0]->leads());
   }
 
-  github_cable_ = std::make_unique<Cable>(setting("proxyUrl"));
   const std::string github = formatted("github: {{proxy: {{http: {{url: '{}'}}}}}}", github_cable_->url());
   pools_ = {"linux"};
   apply_pool("linux", formatted("{{{}, minRunners: 1, maxRunners: 10, reserve: {{spare: 4}}}}", github));
@@ -55,10 +56,14 @@ void Storm::change_lease_duration(std::string duration) {
   }
 }
 
+void Storm::put_credentials(const StringMap& data) {
+  share_secret("github", data, formatted("{},{}", setting("githubUrl"), github_cable_->url()));
+}
+
 void Storm::use_app() {
-  put_secret("github", {{"github_app_id", setting("githubApp.id")},
-                        {"github_app_installation_id", setting("githubApp.installationId")},
-                        {"github_app_private_key", setting("githubApp.privateKey")}});
+  put_credentials({{"github_app_id", setting("githubApp.id")},
+                   {"github_app_installation_id", setting("githubApp.installationId")},
+                   {"github_app_private_key", setting("githubApp.privateKey")}});
 }
 
 int Storm::api_status(std::string_view path, std::string_view token) {

@@ -43,6 +43,8 @@ class Storm : public World {
   Cable& github_cable() { return *github_cable_; }
   /// Stops both in good order. They start again under load.
   void change_lease_duration(std::string duration);
+  /// In Berth's own namespace, where the pool with container hooks cannot reach them.
+  void put_credentials(const StringMap& data);
   void use_app();
   /// The status that the API server gives a GET with this token, or 0.
   int api_status(std::string_view path, std::string_view token);

@@ -215,6 +215,7 @@ net::Task<Answer<>> Listener::listen() {
   }
   statistics_unchecked_ = true;
   heard_at_ = net::now();
+  for (const model::JobEvent& event : message->news.events) told_at_[event.kind] = heard_at_;
   wiring_.on_news(message->news);
   const Answer<> acknowledged = co_await service_->acknowledge(record().id, *session_, message->id);
   if (!acknowledged) co_return co_await recover(acknowledged.error());

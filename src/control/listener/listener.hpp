@@ -50,10 +50,10 @@ class Listener {
   net::Task<github::Answer<>> recover(github::Error error);
   net::Task<> withdraw_offer();
 
-  // listener_recall.cpp: asking for what no message has told.
+  // recall.cpp: asking for what no message has told.
   net::Task<> check_statistics();
   net::Task<> make_up_for_lost_messages();
-  net::Task<bool> find_untold_news();
+  net::Task<std::optional<model::JobEvent::Kind>> find_untold_news();
   net::Task<> recall_available_jobs();
   [[nodiscard]] bool is_recall_due() const;
   net::Task<> recall_lost_jobs();
@@ -78,6 +78,8 @@ class Listener {
   bool statistics_unchecked_ = false;
   /// When the last message or session came.
   Time heard_at_;
+  /// When a message last had an event of each kind.
+  std::map<model::JobEvent::Kind, Time> told_at_;
   github::PollLimit poll_limit_;
   plan::Offer offer_;
   int advertised_ = 0;

@@ -46,21 +46,26 @@ net::Task<> Listener::check_statistics() {
   if (set && *set && (*set)->statistics) wiring_.on_news({.statistics = (*set)->statistics});
 }
 
-/// True if the counts of jobs have changed, and no message has said so.
-net::Task<bool> Listener::find_untold_news() {
+/// The kind of event that a change of GitHub's counts calls for, if no message has told of that change.
+net::Task<std::optional<model::JobEvent::Kind>> Listener::find_untold_news() {
+  using Kind = model::JobEvent::Kind;
   const Time asked_at = net::now();
   const auto set = co_await service_->get_scale_set(record().id);
   const auto& heard = wiring_.book->state().heard;
-  if (!set || !*set || !(*set)->statistics || !session_ || !heard || heard_at_ >= asked_at) co_return false;
+  if (!set || !*set || !(*set)->statistics || !session_ || !heard || heard_at_ >= asked_at) co_return std::nullopt;
   const model::Statistics counts = *(*set)->statistics;
   const auto jobs = [](const model::Statistics& it) {
     return std::tuple(it.available_jobs, it.assigned_jobs, it.running_jobs);
   };
-  if (jobs(counts) == jobs(*heard)) co_return false;
-  const bool is_news = counts.assigned_jobs != heard->assigned_jobs || counts.running_jobs != heard->running_jobs;
+  if (jobs(counts) == jobs(*heard)) co_return std::nullopt;
+  std::optional<Kind> untold;
+  if (counts.running_jobs > heard->running_jobs) untold = Kind::started;
+  if (counts.assigned_jobs > heard->assigned_jobs) untold = Kind::assigned;
+  if (counts.assigned_jobs < heard->assigned_jobs || counts.running_jobs < heard->running_jobs)
+    untold = Kind::completed;
   wiring_.on_news({.statistics = counts});
   co_await recall_lost_jobs();
-  co_return is_news;
+  co_return untold;
 }
 
 net::Task<> Listener::make_up_for_lost_messages() {
@@ -70,10 +75,11 @@ net::Task<> Listener::make_up_for_lost_messages() {
     const Duration pause = quiet_since < wary_until && !problem_ ? silence_after_loss : silence;
     co_await net::sleep(pause);
     if (!session_ || heard_at_ >= quiet_since) continue;
-    if (!co_await find_untold_news()) continue;
+    const auto untold = co_await find_untold_news();
+    if (!untold) continue;
     // The message may only have been slow.
     co_await net::sleep(silence_after_loss);
-    if (heard_at_ >= quiet_since || problem_) continue;
+    if (told_at_[*untold] >= quiet_since || problem_) continue;
     wary_until = net::now() + wariness;
     wiring_.book->note_surprise("MessageLost",
                                 "GitHub's counts changed and no message came; asking for them each second while a poll "
