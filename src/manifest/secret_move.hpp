@@ -23,8 +23,12 @@ class SecretMove {
   /// The merge patch that points a pool to the copies.
   [[nodiscard]] JsonObject patch_for(const model::PoolSpec& spec) const;
 
-  /// For a shell. No credential is printed, or passed as an argument.
-  [[nodiscard]] std::string copy_command(const std::string& secret, std::string_view verb = "create") const;
+  // Lines for a shell. No credential is printed, or passed as an argument.
+
+  /// Makes the copy, or adds to the consent of one that was made for other pools.
+  [[nodiscard]] std::string copy_command(const std::string& secret) const;
+  /// Makes the copy where there is no original, from a file for each key.
+  [[nodiscard]] std::string create_command(const std::string& secret, const std::vector<std::string>& keys) const;
   /// One line that copies all the Secrets, edits the pools, and deletes the originals.
   [[nodiscard]] std::string commands() const;
 
@@ -33,6 +37,10 @@ class SecretMove {
     std::set<std::string> spaces;
     std::set<std::string> urls;
   };
+
+  [[nodiscard]] std::string name_of_copy(const std::string& secret) const;
+  [[nodiscard]] std::string pipe_copy(const std::string& secret, std::string_view verb) const;
+  [[nodiscard]] std::string with_namespace(std::string_view commands) const;
 
   Pools pools_;
   std::string from_;

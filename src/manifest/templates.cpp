@@ -37,7 +37,7 @@ JsonObject with_container(JsonView given, std::string_view name) {
   JsonObject metadata{{"labels", given["metadata"]["labels"].object()},
                       {"annotations", given["metadata"]["annotations"].object()}};
   JsonObject spec = given["spec"].object();
-  const Json requests = literal(R"({"cpu": "1", "memory": "2Gi"})");
+  const Json requests = JsonObject{{"cpu", default_cpu}, {"memory", "2Gi"}};
   add_unless_named(array_at(spec, "containers"), {{"name", name}, {"resources", JsonObject{{"requests", requests}}}});
   if (lacks_requests(given)) {
     JsonObject& own = object_at(object_at(*find_named(array_at(spec, "containers"), name), "resources"), "requests");

@@ -5,6 +5,8 @@
 // A pool's two templates, with their defaults and Berth's additions. Everything else derives from these.
 namespace berth::manifest {
 
+inline constexpr std::string_view default_cpu = "1";
+
 /// The name of the pool's service account, Role, RoleBinding and disruption budget.
 /// It has at most 63 characters, as Cilium makes a label of it.
 std::string account_name(std::string_view pool);

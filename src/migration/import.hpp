@@ -39,11 +39,19 @@ struct ImportNote {
 };
 
 struct Imported {
+  /// One whose values were given, and that the user has to create.
+  struct UnprintedSecret {
+    std::vector<std::string> keys;
+    /// The index of the warning that says so.
+    std::size_t warning = 0;
+  };
+
   /// What the pool needs beside it, and last the pool. Empty if there are errors.
   std::vector<Json> objects;
   /// All that is not carried over, or not as it was.
   std::vector<ImportNote> warnings;
   std::vector<ImportNote> errors;
+  std::map<std::string, UnprintedSecret> unprinted_secrets;
 };
 
 /// Lays one values file over another as Helm does: mappings merge, and anything else replaces. Null unsets.

@@ -25,6 +25,13 @@ void move_credentials(Imported& imported, const model::PoolSpec& spec, const man
       printed->as_object()["metadata"] = move.copy_of(secret);
       continue;
     }
+    if (const auto found = imported.unprinted_secrets.find(secret); found != imported.unprinted_secrets.end()) {
+      const auto& [keys, warning] = found->second;
+      imported.warnings.at(warning).text = formatted("holds credentials, which are not printed; pass --show-secrets, or put each value in a "
+                                  "file that is named for its key and run: {}",
+                                  move.create_command(secret, keys));
+      continue;
+    }
     imported.warnings.push_back(
         {"githubConfigSecret",
          formatted("the pool uses a copy of the Secret {} that no job can read. Delete the original once ARC has gone, "

@@ -92,6 +92,7 @@ std::string ImportDraft::add_secret(const std::string& path, std::string_view su
   for (const auto& entry : data) keys.push_back(printable(entry.first, 120));
   warn(path, formatted("holds credentials, which are not printed; create the Secret {} with {}, or pass --show-secrets",
                        name, join(keys, ", ")));
+  result.unprinted_secrets[name] = {std::move(keys), result.warnings.size() - 1};
   return name;
 }
 

@@ -1,4 +1,6 @@
 // Credentials are used only from where no job can reach them, and only as their Secret consents.
+#include <fstream>
+
 #include "tests/e2e/world.hpp"
 
 namespace berth::e2e {
@@ -26,6 +28,23 @@ class Credentials : public World {
 
   bool is(std::string_view pool, std::string_view state) { return condition(pool, "Ready").starts_with(state); }
 };
+
+TEST_F(Credentials, SetsThatShareASecretAndAreImportedOneByOneShareItsCopy) {
+  start_sandbox();
+  for (const char* name : {"one", "two"}) {
+    const std::string values = file(formatted("{}.yaml", name));
+    std::ofstream(values) << formatted(
+        "{{githubConfigUrl: 'http://127.0.0.1:1/{}', githubConfigSecret: github, containerMode: {{type: kubernetes-novolume}}}}", name);
+    const std::string said =
+        run({"sh", "-c", R"("$@" 2>&1 >/dev/null)", "sh", "berth", "import", "--name", name, "-n", "default", "-f", values}).text;
+    const std::string line = split(said.substr(said.find("kubectl create namespace")), '\n').front();
+    const auto copied =
+        run({"env", "KUBECONFIG=" + file("kubeconfig"), "KUBECACHEDIR=" + file("kubectl-cache"), "sh", "-c", line});
+    ASSERT_EQ(copied.exit_code, 0) << copied.text;
+  }
+  const Json copy = yaml(kubectl({"get", "secret", "default-github", "-n", "berth-system", "-o", "json"}).text);
+  EXPECT_EQ(at(copy, "metadata.annotations")["berth.dev/for-url"].view(), "http://127.0.0.1:1/one,http://127.0.0.1:1/two");
+}
 
 TEST_F(Credentials, BesideContainerHooksTheyAreNotUsedAndTheConditionsCommandsMoveThem) {
   start_sandbox();

@@ -151,6 +151,22 @@ TEST_F(Defaults, ATemplateWithNoRequestsGetsALimitRangesOrElseTheDefaultTemplate
   EXPECT_EQ(at(ranged, "status.defaults.runner").json(), yaml("cpu: 250m"));
 }
 
+TEST_F(Defaults, ALimitRangeThatGivesOnlyMemoryLeavesTheDefaultCpuAndPlanShowsBoth) {
+  start();
+  add_node("a", 2);
+  apply(
+      "{apiVersion: v1, kind: LimitRange, metadata: {name: small}, spec: {limits: [{type: Container, defaultRequest: "
+      "{memory: 256Mi}}]}}");
+  apply_pool("bare", "template: {spec: {containers: [{name: runner, image: '127.0.0.1:1/runner', command: [run]}]}}");
+  queue_jobs("bare", 60);
+  EVENTUALLY(figure("jobs.running") == 2 && condition("bare", "Reserved").starts_with("False Unschedulable"));
+  EXPECT_EQ(offer("bare"), 2);
+
+  const Json plan = yaml(run({"berth", "plan", "-o", "json", "--kubeconfig", file("kubeconfig")}).text);
+  const JsonView pod = JsonView(JsonView(plan)["pools"].array().at(0))["podSpec"];
+  EXPECT_EQ(pod["containers"].find("name", "runner")["resources"]["requests"].json(), yaml("{cpu: '1', memory: 256Mi}"));
+}
+
 TEST_F(Defaults, LinuxPodsStayOffALargerWindowsNode) {
   start();
   add_node("linux", 4);

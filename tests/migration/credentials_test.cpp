@@ -24,6 +24,14 @@ TEST_F(Import, SecretsThatAreWrittenOutMoveWithTheirConsent) {
   EXPECT_TRUE(includes(at(objects[2], "spec.github"), github)) << outcome.output;
 }
 
+TEST_F(Import, CredentialsThatAreNotPrintedAreNeverToBePutBesideTheHooks) {
+  const Outcome outcome =
+      import_over("{containerMode: {type: kubernetes-novolume}, githubConfigSecret: {github_token: abc}}", {"-n", "ci"});
+  EXPECT_THAT(outcome.errors,
+              HasSubstr("kubectl -n berth-system create secret generic ci-linux-github --from-file=github_token"));
+  EXPECT_THAT(outcome.errors, Not(testing::ContainsRegex("-n ci |Secret linux-github|abc")));
+}
+
 TEST_F(Import, ANeighbourOfHooksMovesTooAndAPoolElsewhereDoesNot) {
   constexpr std::string_view set = R"({{apiVersion: actions.github.com/v1alpha1, kind: AutoscalingRunnerSet,
       metadata: {{name: {0}, namespace: {1}}}, spec: {{githubConfigUrl: 'https://github.example/{0}', githubConfigSecret: github,

@@ -48,7 +48,7 @@ std::string fix_for(const control::Problem& problem, const ExaminedPool& pool) {
   if (problem.reason == "CredentialsUnchecked")
     return "run doctor as a user who may create subjectaccessreviews, or pass --skip=credentials,github";
   if (problem.reason == "SecretNotShared")
-    return "create the Secret there, and give it those annotations with kubectl annotate";
+    return "add those entries with kubectl annotate --overwrite, after creating the Secret there if it is missing";
   if (problem.reason == "SecretMissing") {
     return formatted("kubectl -n {} create secret generic {} --from-literal=github_token=TOKEN", pool.key.space,
                      pool.spec.github.secret_name);

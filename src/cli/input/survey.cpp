@@ -11,6 +11,7 @@
 #include "kube/client.hpp"
 #include "kube/watch.hpp"
 #include "manifest/architecture.hpp"
+#include "manifest/defaults.hpp"
 
 namespace berth::cli {
 namespace {
@@ -203,6 +204,10 @@ std::expected<SurveyedPool, model::FieldError> survey_pool(Json object) {
   const JsonView recorded = view["status"]["architectures"];
   pool.spec = manifest::with_architectures(
       spec, recorded ? manifest::read_rules(recorded) : manifest::rules_on_trust(spec, pool.key.name));
+  if (const JsonView defaults = view["status"]["defaults"]) {
+    manifest::settle_start(pool.spec, defaults);
+    manifest::settle_requests(pool.spec, defaults);
+  }
   const manifest::Owner owner{.key = pool.key, .labels = pool.labels, .has_workers = spec.workers.has_value()};
   pool.blueprint = manifest::draw_blueprint(pool.spec, owner, {});
   if (const auto field = plan::unsizable_template(pool.spec, pool.blueprint.shape))

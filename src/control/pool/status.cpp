@@ -97,7 +97,10 @@ Json or_null(const std::string& text) {
 
 Json make_status(const Report& report, JsonView previous, Time wall_time) {
   const plan::Counts& counts = report.plan->counts;
-  const model::Statistics jobs = report.state->statistics.value_or(model::Statistics());
+  // Jobs run on while the pool has no session.
+  model::Statistics by_pods;
+  by_pods.assigned_jobs = by_pods.running_jobs = counts.busy_runners;
+  const model::Statistics jobs = report.state->statistics.value_or(by_pods);
   const ScaleSetRecord& set = report.scale_set;
   const std::string origin = set.created ? "Created" : (set.id != 0 ? "Adopted" : "");
   const bool is_queue_known =

@@ -3,6 +3,7 @@
 #include "admission/resolver.hpp"
 #include "base/text.hpp"
 #include "manifest/architecture.hpp"
+#include "manifest/defaults.hpp"
 #include "manifest/pod_edit.hpp"
 #include "manifest/templates.hpp"
 
@@ -37,23 +38,6 @@ JsonObject requests_given(JsonView admitted, std::string_view container) {
   return requests;
 }
 
-/// Written into the template, they keep Berth's default from applying.
-void adopt_requests(Json& pod_template, std::string_view container, JsonView given) {
-  JsonArray& containers = array_at(object_at(pod_template.as_object(), "spec"), "containers");
-  for (const char* amount : amounts) {
-    if (!given[amount]) continue;
-    manifest::add_unless_named(containers, {{"name", container}});
-    requests_of(*manifest::find_named(containers, container))[amount] = given[amount].json();
-  }
-}
-
-/// A pull-through mirror keeps the official image's path.
-bool has_official_path(std::string_view image) {
-  constexpr std::string_view path = "/actions/actions-runner";
-  const std::size_t found = image.rfind(path);
-  return found != std::string_view::npos && image.substr(found + path.size()).find_first_not_of(":@") != 0;
-}
-
 }  // namespace
 
 net::Task<std::expected<SettledSpec, kube::Error>> settle_defaults(const Services* services, model::PoolSpec spec,
@@ -74,22 +58,23 @@ net::Task<std::expected<SettledSpec, kube::Error>> settle_defaults(const Service
       record["image"] = *image;
       record["startsByItself"] = *starts;
     }
-    if (!starts.value_or(!has_official_path(*image))) manifest::start_with_script(spec.runner_template);
+    const Json so_far = record;
+    manifest::settle_start(spec, so_far);
   }
 
   for (const model::Role role : {model::Role::runner, model::Role::workflow}) {
     const bool is_runner = role == model::Role::runner;
-    Json& pod_template = is_runner ? spec.runner_template : spec.workflow_template;
-    if (!manifest::lacks_requests(pod_template)) continue;
+    if (!manifest::lacks_requests(is_runner ? spec.runner_template : spec.workflow_template)) continue;
     const kube::Answer admitted = co_await services->client->create(
         kube::pods.collection(owner.key.space) + "?dryRun=All", bare_pod(spec, owner, role));
     if (!admitted && !admitted.error().refusal()) co_return std::unexpected(admitted.error());
     is_provisional |= !admitted && admitted.error().over_quota();
     const std::string_view container = is_runner ? model::runner_container : model::job_container;
     record[container] = admitted ? Json(requests_given(*admitted, container)) : JsonView(last)[container].json();
-    adopt_requests(pod_template, container, record[container]);
   }
-  co_return SettledSpec{std::move(spec), std::move(record), is_provisional};
+  SettledSpec settled{std::move(spec), std::move(record), is_provisional};
+  manifest::settle_requests(settled.spec, settled.record);
+  co_return settled;
 }
 
 }  // namespace berth::control
