@@ -26,7 +26,7 @@ class BareClient {
     const Json object = sandbox->list(kube::runner_pools).at(0);
     owner_.uid = JsonView(object)["metadata"]["uid"].string();
     const Json account = must(net::run_until_done(
-        client_.create(kube::service_accounts.collection(pool_namespace), manifest::service_account(owner_))));
+        client_.create(kube::service_accounts.collection(pool_namespace), manifest::service_account(owner_, false))));
     owner_.account_uid = JsonView(account)["metadata"]["uid"].string();
     blueprint_ = manifest::draw_blueprint(model::decode_pool_spec(object).spec, owner_, {});
   }

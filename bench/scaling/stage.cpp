@@ -204,17 +204,24 @@ void Stage::carry_out(const model::Key& pool, const plan::Action& action) {
   const auto remove_all = [&](const std::vector<plan::Removal>& removals) {
     for (const plan::Removal& removal : removals) remove(removal.pod.key);
   };
-  const auto launch = [&](const plan::Launch& it) {
-    remove_all(it.first_remove);
-    for (const plan::NewPod& fresh : it.pods) create(pool, fresh);
-    feed([&] { book.launched(it, true); }, pool);
+  const auto swap = [&](const plan::Swap& it) {
+    remove_all(it.predecessors);
+    for (const plan::NewPod& fresh : it.successors) create(pool, fresh);
+    finish(it);
+  };
+  const auto reserve = [&](const plan::Reserve& it) {
+    create(pool, it.pod);
+    finish(it);
+  };
+  const auto make_way = [&](const plan::MakeWay& it) {
+    remove_all(it.predecessors);
+    finish(it);
   };
   const auto mark = [&](const plan::Mark& it) {
     finish(it);
     if (pods_.contains(it.pod.key)) show(book.state().pods.at(it.pod.key.name).pod);
   };
   const auto steer = [&](const plan::Steer& it) {
-    remove_all(it.first_remove);
     finish(it);
     model::Pod pod = pods_.at(it.pod.key);
     pod.gated = false;
@@ -226,7 +233,7 @@ void Stage::carry_out(const model::Key& pool, const plan::Action& action) {
     feed([&] { book.finished(it, {plan::Outcome::Kind::absent}, now_); }, pool);
     remove(it.runner.key);
   };
-  std::visit(Overloaded{launch, mark, steer, retire, [&](const plan::Register& it) { finish(it); },
+  std::visit(Overloaded{swap, reserve, make_way, mark, steer, retire, [&](const plan::Register& it) { finish(it); },
                         [&](const plan::Release& it) { remove(it.removal.pod.key); },
                         [](const auto&) { expect(false, "nothing is to stand in a pod's way"); }},
              action);

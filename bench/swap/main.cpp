@@ -174,7 +174,7 @@ class Experiment {
         answer = co_await end_job(slot.name("old"));
       }
       // The scheduler may have preempted the predecessor, or bound the successor, already.
-      if (!answer && !answer.error().not_found() && !(step == Step::nominate && answer.error().status == 422))
+      if (!answer && !answer.error().not_found() && (step != Step::nominate || answer.error().status != 422))
         co_return answer.error().message;
     }
     co_return "";

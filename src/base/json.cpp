@@ -5,6 +5,7 @@
 #include <limits>
 
 #include <boost/json/parse.hpp>
+#include <boost/json/parser.hpp>
 #include <boost/json/serialize.hpp>
 
 #include "base/text.hpp"

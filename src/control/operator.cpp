@@ -115,7 +115,8 @@ void Operator::start_watching() {
       kube::nodes, "", "", [this](JsonView object, bool) { observe_node(object); },
       [this](const model::Key& key) { forget_node(key); });
   if (options_.namespaces.empty()) {
-    node_groups_.emplace(&client_, &options_, &fleet_.holds());
+    node_groups_.emplace(&client_, &options_,
+                         [this](const Name& node) { return fleet_.ledger().promises_on(node) > 0; });
     options_.companion.metrics = [this, others = options_.companion.metrics] {
       return others() + (node_groups_ ? node_groups_->metrics() : "");
     };

@@ -34,6 +34,10 @@ struct Services {
   std::function<void(const std::optional<model::Key>&)> wake;
   /// Has the pool of this book replaced by a new one in a while, as a restart would.
   std::function<void(const model::Key&)> restart;
+
+  void show_plan(const plan::PoolState& state, const plan::Plan& plan) const {
+    if (observer != nullptr) observer->decided(state, plan);
+  }
 };
 
 }  // namespace berth::control

@@ -22,7 +22,7 @@ explain::Evidence evidence_of(const plan::PoolState& state, const explain::PoolS
   if (const auto shape = state.settings.shapes.find(state.settings.shape); shape != state.settings.shapes.end())
     evidence.shape = &shape->second;
   for (const plan::Tracked* tracked : state.pods_by_name()) {
-    if (!tracked->leaving) evidence.pods.push_back({&tracked->pod, tracked->waiting_since()});
+    if (!tracked->leaving()) evidence.pods.push_back({&tracked->pod, tracked->waiting_since()});
   }
   return evidence;
 }

@@ -58,15 +58,21 @@ std::string Journal::Entry::text() const {
 
 void Journal::note(const plan::Action& action, Time now) {
   const Overloaded visit{
-      [&](const plan::Launch& launch) { note_launch(launch, now); },
+      [&](const plan::Reserve& reserve) { note_pod(reserve.pod, now); },
+      [&](const plan::Swap& swap) {
+        // An idle pool renews its placeholders for ever, which is no news.
+        if (std::ranges::contains(swap.predecessors, plan::Why::renewed, &plan::Removal::why)) return;
+        for (const plan::NewPod& pod : swap.successors) note_pod(pod, now);
+      },
+      [](const plan::Ungate&) {},
       [&](const plan::Release& release) {
         const std::string_view cause = cause_of(release.removal.why);
         const std::string_view noun = release.removal.why == plan::Why::orphan ? "pod" : "placeholder";
         if (!cause.empty()) add({now, "release", "Released", noun, std::string(cause)});
       },
       [&](const plan::MakeWay& way) {
-        if (!way.intruders.empty())
-          add({now, "release", "Removed", "placeholder", "in a job's room", std::ssize(way.intruders)});
+        const auto squatters = std::ranges::count(way.predecessors, plan::Why::gave_way, &plan::Removal::why);
+        if (squatters > 0) add({now, "release", "Removed", "placeholder", "in a job's room", squatters});
       },
       [&](const plan::Retire& retire) {
         const bool is_routine = retire.verdict == plan::Retire::Verdict::routine;
@@ -84,16 +90,12 @@ void Journal::note(const plan::Action& action, Time now) {
   std::visit(visit, action);
 }
 
-void Journal::note_launch(const plan::Launch& launch, Time now) {
-  // An idle pool renews its placeholders for ever, which is no news.
-  if (std::ranges::contains(launch.first_remove, plan::Why::renewed, &plan::Removal::why)) return;
-  for (const plan::NewPod& pod : launch.pods) {
-    if (pod.role == model::Role::runner) {
-      add({now, "job", "Started", "runner", "", 1, pod.node});
-    } else {
-      const bool for_runner = pod.role == model::Role::runner_placeholder;
-      add({now, "reserve", "Created", for_runner ? "placeholder" : "workflow placeholder", "", 1, pod.node});
-    }
+void Journal::note_pod(const plan::NewPod& pod, Time now) {
+  if (pod.role == model::Role::runner) {
+    add({now, "job", "Started", "runner", "", 1, pod.node});
+  } else if (pod.purpose != model::Purpose::claim) {
+    const bool for_runner = pod.role == model::Role::runner_placeholder;
+    add({now, "reserve", "Created", for_runner ? "placeholder" : "workflow placeholder", "", 1, pod.node});
   }
 }
 

@@ -35,7 +35,7 @@ class Journal {
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
 
  private:
-  void note_launch(const plan::Launch& launch, Time now);
+  void note_pod(const plan::NewPod& pod, Time now);
   void add(Entry entry);
 
   std::vector<Entry> entries_;

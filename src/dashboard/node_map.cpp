@@ -27,7 +27,7 @@ NodeMap::NodeMap(const plan::Fleet* fleet, const model::Key* focus) : fleet_(fle
     by_name.emplace(name, &uses_[rooms_.size()]);
     rooms_.push_back({&node, node.allocatable});
   }
-  for (const auto& [name, taken] : fleet->foreign_use()) {
+  for (const auto& [name, taken] : fleet->ledger().foreign_use()) {
     if (const auto use = by_name.find(name); use != by_name.end()) use->second->others = taken;
   }
   const model::Resources pod_slot = model::with_pod_slot({});
@@ -80,13 +80,14 @@ Json NodeMap::detail(std::string_view name) const {
   JsonArray taints;
   for (const model::Taint& taint : node.taints) taints.emplace_back(taint.key + ":" + taint.effect);
   std::map<std::pair<model::Key, Name>, const plan::Tracked*> residents;
-  for (const auto& [book, tracked] : fleet_->residents(node.name)) {
+  for (const auto& [book, tracked] : fleet_->ledger().residents(node.name)) {
     if (tracked->pod.occupies_node()) residents[{book->state().key, tracked->name()}] = tracked;
   }
   JsonArray pods;
   for (const auto& [order, tracked] : residents)
-    pods.push_back(
-        {{"name", tracked->pod.key.text()}, {"role", to_text(tracked->pod.role)}, {"job", printable(tracked->job)}});
+    pods.push_back({{"name", tracked->pod.key.text()},
+                    {"role", to_text(tracked->pod.role)},
+                    {"job", printable(tracked->work.job)}});
   return {{"name", node.name},
           {"state", state_of(node)},
           {"resources", std::move(resources)},

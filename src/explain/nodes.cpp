@@ -141,9 +141,9 @@ Finding explain_role(const Evidence& evidence, const std::vector<const PodEviden
       .health = Health::waiting,
       .reason = "Unschedulable",
       .message = formatted("{} {} Pending", counted(std::ssize(pods), noun), pods.size() == 1 ? "is" : "are"),
-      .detail = printable(
-          formatted("Each requests {}. The scheduler says: {}", requests_in_words(pod.requests), pod.unschedulable),
-          1000),
+      .detail = printable(formatted("Each requests {}. The scheduler says: {}", requests_in_words(pod.requests),
+                                    pod.unschedulable.words),
+                          1000),
       .nodes = count_nodes(*evidence.nodes, applicant_for(pod, *evidence.shape))};
 
   // Nodes that were never meant for the pool are worth a remedy only when there are no others.
@@ -199,7 +199,7 @@ std::vector<Finding> explain_unschedulable(const Evidence& evidence, Time now) {
     const model::Pod& pod = *entry.pod;
     // A pinned pod has one node to go to, so a count of the others would mislead.
     const bool seeks_a_node = pod.node.empty() && pod.pinned_to.empty() && !pod.terminating && !pod.finished();
-    if (seeks_a_node && !pod.unschedulable.empty() && (is_placeholder(pod.role) || pod.role == Role::worker))
+    if (seeks_a_node && pod.unschedulable && (is_placeholder(pod.role) || pod.role == Role::worker))
       by_role[pod.role].push_back(&entry);
   }
   std::vector<Finding> findings;

@@ -45,7 +45,8 @@ constexpr auto remedies = std::to_array<Remedy>({
     {"ProxyInvalid", "Correct spec.github.proxy, or the Secret that it names."},
     {"CABundleInvalid", "Put PEM certificates in the ConfigMap that spec.github.caBundle names."},
     {"CredentialsRejected",
-     "Check spec.github.url. If it is right, renew the credentials in the pool's Secret, with the right to manage self-hosted runners."},
+     "Check spec.github.url. If it is right, renew the credentials in the pool's Secret, with the right to manage "
+     "self-hosted runners."},
     {"RateLimited", "Wait for GitHub's limit to reset. A GitHub App has a limit of its own, unlike a shared token."},
     {"GitHubUnavailable GitHubError RegistrationFailed",
      "Berth tries again. If it lasts, check spec.github and the way to GitHub with `berth doctor`."},

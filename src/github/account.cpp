@@ -185,8 +185,8 @@ net::Task<Answer<Account::Admin>> Account::sign_in() {
                                   .headers = {{"content-type", "application/vnd.github.v3+json"}}});
     const bool is_withheld = !token && (token.error().status == 403 || token.error().status == 404);
     if (is_withheld && token.error().kind != Kind::rate_limited)
-      token.error().message +=
-          formatted("; the URL must exist, and the credentials need {} for {}", needed_permission(access_.scope), access_.scope.url());
+      token.error().message += formatted("; the URL must exist, and the credentials need {} for {}",
+                                         needed_permission(access_.scope), access_.scope.url());
   }
   // GitHub answers 404 for what the credentials may not see.
   if (!token) co_return std::unexpected(as_sign_in_error(token.error(), Kind::unauthorized));

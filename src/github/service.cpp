@@ -57,7 +57,8 @@ std::string session_path(std::int64_t set, std::string_view session) {
 
 }  // namespace
 
-net::Task<Answer<std::int64_t>> Service::find_group(this Service self, std::string name) {
+net::Task<Answer<std::int64_t>> Service::find_group(std::string name) {
+  const Service self = *this;
   const auto groups = items_named(
       co_await self.account_->service({.doing = "looking up the runner group",
                                        .target = "/_apis/runtime/runnergroups/?groupName=" + percent_encode(name)}),
@@ -71,8 +72,8 @@ net::Task<Answer<std::int64_t>> Service::find_group(this Service self, std::stri
   co_return JsonView(groups->front()).any_case("id").integer();
 }
 
-net::Task<Answer<std::optional<ScaleSet>>> Service::find_scale_set(this Service self, std::int64_t group,
-                                                                   std::string name) {
+net::Task<Answer<std::optional<ScaleSet>>> Service::find_scale_set(std::int64_t group, std::string name) {
+  const Service self = *this;
   const auto sets =
       items_named(co_await self.account_->service(
                       {.doing = "looking up the scale set",
@@ -84,7 +85,8 @@ net::Task<Answer<std::optional<ScaleSet>>> Service::find_scale_set(this Service 
   co_return decode_scale_set(sets->front());
 }
 
-net::Task<Answer<std::optional<ScaleSet>>> Service::get_scale_set(this Service self, std::int64_t id) {
+net::Task<Answer<std::optional<ScaleSet>>> Service::get_scale_set(std::int64_t id) {
+  const Service self = *this;
   const auto reply = co_await self.account_->service(
       {.doing = "reading the scale set", .target = formatted("{}/{}", scale_sets, id), .scale_set = id});
   if (reply) co_return decode_scale_set(reply->body);
@@ -92,7 +94,8 @@ net::Task<Answer<std::optional<ScaleSet>>> Service::get_scale_set(this Service s
   co_return std::unexpected(reply.error());
 }
 
-net::Task<Answer<ScaleSet>> Service::save_scale_set(this Service self, ScaleSet set) {
+net::Task<Answer<ScaleSet>> Service::save_scale_set(ScaleSet set) {
+  const Service self = *this;
   const bool is_new = set.id == 0;
   const Call call{.doing = is_new ? "creating the scale set" : "updating the scale set",
                   .method = is_new ? "POST" : "PATCH",
@@ -103,14 +106,16 @@ net::Task<Answer<ScaleSet>> Service::save_scale_set(this Service self, ScaleSet 
   co_return reply.and_then([](const Reply& answer) { return decode_scale_set(answer.body); });
 }
 
-net::Task<Answer<>> Service::delete_scale_set(this Service self, std::int64_t id) {
+net::Task<Answer<>> Service::delete_scale_set(std::int64_t id) {
+  const Service self = *this;
   co_return deleted(co_await self.account_->service({.doing = "deleting the scale set",
                                                      .method = "DELETE",
                                                      .target = formatted("{}/{}", scale_sets, id),
                                                      .scale_set = id}));
 }
 
-net::Task<Answer<Session>> Service::open_session(this Service self, std::int64_t set, std::string owner) {
+net::Task<Answer<Session>> Service::open_session(std::int64_t set, std::string owner) {
+  const Service self = *this;
   const auto reply = co_await self.account_->service({.doing = "opening a session",
                                                       .method = "POST",
                                                       .target = formatted("{}/{}/sessions", scale_sets, set),
@@ -122,7 +127,8 @@ net::Task<Answer<Session>> Service::open_session(this Service self, std::int64_t
   co_return std::unexpected(error);
 }
 
-net::Task<Answer<Session>> Service::refresh_session(this Service self, std::int64_t set, Session session) {
+net::Task<Answer<Session>> Service::refresh_session(std::int64_t set, Session session) {
+  const Service self = *this;
   const auto reply = co_await self.account_->service({.doing = "refreshing the session",
                                                       .method = "PATCH",
                                                       .target = session_path(set, session.id),
@@ -130,7 +136,8 @@ net::Task<Answer<Session>> Service::refresh_session(this Service self, std::int6
   co_return reply.and_then([&](const Reply& answer) { return decode_session(answer.body, session); });
 }
 
-net::Task<Answer<>> Service::close_session(this Service self, std::int64_t set, std::string session) {
+net::Task<Answer<>> Service::close_session(std::int64_t set, std::string session) {
+  const Service self = *this;
   co_return deleted(co_await self.account_->service({.doing = "closing the session",
                                                      .method = "DELETE",
                                                      .target = session_path(set, session),
@@ -138,8 +145,9 @@ net::Task<Answer<>> Service::close_session(this Service self, std::int64_t set, 
                                                      .retries = 1}));
 }
 
-net::Task<Answer<std::optional<Message>>> Service::poll(this Service self, std::int64_t set, Session session,
-                                                        std::int64_t last_message, int capacity, Duration limit) {
+net::Task<Answer<std::optional<Message>>> Service::poll(std::int64_t set, Session session, std::int64_t last_message,
+                                                        int capacity, Duration limit) {
+  const Service self = *this;
   net::Url url = net::parse_url(session.queue_url).value_or(net::Url());
   if (last_message > 0) net::set_parameter(url, "lastMessageId", std::to_string(last_message));
   const auto reply =
@@ -157,7 +165,8 @@ net::Task<Answer<std::optional<Message>>> Service::poll(this Service self, std::
   co_return decode_message(reply->body);
 }
 
-net::Task<Answer<>> Service::acknowledge(this Service self, std::int64_t set, Session session, std::int64_t message) {
+net::Task<Answer<>> Service::acknowledge(std::int64_t set, Session session, std::int64_t message) {
+  const Service self = *this;
   net::Url url = net::parse_url(session.queue_url).value_or(net::Url());
   url.path += formatted("{}{}", url.path.ends_with('/') ? "" : "/", message);
   const auto reply = co_await self.account_->send({.doing = "acknowledging a message",
@@ -169,8 +178,8 @@ net::Task<Answer<>> Service::acknowledge(this Service self, std::int64_t set, Se
   co_return deleted(reply);
 }
 
-net::Task<Answer<int>> Service::acquire(this Service self, std::int64_t set, Session session,
-                                        std::vector<std::int64_t> requests) {
+net::Task<Answer<int>> Service::acquire(std::int64_t set, Session session, std::vector<std::int64_t> requests) {
+  const Service self = *this;
   // Not retried here: the room may have gone meanwhile.
   const auto reply = co_await self.account_->service({.doing = "acquiring jobs",
                                                       .method = "POST",
@@ -186,7 +195,8 @@ net::Task<Answer<int>> Service::acquire(this Service self, std::int64_t set, Ses
       [&](const JsonArray& won) { return static_cast<int>(std::min(won.size(), requests.size())); });
 }
 
-net::Task<Answer<std::vector<std::int64_t>>> Service::acquirable_jobs(this Service self, std::int64_t set) {
+net::Task<Answer<std::vector<std::int64_t>>> Service::acquirable_jobs(std::int64_t set) {
+  const Service self = *this;
   const auto reply = co_await self.account_->service({.doing = "listing available jobs",
                                                       .target = formatted("{}/{}/acquirablejobs", scale_sets, set),
                                                       .scale_set = set,
@@ -200,8 +210,8 @@ net::Task<Answer<std::vector<std::int64_t>>> Service::acquirable_jobs(this Servi
   co_return requests;
 }
 
-net::Task<Answer<JitConfig>> Service::register_runner(this Service self, std::int64_t set, std::string name,
-                                                      std::string work_folder) {
+net::Task<Answer<JitConfig>> Service::register_runner(std::int64_t set, std::string name, std::string work_folder) {
+  Service self = *this;
   const Call call{.doing = "registering a runner",
                   .method = "POST",
                   .target = formatted("{}/{}/generatejitconfig", scale_sets, set),
@@ -221,7 +231,8 @@ net::Task<Answer<JitConfig>> Service::register_runner(this Service self, std::in
   co_return config;
 }
 
-net::Task<Answer<bool>> Service::remove_runner(this Service self, std::int64_t set, std::string name, std::int64_t id) {
+net::Task<Answer<bool>> Service::remove_runner(std::int64_t set, std::string name, std::int64_t id) {
+  const Service self = *this;
   if (id <= 0) {
     const auto found = items_named(
         co_await self.account_->service({.doing = "looking up a runner",
@@ -242,7 +253,8 @@ net::Task<Answer<bool>> Service::remove_runner(this Service self, std::int64_t s
   co_return reply.has_value();
 }
 
-net::Task<Answer<Json>> Service::read(this Service self, std::string doing, std::string path) {
+net::Task<Answer<Json>> Service::read(std::string doing, std::string path) {
+  const Service self = *this;
   const auto reply = co_await self.account_->rest(std::move(doing), std::move(path));
   co_return reply.transform([](const Reply& answer) { return answer.body; });
 }

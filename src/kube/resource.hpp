@@ -27,6 +27,7 @@ inline constexpr Resource service_accounts{"/api/v1", "serviceaccounts"};
 inline constexpr Resource custom_resource_definitions{"/apis/apiextensions.k8s.io/v1", "customresourcedefinitions"};
 inline constexpr Resource runner_pools{"/apis/berth.dev/v1alpha1", "runnerpools"};
 inline constexpr Resource worker_pools{"/apis/berth.dev/v1alpha1", "workerpools"};
+inline constexpr Resource controller_revisions{"/apis/apps/v1", "controllerrevisions"};
 inline constexpr Resource deployments{"/apis/apps/v1", "deployments"};
 inline constexpr Resource leases{"/apis/coordination.k8s.io/v1", "leases"};
 inline constexpr Resource jobs{"/apis/batch/v1", "jobs"};

@@ -122,7 +122,7 @@ void Watch::note_failure(const Error& error) {
   const bool lacks_crd = error.not_found() && options_.resource.group_path == runner_pools.group_path;
   const std::string message =
       lacks_crd ? formatted("the cluster has no {}; run `berth install`", options_.resource.plural) : error.message;
-  if (message != problem_ && !(options_.may_be_forbidden && error.status == 403))
+  if (message != problem_ && (!options_.may_be_forbidden || error.status != 403))
     log::warning("cannot watch", {{"resource", options_.resource.collection(options_.space)}, {"error", message}});
   problem_ = message;
   failing_since_ = failing_since_.value_or(net::now());

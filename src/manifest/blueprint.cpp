@@ -158,10 +158,20 @@ const Json& template_for(const Blueprint& blueprint, const plan::NewPod& pod) {
 
 }  // namespace
 
+void measure_pods(Blueprint& blueprint) {
+  const auto admitted = [](const Json& spec, JsonView pod) { return spec.is_null() ? pod["spec"] : JsonView(spec); };
+  const JsonView runner = admitted(blueprint.admitted.runner, blueprint.runner);
+  const JsonView workflow = admitted(blueprint.admitted.workflow, blueprint.workflow_sample);
+  blueprint.shape.runner = shape_of(blueprint.runner, runner);
+  blueprint.shape.never_preempts = runner["preemptionPolicy"].view() == "Never";
+  if (blueprint.shape.workflow_pods == 0) return;
+  blueprint.shape.workflow = shape_of(blueprint.workflow_sample, workflow);
+  blueprint.workflow_priority_class = workflow["priorityClassName"].string();
+}
+
 Blueprint draw_blueprint(const model::PoolSpec& spec, const Owner& owner, const Admitted& admitted) {
   if (spec.workers) return draw_for_workers(spec, owner, admitted);
   Blueprint blueprint{.proxy_variables = proxy_variables(spec.github.proxy),
-                      .never_preempts = JsonView(admitted.runner)["preemptionPolicy"].view() == "Never",
                       .daemon = std::string(spec.container_mode == model::ContainerMode::dind ? docker_daemon : ""),
                       .runner = runner_template(spec, owner.key.name)};
   if (spec.has_workflow_pods()) blueprint.workflow_sample = sample_workflow_pod(workflow_template(spec), spec);
@@ -174,6 +184,8 @@ Blueprint draw_blueprint(const model::PoolSpec& spec, const Owner& owner, const 
   add_runner_labels(object_at(metadata, "labels"), spec, owner);
   blueprint.shape.id = fingerprint(draw_placeholders(blueprint, spec, {}));
   draw_placeholders(blueprint, spec, admitted);
+  blueprint.admitted = admitted;
+  measure_pods(blueprint);
 
   if (spec.has_workflow_pods()) {
     object_at(metadata, "annotations")[hook_template_annotation] =
@@ -210,12 +222,17 @@ Json make_pod(const Blueprint& blueprint, const Owner& owner, const plan::NewPod
   metadata["name"] = pod.name.text();
   metadata["ownerReferences"] = owner_references(owner);
   set_protection(metadata, pod.protection, false);
-  if (!pod.runner.empty()) object_at(metadata, "annotations")[model::annotation::claimed_by] = pod.runner.text();
+  JsonObject& annotations = object_at(metadata, "annotations");
+  if (!pod.runner.empty()) annotations[model::annotation::claimed_by] = pod.runner.text();
+  if (pod.purpose != model::Purpose::reserve) annotations[model::annotation::purpose] = to_text(pod.purpose);
+  if (!pod.rooms.empty()) annotations[model::annotation::rooms] = model::to_text(pod.rooms);
   JsonObject& labels = object_at(metadata, "labels");
   labels[model::label::pool] = owner.key.name.text();
   labels[model::label::role] = to_text(pod.role);
   labels[model::label::shape] = blueprint.shape.id.text();
   if (pod.role == Role::runner) labels[model::label::revision] = revision;
+  if (!pod.slot.empty()) labels[model::label::slot] = pod.slot.text();
+  if (pod.for_steps) labels[model::label::for_steps] = "true";
   if (pod.scout) labels[model::label::scout] = "true";
   if (owner.has_workers) labels[model::label::for_workers] = "true";
   add_delay(object, pod);
@@ -224,6 +241,8 @@ Json make_pod(const Blueprint& blueprint, const Owner& owner, const plan::NewPod
   if (!pod.node.empty()) spec["affinity"] = pinned(spec["affinity"], pod.node);
   if (node != nullptr && narrow_blanket_toleration(spec)) tolerate_taints_of(spec, *node);
   if (!pod.node.empty() && !pod.runner.empty()) tolerate_cordon(spec);
+  if (pod.gated) array_at(spec, "schedulingGates").push_back(JsonObject{{"name", model::slot_gate}});
+  if (pod.purpose == model::Purpose::claim) spec["priorityClassName"] = blueprint.workflow_priority_class;
   if (pod.lifetime > 0s) spec["activeDeadlineSeconds"] = std::chrono::ceil<std::chrono::seconds>(pod.lifetime).count();
   // The namespace's default account may not exist yet.
   if (is_placeholder(pod.role) && !owner.has_workers) spec["serviceAccountName"] = account_name(owner.key.name);

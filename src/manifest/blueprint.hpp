@@ -32,8 +32,6 @@ struct Blueprint {
   std::string work_folder;
   /// The variables that reach the runner through its Secret.
   std::vector<std::string> proxy_variables;
-  /// The runner's priority class does not preempt, so it has to be waiting before its placeholder goes.
-  bool never_preempts = false;
   /// The container, besides the runner, that gets the proxy variables.
   std::string daemon;
   /// Or the worker.
@@ -42,10 +40,16 @@ struct Blueprint {
   Json runner_placeholder;
   Json workflow_placeholder;
   Json scout;
+  Admitted admitted;
+  /// The workflow pod's, which the placeholder for a job's workflow pod takes on. Empty for the default.
+  std::string workflow_priority_class;
 };
 
 /// The shape's ID and the revision depend on the spec alone, so a restart or an upgrade finds its pods current.
 Blueprint draw_blueprint(const model::PoolSpec& spec, const Owner& owner, const Admitted& admitted);
+
+/// Sets all of the shape but its ID and its layout, from the blueprint's pods.
+void measure_pods(Blueprint& blueprint);
 
 JsonArray owner_references(const Owner& owner);
 

@@ -2,7 +2,8 @@
 
 #include "model/pool_spec.hpp"
 
-// What a RunnerPool's templates leave open and only others know. The operator asks, and records it in `status.defaults`.
+// What a RunnerPool's templates leave open and only others know. The operator asks, and records it in
+// `status.defaults`.
 namespace berth::manifest {
 
 /// Adds the start script, unless the record says that the image needs none. Without one, the image's path decides.

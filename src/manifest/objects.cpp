@@ -77,7 +77,16 @@ Json mark_patch(const plan::Mark& mark) {
   JsonObject& annotations = object_at(metadata, "annotations");
   annotations[model::annotation::job] = mark.job.empty() ? Json() : Json(mark.job);
   annotations[model::annotation::claimed_by] = mark.runner.empty() ? Json() : Json(mark.runner.text());
+  annotations[model::annotation::rooms] = mark.rooms.empty() ? Json() : Json(model::to_text(mark.rooms));
+  JsonObject& labels = object_at(metadata, "labels");
+  labels[model::label::slot] = mark.slot.text();
+  labels[model::label::for_steps] = mark.for_steps ? Json("true") : Json();
   return JsonObject{{"metadata", std::move(metadata)}};
+}
+
+Json ungate_patch(std::string_view uid) {
+  const JsonArray gates(1, JsonObject{{"name", model::slot_gate}, {"$patch", "delete"}});
+  return {{"metadata", JsonObject{{"uid", uid}}}, {"spec", JsonObject{{"schedulingGates", gates}}}};
 }
 
 Json nomination_patch(std::string_view uid, std::string_view node) {
@@ -95,6 +104,7 @@ Json steer_patch(const plan::Steer& steer, JsonView pod, const model::Nodes& nod
   JsonObject metadata{{"uid", steer.pod.uid}};
   if (serves_job)
     metadata["labels"] = {{model::label::role, to_text(steer.role)}, {model::label::runner_pod, steer.runner.key.name}};
+  if (!steer.slot.empty()) object_at(metadata, "labels")[model::label::slot] = steer.slot.text();
   // kubectl drain refuses to touch a pod that has no controller. A step Job's pod has one already.
   JsonArray owners = pod["metadata"]["ownerReferences"].array();
   if (serves_job &&

@@ -26,4 +26,7 @@ Json steer_patch(const plan::Steer& steer, JsonView pod, const model::Nodes& nod
 /// A strategic merge patch that removes Berth's finalizer and no other.
 Json finalizer_removal(const plan::PodRef& runner);
 
+/// A strategic patch that leaves other gates as they are.
+Json ungate_patch(std::string_view uid);
+
 }  // namespace berth::manifest

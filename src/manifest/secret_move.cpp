@@ -64,21 +64,21 @@ std::string SecretMove::pipe_copy(const std::string& secret, std::string_view ve
 
 std::string SecretMove::copy_command(const std::string& secret) const {
   const std::string key = join(split(model::annotation::for_url, '.'), "\\.");
-  return with_namespace(
-      formatted("if urls=$(kubectl -n {0} get secret {1} -o jsonpath='{{.metadata.annotations.{2}}}' 2>/dev/null); then "
-                "kubectl -n {0} annotate --overwrite secret {1} {3}=\"$urls\",{4}; else {5}; fi",
-                to_, for_shell(name_of_copy(secret)), key, model::annotation::for_url,
-                for_shell(with_commas(consents_.at(secret).urls)), pipe_copy(secret, "create")));
+  return with_namespace(formatted(
+      "if urls=$(kubectl -n {0} get secret {1} -o jsonpath='{{.metadata.annotations.{2}}}' 2>/dev/null); then "
+      "kubectl -n {0} annotate --overwrite secret {1} {3}=\"$urls\",{4}; else {5}; fi",
+      to_, for_shell(name_of_copy(secret)), key, model::annotation::for_url,
+      for_shell(with_commas(consents_.at(secret).urls)), pipe_copy(secret, "create")));
 }
 
 std::string SecretMove::create_command(const std::string& secret, const std::vector<std::string>& keys) const {
   const Consent& consent = consents_.at(secret);
   std::string files;
   for (const std::string& key : keys) files += " --from-file=" + for_shell(key);
-  return with_namespace(
-      formatted("kubectl -n {0} create secret generic {1}{2} && kubectl -n {0} annotate secret {1} {3}={4} {5}={6}", to_,
-                for_shell(name_of_copy(secret)), files, model::annotation::for_namespaces,
-                for_shell(with_commas(consent.spaces)), model::annotation::for_url, for_shell(with_commas(consent.urls))));
+  return with_namespace(formatted(
+      "kubectl -n {0} create secret generic {1}{2} && kubectl -n {0} annotate secret {1} {3}={4} {5}={6}", to_,
+      for_shell(name_of_copy(secret)), files, model::annotation::for_namespaces, for_shell(with_commas(consent.spaces)),
+      model::annotation::for_url, for_shell(with_commas(consent.urls))));
 }
 
 std::string SecretMove::commands() const {

@@ -122,7 +122,7 @@ bool lacks_requests(JsonView pod_template) {
 
 std::optional<std::string> image_of_unknown_start(const model::PoolSpec& spec) {
   const JsonView runner = JsonView(spec.runner_template)["spec"]["containers"].find("name", model::runner_container);
-  const std::string image = runner["image"].string(runner_image);
+  std::string image = runner["image"].string(runner_image);
   if (says_how_to_start(runner) || repository_of(image) == runner_image) return std::nullopt;
   return image;
 }

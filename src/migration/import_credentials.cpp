@@ -27,9 +27,10 @@ void move_credentials(Imported& imported, const model::PoolSpec& spec, const man
     }
     if (const auto found = imported.unprinted_secrets.find(secret); found != imported.unprinted_secrets.end()) {
       const auto& [keys, warning] = found->second;
-      imported.warnings.at(warning).text = formatted("holds credentials, which are not printed; pass --show-secrets, or put each value in a "
-                                  "file that is named for its key and run: {}",
-                                  move.create_command(secret, keys));
+      imported.warnings.at(warning).text = formatted(
+          "holds credentials, which are not printed; pass --show-secrets, or put each value in a "
+          "file that is named for its key and run: {}",
+          move.create_command(secret, keys));
       continue;
     }
     imported.warnings.push_back(

@@ -15,6 +15,10 @@ inline constexpr std::string_view api_version = "berth.dev/v1alpha1";
 namespace label {
 inline constexpr std::string_view pool = "berth.dev/pool";
 inline constexpr std::string_view role = "berth.dev/role";
+/// The room that a pod has. Its successor there inherits it.
+inline constexpr std::string_view slot = "berth.dev/slot";
+/// On the placeholder for a job's step pods.
+inline constexpr std::string_view for_steps = "berth.dev/for-steps";
 /// Changes when a pool's placeholders would.
 inline constexpr std::string_view shape = "berth.dev/shape";
 /// Changes when a pool's runners would.
@@ -36,6 +40,10 @@ inline constexpr std::string_view runner_pod = "runner-pod";
 namespace annotation {
 inline constexpr std::string_view job = "berth.dev/job";
 inline constexpr std::string_view claimed_by = "berth.dev/claimed-by";
+/// What a pinned placeholder was made for.
+inline constexpr std::string_view purpose = "berth.dev/purpose";
+/// On a runner: the room of its job's other pods, which the hooks delete before the job's room is given up.
+inline constexpr std::string_view rooms = "berth.dev/rooms";
 /// How long the placeholders that this one replaces had waited for room.
 inline constexpr std::string_view waited = "berth.dev/waited";
 /// On a hook's pod whose template tolerates every taint. Berth adds those of its node when it steers the pod.

@@ -1,12 +1,29 @@
 #include "model/pod.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.hpp"
 #include "model/shape.hpp"
 
 namespace berth::model {
 namespace {
+
+constexpr std::array<std::string_view, 5> purposes{"reserve", "succeed", "claim", "move", "beacon"};
+
+Purpose decode_purpose(std::string_view text) {
+  const auto* const found = std::ranges::find(purposes, text);
+  return found == purposes.end() ? Purpose::reserve : static_cast<Purpose>(found - purposes.begin());
+}
+
+std::vector<Room> decode_rooms(std::string_view text) {
+  std::vector<Room> rooms;
+  if (text.empty()) return rooms;
+  const Json list = parse_json(text).value_or(Json());
+  for (const JsonView room : JsonView(list).array())
+    rooms.push_back({room["node"].string(), Resources::from_json(room["requests"])});
+  return rooms;
+}
 
 Role decode_role(JsonView labels, std::string_view name) {
   if (labels[label::pool].view().empty()) return Role::foreign;
@@ -77,12 +94,15 @@ void decode_status(JsonView status, Pod& pod) {
   pod.nominated_to = status["nominatedNodeName"].string();
   const JsonView scheduled = status["conditions"].find("type", "PodScheduled");
   if (pod.node.empty() && scheduled["reason"].view() == "Unschedulable") {
-    pod.unschedulable = printable(scheduled["message"].string("unschedulable"), 600);
+    pod.unschedulable = Refusal(printable(scheduled["message"].string("unschedulable"), 600));
   }
   const JsonView state = status["containerStatuses"].find("name", runner_container)["state"];
   pod.container_started = state["running"] || state["terminated"];
   if (state["terminated"]) pod.exit_code = static_cast<int>(state["terminated"]["exitCode"].integer());
-  pod.trouble = decode_trouble(status);
+  pod.has_running_helper = std::ranges::any_of(status["containerStatuses"].array(), [](JsonView container) {
+    return container["name"].view() != runner_container && container["state"]["running"];
+  });
+  pod.trouble = Trouble(decode_trouble(status), pod.key.name);
 }
 
 }  // namespace
@@ -107,9 +127,14 @@ std::string_view to_text(Role role) {
   return "foreign";
 }
 
-bool Pod::lacks_room() const {
-  constexpr std::array causes{"Insufficient", "Too many pods", "anti-affinity", "topology spread"};
-  return std::ranges::any_of(causes, [this](const char* cause) { return unschedulable.contains(cause); });
+std::string_view to_text(Purpose purpose) {
+  return purposes.at(static_cast<std::size_t>(purpose));
+}
+
+std::string to_text(const std::vector<Room>& rooms) {
+  JsonArray list;
+  for (const Room& room : rooms) list.push_back({{"node", room.node.text()}, {"requests", room.requests.to_json()}});
+  return berth::to_text(list);
 }
 
 Pod decode_pod(JsonView object) {
@@ -122,13 +147,20 @@ Pod decode_pod(JsonView object) {
           .requests = effective_requests(spec),
           .node = spec["nodeName"].string(),
           .phase = decode_phase(object["status"]["phase"].view())};
-  if (pod.role == Role::foreign) return pod;
+  if (pod.role == Role::foreign) {
+    pod.gated = !spec["schedulingGates"].array().empty();
+    return pod;
+  }
 
   pod.pool = labels[label::pool].string();
   if (pod.role == Role::worker || labels[label::for_workers]) pod.pool = worker_book(pod.pool);
   pod.held = static_cast<bool>(labels[label::held]);
   if (const JsonView waited = metadata["annotations"][annotation::waited])
     pod.waited = parse_duration(waited.view()).value_or(0s);
+  pod.slot = labels[label::slot].string();
+  pod.for_steps = static_cast<bool>(labels[label::for_steps]);
+  pod.purpose = decode_purpose(metadata["annotations"][annotation::purpose].view());
+  pod.rooms = decode_rooms(metadata["annotations"][annotation::rooms].view());
   pod.shape = labels[label::shape].string();
   pod.revision = labels[label::revision].string();
   pod.runner = decode_runner(pod, metadata);

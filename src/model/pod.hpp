@@ -2,10 +2,12 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/time.hpp"
 #include "model/names.hpp"
 #include "model/resources.hpp"
+#include "model/verdicts.hpp"
 
 namespace berth::model {
 
@@ -30,18 +32,49 @@ enum class Protection {
   full,
 };
 
+/// What a placeholder was made for.
+enum class Purpose {
+  /// To find room.
+  reserve,
+  /// To take over room that its slot has already.
+  succeed,
+  /// The same, for a slot that has a runner. It has the priority of the pod that it stands for.
+  claim,
+  /// To find room on a better node, after which its predecessor goes.
+  move,
+  /// To mark a node that is being cleared for its pool.
+  beacon,
+};
+
+std::string_view to_text(Purpose purpose);
+
+/// Room for one pod.
+struct Room {
+  Name node;
+  Resources requests;
+
+  bool operator==(const Room&) const = default;
+};
+
+std::string to_text(const std::vector<Room>& rooms);
+
 /// The fields of a pod that Berth reads.
 struct Pod {
   Key key;
   Name uid;
   Role role = Role::foreign;
   Name pool;
+  Name slot;
   Name shape;
   Name revision;
   /// The runner that a workflow pod, a step pod or a claimed placeholder belongs to.
   Name runner;
   /// What a runner is running, in words.
   std::string job;
+  /// For a runner: where its slot has room for the job's other pods.
+  std::vector<Room> rooms;
+  Purpose purpose = Purpose::reserve;
+  bool for_steps = false;
   bool scout = false;
   bool held = false;
   /// For room, before it was created.
@@ -56,8 +89,7 @@ struct Pod {
   bool gated = false;
   /// It has been let onto a node that an autoscaler is removing.
   bool tolerates_removal = false;
-  /// The scheduler's message, while it finds no node.
-  std::string unschedulable;
+  Refusal unschedulable;
 
   Phase phase = Phase::pending;
   bool terminating = false;
@@ -69,19 +101,18 @@ struct Pod {
   /// Of the runner container.
   bool container_started = false;
   std::optional<int> exit_code;
-  /// Why it has ended or cannot start, in the words of the kubelet or of whoever evicted it.
-  std::string trouble;
+  /// Another of its containers runs, which may go on until the pod is deleted.
+  bool has_running_helper = false;
+  Trouble trouble;
 
   [[nodiscard]] bool finished() const { return phase == Phase::succeeded || phase == Phase::failed; }
-  /// Whether removing other pods could let it be scheduled.
-  [[nodiscard]] bool lacks_room() const;
-  /// Whether it waits for something that does not exist, such as a volume claim.
-  [[nodiscard]] bool lacks_object() const { return unschedulable.contains("\" not found"); }
+  [[nodiscard]] bool lacks_room() const { return unschedulable.kind == Refusal::Kind::room; }
+  [[nodiscard]] bool lacks_object() const { return unschedulable.kind == Refusal::Kind::object; }
   [[nodiscard]] bool occupies_node() const { return !node.empty() && !finished(); }
   bool operator==(const Pod&) const = default;
 };
 
-/// Of a pod that is not Berth's, only what says how much room it takes is kept.
+/// Of a pod that is not Berth's, only what says how much room it takes or waits for is kept.
 Pod decode_pod(JsonView object);
 
 }  // namespace berth::model

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "model/names.hpp"
 
 namespace berth::model {
 namespace {
@@ -51,13 +52,14 @@ const StringMap::value_type* missing_label(const Node& node, const PodShape& sha
   return nullptr;
 }
 
+bool repels(const Taint& taint, const PodShape& shape) {
+  return taint.effect != "PreferNoSchedule" &&
+         std::ranges::none_of(shape.tolerations, [&](const Toleration& t) { return tolerates(t, taint); });
+}
+
 const Taint* repelling_taint(const Node& node, const PodShape& shape) {
-  for (const Taint& taint : node.taints) {
-    if (taint.effect == "PreferNoSchedule") continue;
-    if (std::ranges::none_of(shape.tolerations, [&](const Toleration& t) { return tolerates(t, taint); }))
-      return &taint;
-  }
-  return nullptr;
+  const auto found = std::ranges::find_if(node.taints, [&](const Taint& taint) { return repels(taint, shape); });
+  return found == node.taints.end() ? nullptr : &*found;
 }
 
 }  // namespace
@@ -107,6 +109,14 @@ std::string misfit(const Node& node, const Resources& room, const PodShape& shap
   if (!meets_affinity(node, shape)) return "does not match the pod's node affinity";
   const auto lacking = with_pod_slot(shape.requests).lacking_in(room);
   return lacking.empty() ? "" : "has too little " + join(lacking, " and ");
+}
+
+bool suits_started_job(const Node& node, const PodShape& shape) {
+  const auto keeps_off = [&](const Taint& taint) {
+    return repels(taint, shape) && taint.key != cordon_taint && !std::ranges::contains(removal_taints, taint.key);
+  };
+  return missing_label(node, shape) == nullptr && std::ranges::none_of(node.taints, keeps_off) &&
+         meets_affinity(node, shape);
 }
 
 bool is_open_to(const Node& node, const PodShape& shape) {

@@ -57,6 +57,9 @@ bool tolerates(const Toleration& toleration, const Taint& taint);
 /// Whether the node has the labels that the pod asks for, and no taint that keeps it off.
 bool suits(const Node& node, const PodShape& shape);
 
+/// As suits(), but for the taints of a drain, which waits for a job that has started.
+bool suits_started_job(const Node& node, const PodShape& shape);
+
 /// As suits(), on a node that is Ready and not being drained.
 bool is_open_to(const Node& node, const PodShape& shape);
 
@@ -73,6 +76,8 @@ struct SlotShape {
   PodShape workflow;
   /// Pods of the workflow's shape that one job holds room for: none, the workflow pod, or that and a step pod.
   int workflow_pods = 0;
+  /// The runner's priority class does not preempt, so it could not take back room that it had left open.
+  bool never_preempts = false;
 };
 
 }  // namespace berth::model

@@ -59,7 +59,7 @@ Task<std::vector<std::string>> addresses_of(std::string host, Duration patience)
   };
   const auto answer = std::make_shared<Answer>();
   ip::tcp::resolver resolver(io());
-  resolver.async_resolve(trim(host, "[]"), "", ip::tcp::resolver::flags(),
+  resolver.async_resolve(trim(host, "[]"), "", ip::tcp::resolver::numeric_service,
                          [answer](error_code, const ip::tcp::resolver::results_type& found) {
                            for (const auto& entry : found)
                              answer->addresses.push_back(entry.endpoint().address().to_string());

@@ -7,6 +7,7 @@
 
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "net/clock.hpp"
 #include "net/loop.hpp"
 
 namespace berth::log {
@@ -18,7 +19,7 @@ Level chosen_threshold = Level::info;
 Format chosen_format = Format::text;
 
 void write(Level level, std::string_view message, Fields fields) {
-  if (level < chosen_threshold) return;
+  if (level < chosen_threshold || net::Clock::current() != nullptr) return;
   static spdlog::logger logger = [] {
     spdlog::logger plain("berth", std::make_shared<spdlog::sinks::stderr_sink_st>());
     plain.set_pattern("%v");

@@ -9,6 +9,7 @@
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
 
+#include "net/clock.hpp"
 #include "net/retry.hpp"
 
 namespace berth::net {
@@ -48,13 +49,20 @@ asio::io_context& io() {
 }
 
 Time now() {
+  if (const Clock* clock = Clock::current()) return clock->now();
   static const Time wall_start = wall_time();
   static const auto steady_start = std::chrono::steady_clock::now();
   return wall_start + std::chrono::floor<Duration>(std::chrono::steady_clock::now() - steady_start);
 }
 
 Time wall_time() {
+  if (const Clock* clock = Clock::current()) return clock->now();
   return std::chrono::floor<Duration>(std::chrono::system_clock::now());
+}
+
+std::chrono::nanoseconds stopwatch() {
+  if (const Clock* clock = Clock::current()) return clock->now().time_since_epoch();
+  return std::chrono::steady_clock::now().time_since_epoch();
 }
 
 void run_until_done(Task<> task) {
@@ -73,7 +81,7 @@ void run_until_done(Task<> task) {
 }
 
 struct Timer::State {
-  asio::steady_timer timer{io()};
+  std::optional<asio::steady_timer> timer;
   std::function<void()> call;
   Time due;
   /// Tells a completion that was already queued from the current one.
@@ -94,19 +102,22 @@ void Timer::after(Duration delay, std::function<void()> call) {
   auto fire = [state = state_, setting = state_->setting] {
     if (state->setting == setting) std::exchange(state->call, nullptr)();
   };
-  if (delay <= 0s) {
+  if (Clock* clock = Clock::current()) {
+    clock->after(delay, std::move(fire));
+  } else if (delay <= 0s) {
     asio::post(io(), std::move(fire));
-    return;
+  } else {
+    asio::steady_timer& timer = state_->timer ? *state_->timer : state_->timer.emplace(io());
+    timer.expires_after(delay);
+    timer.async_wait([fire = std::move(fire)](boost::system::error_code) { fire(); });
   }
-  state_->timer.expires_after(delay);
-  state_->timer.async_wait([fire = std::move(fire)](boost::system::error_code) { fire(); });
 }
 
 void Timer::cancel() {
   if (!state_) return;
   ++state_->setting;
   state_->call = nullptr;
-  state_->timer.cancel();
+  if (state_->timer) state_->timer->cancel();
 }
 
 std::optional<Time> Timer::due() const {

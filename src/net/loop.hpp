@@ -21,6 +21,8 @@ boost::asio::io_context& io();
 Time now();
 /// For calendars, and for timestamps that others read.
 Time wall_time();
+/// For how long a piece of work takes.
+std::chrono::nanoseconds stopwatch();
 
 /// Runs the loop until the task ends. An exception in a callback is logged, and only the task's own is passed on.
 void run_until_done(Task<> task);

@@ -5,6 +5,7 @@
 #include <curl/curl.h>
 
 #include "base/text.hpp"
+#include "net/clock.hpp"
 #include "net/crypto.hpp"
 #include "net/date.hpp"
 
@@ -18,7 +19,8 @@ Duration Backoff::next() {
 
 Duration jittered(Duration delay) {
   const auto half = static_cast<std::uint64_t>(delay.count() / 2);
-  return delay - Duration(random_number() % (half + 1));
+  Clock* clock = Clock::current();
+  return delay - Duration((clock != nullptr ? clock->draw() : random_number()) % (half + 1));
 }
 
 std::optional<Duration> retry_after(const Headers& headers, Time wall_time) {

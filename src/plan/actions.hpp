@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "model/pod.hpp"
-#include "plan/room/holds.hpp"
 
 namespace berth::plan {
 
@@ -34,6 +33,31 @@ enum class Why {
 };
 std::string_view to_text(Why why);
 
+/// Why a runner goes, or a pod could not be had. The words are the reasons of Events and conditions.
+enum class Reason {
+  finished,
+  cancelled,
+  surplus,
+  outdated,
+  drained,
+  reclaimed,
+  moved,
+  room_lost,
+  /// It was not bound although its room is there, so its slot keeps that room.
+  scheduler_stalled,
+  runner_lost,
+  runner_lingered,
+  runner_failed,
+  runner_outdated,
+  runner_never_registered,
+  runner_name_taken,
+  runner_refused,
+  placeholder_refused,
+  placeholder_rejected,
+  quota_exceeded,
+};
+std::string_view to_text(Reason reason);
+
 struct Removal {
   PodRef pod;
   Why why = Why::excess;
@@ -42,22 +66,21 @@ struct Removal {
 struct NewPod {
   Name name;
   model::Role role = model::Role::runner_placeholder;
+  Name slot;
   Name shape;
   /// The node to pin it to, if any.
   Name node;
-  /// The runner that has claimed this placeholder.
+  model::Purpose purpose = model::Purpose::reserve;
+  /// The runner of this placeholder's slot.
   Name runner;
+  /// As in model::Pod.
+  std::vector<model::Room> rooms;
   model::Protection protection = model::Protection::none;
   Duration lifetime{};
+  bool for_steps = false;
   bool scout = false;
-  /// It takes over room that is already on offer or claimed, so it counts before it runs.
-  bool inherits = false;
-  /// It marks the node that is being cleared for its pool.
-  bool beacon = false;
-  /// The hold of the vacancy that it fills.
-  HoldId hold = 0;
-  /// The placeholder on a burst node that goes once this one is secured.
-  Name replaces;
+  /// It could preempt, so the scheduler is not to see it before its room is free.
+  bool gated = false;
 
   /// How long its predecessors waited for room, and how much longer a node autoscaler is to let it wait.
   Duration waited{};
@@ -66,28 +89,50 @@ struct NewPod {
   std::optional<std::vector<std::string>> held_to;
 };
 
-/// How long a placeholder's deletion and a pod's creation are tried again after a failure that may pass.
-inline constexpr Duration hand_over_patience = 10s;
+/// Creates a placeholder that has yet to find its room.
+struct Reserve {
+  NewPod pod;
+};
 
-/// Deletes placeholders, then creates pods: a hand-over, a renewal or a new reservation.
-struct Launch {
-  std::vector<Removal> first_remove;
-  std::vector<NewPod> pods;
+/// Passes a slot's room on to new pods, which are pinned to it.
+struct Swap {
+  enum class Order {
+    /// Create, nominate, delete: the room is never free.
+    guarded,
+    /// Delete, create, nominate: a quota has no room for both.
+    guarded_late,
+    /// The same with a pause before creating. The quota comes back late, and until then only a hook's headroom is left.
+    guarded_slow,
+    /// Delete, create: no other pod waits for the room.
+    direct,
+  };
+
+  /// Its own predecessors, and other placeholders that have got into its room.
+  std::vector<Removal> predecessors;
+  std::vector<NewPod> successors;
+  Order order = Order::direct;
+};
+
+/// The rest of a swap, for a successor that exists already: nominates it, then deletes the placeholders in its room.
+struct MakeWay {
+  PodRef pod;
+  /// The slot whose room it gets.
+  Name slot;
+  /// Unset: it stays as it is. Empty: it is withdrawn.
+  std::optional<Name> nomination;
+  std::vector<Removal> predecessors;
+  /// Instead: an autoscaler has tainted the node, and the pod can go nowhere else.
+  bool tolerate_removal = false;
+};
+
+/// Shows the scheduler a successor that Berth created gated.
+struct Ungate {
+  PodRef pod;
 };
 
 /// Deletes a placeholder, or a hook pod whose runner has gone.
 struct Release {
   Removal removal;
-};
-
-/// Has the scheduler keep other placeholders out of a pinned pod's room, then deletes those that got in.
-struct MakeWay {
-  PodRef pod;
-  /// Empty if it is nominated already.
-  Name nominate_to;
-  std::vector<Removal> intruders;
-  /// Instead: an autoscaler has tainted the node, and the pod can go nowhere else.
-  bool tolerate_removal = false;
 };
 
 /// Gets a runner its JIT config.
@@ -111,8 +156,8 @@ struct Retire {
 
   PodRef runner;
   Verdict verdict = Verdict::routine;
-  /// An Event's reason, and its words.
-  std::string reason;
+  Reason reason = Reason::finished;
+  /// In words, for an Event.
   std::string cause;
   std::string job;
   Time launched_at;
@@ -120,26 +165,37 @@ struct Retire {
   bool skip_github = false;
   /// Its node cannot confirm that it has stopped.
   bool force = false;
-  /// It is not bound although its room is there, so that room stays held for a successor.
-  bool keeps_room = false;
 };
 
-/// Records a job or a claim on a pod, and sets its protection.
+/// Whether a runner that goes for this reason before it is bound may have been failed by its room. If not, that stays.
+constexpr bool may_be_its_room(Reason reason) {
+  return reason == Reason::room_lost || reason == Reason::runner_lost || reason == Reason::runner_failed;
+}
+
+/// Writes on a pod what it serves, and sets its protection.
 struct Mark {
   PodRef pod;
+  Name slot;
   model::Protection protection = model::Protection::none;
+  /// For a runner.
   std::string job;
+  std::vector<model::Room> rooms;
+  /// For a placeholder.
   Name runner;
+  bool for_steps = false;
 };
 
-/// Frees a gated hook pod's room, then pins and ungates the pod.
+/// Makes the pod as it will be once the cache shows the mark.
+void show(const Mark& mark, model::Pod& pod);
+
+/// Pins and ungates a pod that a hook or a Deployment has made.
 struct Steer {
   PodRef pod;
   model::Role role = model::Role::workflow;
   PodRef runner;
+  Name slot;
   /// Empty: anywhere.
   Name node;
-  std::vector<Removal> first_remove;
 };
 
 /// Takes jobs that GitHub has made available.
@@ -149,7 +205,7 @@ struct Acquire {
   int assigned = 0;
 };
 
-using Action = std::variant<Launch, Release, MakeWay, Register, Retire, Mark, Steer, Acquire>;
+using Action = std::variant<Reserve, Swap, MakeWay, Ungate, Release, Register, Retire, Mark, Steer, Acquire>;
 
 /// How a write went.
 struct Outcome {

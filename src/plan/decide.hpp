@@ -1,8 +1,6 @@
 #pragma once
 
-#include "plan/room/node_index.hpp"
-#include "plan/room/occupancy.hpp"
-#include "plan/room/quota.hpp"
+#include "plan/room/ledger.hpp"
 #include "plan/state.hpp"
 
 namespace berth::plan {
@@ -22,16 +20,9 @@ struct Clearing {
   bool operator==(const Clearing&) const = default;
 };
 
-/// How often a hungry pool looks for a better node to clear.
-inline constexpr Duration clearing_review = 5s;
-
 /// The world outside the pool.
 struct Surroundings {
-  const NodeIndex* nodes = nullptr;
-  /// What other people's pods take.
-  const NodeUse* foreign_use = nullptr;
-  const Occupancy* occupancy = nullptr;
-  const Holds* holds = nullptr;
+  const Ledger* ledger = nullptr;
   /// What the namespace's quotas have left.
   std::vector<QuotaRoom> quotas;
   /// The pool's own, and those of pools that have waited longer.
@@ -40,12 +31,6 @@ struct Surroundings {
   bool stale = false;
   Time wall_time;
   std::uint64_t name_seed = 0;
-
-  /// By Berth's own count, which knows only requests.
-  [[nodiscard]] model::Resources free_room(const model::Node& node) const;
-  /// Whether more of one of these resources is held on the node than there is, even if all intruders go. Then some pod
-  /// has taken room that was held.
-  [[nodiscard]] bool is_overbooked(const Name& node, const model::Resources& of) const;
 };
 
 struct Counts {
@@ -86,14 +71,14 @@ struct Plan {
   bool recovered = false;
   /// A runner cannot get its JIT config, so the pool takes no more jobs until it has.
   bool registration_stalled = false;
-  std::vector<Name> dropped_vacancies;
+  /// Parts of slots, by ID and index, that give up their promise.
+  std::vector<std::pair<Name, std::size_t>> dropped_promises;
+  /// Pods change slots, so nothing else was decided. Once that is on the books, decide again.
+  bool regroups = false;
   Memory memory;
   /// The next deadline.
   std::optional<Time> wake_at;
 };
-
-/// Makes displaced placeholders again. It comes before decide(), which then counts them as the room that they inherit.
-Plan restore(const PoolState& state, const Surroundings& world, Time now);
 
 /// What to do about one pool now. It is pure: the same arguments give the same plan.
 Plan decide(const PoolState& state, const Surroundings& world, Time now);

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <boost/unordered/unordered_node_map.hpp>
 
 #include "plan/book/book.hpp"
@@ -10,7 +11,7 @@
 
 namespace berth::plan {
 
-/// Every pool's book and what they share: nodes, quotas, holds and clearings. The operator feeds it what it observes,
+/// Every pool's book and what they share: the ledger and the clearings. The operator feeds it what it observes,
 /// asks it for plans and reports how their actions went. It does no I/O and has no clock.
 class Fleet {
  public:
@@ -34,26 +35,19 @@ class Fleet {
   /// Decides for one configured pool, and records the plan as under way.
   Plan plan(const model::Key& pool, bool stale, Time now, Time wall_time);
 
-  [[nodiscard]] const model::Nodes& nodes() const { return nodes_.all(); }
-  [[nodiscard]] const Holds& holds() const { return holds_; }
-  [[nodiscard]] const NodeUse& foreign_use() const { return foreign_; }
-  [[nodiscard]] std::span<const Occupancy::Resident> residents(const Name& node) const {
-    return occupancy_.residents(node);
-  }
-  const QuotaUse& quota_use_in(const Name& space) { return ledger_.use_in(space); }
+  [[nodiscard]] const model::Nodes& nodes() const { return ledger_.nodes.all(); }
+  [[nodiscard]] const Ledger& ledger() const { return ledger_; }
+  const QuotaUse& quota_use_in(const Name& space) { return ledger_.quotas.use_in(space); }
   [[nodiscard]] const std::map<model::Key, Book>& books() const { return books_; }
 
   /// The pools that something has happened to since the last call. The result lasts until the next.
   std::span<const Book* const> take_changed();
 
  private:
-  /// The pool that a pod is booked in, if any, and the room that it takes.
+  /// The pool that a pod is booked in, or what it is in the ledger if it is not Berth's.
   struct Entry {
     Book* book = nullptr;
-    Name node;
-    model::Resources use;
-
-    bool operator==(const Entry&) const = default;
+    Footprint footprint;
   };
   /// What a pool's ceiling was last worked out from.
   struct Survey {
@@ -68,31 +62,23 @@ class Fleet {
 
   void note_change(const Book& pool_book);
   void note_change(const model::Key& pool);
-  /// For the pools that have a pod there, or await room there.
+  /// For the pools that have a pod or a promise there.
   void note_change_on(const Name& node);
-  void note_change_of_held_room(const Name& node);
-  void count_use(const Entry& entry, bool present);
-  /// Counts the pod's room on that node, or nowhere.
-  void move_use(const model::Key& pod, const Name& node);
-  [[nodiscard]] Surroundings shared_view() const;
-  void find_intruders();
+  void count_foreign(Entry& entry, Footprint footprint);
   void room_changed();
   /// Brings the pool's ceiling up to date. Returns when to come back, if that has to wait.
   std::optional<Time> survey(Book& pool_book, Time now);
   void node_changed(const Name& name, Time now);
   void quota_changed(const Name& space);
   [[nodiscard]] std::vector<const PoolState*> states() const;
-  [[nodiscard]] std::vector<QuotaRoom> quotas_of(const Name& space);
   void review_clearing(const PoolState& state, Time now);
   [[nodiscard]] std::vector<Clearing> clearings_for(const PoolState& state) const;
   void attend_to_drained(Book& pool_book, const std::vector<Clearing>& clearings);
   void note_held(const Book& pool_book);
-  void record_removals(const Plan& plan);
+  Plan decide_and_commit(Book& pool_book, Surroundings& world, Time now);
 
   std::uint64_t name_seed_;
-  NodeIndex nodes_;
-  NodeUse foreign_;
-  Occupancy occupancy_;
+  Ledger ledger_;
   boost::unordered_node_map<const Book*, Survey> surveys_;
   /// The pools with measured sizing for which no room has changed since their survey.
   std::vector<const Book*> measured_;
@@ -100,17 +86,12 @@ class Fleet {
   std::vector<const Book*> holding_;
   /// The pools under a quota that wait for room. To the others a change of that quota makes no difference.
   std::vector<const Book*> wanting_;
-  std::map<model::Key, model::Quota> quotas_;
-  QuotaLedger ledger_;
-  Holds holds_;
   std::map<model::Key, Book> books_;
   boost::unordered_flat_map<model::Key, Book*> books_by_key_;
   boost::unordered_node_map<model::Key, Entry> pods_;
   std::map<model::Key, Review> reviews_;
   std::vector<const Book*> changed_;
   std::vector<const Book*> taken_;
-  /// That no hold knows of: a list does not tell when pods were bound, and one that was to give way may have stayed.
-  bool may_have_intruders_ = false;
 };
 
 }  // namespace berth::plan

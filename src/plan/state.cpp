@@ -12,4 +12,12 @@ std::vector<const Tracked*> PoolState::pods_by_name() const {
   return all;
 }
 
+std::vector<const Slot*> PoolState::slots_by_id() const {
+  std::vector<const Slot*> all;
+  all.reserve(slots.size());
+  for (const auto& [id, slot] : slots) all.push_back(&slot);
+  std::ranges::sort(all, {}, &Slot::id);
+  return all;
+}
+
 }  // namespace berth::plan

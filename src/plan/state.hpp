@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <string>
 #include <vector>
@@ -12,146 +13,15 @@
 #include "model/jobs.hpp"
 #include "model/pool_spec.hpp"
 #include "model/shape.hpp"
-#include "plan/actions.hpp"
+#include "plan/book/slot.hpp"
 #include "plan/ceiling/sizing.hpp"
 #include "plan/jobs/acquisition.hpp"
 #include "plan/jobs/polls.hpp"
 #include "plan/jobs/probe.hpp"
+#include "plan/timing.hpp"
 
 // All that a decision about one pool may look at. None of it has to survive a restart.
 namespace berth::plan {
-
-/// Nodes and pods come through different watches, so what is known of one may be newer than of the other.
-inline constexpr Duration node_cache_lag = 2s;
-
-/// How far a runner is with its JIT config.
-enum class Registration {
-  none,
-  /// An earlier attempt or process may have got it one.
-  perhaps,
-  done,
-  /// A runner that is not the pool's to remove has its name at GitHub, so it can never have one.
-  name_taken,
-};
-
-enum class JobResult {
-  succeeded,
-  /// The runner's own end may explain it.
-  failed,
-  /// Or taken back before the runner had fetched it. Such a runner does not end, and may be given another job.
-  canceled,
-};
-
-/// A pod as the cache last showed it, overlaid with the writes that it has not shown yet.
-struct Tracked {
-  model::Pod pod;
-  /// False from the decision to create it until the cache shows it.
-  bool seen = true;
-  /// A write on it is under way, so no other is started.
-  bool writing = false;
-  /// Berth is deleting it, or has.
-  bool leaving = false;
-  /// After a failed write.
-  Time retry_at;
-  int failed_writes = 0;
-
-  /// On Berth's own clock, so that skew between machines does not matter.
-  Time since;
-  /// When the API server said that it had created it.
-  std::optional<Time> confirmed_at;
-  std::optional<Time> unschedulable_since;
-  std::optional<Time> bound_at;
-  std::optional<Time> started_at;
-  std::optional<Time> running_at;
-  std::optional<Time> node_lost_at;
-  /// Set while its node is not ready, and for a moment after: what became of the pod comes through another watch.
-  std::optional<Time> node_doubted_until;
-  /// Since when its node has said that something is wrong.
-  std::optional<Time> troubled_since;
-
-  /// For a placeholder that is bound: another of its shape could be bound there now.
-  bool node_is_open = false;
-
-  /// While it is pinned and not bound.
-  HoldId hold = 0;
-  /// Berth has nominated it to its node, which the cache shows by then.
-  Time nominated_until;
-  /// It carries on in room that was reserved or held for it.
-  bool inherits = false;
-  bool beacon = false;
-  /// As in NewPod.
-  Name replaces;
-  std::vector<std::string> held_to;
-  /// For a gated pod: where it is being sent.
-  std::optional<Name> steered_to;
-  bool steered = false;
-  /// The last Mark, which stands whatever the cache says. On a job's own pod it does so only until the cache shows it,
-  /// so that a protection which somebody removes is put back.
-  std::optional<Mark> mark;
-
-  // Runners only.
-  Registration registration = Registration::none;
-  /// GitHub is being asked to let it go, and may refuse.
-  bool retiring = false;
-  /// Retiring it has failed, perhaps only after its pod had gone.
-  bool may_be_gone = false;
-  /// Its hold becomes a vacancy, though it was never bound.
-  bool keeps_room = false;
-  /// Its job in words, once it has one.
-  std::string job;
-  std::optional<Time> job_done_at;
-  JobResult job_result = JobResult::succeeded;
-  /// Its workflow pod has come and gone.
-  bool workflow_done = false;
-  /// With code 0, and not because it was deleted.
-  bool exited_cleanly = false;
-  bool loss_reported = false;
-  /// It belongs to an earlier scale set, so GitHub counts its job neither in the statistics nor against the offer.
-  bool stray = false;
-
-  /// Part of a job that runs and needs nothing, so that decisions only count it. In a two-pod job, `partner` is the
-  /// other pod.
-  bool steady = false;
-  Tracked* partner = nullptr;
-
-  [[nodiscard]] const Name& name() const { return pod.key.name; }
-  /// Where it is, or is going.
-  [[nodiscard]] const Name& place() const { return pod.node.empty() ? pod.pinned_to : pod.node; }
-  [[nodiscard]] PodRef ref() const { return {pod.key, pod.uid, pod.pool}; }
-  [[nodiscard]] bool has_died() const { return node_lost_at || loss_reported; }
-  [[nodiscard]] bool registered() const { return registration == Registration::done; }
-  [[nodiscard]] bool ended() const { return pod.finished() || pod.exit_code.has_value(); }
-  [[nodiscard]] bool alive() const { return !leaving && !pod.terminating && !ended(); }
-  /// A runner that has a job, or could take one.
-  [[nodiscard]] bool serving() const { return pod.role == model::Role::runner && alive() && !job_done_at; }
-  /// An unclaimed placeholder that is looking for a node, whose successor would carry on its wait.
-  [[nodiscard]] bool seeks_room() const { return is_placeholder(pod.role) && place().empty() && pod.runner.empty(); }
-  [[nodiscard]] Time waiting_since() const { return since - pod.waited; }
-  [[nodiscard]] bool awaits_steering() const { return pod.gated && !steered_to; }
-
-  /// The runner has outlived a cancelled job, and has been given another.
-  void forget_job() {
-    job.clear();
-    job_done_at.reset();
-    job_result = JobResult::succeeded;
-    workflow_done = false;
-  }
-};
-
-/// The room of a job's pods that have ended, held for a successor.
-struct Vacancy {
-  struct Part {
-    model::Role role = model::Role::runner;
-    Name node;
-    HoldId hold = 0;
-  };
-
-  Name shape;
-  /// What the job's workflow pod is called, if it has one.
-  Name workflow_pod;
-  std::vector<Part> parts;
-  Time since;
-};
 
 /// A job that GitHub may still count although its runner has ended. It needs no new runner.
 struct Unreported {
@@ -176,7 +46,7 @@ struct Setback {
   int count = 0;
   Time at;
   Time retry_at;
-  std::string reason;
+  Reason reason = Reason::runner_failed;
   std::string message;
 };
 
@@ -257,11 +127,16 @@ struct Autoscaled {
   bool blind = false;
 };
 
-/// What some pods ask for, in all.
-struct PodSums {
-  int pods = 0;
-  model::Resources requests;
-  model::Resources limits;
+/// What pools take of a quota.
+struct QuotaUse {
+  /// For the pods that the API server has counted.
+  model::Resources charged;
+  /// For their pods, their promises and their workflow pods' headroom.
+  model::Resources committed;
+  /// For placeholders that are being deleted, and are not among those.
+  model::Resources leaving;
+  /// Pods that a hook may create at any moment.
+  int awaited = 0;
 };
 
 struct PoolState {
@@ -270,20 +145,18 @@ struct PoolState {
   Ceiling sized;
   Autoscaled autoscaled;
   boost::unordered_node_map<Name, Tracked> pods;
-  /// Those of them that are not steady, by name, and the sums of the others.
-  std::vector<const Tracked*> active;
-  PodSums steady_runners;
-  PodSums steady_workflows;
-  /// By the name of the runner whose job it was.
-  std::map<Name, Vacancy> vacancies;
-
-  /// Placeholders that a hand-over has preempted, to be made again in their room. They have no names yet.
-  std::vector<NewPod> displaced;
+  boost::unordered_node_map<Name, Slot> slots;
+  /// Those of them that are not steady, by ID, and what the others come to.
+  std::vector<const Slot*> active;
+  int steady_jobs = 0;
+  QuotaUse steady_use;
 
   /// Unset without a session.
   std::optional<model::Statistics> statistics;
   /// As the last message had them, before any correction.
   std::optional<model::Statistics> heard;
+  /// Jobs that messages have named as assigned, while their statistics only repeated the last.
+  int unconfirmed_jobs = 0;
   /// Since when some assigned job has always been without a runner.
   std::optional<Time> jobs_waiting_since;
   /// By the name of the runner that has ended.
@@ -311,6 +184,21 @@ struct PoolState {
     return found == pods.end() ? nullptr : &found->second;
   }
   [[nodiscard]] std::vector<const Tracked*> pods_by_name() const;
+  [[nodiscard]] std::vector<const Slot*> slots_by_id() const;
 };
+
+inline auto pods_of(const std::vector<const Slot*>& slots) {
+  return slots | std::views::transform([](const Slot* slot) -> const auto& { return slot->pods; }) | std::views::join |
+         std::views::transform([](const Tracked* tracked) -> const Tracked& { return *tracked; });
+}
+
+/// The side of a slot that a pod of this role belongs to.
+inline const model::PodShape& side_of(const model::SlotShape& shape, model::Role role) {
+  return is_runner_side(role) ? shape.runner : shape.workflow;
+}
+
+inline int count_of(const auto& range) {
+  return static_cast<int>(range.size());
+}
 
 }  // namespace berth::plan

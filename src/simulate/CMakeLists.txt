@@ -1,1 +1,1 @@
-berth_busy_library(berth_simulate berth_manifest)
+berth_busy_library(berth_simulate berth_control)

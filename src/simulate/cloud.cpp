@@ -52,7 +52,7 @@ Cloud::Zone* Cloud::zone_of(const Mold& mold) {
 void Cloud::pod_changed(const Pod& pod, Change change) {
   Zone* zone = zone_of(*pod.mold);
   const model::Pod& api = pod.api;
-  const bool waits = api.node.empty() && !api.unschedulable.empty();
+  const bool waits = api.node.empty() && api.unschedulable;
   if (zone == nullptr) return;
   if (change == Change::bound && pod.node->pods.size() == 1) note_use(*pod.node, true);
   if (change == Change::vacated && pod.node->pods.size() == 1) note_use(*pod.node, false);
@@ -123,8 +123,9 @@ void Cloud::plan(Zone& zone) {
                       has_machines ? &group.machines : nullptr, group.memory,
                       has_machines ? static_cast<int>(group.busy.size()) : 0});
   }
-  const plan::GroupPlan decided = plan::plan_node_groups(zone.census, holds != nullptr ? *holds : no_holds_, states,
-                                                         scenario_->new_pod_scale_up_delay, setting_->now());
+  const auto is_promised = [this](const Name& node) { return ledger != nullptr && ledger->promises_on(node) > 0; };
+  const plan::GroupPlan decided =
+      plan::plan_node_groups(zone.census, is_promised, states, scenario_->new_pod_scale_up_delay, setting_->now());
   for (std::size_t at = 0; at < states.size(); ++at) {
     groups_[zone.groups[at]].memory = decided.reports[at].memory;
     for (const plan::GroupAction& action : decided.actions) {

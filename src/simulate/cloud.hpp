@@ -8,6 +8,7 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 
 #include "plan/node_groups/node_group.hpp"
+#include "plan/room/ledger.hpp"
 #include "simulate/cluster.hpp"
 
 namespace berth::simulate {
@@ -19,8 +20,8 @@ class Cloud : public Watcher {
 
   /// A machine of this group has been ordered, or deleted.
   std::function<void(std::size_t group, int change)> on_machines;
-  /// Those of the operator, while one runs.
-  const plan::Holds* holds = nullptr;
+  /// The operator's, while one runs.
+  const plan::Ledger* ledger = nullptr;
 
   void pod_changed(const Pod& pod, Change change) override;
   void node_changed(const Node& node, Change change) override;
@@ -60,7 +61,6 @@ class Cloud : public Watcher {
   /// By a mold's index; unset until it is known, and null where no group suits.
   std::vector<std::optional<Zone*>> zones_by_mold_;
   std::set<Name> marked_;
-  plan::Holds no_holds_;
 };
 
 }  // namespace berth::simulate

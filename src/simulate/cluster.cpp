@@ -51,6 +51,12 @@ void Cluster::cordon(Node& node, bool cordoned) {
   tell(node, Change::updated);
 }
 
+void Cluster::relabel(Node& node, const std::string& key, std::string value) {
+  node.api.labels.insert_or_assign(key, std::move(value));
+  scheduler_.review(node);
+  tell(node, Change::updated);
+}
+
 void Cluster::lose(Node& node) {
   node.api.ready = false;
   scheduler_.review(node);
@@ -70,7 +76,7 @@ void Cluster::remove(Node& node) {
   for (const PodId id : ids_on(node)) {
     Pod& orphan = *pod(id);
     orphan.api.phase = Phase::failed;
-    orphan.api.trouble = "DeletionByPodGC: its node is gone";
+    orphan.api.trouble = model::Trouble("DeletionByPodGC: its node is gone");
     remove(orphan, Actor::other, true);
   }
   scheduler_.forget(node);
@@ -117,7 +123,7 @@ void Cluster::ungate(Pod& pod, const Name& pin) {
 
 void Cluster::bind(Pod& pod, Node& node) {
   pod.api.node = node.api.name;
-  pod.api.unschedulable.clear();
+  pod.api.unschedulable = {};
   pod.bound_at = setting_->now();
   scheduler_.charge(pod, node);
   tell(pod, Change::bound);
@@ -152,7 +158,7 @@ void Cluster::end(Pod& pod, int exit_code, std::string trouble) {
   if (pod.node == nullptr || !pod.node->api.ready) return;
   if (pod.api.container_started) pod.api.exit_code = exit_code;
   pod.api.phase = exit_code == 0 ? Phase::succeeded : Phase::failed;
-  if (pod.api.trouble.empty()) pod.api.trouble = std::move(trouble);
+  if (!pod.api.trouble) pod.api.trouble = model::Trouble(std::move(trouble));
   tell(pod, Change::stopped);
   vacate(pod);
   erase_if_done(pod);

@@ -27,6 +27,7 @@ class Cluster {
   Node* node(const Name& name);
   Node& add_node(model::Node node, std::size_t supply);
   void cordon(Node& node, bool cordoned);
+  void relabel(Node& node, const std::string& key, std::string value);
   /// Its containers die, and the API goes on showing them until the node is back or removed.
   void lose(Node& node);
   void restore(Node& node);

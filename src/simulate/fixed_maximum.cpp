@@ -26,7 +26,7 @@ FixedMaximum::FixedMaximum(World* world) : world_(world) {
 }
 
 void FixedMaximum::poll(std::size_t pool) {
-  world_->github.poll(pool, {.total = pools_[pool].maximum}, [this, pool](const model::JobNews* message) {
+  world_->github.poll(pool, pools_[pool].maximum, [this, pool](const model::JobNews* message) {
     if (message != nullptr) wake(pool);
     world_->github.acknowledge(pool);
     poll(pool);

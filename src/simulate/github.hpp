@@ -11,7 +11,6 @@
 
 #include "model/jobs.hpp"
 #include "plan/actions.hpp"
-#include "plan/jobs/polls.hpp"
 #include "simulate/objects.hpp"
 #include "simulate/setting.hpp"
 
@@ -34,9 +33,9 @@ class GitHub {
     std::function<void(std::size_t pool)> on_demand;
     std::function<void(JobId job)> on_queued;
     std::function<void(JobId job, std::size_t pool)> on_assigned;
-    std::function<void(JobId job)> on_handed_back;
+    std::function<void(JobId job, std::size_t pool)> on_handed_back;
     std::function<void(JobId job, std::size_t pool, Ending ending)> on_ended;
-    std::function<void(std::size_t pool, plan::Offer offer)> on_poll;
+    std::function<void(std::size_t pool, int offer)> on_poll;
   };
   /// Gets a message, or none if the poll has expired.
   using Answer = std::function<void(const model::JobNews*)>;
@@ -48,13 +47,24 @@ class GitHub {
   bool asks_first = false;
 
   // github_sessions.cpp
-  model::Statistics open_session(std::size_t pool);
-  void poll(std::size_t pool, plan::Offer offer, Answer answer);
+  void open_session(std::size_t pool);
+  model::Statistics resume_session(std::size_t pool);
+  /// An open poll ends with it. What it had not acknowledged goes to the next session.
+  void end_session(std::size_t pool);
+  /// 0 while there is none.
+  [[nodiscard]] std::int64_t session(std::size_t pool) const { return sets_[pool].session; }
+  /// When it last left an event out, or sent stale statistics.
+  [[nodiscard]] Time last_falsehood(std::size_t pool) const { return sets_[pool].last_falsehood; }
+  /// Of the latest message.
+  [[nodiscard]] std::int64_t message_id(std::size_t pool) const { return sets_[pool].messages; }
+  void poll(std::size_t pool, int offer, Answer answer);
   void abandon_poll(std::size_t pool);
   void acknowledge(std::size_t pool) { sets_[pool].unacknowledged.reset(); }
   [[nodiscard]] model::Statistics statistics(std::size_t pool) const;
+  /// That of the open poll, or 0.
+  [[nodiscard]] int open_offer(std::size_t pool) const { return sets_[pool].answer ? sets_[pool].last_poll.offer : 0; }
   /// The highest offer that it may act on.
-  [[nodiscard]] plan::Offer capacity(std::size_t pool) const;
+  [[nodiscard]] int capacity(std::size_t pool) const;
 
   // github_jobs.cpp
   [[nodiscard]] const Job& job(JobId id) const { return workload_->jobs[id]; }
@@ -92,7 +102,7 @@ class GitHub {
     bool has_died = false;
   };
   struct Poll {
-    plan::Offer offer;
+    int offer = 0;
     Time expires;
   };
   struct ScaleSet {
@@ -106,6 +116,8 @@ class GitHub {
     boost::unordered_node_map<Name, Runner> runners;
     std::deque<Runner*> idle;
 
+    std::int64_t session = 0;
+    std::int64_t messages = 0;
     Poll last_poll;
     int polls = 0;
     std::vector<Poll> abandoned;
@@ -114,6 +126,7 @@ class GitHub {
     bool is_expiry_armed = false;
     bool is_sending = false;
     Time last_seen;
+    Time last_falsehood;
     std::vector<model::JobEvent> unsent;
     std::optional<model::JobNews> unacknowledged;
     model::Statistics last_statistics;
@@ -146,6 +159,7 @@ class GitHub {
   JobId next_arrival_ = 0;
   std::int64_t ended_ = 0;
   std::uint64_t registrations_ = 0;
+  std::int64_t sessions_ = 0;
 };
 
 }  // namespace berth::simulate

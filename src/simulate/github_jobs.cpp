@@ -77,7 +77,7 @@ std::optional<JobId> GitHub::take_oldest(const ScaleSet& set) {
 
 void GitHub::dispatch(std::size_t pool) {
   ScaleSet& set = sets_[pool];
-  const int limit = capacity(pool).total;
+  const int limit = capacity(pool);
   while (true) {
     while (!set.assigned.empty() && !set.idle.empty()) start(pool);
     const bool is_wanted = std::ssize(set.offered) + std::ssize(set.assigned) + set.running < limit ||
@@ -130,7 +130,7 @@ void GitHub::assign(JobId id, std::size_t pool) {
 void GitHub::hand_back(JobId id, std::size_t pool) {
   std::erase(sets_[pool].assigned, id);
   announce(pool, Kind::completed, id);
-  if (hooks.on_handed_back) hooks.on_handed_back(id);
+  if (hooks.on_handed_back) hooks.on_handed_back(id, pool);
   if (progress_[id].hand_backs == most_hand_backs) {
     end(id, pool, Ending::no_room);
   } else {

@@ -22,22 +22,34 @@ model::Statistics GitHub::statistics(std::size_t pool) const {
           .idle_runners = static_cast<int>(set.idle.size())};
 }
 
-model::Statistics GitHub::open_session(std::size_t pool) {
+void GitHub::open_session(std::size_t pool) {
+  sets_[pool].session = ++sessions_;
+}
+
+void GitHub::end_session(std::size_t pool) {
+  ScaleSet& set = sets_[pool];
+  set.session = 0;
+  const Answer answer = set.answer;
+  abandon_poll(pool);
+  if (answer) answer(nullptr);
+}
+
+model::Statistics GitHub::resume_session(std::size_t pool) {
   return sets_[pool].last_statistics = statistics(pool);
 }
 
-plan::Offer GitHub::capacity(std::size_t pool) const {
+int GitHub::capacity(std::size_t pool) const {
   const ScaleSet& set = sets_[pool];
   const Time now = setting_->now();
-  if (!set.answer && now >= set.last_seen + session_lapse) return {};
-  plan::Offer most = set.last_poll.offer;
+  if (!set.answer && now >= set.last_seen + session_lapse) return 0;
+  int most = set.last_poll.offer;
   for (const auto& [offer, expires] : set.abandoned) {
-    if (expires > now) most = {std::max(most.total, offer.total), std::max(most.backed, offer.backed)};
+    if (expires > now) most = std::max(most, offer);
   }
   return most;
 }
 
-void GitHub::poll(std::size_t pool, plan::Offer offer, Answer answer) {
+void GitHub::poll(std::size_t pool, int offer, Answer answer) {
   ScaleSet& set = sets_[pool];
   const Timings& timings = setting_->timings;
   const bool is_long = timings.long_poll_every > 0 && ++set.polls % timings.long_poll_every == 0;
@@ -53,10 +65,8 @@ void GitHub::abandon_poll(std::size_t pool) {
   ScaleSet& set = sets_[pool];
   if (!std::exchange(set.answer, nullptr)) return;
   set.last_seen = setting_->now();
-  const plan::Offer& last = set.last_poll.offer;
-  std::erase_if(set.abandoned, [&](const Poll& poll) {
-    return poll.expires <= set.last_seen || (poll.offer.total <= last.total && poll.offer.backed <= last.backed);
-  });
+  const int last = set.last_poll.offer;
+  std::erase_if(set.abandoned, [&](const Poll& poll) { return poll.expires <= set.last_seen || poll.offer <= last; });
   set.abandoned.push_back(set.last_poll);
 }
 
@@ -79,6 +89,7 @@ void GitHub::await_expiry(std::size_t pool) {
 void GitHub::announce(std::size_t pool, model::JobEvent::Kind kind, JobId id, const Name& runner) {
   if (setting_->dice.chance(setting_->mishaps.lost_event)) {
     sets_[pool].owes_statistics = true;
+    sets_[pool].last_falsehood = setting_->now();
   } else {
     sets_[pool].unsent.push_back({.kind = kind, .request_id = std::int64_t{id} + 1, .runner_name = runner});
   }
@@ -99,6 +110,8 @@ void GitHub::send(std::size_t pool) {
   if (!set.unacknowledged) {
     set.owes_statistics = !set.owes_statistics && setting_->dice.chance(setting_->mishaps.stale_statistics);
     if (!set.owes_statistics) set.last_statistics = statistics(pool);
+    if (set.owes_statistics) set.last_falsehood = setting_->now();
+    ++set.messages;
     set.unacknowledged = {.statistics = set.last_statistics, .events = std::exchange(set.unsent, {})};
   }
   set.last_seen = setting_->now();

@@ -61,7 +61,7 @@ Meter::Meter(World* world, const Workload* workload)
     ++arrived_;
     note_lull();
   };
-  hooks.on_handed_back = [this](JobId job) { jobs_[job].stranded = true; };
+  hooks.on_handed_back = [this](JobId job, std::size_t) { jobs_[job].stranded = true; };
   hooks.on_ended = [this](JobId job, std::size_t pool, GitHub::Ending ending) { note_end(job, pool, ending); };
   world->agenda.at(from_, [this] { take_sample(); });
 }

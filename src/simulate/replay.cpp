@@ -4,7 +4,7 @@
 
 #include "simulate/fixed_maximum.hpp"
 #include "simulate/meter.hpp"
-#include "simulate/operator.hpp"
+#include "simulate/process/process.hpp"
 
 namespace berth::simulate {
 namespace {
@@ -43,7 +43,7 @@ Replay replay(const Scenario& given, const Workload& workload, const ReplayOptio
   std::vector<PoolRecord> records;
   records.reserve(scenario.pools.size());
   for (const PoolModel& pool : scenario.pools) records.push_back({.model = pool});
-  std::optional<Operator> berth;
+  std::optional<Process> berth;
   std::optional<FixedMaximum> fixed_maximum;
   if (options.policy == Policy::berth) {
     berth.emplace(&world, &records);

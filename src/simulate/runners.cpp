@@ -53,7 +53,13 @@ void Runners::runner_changed(const Pod& pod, Change change) {
 }
 
 void Runners::connect(PodId runner) {
-  if (running(runner) != nullptr && !github_->connect(*cluster_->pod(runner))) cluster_->end(*cluster_->pod(runner), 0);
+  if (running(runner) == nullptr) return;
+  Pod& pod = *cluster_->pod(runner);
+  if (broken_pools.contains(*pod.pool)) {
+    cluster_->end(pod, 1, "container runner: Error");
+  } else if (!github_->connect(pod)) {
+    cluster_->end(pod, 0);
+  }
 }
 
 void Runners::take(PodId runner, JobId job) {
@@ -72,6 +78,11 @@ void Runners::make_workflow_pod(PodId runner) {
   if (program == nullptr) return;
   const Pod& owner = *cluster_->pod(runner);
   const Hook& hook = program->hook;
+  // The hook does not try again.
+  if (!is_admitted(*hook.mold)) {
+    finish(runner, Ending::no_room);
+    return;
+  }
   program->workflow = cluster_
                           ->create({.api = {.key = {owner.api.key.space, model::workflow_pod_of(owner.name())},
                                             .role = model::Role::workflow,
@@ -110,6 +121,12 @@ void Runners::finish(PodId runner, Ending ending) {
   setting_->agenda.after(setting_->dice.up_to(setting_->mishaps.call_time), [this, runner] {
     if (Pod* done = cluster_->pod(runner)) cluster_->end(*done, 0);
   });
+}
+
+void Runners::sweep_after(PodId runner) {
+  const auto program = programs_.find(runner);
+  Pod* workflow = program != programs_.end() ? cluster_->pod(program->second.workflow) : nullptr;
+  if (workflow != nullptr) cluster_->remove(*workflow, Actor::berth, false);
 }
 
 void Runners::delete_workflow_pod(PodId workflow) {

@@ -25,10 +25,16 @@ class Runners : public Watcher {
   std::function<void(const Pod& runner)> on_taken;
   std::function<void(JobId job)> on_work;
 
+  std::function<bool(const Mold& workflow)> is_admitted;
+  /// Their runners fail as they start.
+  std::set<std::size_t> broken_pools;
+
   void equip(const Pod& runner, const Hook& hook) { programs_[runner.id].hook = hook; }
   /// Whether a job that is still running has this workflow pod.
   [[nodiscard]] bool needs(PodId workflow) const;
   void pod_changed(const Pod& pod, Change change) override;
+  /// Berth deletes what the runner's hook has made.
+  void sweep_after(PodId runner);
 
  private:
   struct Program {

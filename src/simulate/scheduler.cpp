@@ -96,10 +96,16 @@ void Scheduler::review(Node& node) {
     if (model::is_open_to(node.api, each.shape)) node.seats.push_back({.mold = &each});
   }
   note_room(node);
+  if (auto waiting = nodeless_.extract(node.api.name)) {
+    for (const Turn& turn : waiting.mapped()) {
+      if (const Pod* pod = cluster_->pod(turn.second)) enqueue(*pod);
+    }
+  }
   wake(node);
 }
 
 void Scheduler::forget(Node& node) {
+  if (!node.parked.empty()) nodeless_[node.api.name] = node.parked;
   while (!node.nominees.empty()) nominate(*node.nominees.back(), "");
 }
 
@@ -187,9 +193,9 @@ void Scheduler::run() {
     const Turn turn = queue_.back();
     queue_.pop_back();
     Pod* pod = cluster_->pod(turn.second);
-    if (pod == nullptr || !pod->api.node.empty() || pod->api.terminating || place(*pod)) continue;
+    if (pod == nullptr || !pod->api.node.empty() || pod->api.terminating || pod->api.gated || place(*pod)) continue;
     turn_down(*pod);
-    if (!is_placeholder(pod->api.role) && pod->priority > lowest_priority_) preempt(*pod);
+    if (pod->priority > lowest_priority_) preempt(*pod);
     // What kept this one out may not hold for the next.
     const auto& parked = pod->mold->parked;
     if (const auto next = parked.upper_bound(turn); next != parked.end() && !pod->mold->roomy.empty())
@@ -230,11 +236,11 @@ Node* Scheduler::best_node(const Pod& pod) {
 void Scheduler::turn_down(Pod& pod) {
   Node* pin = pod.api.pinned_to.empty() ? nullptr : cluster_->node(pod.api.pinned_to);
   if (pod.api.pinned_to.empty()) pod.mold->parked.insert(pod.turn());
-  if (pin != nullptr) pin->parked.insert(pod.turn());
+  if (!pod.api.pinned_to.empty()) (pin != nullptr ? pin->parked : nodeless_[pod.api.pinned_to]).insert(pod.turn());
   const bool has_node = pod.api.pinned_to.empty() || (pin != nullptr && may_use(pod, *pin));
   const std::string_view verdict = has_node ? "Insufficient" : "no node suits";
-  if (pod.api.unschedulable == verdict) return;
-  pod.api.unschedulable = verdict;
+  if (pod.api.unschedulable.words == verdict) return;
+  pod.api.unschedulable = model::Refusal(std::string(verdict));
   cluster_->tell(pod, Watcher::Change::turned_down);
 }
 
@@ -255,11 +261,17 @@ void Scheduler::preempt(Pod& pod) {
   } else if (Node* pin = cluster_->node(pod.api.pinned_to)) {
     consider(*pin);
   }
-  if (chosen == nullptr) return;
+  if (chosen == nullptr) {
+    if (!pod.api.nominated_to.empty()) nominate(pod, "");
+    return;
+  }
+  for (Pod* nominee : auto(chosen->nominees)) {
+    if (nominee->priority < pod.priority) nominate(*nominee, "");
+  }
   if (pod.api.nominated_to != chosen->api.name) nominate(pod, chosen->api.name);
   for (Pod* victim : victims) {
     if (victim->api.terminating) continue;
-    victim->api.trouble = "PreemptionByScheduler";
+    victim->api.trouble = model::Trouble("PreemptionByScheduler");
     victim->preemptor = pod.id;
     cluster_->update(*victim);
     cluster_->remove(*victim, Actor::scheduler, is_placeholder(victim->api.role));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -42,6 +43,8 @@ class Scheduler {
   Cluster* cluster_;
   std::vector<std::string> resources_{"cpu", "memory"};
   std::deque<Mold> molds_;
+  /// Pods that are pinned to a node which is not there, by its name.
+  std::map<Name, std::set<Turn>> nodeless_;
   /// A heap of the pods to try.
   std::vector<Turn> queue_;
   bool running_ = false;

@@ -33,6 +33,8 @@ struct Setting {
   Mishaps mishaps;
 
   [[nodiscard]] Time now() const { return agenda.now(); }
+  /// Of a request, or of its reply.
+  Duration travel_time() { return dice.up_to(mishaps.call_time); }
 };
 
 }  // namespace berth::simulate

@@ -11,7 +11,9 @@ World::World(const Scenario* scenario, const Workload* workload, Time start, std
       cluster(this),
       github(this, workload, scenario->pools.size()),
       runners(this, &cluster, &github),
-      cloud(this, &cluster, scenario) {}
+      cloud(this, &cluster, scenario) {
+  runners.is_admitted = [this](const Mold& mold) { return admits(mold); };
+}
 
 void World::populate(bool gate_workers) {
   for (std::size_t index = 0; index < scenario->nodes.size(); ++index) {

@@ -3,6 +3,7 @@
 #include "simulate/cloud.hpp"
 #include "simulate/cluster.hpp"
 #include "simulate/github.hpp"
+#include "simulate/quota.hpp"
 #include "simulate/runners.hpp"
 
 namespace berth::simulate {
@@ -17,12 +18,14 @@ struct World : Setting {
 
   /// Adds the fixed nodes, other people's pods and the workers. Watchers that come later miss those events.
   void populate(bool gate_workers);
+  [[nodiscard]] bool admits(const Mold& mold) const { return !quota || quota->admits(mold); }
 
   const Scenario* scenario;
   Cluster cluster;
   GitHub github;
   Runners runners;
   Cloud cloud;
+  std::optional<Quota> quota;
 };
 
 }  // namespace berth::simulate

@@ -65,10 +65,10 @@ class Page : public testing::Test, protected Stage {
       report("cache/workers", "{replicas: 6, readyReplicas: 6}");
       for (int pod = 0; second == 252 && pod < 35; ++pod) add_pod("linux-large", Role::runner_placeholder);
       if (second % 8 == 4)
-        decide("linux", plan::Launch{.pods = {{.role = Role::runner, .node = node_name(second % 96)}}});
+        decide("linux", plan::Swap{.successors = {{.role = Role::runner, .node = node_name(second % 96)}}});
       if (second % 8 == 4)
         decide("linux", plan::Mark{.job = formatted("\"test ({})\" in acme/api (1042)", second % 7)});
-      if (second % 12 == 0) decide("linux-large", plan::Launch{.pods = {{}, {}, {}}});
+      if (second % 12 == 0) decide("linux-large", plan::Swap{.successors = {{}, {}, {}}});
     }
   }
 

@@ -6,6 +6,7 @@
 
 #include "base/encoding.hpp"
 #include "base/text.hpp"
+#include "github/poll_limit.hpp"
 #include "github/service.hpp"
 #include "sandbox/web/credentials.hpp"
 #include "sandbox/web/keys.hpp"
@@ -48,7 +49,7 @@ TEST(GitHubClock, DatesAnAppsJwtAndARateLimitsEnd) {
                                 {.app_id = std::to_string(sandbox::Credentials::app_id),
                                  .installation_id = "7",
                                  .private_key = hub.credentials.app_key()}};
-    const github::Service service(std::make_shared<github::Account>(&http, access));
+    github::Service service(std::make_shared<github::Account>(&http, access));
     const auto answer = net::run_until_done(service.delete_scale_set(1));
     ASSERT_EQ(answer.error().kind, github::Error::Kind::rate_limited) << answer.error().message;
     EXPECT_EQ(std::chrono::round<std::chrono::minutes>(answer.error().retry_after), 10min);

@@ -181,9 +181,9 @@ TEST(GitHubTokens, FollowRedirectsOnlyWithinTheirOrigin) {
 
 TEST(GitHubTokens, NeverLeaveTls) {
   GitHub hub(in_order({reply(202)}));
-  const github::Service secure(std::make_shared<github::Account>(
+  github::Service secure(std::make_shared<github::Account>(
       &hub.http, github::Access{model::parse_github_scope("https://127.0.0.1:1/acme").value()}));
-  EXPECT_EQ(failure_of(run_until_done(secure.poll(1, hub.session(), 0, 1))), Kind::other);
+  EXPECT_EQ(failure_of(run_until_done(secure.poll(1, hub.session(), 0, 1, 2min))), Kind::other);
   EXPECT_TRUE(hub.actions.requests().empty());
 }
 
@@ -234,7 +234,7 @@ TEST(GitHubRetries, CoverPassingFailuresButNeverAPoll) {
   for (const net::Response& trouble : {reply(502), reply(200, "<html>"), reply(429, "", {{"retry-after", "1"}})}) {
     GitHub hub(in_order({trouble, reply(204), trouble}));
     EXPECT_TRUE(run_until_done(hub.service.delete_scale_set(1))) << trouble.status;
-    EXPECT_FALSE(run_until_done(hub.service.poll(1, hub.session(), 0, 1)));
+    EXPECT_FALSE(run_until_done(hub.service.poll(1, hub.session(), 0, 1, 2min)));
     EXPECT_THAT(hub.calls(), ElementsAre("DELETE 1", "DELETE 1", "GET queue"));
   }
 }
@@ -247,9 +247,9 @@ TEST(GitHubRateLimits, HoldBackOnlyTheCallsThatTheyConcern) {
     EXPECT_GT(config.error().retry_after, 4min);
   }
   // A poll that waited would send a capacity that is out of date.
-  EXPECT_EQ(failure_of(run_until_done(hub.service.poll(1, hub.session(), 0, 1))), Kind::rate_limited);
-  EXPECT_EQ(failure_of(run_until_done(hub.service.poll(1, hub.session(), 0, 1))), Kind::rate_limited);
-  EXPECT_TRUE(run_until_done(hub.service.poll(2, hub.session(), 0, 1)));
+  EXPECT_EQ(failure_of(run_until_done(hub.service.poll(1, hub.session(), 0, 1, 2min))), Kind::rate_limited);
+  EXPECT_EQ(failure_of(run_until_done(hub.service.poll(1, hub.session(), 0, 1, 2min))), Kind::rate_limited);
+  EXPECT_TRUE(run_until_done(hub.service.poll(2, hub.session(), 0, 1, 2min)));
   EXPECT_THAT(hub.calls(), ElementsAre("POST generatejitconfig", "GET queue", "GET queue"));
 }
 
@@ -326,7 +326,7 @@ TEST(Messages, ArePolledAcknowledgedAndAcquiredWithTheQueueToken) {
                       {"body", items}};
   GitHub hub(in_order({reply(200, to_text(envelope)), reply(204), list("11"), reply(404)}));
 
-  const github::Message message = run_until_done(hub.service.poll(1, hub.session(), 5, 3)).value().value();
+  const github::Message message = run_until_done(hub.service.poll(1, hub.session(), 5, 3, 2min)).value().value();
   EXPECT_EQ(message.news.statistics.value().assigned_jobs, 1'000'000);
   EXPECT_EQ(message.news.statistics.value().busy_runners, 0);
   ASSERT_EQ(message.news.events.size(), 1);
@@ -353,7 +353,7 @@ TEST(GitHubReplies, OfTheWrongShapeAreErrors) {
     EXPECT_EQ(failure_of(run_until_done(hub.service.save_scale_set({.name = "linux"}))), Kind::unavailable);
     EXPECT_EQ(failure_of(run_until_done(hub.service.open_session(1, "me"))), Kind::unavailable);
     const bool says_nothing = std::string_view(body).empty() || std::string_view(body) == "null";
-    const auto polled = run_until_done(hub.service.poll(1, hub.session(), 0, 1));
+    const auto polled = run_until_done(hub.service.poll(1, hub.session(), 0, 1, 2min));
     EXPECT_TRUE(says_nothing ? polled && !*polled : failure_of(polled) == Kind::unavailable)
         << "only a poll may end with nothing";
     EXPECT_EQ(failure_of(run_until_done(hub.service.acquire(1, hub.session(), {1}))), Kind::unavailable);
@@ -363,7 +363,7 @@ TEST(GitHubReplies, OfTheWrongShapeAreErrors) {
 
 TEST(Sessions, WithABadAddressOrIdReachNothing) {
   GitHub hub(in_order({reply(204)}));
-  EXPECT_FALSE(run_until_done(hub.service.poll(1, {}, 0, 1)));
+  EXPECT_FALSE(run_until_done(hub.service.poll(1, {}, 0, 1, 2min)));
   EXPECT_FALSE(run_until_done(hub.service.acknowledge(1, {}, 1)));
   EXPECT_FALSE(run_until_done(hub.service.close_session(1, "..")));
   EXPECT_TRUE(hub.actions.requests().empty());

@@ -81,10 +81,10 @@ TEST_F(Board, SplitsEachNodesRoom) {
 
 TEST_F(Board, GathersLikeDecisionsAndLeavesOutRenewals) {
   add_pool("linux");
-  decide("linux", plan::Launch{.first_remove = {{.why = plan::Why::renewed}}, .pods = {{.node = "a"}}});
-  for (const char* node : {"a", "b"}) decide("linux", plan::Launch{.pods = {{.role = Role::runner, .node = node}}});
+  decide("linux", plan::Swap{.predecessors = {{.why = plan::Why::renewed}}, .successors = {{.node = "a"}}});
+  for (const char* node : {"a", "b"}) decide("linux", plan::Swap{.successors = {{.role = Role::runner, .node = node}}});
   now += 10s;
-  decide("linux", plan::Launch{.pods = {{.role = Role::runner, .node = "c"}}});
+  decide("linux", plan::Swap{.successors = {{.role = Role::runner, .node = "c"}}});
   decide("linux", plan::Release{{.why = plan::Why::timeout}});
   report("linux", "offered: 3");
   report("linux", "offered: 3", {"Ready False SecretMissing no Secret"});

@@ -65,17 +65,18 @@ model::Pod Stage::add_pod(const std::string& pool, model::Role role, const std::
   const plan::Settings& settings = fleet.book({"ci", pool}).state().settings;
   const model::SlotShape& shape = settings.shapes.at(settings.shape);
   const std::string name = formatted("{}-{}", pool.substr(0, pool.find('/')), ++pods_);
-  model::Pod pod{.key = {"ci", name},
-                 .uid = name,
-                 .role = role,
-                 .pool = pool,
-                 .shape = shape.id,
-                 .job = job,
-                 .requests = (is_runner_side(role) ? shape.runner : shape.workflow).requests,
-                 .node = node,
-                 .unschedulable = node.empty() ? formatted("0/{} nodes are available.", fleet.nodes().size()) : "",
-                 .phase = node.empty() ? model::Phase::pending : model::Phase::running,
-                 .created = now};
+  model::Pod pod{
+      .key = {"ci", name},
+      .uid = name,
+      .role = role,
+      .pool = pool,
+      .shape = shape.id,
+      .job = job,
+      .requests = (is_runner_side(role) ? shape.runner : shape.workflow).requests,
+      .node = node,
+      .unschedulable = model::Refusal(node.empty() ? formatted("0/{} nodes are available.", fleet.nodes().size()) : ""),
+      .phase = node.empty() ? model::Phase::pending : model::Phase::running,
+      .created = now};
   fleet.observe(pod, true, now);
   return pod;
 }

@@ -25,7 +25,7 @@ class Acquisitions : public testing::Test {
   /// Leaves the call under way.
   plan::Acquire begin() { return std::get<plan::Acquire>(decide().actions.back()); }
 
-  plan::Plan decide() { return scene.fleet.plan({"ci", "linux"}, false, scene.now, scene.now); }
+  plan::Plan decide() { return scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now); }
   int jobs_counted() { return scene.book().state().statistics.value_or(model::Statistics()).assigned_jobs; }
 
   Scene scene{"{maxRunners: 3, reserve: {shrinkDelay: 0s}}"};

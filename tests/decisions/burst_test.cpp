@@ -110,9 +110,9 @@ TEST(Burst, ASpareSlotMovesBackOnlyOnceItsTwinIsSecured) {
   Scene scene(bursting(""));
   scene.add_node({"b", {{"spot", ""}}});
   scene.add({.name = "far", .node = "b"});
-  scene.fleet.observe({.key = {"web", "app"}, .requests = {{"cpu", 7500}}, .node = "a"}, false, scene.now);
+  scene.fleet->observe({.key = {"web", "app"}, .requests = {{"cpu", 7500}}, .node = "a"}, false, scene.now);
   EXPECT_THAT(scene.settle(), IsEmpty());
-  scene.fleet.forget_pod({"web", "app"}, scene.now);
+  scene.fleet->forget_pod({"web", "app"}, scene.now);
   EXPECT_THAT(scene.after(scene.last.wake_at.value() - scene.now),
               ElementsAre("create runner-placeholder on a", "delete far (moved)"));
   EXPECT_EQ(scene.last.offer.total, 1);

@@ -18,8 +18,8 @@ class AForgottenRunner : public testing::Test {
               .requests = settings.shapes.at(settings.shape).runner.requests,
               .created = scene.now};
     runner.pinned_to = runner.nominated_to = "a";
-    runner.unschedulable = "0/1 nodes are available: 1 Insufficient cpu.";
-    scene.fleet.observe(runner, false, scene.now);
+    runner.unschedulable = model::Refusal("0/1 nodes are available: 1 Insufficient cpu.");
+    scene.put(runner);
     scene.add({.name = "busy", .role = Role::runner, .serves = "a job"});
     scene.hear(2, 1);
     scene.settle();
@@ -28,13 +28,13 @@ class AForgottenRunner : public testing::Test {
   /// Leaves the call under way.
   plan::Retire begin_to_retire() {
     scene.now += 30s;
-    return std::get<plan::Retire>(scene.fleet.plan({"ci", "linux"}, false, scene.now, scene.now).actions.at(0));
+    return std::get<plan::Retire>(scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now).actions.at(0));
   }
 
   void bind() {
     runner.node = "a";
-    runner.unschedulable.clear();
-    scene.fleet.observe(runner, false, scene.now);
+    runner.unschedulable = {};
+    scene.put(runner);
   }
 
   Scene scene{"{maxRunners: 2, template: {spec: {containers: [{name: runner, resources: {requests: {cpu: 4}}}]}}}"};
@@ -43,14 +43,24 @@ class AForgottenRunner : public testing::Test {
 
 TEST_F(AForgottenRunner, IsMadeAgainInTheSameRoom) {
   EXPECT_THAT(scene.after(29s), IsEmpty());
-  EXPECT_THAT(scene.after(1s), ElementsAre("retire r1 (SchedulerStalled)", "create runner on a"));
+  EXPECT_THAT(scene.after(1s), ElementsAre("retire r1 (SchedulerStalled)", "create runner-placeholder on a",
+                                           HasSubstr("(claimed)"), "create runner on a"));
   EXPECT_EQ(scene.last.counts.without_room, 0);
+}
+
+TEST_F(AForgottenRunner, ThatIsNotNeededLeavesRoomThatIsOnOfferToAPlaceholder) {
+  scene.book().polls().open({2, 2}, scene.now);
+  scene.hear(1, 1);
+  scene.settle();
+  EXPECT_THAT(scene.after(plan::surplus_patience),
+              testing::IsSupersetOf({"retire r1 (Surplus)", "create runner-placeholder on a"}));
+  EXPECT_EQ(scene.last.offer.total, 2);
 }
 
 TEST_F(AForgottenRunner, HasLostItsRoomIfAnotherPodIsInIt) {
   model::Pod rival{.key = {"other", "rival"}, .uid = "rival", .requests = runner.requests};
   rival.node = "a";
-  scene.fleet.observe(rival, false, scene.now);
+  scene.fleet->observe(rival, false, scene.now);
   EXPECT_THAT(scene.after(30s), testing::AllOf(Contains("retire r1 (RoomLost)"), Not(Contains("create runner on a"))));
 }
 
@@ -61,7 +71,7 @@ TEST_F(AForgottenRunner, ThatIsBoundWhileGitHubIsAskedLeavesItsRoomOnce) {
   EXPECT_THAT(scene.settle(), Not(Contains(StartsWith("create runner on"))));
   scene.remove("r1");
   EXPECT_THAT(scene.settle(), Contains("create runner on a").Times(1));
-  EXPECT_THAT(scene.book().state().vacancies, IsEmpty());
+  EXPECT_EQ(scene.promises(), 0);
 }
 
 TEST_F(AForgottenRunner, ThatIsBoundOnItsWayOutIsNotChargedTwice) {
@@ -79,8 +89,8 @@ TEST_F(AForgottenRunner, ThatIsBoundOnItsWayOutIsNotChargedTwice) {
 TEST_F(AForgottenRunner, IsNotCountedAsRoomOnceItsNodeIsCordoned) {
   EXPECT_EQ(scene.last.offer.total, 2);
   scene.add_node({.name = "a", .cordoned = true});
-  runner.unschedulable.clear();
-  scene.fleet.observe(runner, false, scene.now);
+  runner.unschedulable = {};
+  scene.put(runner);
   scene.settle();
   EXPECT_EQ(scene.last.offer.total, 1);
 }

@@ -8,7 +8,7 @@ namespace {
 void bind_to(Scene& scene, const std::string& pod, const std::string& node) {
   scene.change(pod, [&](model::Pod& it) {
     it.node = node;
-    it.unschedulable.clear();
+    it.unschedulable = {};
   });
 }
 
@@ -31,23 +31,19 @@ void finish(Scene& scene) {
 plan::NewPod create_successor(Scene& scene) {
   scene.change("s1", [](model::Pod& pod) { pod.lifetime = 1min; });
   scene.now += 50s;
-  const plan::Plan plan = scene.fleet.plan({"ci", "linux"}, false, scene.now, scene.now);
-  const auto& launch = std::get<plan::Launch>(plan.actions.at(0));
-  const plan::NewPod& successor = launch.pods.at(0);
+  const plan::Plan plan = scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now);
+  const auto& swap = std::get<plan::Swap>(plan.actions.at(0));
+  const plan::NewPod& successor = swap.successors.at(0);
   scene.remove("s1");
   scene.book().created(successor, successor.name, {}, scene.now);
-  scene.book().launched(launch, true);
+  scene.book().finished(swap, {}, scene.now);
   return successor;
 }
 
 /// A placeholder of pool linux that is on its way to the room of s1.
 std::string begin_renewal(Scene& scene) {
   const plan::NewPod successor = create_successor(scene);
-  scene.add({.name = successor.name, .node = ""});
-  scene.change(successor.name, [](model::Pod& pod) {
-    pod.pinned_to = "a";
-    pod.unschedulable.clear();
-  });
+  scene.show(successor.name);
   return successor.name;
 }
 
@@ -61,8 +57,19 @@ TEST(Statistics, ThoseOfTheMessageBeforeGiveAnEndedJobNoSecondRunner) {
   scene.book().hear({.statistics = model::Statistics{.assigned_jobs = 1, .running_jobs = 1},
                      .events = {{.kind = model::JobEvent::Kind::completed, .runner_name = "r1"}}},
                     scene.now, scene.now);
-  EXPECT_THAT(scene.settle(), ElementsAre("retire r1 (Finished)"));
+  EXPECT_THAT(scene.settle(), IsEmpty());
+  EXPECT_THAT(scene.after(plan::wind_down_patience), ElementsAre("retire r1 (Finished)"));
+  EXPECT_THAT(scene.after(10s), Not(Contains(HasSubstr("runner on"))));
+}
+
+TEST(Statistics, ThoseOfTheMessageBeforeCostANewJobNoRoom) {
+  Scene scene("paused: true");
+  scene.add_slots(1);
+  scene.book().hear({model::Statistics{}, {{.kind = model::JobEvent::Kind::assigned, .request_id = 9}}}, scene.now,
+                    scene.now);
   EXPECT_THAT(scene.after(10s), IsEmpty());
+  scene.hear(0, 0);
+  EXPECT_THAT(scene.settle(), ElementsAre("delete s1 (excess)"));
 }
 
 TEST(Statistics, ThoseThatWereAheadOfTheirEventsAreNotCorrected) {
@@ -111,8 +118,9 @@ TEST(HeldRoom, ANewProcessOffersNoPlaceholderThatSitsWhereARunnerIsGoing) {
   model::Pod runner = scene.book().state().pod("r1")->pod;
   scene.remove("r1");
   runner.pinned_to = "a";
-  runner.unschedulable.clear();
-  scene.fleet.observe(runner, true, scene.now);
+  runner.unschedulable = {};
+  scene.now += 1s;
+  scene.put(runner, true);
   scene.hear(1, 0);
   scene.settle();
   EXPECT_EQ(scene.last.offer.total, 8);
@@ -123,11 +131,11 @@ TEST(HeldRoom, ASuccessorThatAListShouldHaveShownIsGone) {
   scene.add_slots(1);
   create_successor(scene);
   const Time created = std::exchange(scene.now, scene.now + 1s);
-  scene.fleet.pods_listed("", created - 1ms, scene.now);
-  scene.fleet.pods_listed("elsewhere", scene.now, scene.now);
+  scene.fleet->pods_listed("", created - 1ms, scene.now);
+  scene.fleet->pods_listed("elsewhere", scene.now, scene.now);
   EXPECT_THAT(scene.settle(), IsEmpty());
   EXPECT_EQ(scene.last.offer.total, 1);
-  scene.fleet.pods_listed("ci", scene.now, scene.now);
+  scene.fleet->pods_listed("ci", scene.now, scene.now);
   EXPECT_THAT(scene.settle(), ElementsAre("create runner-placeholder"));
   EXPECT_EQ(scene.last.offer.total, 0);
 }
@@ -156,7 +164,7 @@ TEST(HeldRoom, AJobOfAForgottenTemplateLeavesNoRoomOnTwoNodesToOneThatNeedsOne) 
     scene.remove("r1-workflow");
     finish(scene);
     scene.hear(1, 0);
-    EXPECT_THAT(scene.settle(), Contains("create runner-placeholder on a").Times(node == "a" ? 1 : 0)) << node;
+    EXPECT_THAT(scene.settle(), Contains("create runner on a").Times(node == "a" ? 1 : 0)) << node;
   }
 }
 
@@ -187,37 +195,31 @@ TEST(HeldRoom, ASuccessorThatIsTurnedDownIsNominatedOnce) {
   Scene scene;
   scene.add_slots(1);
   const std::string successor = begin_renewal(scene);
-  scene.change(successor, [](model::Pod& pod) { pod.unschedulable = "0/1 nodes are available: 1 Insufficient cpu"; });
-  const plan::Plan plan = scene.fleet.plan({"ci", "linux"}, false, scene.now, scene.now);
+  scene.change(successor, [](model::Pod& pod) {
+    pod.unschedulable = model::Refusal("0/1 nodes are available: 1 Insufficient cpu");
+  });
+  const plan::Plan plan = scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now);
   const auto& action = std::get<plan::MakeWay>(plan.actions.at(0));
-  EXPECT_EQ(action.nominate_to, "a");
+  EXPECT_EQ(action.nomination, "a");
   scene.book().finished(action, {}, scene.now);
-  EXPECT_THAT(scene.fleet.plan({"ci", "linux"}, false, scene.now, scene.now).actions, IsEmpty());
+  EXPECT_THAT(scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now).actions, IsEmpty());
 }
 
 TEST(HeldRoom, ASuccessorOutlastsFailedNominationsButNotForEver) {
   Scene scene;
   scene.add_slots(1);
   const std::string successor = begin_renewal(scene);
-  scene.change(successor, [](model::Pod& pod) { pod.unschedulable = "0/1 nodes are available: 1 Insufficient cpu"; });
-  const auto decide = [&] { return scene.fleet.plan({"ci", "linux"}, false, scene.now, scene.now); };
-  for (const Duration pause : {500ms, 1000ms, 2000ms, 4000ms, 8000ms}) {
+  scene.change(successor, [](model::Pod& pod) {
+    pod.unschedulable = model::Refusal("0/1 nodes are available: 1 Insufficient cpu");
+  });
+  const auto decide = [&] { return scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now); };
+  for (const Duration pause : {500ms, 1000ms, 2000ms, 4000ms, 8000ms, 16000ms}) {
     const plan::Plan plan = decide();
     EXPECT_EQ(plan.offer.total, 1);
     scene.book().finished(std::get<plan::MakeWay>(plan.actions.at(0)), {plan::Outcome::Kind::failed}, scene.now);
     scene.now += pause;
   }
   EXPECT_THAT(scene.settle(), Contains("delete " + successor + " (broken)"));
-}
-
-TEST(HeldRoom, ASuccessorThatIsPreemptedBeforeItRunsIsMadeAgain) {
-  Scene scene;
-  scene.add_slots(1);
-  const std::string successor = begin_renewal(scene);
-  bind_to(scene, successor, "a");
-  scene.change(successor, [](model::Pod& pod) { pod.trouble = "PreemptionByScheduler"; });
-  scene.remove(successor);
-  EXPECT_THAT(scene.settle(), ElementsAre("create runner-placeholder on a"));
 }
 
 TEST(HeldRoom, AJobWhoseWorkflowRoomAnotherHasTakenIsNoPartOfTheOffer) {
@@ -242,8 +244,12 @@ TEST(HeldRoom, HalvesThatFillANodeAreTradedForTheOtherKind) {
       "resources: {requests: {cpu: 2}}}]}}}");
   scene.add_slots(8);
   for (int slot = 1; slot <= 8; ++slot) {
-    scene.add({.name = formatted("w{}", slot), .role = Role::workflow_placeholder, .node = ""});
-    scene.change(formatted("w{}", slot), [](model::Pod& pod) { pod.unschedulable += ": 1 Insufficient cpu"; });
+    scene.add({.name = formatted("w{}", slot),
+               .role = Role::workflow_placeholder,
+               .node = "",
+               .slot = formatted("s{}", slot)});
+    scene.change(formatted("w{}", slot),
+                 [](model::Pod& pod) { pod.unschedulable = model::Refusal("1 Insufficient cpu"); });
   }
   EXPECT_THAT(scene.settle(), IsEmpty());
   EXPECT_THAT(scene.after(2s), Contains("create workflow-placeholder on a"));
@@ -256,6 +262,7 @@ TEST(HeldRoom, OfTwoSlotsThatAreNotSecuredTheOneInHeldRoomGoes) {
   scene.configure("{}", "other");
   scene.add({.name = "r1", .role = Role::runner, .serves = "job", .pool = "other"});
   scene.remove("r1");
+  scene.crowd(7);
   scene.add({.name = "intruder"});
   scene.now += 1s;
   scene.add({.name = "younger", .node = "b", .phase = Phase::pending});
@@ -295,7 +302,7 @@ TEST(HeldRoom, ARunnerThatIsGivenUpWithItsNodeLeavesNoneWhenThatComesBack) {
   scene.change("r1", [](model::Pod& pod) { pod.terminating = true; });
   scene.add_node({.name = "a"});
   scene.remove("r1");
-  EXPECT_THAT(scene.book().state().vacancies, IsEmpty());
+  EXPECT_EQ(scene.promises(), 0);
 }
 
 /// Pool other fills node a with spare slots, and pool linux has waited for room long enough to have a beacon there.
@@ -315,7 +322,7 @@ class Starved : public testing::Test {
 
 TEST_F(Starved, ABeaconThatLandsAfterOtherRoomHasComeIsNotMadeAgain) {
   ASSERT_EQ(scene_.made.size(), 2);
-  ASSERT_TRUE(scene_.made[1].beacon);
+  ASSERT_TRUE(scene_.made[1].purpose == model::Purpose::beacon);
   scene_.add_node({.name = "b"});
   bind_to(scene_, scene_.made[0].name, "b");
   bind_to(scene_, scene_.made[1].name, "a");
@@ -327,16 +334,29 @@ TEST_F(Starved, ABeaconThatIsFirstSeenBoundInAListIsASlot) {
   model::Pod beacon = scene_.book().state().pod(scene_.made.at(1).name)->pod;
   beacon.node = "a";
   beacon.phase = Phase::running;
-  beacon.unschedulable.clear();
+  beacon.unschedulable = {};
   for (int slot = 1; slot <= 8; ++slot) scene_.remove(formatted("o{}", slot));
-  scene_.fleet.observe(beacon, true, scene_.now);
+  scene_.fleet->observe(beacon, true, scene_.now);
   EXPECT_THAT(scene_.settle(), Not(Contains(HasSubstr(beacon.key.name))));
   EXPECT_EQ(scene_.last.offer.backed, 1);
+}
+
+TEST_F(Starved, RoomThatIsBeingClearedIsNotOfferedAgainWhileItIsRenewed) {
+  scene_.book("other").polls().open({8, 8}, scene_.now);
+  scene_.settle("other");
+  const int offer = scene_.last.offer.total;
+  ASSERT_LT(offer, 8);
+  for (int slot = 1; slot <= 8; ++slot)
+    scene_.change(formatted("o{}", slot), [](model::Pod& pod) { pod.lifetime = 11s; });
+  const auto decide = [&] { return scene_.fleet->plan({"ci", "other"}, false, scene_.now, scene_.now); };
+  ASSERT_TRUE(std::holds_alternative<plan::Swap>(decide().actions.at(0)));
+  EXPECT_LE(decide().offer.total, offer);
 }
 
 TEST_F(Starved, SlippingIntoAnothersHeldRoomCostsNoPlaceInLine) {
   const auto hunger = scene_.book().state().memory.hunger;
   ASSERT_TRUE(hunger);
+  scene_.remove("o1");
   scene_.add({.name = "r1", .role = Role::runner, .serves = "job", .pool = "other"});
   scene_.remove("r1");
   bind_to(scene_, scene_.made[0].name, "a");

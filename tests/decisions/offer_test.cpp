@@ -86,7 +86,7 @@ TEST(Stock, APlaceholderThatItsNodeRejectsIsTriedAgainAfterABackOff) {
   scene.add({.name = "s1", .phase = Phase::pending});
   scene.change("s1", [](model::Pod& pod) {
     pod.phase = Phase::failed;
-    pod.trouble = "TopologyAffinityError";
+    pod.trouble = model::Trouble("TopologyAffinityError");
   });
   EXPECT_THAT(scene.settle(), ElementsAre("delete s1 (terminal)"));
   EXPECT_THAT(scene.last.room_wait.value().message, HasSubstr("TopologyAffinityError"));
@@ -120,10 +120,11 @@ TEST(Stock, APlaceholderIsRenewedInItsOwnRoomAndTheOfferHasNoGap) {
   EXPECT_THAT(scene.after(6min - 1s), IsEmpty());
   EXPECT_EQ(scene.last.wake_at, scene.now + 1s);
   scene.now += 1s;
-  const plan::Plan renewal = scene.fleet.plan({"ci", "linux"}, false, scene.now, scene.now);
-  const auto& launch = std::get<plan::Launch>(renewal.actions.at(0));
-  EXPECT_EQ(launch.first_remove.at(0).why, plan::Why::renewed);
-  EXPECT_EQ(launch.pods.at(0).node, "a");
+  const plan::Plan renewal = scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now);
+  const auto& swap = std::get<plan::Swap>(renewal.actions.at(0));
+  EXPECT_EQ(swap.predecessors.at(0).why, plan::Why::renewed);
+  EXPECT_EQ(swap.successors.at(0).node, "a");
+  EXPECT_EQ(swap.successors.at(0).slot, "s1");
   EXPECT_THAT(scene.settle(), IsEmpty()) << "while the writes are under way";
   EXPECT_EQ(scene.last.offer.total, 1);
 }
@@ -171,11 +172,10 @@ TEST(Stock, AJobThatOnlySeemsToHaveEndedKeepsItsRoomUntilGitHubAgrees) {
   for (const Kind kind : {Kind::started, Kind::completed})
     scene.book().hear({one_job, {{.kind = kind, .request_id = 9, .runner_name = "r1"}}}, scene.now, scene.now);
   scene.remove("r1");
-  scene.add_slots(1);
-  EXPECT_THAT(scene.settle(), Not(Contains(testing::AnyOf(HasSubstr("create runner on"), HasSubstr("s1")))));
-  EXPECT_THAT(scene.after(10s), IsEmpty());
+  EXPECT_THAT(scene.settle(), IsEmpty());
+  EXPECT_THAT(scene.after(10s), ElementsAre("create runner-placeholder on a"));
   scene.hear(0, 0);
-  EXPECT_THAT(scene.settle(), ElementsAre("delete s1 (excess)"));
+  EXPECT_THAT(scene.settle(), ElementsAre("delete " + scene.made.at(0).name + " (excess)"));
 }
 
 TEST(Stock, TheRoomOfARunnerThatEndedIsHeldWhileGitHubCountsAJobForIt) {
@@ -187,11 +187,26 @@ TEST(Stock, TheRoomOfARunnerThatEndedIsHeldWhileGitHubCountsAJobForIt) {
     pod.exit_code = 0;
   });
   scene.settle();
-  scene.after(2s);
-  EXPECT_EQ(scene.book().state().vacancies.size(), 1);
+  EXPECT_EQ(scene.promises(), 1);
+  EXPECT_THAT(scene.after(plan::vacancy_patience),
+              ElementsAre("create runner-placeholder on a", "retire r1 (Finished)"));
   scene.hear(0, 0);
+  EXPECT_THAT(scene.after(10s), ElementsAre(HasSubstr("(excess)")));
+}
+
+TEST(Stock, ATakenJobKeepsItsRoomWhileThereIsNoSession) {
+  Scene scene("paused: true");
+  scene.hear(1, 0);
   scene.settle();
-  EXPECT_THAT(scene.book().state().vacancies, IsEmpty());
+  scene.book().lose_session();
+  scene.change(scene.made.at(0).name, [](model::Pod& pod) {
+    pod.node = "a";
+    pod.phase = Phase::running;
+    pod.unschedulable = {};
+  });
+  EXPECT_THAT(scene.after(10s), IsEmpty());
+  scene.hear(0, 0);
+  EXPECT_THAT(scene.settle(), ElementsAre(HasSubstr("(excess)")));
 }
 
 TEST(Stock, TheRateOfNewSlotsIsLimitedApartFromTheirNumber) {
@@ -199,12 +214,13 @@ TEST(Stock, TheRateOfNewSlotsIsLimitedApartFromTheirNumber) {
   scene.book().set_demand({.queued = 795});
   EXPECT_EQ(scene.settle().size(), 10);
   EXPECT_EQ(scene.after(500ms).size(), 5);
-  EXPECT_EQ(scene.after(1h).size(), 15 + 10) << "15 have timed out, and a pause saves up one second's worth";
+  EXPECT_EQ(scene.after(1h).size(), (2 * 15) + 10)
+      << "15 have timed out and are made again, and a pause saves up one second's worth";
 }
 
 TEST(Stock, AQuotaLimitsTheStockBeforeTheApiServerHasTo) {
   Scene scene("reserve: {spare: 5}");
-  scene.fleet.observe(
+  scene.fleet->observe(
       model::Quota{.key = {"ci", "q"}, .hard = {{"requests.cpu", 4000}}, .used = {{"requests.cpu", 1000}}});
   scene.add_slots(1);
   EXPECT_EQ(scene.settle().size(), 3);
@@ -225,50 +241,6 @@ TEST(HandOver, AJobOnTheFloorGetsAPlaceholderAndWaitsForIt) {
   EXPECT_THAT(scene.settle(), ElementsAre("create runner-placeholder"));
   EXPECT_EQ(scene.last.counts.without_room, 1);
   EXPECT_EQ(scene.last.offer.total, 1);
-}
-
-TEST(HandOver, AFinishedJobsRoomPassesToItsSuccessorAndAnIntruderGivesWay) {
-  Scene scene("maxRunners: 1");
-  scene.configure("{}", "rival");
-  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
-  scene.add({.name = "other", .node = "", .pool = "rival"});
-  scene.hear(1, 1);
-  scene.settle();
-  scene.book().polls().open(scene.last.offer, scene.now);
-
-  scene.change("r1", [](model::Pod& pod) {
-    pod.phase = Phase::succeeded;
-    pod.exit_code = 0;
-  });
-  scene.change("other", [](model::Pod& pod) {
-    pod.node = "a";
-    pod.phase = Phase::running;
-  });
-  scene.settle("rival");
-  EXPECT_EQ(scene.last.offer.total, 0) << "the same room is on offer twice";
-  scene.hear(1, 0);
-  EXPECT_THAT(scene.settle(), ElementsAre("retire r1 (Finished)", "delete other (gave_way)", "create runner on a"));
-}
-
-TEST(HandOver, RoomIsNotCountedTwiceWhenARunnerBindsInAnotherJobsVacancy) {
-  Scene scene("reserve: {maxProbe: 0}");
-  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
-  scene.add({.name = "p", .node = ""});
-  const plan::Launch launch{
-      .first_remove = {plan::Removal()},
-      .pods = {{.name = "r2", .role = Role::runner, .shape = scene.book().state().settings.shape, .node = "a"}}};
-  scene.book().commit({.actions = {launch}}, scene.now);
-  scene.hear(2, 1);
-
-  // The node holds two pods. The placeholder takes r2's room, and r2 the room that r1 leaves.
-  scene.add({.name = "p"});
-  scene.change("r1", [](model::Pod& pod) {
-    pod.phase = Phase::succeeded;
-    pod.exit_code = 0;
-  });
-  scene.add({.name = "r2", .role = Role::runner});
-  scene.settle();
-  EXPECT_EQ(scene.last.offer.total, 2);
 }
 
 TEST(HandOver, APinnedRunnerThatDoesNotBindIsMadeAgainOnAnotherSlot) {
@@ -303,7 +275,7 @@ TEST(Runners, OneThatCannotStartIsGivenUpSoonerThanOneThatIsSlow) {
   for (const auto& [trouble, patience, told] : cases) {
     Scene scene("maxRunners: 1");
     scene.add({.name = "r1", .role = Role::runner, .phase = Phase::pending});
-    scene.change("r1", [&](model::Pod& pod) { pod.trouble = trouble; });
+    scene.change("r1", [&](model::Pod& pod) { pod.trouble = model::Trouble(trouble, "r1"); });
     scene.hear(1, 0);
     EXPECT_THAT(scene.after(patience - 1s), IsEmpty()) << trouble;
     EXPECT_THAT(scene.after(1s), Contains("retire r1 (RunnerFailed)")) << trouble;
@@ -321,12 +293,33 @@ TEST(Stock, TheProbeAsksForNoNodeWhileItsOfferGoesUnused) {
   EXPECT_EQ(scene.last.offer.total, 2);
 }
 
+TEST(Runners, AnIdleOneFromBeforeTheFailuresMakesWayForATrial) {
+  Scene scene("{minRunners: 2, maxRunners: 2}");
+  scene.add({.name = "old", .role = Role::runner});
+  scene.add_slots(1);
+  Words done;
+  for (int failure = 1; failure <= plan::failures_to_stop_offering; ++failure) {
+    scene.book().polls().open({2, 2}, scene.now);
+    scene.after(10s);
+    scene.change(scene.made.back().name, [](model::Pod& pod) {
+      pod.phase = Phase::failed;
+      pod.exit_code = 1;
+    });
+    done = scene.after(1s);
+  }
+  ASSERT_TRUE(scene.last.failing);
+  EXPECT_THAT(done, Contains("retire old (Surplus)"));
+  EXPECT_THAT(scene.after(10s), Contains(HasSubstr("runner on a")));
+  scene.after(plan::trial_time);
+  EXPECT_EQ(scene.last.offer.total, 2);
+}
+
 TEST(Runners, ThoseThatNeverRegisterStopTheOfferUntilGitHubCountsOneAsIdle) {
   Scene scene("maxRunners: 1");
   scene.hear(1, 0);
   for (int failure = 1; failure <= plan::failures_to_stop_offering; ++failure) {
     scene.add({.name = formatted("s{}", failure)});
-    EXPECT_THAT(scene.after(10s), Contains("create runner on a"));
+    EXPECT_THAT(scene.after(10s), Contains(HasSubstr("runner on a")));
     scene.after(1min);
     EXPECT_THAT(scene.after(2min), Contains(HasSubstr("RunnerNeverRegistered")));
   }
@@ -389,17 +382,6 @@ TEST(Runners, OneThatIsCutOffBeforeItsJobStartsIsTheReasonToWait) {
   scene.add_node({.name = "a", .ready = false});
   scene.settle();
   EXPECT_EQ(scene.last.room_wait.value_or(plan::Wait()).message, "runner r1 is on node a, which is not ready");
-}
-
-TEST(HandOver, ASlotThatIsPreemptedJustAfterItIsMadeAgainInPlace) {
-  Scene scene("maxRunners: 2");
-  scene.add_slots(2);
-  scene.hear(1, 0);
-  scene.settle();
-  scene.change("s2", [](model::Pod& pod) { pod.trouble = "PreemptionByScheduler"; });
-  scene.remove("s2");
-  EXPECT_THAT(scene.settle(), ElementsAre("create runner-placeholder on a"));
-  EXPECT_FALSE(scene.made.back().inherits) << "nothing says that the room is still there";
 }
 
 TEST(Runners, ALowerCeilingDropsNoJobThatStillWaitsForItsRoom) {

@@ -49,13 +49,13 @@ TEST(Changes, AQuotasChangeWakesOnlyThePoolsThatWaitForRoom) {
   scene.add_slots(1);
   scene.configure("reserve: {spare: 1}", "short");
   model::Quota quota{.key = {"ci", "q"}, .hard = {{"pods", model::one_unit}}};
-  scene.fleet.observe(quota);
+  scene.fleet->observe(quota);
   scene.settle();
   scene.settle("short");
-  scene.fleet.take_changed();
+  scene.fleet->take_changed();
   quota.hard.set("pods", 2 * model::one_unit);
-  scene.fleet.observe(quota);
-  const auto woken = scene.fleet.take_changed();
+  scene.fleet->observe(quota);
+  const auto woken = scene.fleet->take_changed();
   ASSERT_EQ(woken.size(), 1);
   EXPECT_EQ(woken.front(), &scene.book("short"));
 }
@@ -81,13 +81,13 @@ TEST(SteadyJobs, CountAgainstAQuotaAsOthersDo) {
 TEST(QuotaLedger, KeepsNamespacesApartAndCountsAClosedPoolsPodsOnce) {
   Scene scene;
   scene.add_slots(2);
-  scene.fleet.observe({.key = {"other", "s1"}, .uid = "1", .role = Role::runner, .pool = "linux"}, false, scene.now);
-  const auto pods_in = [&](const Name& space) { return scene.fleet.quota_use_in(space).charged["pods"]; };
+  scene.fleet->observe({.key = {"other", "s1"}, .uid = "1", .role = Role::runner, .pool = "linux"}, false, scene.now);
+  const auto pods_in = [&](const Name& space) { return scene.fleet->quota_use_in(space).charged["pods"]; };
   EXPECT_EQ(pods_in("ci"), 2 * model::one_unit);
   EXPECT_EQ(pods_in("other"), model::one_unit);
 
   scene.remove("s1");
-  scene.fleet.close_book({"ci", "linux"}, scene.now);
+  scene.fleet->close_book({"ci", "linux"}, scene.now);
   EXPECT_EQ(pods_in("ci"), model::one_unit);
   scene.remove("s2");
   EXPECT_EQ(pods_in("ci"), 0);
@@ -156,17 +156,17 @@ TEST(Changes, ANodeWakesOnlyThePoolsThatItBearsOn) {
   scene.add_node({.name = "b"});
   scene.add_slots(1);
   scene.add({.name = "o1", .node = "b", .pool = "other"});
-  scene.fleet.take_changed();
+  scene.fleet->take_changed();
   scene.add_node({.name = "c"});
-  EXPECT_THAT(scene.fleet.take_changed(), IsEmpty());
+  EXPECT_THAT(scene.fleet->take_changed(), IsEmpty());
   scene.add_node({.name = "b", .cordoned = true});
-  EXPECT_THAT(scene.fleet.take_changed(), ElementsAre(&scene.book("other")));
+  EXPECT_THAT(scene.fleet->take_changed(), ElementsAre(&scene.book("other")));
 }
 
 TEST(Changes, APoolThatComesBackFindsThePodsThatItLeft) {
   Scene scene;
   scene.add_slots(2);
-  scene.fleet.close_book({"ci", "linux"}, scene.now);
+  scene.fleet->close_book({"ci", "linux"}, scene.now);
   scene.remove("s2");
   scene.configure("{}");
   scene.settle();

@@ -43,7 +43,7 @@ void Scene::add_node(model::Node node) {
   const Json usual = yaml("{cpu: 8, memory: 64Gi, pods: 110}");
   node.allocatable = model::Resources::from_json(usual);
   node.labels.emplace(model::label::os, "linux");
-  fleet.observe(std::move(node), now);
+  fleet->observe(std::move(node), now);
 }
 
 void Scene::add(const PodSketch& sketch) {
@@ -56,6 +56,7 @@ void Scene::add(const PodSketch& sketch) {
       .uid = sketch.name,
       .role = sketch.role,
       .pool = sketch.pool,
+      .slot = sketch.slot,
       .shape = shape.id,
       .revision = settings.revision,
       .runner = is_runner ? "" : sketch.serves,
@@ -64,12 +65,16 @@ void Scene::add(const PodSketch& sketch) {
                                           : model::Protection::full,
       .requests = (is_runner || sketch.role == Role::runner_placeholder ? shape.runner : shape.workflow).requests,
       .node = sketch.node,
-      .unschedulable = sketch.node.empty() ? "0/1 nodes are available" : "",
+      .unschedulable = model::Refusal(sketch.node.empty() ? "0/1 nodes are available" : ""),
       .phase = started ? sketch.phase : Phase::pending,
       .created = now,
       .started = started ? std::optional(now) : std::nullopt,
       .container_started = is_runner && started};
-  fleet.observe(pod, false, now);
+  fleet->observe(pod, false, now);
+}
+
+void Scene::put(const model::Pod& pod, bool adopted) {
+  fleet->observe(pods_[pod.key.name] = pod, adopted, now);
 }
 
 void Scene::add_slots(int count) {
@@ -78,12 +83,18 @@ void Scene::add_slots(int count) {
 
 void Scene::change(const std::string& name, const std::function<void(model::Pod&)>& edit) {
   edit(pods_.at(name));
-  fleet.observe(pods_.at(name), false, now);
+  fleet->observe(pods_.at(name), false, now);
+}
+
+void Scene::show(const std::string& name) {
+  model::Pod pod = book().state().pods.at(name).pod;
+  pod.created = now;
+  put(pod);
 }
 
 void Scene::remove(const std::string& name) {
   pods_.erase(name);
-  fleet.forget_pod({"ci", name}, now);
+  fleet->forget_pod({"ci", name}, now);
 }
 
 void Scene::hear(int assigned, int running, const std::string& pool) {
@@ -97,52 +108,96 @@ void Scene::carry_out(const std::vector<plan::Removal>& removals, Words& done) {
   }
 }
 
-void Scene::carry_out(const plan::Action& action, const std::string& pool, Words& done) {
-  const auto on = [](const std::string& node) { return node.empty() ? "" : " on " + node; };
-  const auto launch = [&](const plan::Launch& it) {
-    carry_out(it.first_remove, done);
-    for (const plan::NewPod& fresh : it.pods) {
-      done.push_back(formatted("create {}{}", fresh.scout ? "scout" : to_text(fresh.role), on(fresh.node)));
-      made.push_back(fresh);
-      book(pool).created(fresh, fresh.name, {}, now);
-      model::Pod& pod = pods_[fresh.name] = book(pool).state().pods.at(fresh.name).pod;
-      pod.lifetime = fresh.lifetime;
-      if (fresh.node.empty() || fresh.beacon) {
-        pod.unschedulable = "0/1 nodes are available";
-      } else {
-        pod.node = fresh.node;
-        pod.phase = Phase::running;
-        pod.started = now;
-        pod.container_started = fresh.role == Role::runner;
-      }
-      fleet.observe(pod, false, now);
+void Scene::crowd(int cpus) {
+  fleet->observe({.key = {"other", "crowd"}, .requests = {{"cpu", cpus * model::one_unit}}, .node = "a"}, false, now);
+}
+
+void Scene::restart() {
+  const auto old = std::exchange(fleet, std::make_unique<plan::Fleet>(2));
+  for (const auto& [name, node] : old->nodes()) fleet->observe(node, now);
+  for (const auto& [node, use] : old->ledger().foreign_use())
+    fleet->observe({.key = {"other", node}, .requests = use, .node = node}, true, now);
+  for (const auto& [name, pod] : pods_) fleet->observe(pod, true, now);
+  for (const auto& [key, known] : old->books()) {
+    fleet->book(key).configure(known.state().settings);
+    fleet->book(key).hear({.statistics = known.state().statistics}, now, now);
+  }
+}
+
+void Scene::schedule(const std::string& name) {
+  change(name, [&](model::Pod& pod) {
+    if (pod.gated) return;
+    if (pod.pinned_to.empty() || pod.purpose == model::Purpose::beacon) {
+      pod.unschedulable = model::Refusal("0/1 nodes are available");
+      return;
     }
-    book(pool).launched(it, true);
+    pod.node = pod.pinned_to;
+    pod.phase = Phase::running;
+    pod.started = now;
+    pod.container_started = pod.role == Role::runner;
+  });
+}
+
+void Scene::create(const plan::NewPod& fresh, const std::string& pool, Words& done) {
+  done.push_back(
+      formatted("create {}{}{}{}", fresh.gated ? "gated " : "",
+                fresh.scout ? "scout" : (fresh.purpose == model::Purpose::claim ? "claim" : to_text(fresh.role)),
+                fresh.node.empty() ? "" : " on ", fresh.node));
+  made.push_back(fresh);
+  book(pool).created(fresh, fresh.name, {}, now);
+  model::Pod& pod = pods_[fresh.name] = book(pool).state().pods.at(fresh.name).pod;
+  pod.lifetime = fresh.lifetime;
+  pod.created = now;
+  schedule(fresh.name);
+}
+
+void Scene::carry_out(const plan::Action& action, const std::string& pool, Words& done) {
+  const auto finish = [&](const auto& it) { book(pool).finished(it, {}, now); };
+  const auto swap = [&](const plan::Swap& it) {
+    if (it.order != plan::Swap::Order::guarded) carry_out(it.predecessors, done);
+    for (const plan::NewPod& fresh : it.successors) create(fresh, pool, done);
+    if (it.order != plan::Swap::Order::direct) done.emplace_back("nominate");
+    if (it.order == plan::Swap::Order::guarded) carry_out(it.predecessors, done);
+    finish(it);
+  };
+  const auto reserve = [&](const plan::Reserve& it) {
+    create(it.pod, pool, done);
+    finish(it);
   };
   const auto retire = [&](const plan::Retire& it) {
-    done.push_back(formatted("retire {} ({})", it.runner.key.name, it.reason));
+    done.push_back(formatted("retire {} ({})", it.runner.key.name, to_text(it.reason)));
     book(pool).finished(it, {runners_are_busy ? plan::Outcome::Kind::busy : plan::Outcome::Kind::done}, now);
     if (!runners_are_busy) remove(it.runner.key.name);
   };
   const auto steer = [&](const plan::Steer& it) {
-    carry_out(it.first_remove, done);
-    done.push_back(formatted("ungate {}{}", it.pod.key.name, on(it.node)));
-    book(pool).finished(it, {}, now);
+    done.push_back(formatted("ungate {}{}{}", it.pod.key.name, it.node.empty() ? "" : " on ", it.node));
+    finish(it);
+  };
+  const auto ungate = [&](const plan::Ungate& it) {
+    done.emplace_back("ungate");
+    finish(it);
+    pods_.at(it.pod.key.name).gated = false;
+    schedule(it.pod.key.name);
   };
   const auto acquire = [&](const plan::Acquire& it) {
     done.push_back(formatted("acquire {}", it.requests.size()));
     book(pool).acquired(it, static_cast<int>(it.requests.size()), now);
   };
   const auto make_way = [&](const plan::MakeWay& it) {
-    carry_out(it.intruders, done);
+    if (it.nomination) pods_.at(it.pod.key.name).nominated_to = *it.nomination;
+    if (it.nomination && pods_.at(it.pod.key.name).purpose != model::Purpose::beacon) done.emplace_back("nominate");
+    carry_out(it.predecessors, done);
     if (it.tolerate_removal) done.push_back("let in " + it.pod.key.name);
-    book(pool).finished(it, {}, now);
+    finish(it);
+  };
+  const auto mark = [&](const plan::Mark& it) {
+    plan::show(it, pods_.at(it.pod.key.name));
+    finish(it);
   };
   std::visit(
-      Overloaded{launch, retire, steer, acquire, make_way,
+      Overloaded{swap, reserve, retire, steer, ungate, acquire, make_way, mark,
                  [&](const plan::Release& it) { carry_out(std::vector(1, it.removal), done); },
-                 [&](const plan::Register& it) { book(pool).finished(it, std::exchange(next_registration, {}), now); },
-                 [&](const plan::Mark& it) { book(pool).finished(it, {}, now); }},
+                 [&](const plan::Register& it) { book(pool).finished(it, std::exchange(next_registration, {}), now); }},
       action);
 }
 
@@ -166,10 +221,10 @@ void expect_true_quota_use(plan::Fleet& fleet) {
 Words Scene::settle(const std::string& pool) {
   Words done;
   for (int round = 0; round < 100; ++round) {
-    expect_true_quota_use(fleet);
-    last = fleet.plan({"ci", pool}, stale, now, now);
-    expect_true_quota_use(fleet);
-    if (last.actions.empty()) return done;
+    expect_true_quota_use(*fleet);
+    last = fleet->plan({"ci", pool}, stale, now, now);
+    expect_true_quota_use(*fleet);
+    if (last.actions.empty() && last.dropped_promises.empty()) return done;
     for (const plan::Action& action : last.actions) carry_out(action, pool, done);
   }
   ADD_FAILURE() << "the plans never end: " << join(done, ", ");

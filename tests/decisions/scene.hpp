@@ -35,10 +35,13 @@ struct PodSketch {
   /// For a runner its job, and for any other pod its runner.
   std::string serves;
   std::string pool = "linux";
+  /// Without one it is as an earlier release made it.
+  std::string slot;
 };
 
-/// A fleet in virtual time, with node a and pool linux. Every write succeeds, pinned pods start at once, and others
-/// stay Pending. What was done comes back as words: "delete s1 (claimed)", "create runner on a", "retire r1 (Surplus)".
+/// A fleet in virtual time, with node a and pool linux. Every write succeeds, pinned pods start once they are ungated,
+/// and others stay Pending. What was done comes back as words: "delete s1 (claimed)", "create runner on a", "retire r1
+/// (Surplus)".
 class Scene {
  public:
   explicit Scene(std::string_view spec = "{}");
@@ -46,18 +49,27 @@ class Scene {
   void configure(std::string_view spec, const std::string& pool = "linux");
   void add_node(model::Node node);
   void add(const PodSketch& sketch);
+  void put(const model::Pod& pod, bool adopted = false);
   /// Secured runner placeholders s1, s2 and so on.
   void add_slots(int count);
   void change(const std::string& name, const std::function<void(model::Pod&)>& edit);
+  /// The cache shows a pod that a plan has made, and that the scheduler has not got to.
+  void show(const std::string& name);
   void remove(const std::string& name);
   void hear(int assigned, int running, const std::string& pool = "linux");
-  plan::Book& book(const std::string& pool = "linux") { return fleet.book({"ci", pool}); }
+  /// Another pod takes this many of node a's 8 CPUs.
+  void crowd(int cpus);
+  /// The promises on node a.
+  [[nodiscard]] int promises() const { return fleet->ledger().promises_on("a"); }
+  /// A new process takes over.
+  void restart();
+  plan::Book& book(const std::string& pool = "linux") { return fleet->book({"ci", pool}); }
 
   /// Decides until there is nothing left to do at this moment.
   Words settle(const std::string& pool = "linux");
   Words after(Duration delay, const std::string& pool = "linux");
 
-  plan::Fleet fleet{1};
+  std::unique_ptr<plan::Fleet> fleet = std::make_unique<plan::Fleet>(1);
   plan::Plan last;
   std::vector<plan::NewPod> made;
   Time now = Time(std::chrono::sys_days(std::chrono::year(2026) / 1 / 5));
@@ -66,6 +78,8 @@ class Scene {
   plan::Outcome next_registration;
 
  private:
+  void create(const plan::NewPod& fresh, const std::string& pool, Words& done);
+  void schedule(const std::string& name);
   void carry_out(const plan::Action& action, const std::string& pool, Words& done);
   void carry_out(const std::vector<plan::Removal>& removals, Words& done);
 

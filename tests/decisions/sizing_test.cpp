@@ -136,14 +136,14 @@ TEST(Sizing, FollowsOtherWorkloadsAndLeavesOutBerthsOwnPods) {
   scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
   scene.settle();
   EXPECT_EQ(scene.book().state().sized.slots, 8);
-  scene.fleet.take_changed();
+  scene.fleet->take_changed();
 
-  scene.fleet.observe({.key = {"web", "app"}, .requests = amounts("cpu: 3"), .node = "a"}, false, scene.now);
-  EXPECT_THAT(scene.fleet.take_changed(), ElementsAre(&scene.book()));
+  scene.fleet->observe({.key = {"web", "app"}, .requests = amounts("cpu: 3"), .node = "a"}, false, scene.now);
+  EXPECT_THAT(scene.fleet->take_changed(), ElementsAre(&scene.book()));
   scene.settle();
   scene.after(scene.last.wake_at.value() - scene.now);
   EXPECT_EQ(scene.book().state().sized.slots, 5);
-  scene.fleet.forget_pod({"web", "app"}, scene.now);
+  scene.fleet->forget_pod({"web", "app"}, scene.now);
   scene.after(1s);
   EXPECT_EQ(scene.book().state().sized.slots, 8);
 }
@@ -189,7 +189,7 @@ TEST(Autoscale, FallsAtOnceAndRisesByOneAfterTwoCalmReadings) {
     scene.settle();
     scene.book().set_autoscaled({.slots = row.before});
     for (const int ceiling : row.after) {
-      scene.book().set_autoscaled(plan::autoscale(scene.book().state(), scene.fleet.nodes(), use));
+      scene.book().set_autoscaled(plan::autoscale(scene.book().state(), scene.fleet->nodes(), use));
       EXPECT_EQ(plan::ceiling_of(scene.book().state()).slots, ceiling) << row.name;
     }
   }

@@ -12,7 +12,7 @@ void add_gated(Scene& scene, const std::string& name, Role role) {
   scene.add({.name = name, .role = role, .node = "", .serves = "r1"});
   scene.change(name, [](model::Pod& pod) {
     pod.gated = true;
-    pod.unschedulable.clear();
+    pod.unschedulable = {};
   });
 }
 
@@ -21,6 +21,7 @@ void take_a_job(Scene& scene) {
   scene.add_node({.name = "b"});
   scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
   scene.add({.name = "w1", .role = Role::workflow_placeholder, .node = "b", .serves = "r1"});
+  scene.change("w1", [](model::Pod& pod) { pod.purpose = model::Purpose::claim; });
   scene.hear(1, 1);
 }
 
@@ -28,13 +29,15 @@ TEST(TwoPods, AWorkflowPodWaitsForItsRoomHoweverLongAWriteOnThePlaceholderTakes)
   Scene scene(apart);
   take_a_job(scene);
   scene.settle();
-  const plan::Mark claim{
-      .pod = scene.book().state().pod("w1")->ref(), .protection = model::Protection::full, .runner = "r1"};
+  const plan::Mark claim{.pod = scene.book().state().pod("w1")->ref(),
+                         .slot = "r1",
+                         .protection = model::Protection::full,
+                         .runner = "r1"};
   scene.book().commit({.actions = {claim}}, scene.now);
   add_gated(scene, "r1-workflow", Role::workflow);
   EXPECT_THAT(scene.after(2min), Not(Contains(StartsWith("ungate"))));
   scene.book().finished(claim, {}, scene.now);
-  EXPECT_THAT(scene.settle(), ElementsAre("delete w1 (claimed)", "ungate r1-workflow on b"));
+  EXPECT_THAT(scene.settle(), ElementsAre("nominate", "delete w1 (claimed)", "ungate r1-workflow on b"));
 }
 
 TEST(TwoPods, SteeringThatFailsIsTriedAgainWithinFourSeconds) {
@@ -42,8 +45,13 @@ TEST(TwoPods, SteeringThatFailsIsTriedAgainWithinFourSeconds) {
   take_a_job(scene);
   scene.settle();
   add_gated(scene, "r1-workflow", Role::workflow);
+  const auto decide = [&] { return scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now); };
+  const auto way = std::get<plan::MakeWay>(decide().actions.at(0));
+  scene.remove("w1");
+  scene.book().finished(way, {}, scene.now);
+  scene.change("r1-workflow", [](model::Pod& pod) { pod.nominated_to = "b"; });
   for (int attempt = 0; attempt < 10; ++attempt, scene.now += 4s) {
-    const plan::Plan plan = scene.fleet.plan({"ci", "linux"}, false, scene.now, scene.now);
+    const plan::Plan plan = decide();
     ASSERT_THAT(plan.actions, ElementsAre(testing::VariantWith<plan::Steer>(testing::_))) << attempt;
     scene.book().finished(std::get<plan::Steer>(plan.actions[0]), {plan::Outcome::Kind::failed}, scene.now);
     EXPECT_EQ(plan.offer.total, 1);
@@ -55,6 +63,7 @@ TEST(TwoPods, AWorkflowPodThatIsLetGoWithoutRoomCountsOnlyOnceItIsBound) {
   scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
   scene.hear(1, 1);
   add_gated(scene, "r1-workflow", Role::workflow);
+  scene.crowd(7);
   scene.now += 10s;
   EXPECT_THAT(scene.settle(), Contains("ungate r1-workflow on a"));
   EXPECT_EQ(scene.last.counts.without_room, 1);
@@ -99,7 +108,7 @@ TEST(TwoPods, AJobWhoseWorkflowRoomIsLostLeavesTheOffer) {
         lose_node(scene);
       },
       [](Scene& scene) {
-        scene.change("r1-workflow", [](model::Pod& pod) { pod.trouble = "PreemptionByScheduler"; });
+        scene.change("r1-workflow", [](model::Pod& pod) { pod.trouble = model::Trouble("PreemptionByScheduler"); });
         scene.remove("r1-workflow");
       }};
   for (const auto& lose : losses) {
@@ -116,6 +125,30 @@ TEST(TwoPods, AJobWhoseWorkflowRoomIsLostLeavesTheOffer) {
   }
 }
 
+TEST(TwoPods, OnOneNodeAJobKeepsButDoesNotOfferRoomThatItsPodCannotUse) {
+  Scene scene(together);
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.add({.name = "w1", .role = Role::workflow_placeholder, .serves = "r1"});
+  scene.hear(1, 1);
+  scene.settle();
+  ASSERT_EQ(scene.last.offer.total, 1);
+  scene.add_node({.name = "a", .labels = {{std::string(model::label::os), "other"}}});
+  EXPECT_THAT(scene.after(10s), Not(Contains(HasSubstr("unusable"))));
+  EXPECT_EQ(scene.last.offer.total, 0);
+  EXPECT_EQ(scene.last.counts.without_room, 1);
+}
+
+TEST(TwoPods, AJobThatHasLostItsRoomKeepsItsQuota) {
+  Scene scene("containerMode: kubernetes-novolume");
+  scene.configure("{}", "other");
+  scene.hear(0, 0, "other");
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.hear(1, 1);
+  scene.fleet->observe(model::Quota{.key = {"ci", "q"}, .hard = {{"pods", 3 * model::one_unit}}});
+  EXPECT_THAT(scene.settle("other"), IsEmpty());
+  EXPECT_THAT(scene.settle(), ElementsAre("create workflow-placeholder"));
+}
+
 TEST(TwoPods, HalvesOfALargerTemplateStayTogetherWhileOneIsBeingBound) {
   const auto with_cpus = [](int cpus) {
     return formatted(
@@ -125,10 +158,11 @@ TEST(TwoPods, HalvesOfALargerTemplateStayTogetherWhileOneIsBeingBound) {
   };
   Scene scene(with_cpus(3));
   scene.add_slots(1);
-  scene.add({.name = "w1", .role = Role::workflow_placeholder, .node = ""});
+  scene.add({.name = "w1", .role = Role::workflow_placeholder, .node = "", .slot = "s1"});
   scene.change("w1", [](model::Pod& pod) {
     pod.pinned_to = "a";
-    pod.unschedulable.clear();
+    pod.purpose = model::Purpose::succeed;
+    pod.unschedulable = {};
   });
   scene.configure(with_cpus(2));
   EXPECT_THAT(scene.settle(), Not(Contains(StartsWith("delete w1"))));
@@ -139,7 +173,7 @@ TEST(TwoPods, AClaimOutlastsAnyFallInDemandAndThenTakesItsPod) {
   take_a_job(scene);
   EXPECT_THAT(scene.after(1h), IsEmpty());
   add_gated(scene, "r1-workflow", Role::workflow);
-  EXPECT_THAT(scene.settle(), ElementsAre("delete w1 (claimed)", "ungate r1-workflow on b"));
+  EXPECT_THAT(scene.settle(), ElementsAre("nominate", "delete w1 (claimed)", "ungate r1-workflow on b"));
   add_gated(scene, "r1-step-1", Role::step);
   EXPECT_THAT(scene.settle(), ElementsAre("ungate r1-step-1"));
 }
@@ -156,7 +190,7 @@ TEST(TwoPods, AClaimKeepsItsSizeWhenTheTemplateShrinks) {
   scene.change("w1", [](model::Pod& pod) { pod.lifetime = 1min; });
   scene.configure(with_cpus(1));
   EXPECT_THAT(scene.settle(), IsEmpty());
-  ASSERT_THAT(scene.after(50s), ElementsAre("delete w1 (renewed)", "create workflow-placeholder on b"));
+  ASSERT_THAT(scene.after(50s), ElementsAre("create gated claim on b", "nominate", "delete w1 (renewed)", "ungate"));
   EXPECT_EQ(scene.book().state().pod(scene.made.back().name)->pod.requests.cpu(), 2 * model::one_unit);
 }
 
@@ -166,8 +200,12 @@ TEST(TwoPods, OnlyAClaimedHalfIsProtected) {
   for (const char* half : {"w1", "w2"}) scene.add({.name = half, .role = Role::workflow_placeholder});
   scene.hear(1, 0);
   scene.settle();
-  EXPECT_EQ(scene.book().state().pods.at("w1").pod.protection, model::Protection::full);
-  EXPECT_EQ(scene.book().state().pods.at("w2").pod.protection, model::Protection::none);
+  for (const auto& [name, tracked] : scene.book().state().pods) {
+    if (tracked.pod.role != Role::workflow_placeholder) continue;
+    const bool is_claim = tracked.pod.purpose == model::Purpose::claim;
+    EXPECT_EQ(tracked.pod.protection, is_claim ? model::Protection::full : model::Protection::none);
+  }
+  EXPECT_THAT(scene.made, Contains(testing::Field(&plan::NewPod::purpose, model::Purpose::claim)).Times(1));
 }
 
 TEST(TwoPods, AClaimThatIsLostIsReservedAgainAndReported) {
@@ -177,6 +215,30 @@ TEST(TwoPods, AClaimThatIsLostIsReservedAgainAndReported) {
   scene.remove("w1");
   EXPECT_THAT(scene.settle(), ElementsAre("create workflow-placeholder"));
   EXPECT_EQ(scene.book().take_notices().back().reason, "RoomLost");
+}
+
+TEST(TwoPods, AClaimLeavesANodeThatItsPodCouldNotUseAnyMoreButStaysThroughADrain) {
+  const model::Taint cordon{.key = std::string(model::cordon_taint), .effect = "NoSchedule"};
+  const std::vector<std::pair<model::Node, bool>> changes{
+      {{.name = "b", .labels = {{std::string(model::label::os), "windows"}}}, true},
+      {{.name = "b", .taints = {{.key = "maintenance", .effect = "NoSchedule"}}}, true},
+      {{.name = "b", .taints = {cordon}, .cordoned = true}, false}};
+  for (const auto& [node, leaves] : changes) {
+    Scene scene("{containerMode: kubernetes-novolume, maxRunners: 1}");
+    take_a_job(scene);
+    scene.settle();
+    scene.add_node(node);
+    EXPECT_EQ(scene.after(2s), leaves ? Words({"delete w1 (unusable)", "create workflow-placeholder"}) : Words());
+  }
+}
+
+TEST(TwoPods, OnOneNodeAnIdleRunnerLeavesANodeThatItsWorkflowPodCouldNotUse) {
+  Scene scene("{containerMode: kubernetes, minRunners: 1, maxRunners: 1}");
+  scene.add({.name = "r1", .role = Role::runner});
+  scene.add({.name = "w1", .role = Role::workflow_placeholder, .serves = "r1"});
+  scene.settle();
+  scene.add_node({.name = "a", .taints = {{.key = "maintenance", .effect = "NoSchedule"}}});
+  EXPECT_THAT(scene.settle(), Contains("retire r1 (Moved)"));
 }
 
 TEST(TwoPods, AWorkflowPodDoesNotOutliveItsRunner) {
@@ -190,7 +252,7 @@ TEST(TwoPods, OnOneNodeHalvesOnDifferentNodesMakeNoSlot) {
   scene.add_node({.name = "b"});
   scene.add_slots(1);
   scene.add({.name = "w1", .role = Role::workflow_placeholder, .node = "b"});
-  EXPECT_EQ(scene.fleet.plan({"ci", "linux"}, false, scene.now, scene.now).offer.total, 0);
+  EXPECT_EQ(scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now).offer.total, 0);
 }
 
 TEST(TwoPods, OnOneNodeAHalfGetsNoPartnerOnceThatNodeIsClosed) {
@@ -280,22 +342,6 @@ TEST(TwoPods, AWorkflowPodThatIsBeingDeletedNeedsNoNewRoom) {
   scene.hear(1, 1);
   scene.change("r1-workflow", [](model::Pod& pod) { pod.terminating = true; });
   EXPECT_THAT(scene.settle(), IsEmpty());
-}
-
-TEST(TwoPods, AHalfThatAHandOverPreemptsGetsItsRoomBackFromTheIntruder) {
-  Scene scene("{containerMode: kubernetes-novolume, maxRunners: 2}");
-  take_a_job(scene);
-  scene.add_slots(1);
-  scene.add({.name = "w2", .role = Role::workflow_placeholder, .node = "b"});
-  add_gated(scene, "r1-workflow", Role::workflow);
-  scene.settle();
-
-  scene.configure("{}", "rival");
-  scene.add({.name = "other", .node = "b", .pool = "rival"});
-  scene.change("w2", [](model::Pod& pod) { pod.trouble = "PreemptionByScheduler"; });
-  scene.remove("w2");
-  EXPECT_THAT(scene.settle(), ElementsAre("delete other (gave_way)", "create workflow-placeholder on b"));
-  EXPECT_EQ(scene.last.offer.total, 2);
 }
 
 }  // namespace

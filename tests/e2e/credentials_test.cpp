@@ -34,16 +34,20 @@ TEST_F(Credentials, SetsThatShareASecretAndAreImportedOneByOneShareItsCopy) {
   for (const char* name : {"one", "two"}) {
     const std::string values = file(formatted("{}.yaml", name));
     std::ofstream(values) << formatted(
-        "{{githubConfigUrl: 'http://127.0.0.1:1/{}', githubConfigSecret: github, containerMode: {{type: kubernetes-novolume}}}}", name);
-    const std::string said =
-        run({"sh", "-c", R"("$@" 2>&1 >/dev/null)", "sh", "berth", "import", "--name", name, "-n", "default", "-f", values}).text;
+        "{{githubConfigUrl: 'http://127.0.0.1:1/{}', githubConfigSecret: github, containerMode: {{type: "
+        "kubernetes-novolume}}}}",
+        name);
+    const std::string said = run({"sh", "-c", R"("$@" 2>&1 >/dev/null)", "sh", "berth", "import", "--name", name, "-n",
+                                  "default", "-f", values})
+                                 .text;
     const std::string line = split(said.substr(said.find("kubectl create namespace")), '\n').front();
     const auto copied =
         run({"env", "KUBECONFIG=" + file("kubeconfig"), "KUBECACHEDIR=" + file("kubectl-cache"), "sh", "-c", line});
     ASSERT_EQ(copied.exit_code, 0) << copied.text;
   }
   const Json copy = yaml(kubectl({"get", "secret", "default-github", "-n", "berth-system", "-o", "json"}).text);
-  EXPECT_EQ(at(copy, "metadata.annotations")["berth.dev/for-url"].view(), "http://127.0.0.1:1/one,http://127.0.0.1:1/two");
+  EXPECT_EQ(at(copy, "metadata.annotations")["berth.dev/for-url"].view(),
+            "http://127.0.0.1:1/one,http://127.0.0.1:1/two");
 }
 
 TEST_F(Credentials, BesideContainerHooksTheyAreNotUsedAndTheConditionsCommandsMoveThem) {

@@ -164,7 +164,8 @@ TEST_F(Defaults, ALimitRangeThatGivesOnlyMemoryLeavesTheDefaultCpuAndPlanShowsBo
 
   const Json plan = yaml(run({"berth", "plan", "-o", "json", "--kubeconfig", file("kubeconfig")}).text);
   const JsonView pod = JsonView(JsonView(plan)["pools"].array().at(0))["podSpec"];
-  EXPECT_EQ(pod["containers"].find("name", "runner")["resources"]["requests"].json(), yaml("{cpu: '1', memory: 256Mi}"));
+  EXPECT_EQ(pod["containers"].find("name", "runner")["resources"]["requests"].json(),
+            yaml("{cpu: '1', memory: 256Mi}"));
 }
 
 TEST_F(Defaults, LinuxPodsStayOffALargerWindowsNode) {

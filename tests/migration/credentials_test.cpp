@@ -25,8 +25,8 @@ TEST_F(Import, SecretsThatAreWrittenOutMoveWithTheirConsent) {
 }
 
 TEST_F(Import, CredentialsThatAreNotPrintedAreNeverToBePutBesideTheHooks) {
-  const Outcome outcome =
-      import_over("{containerMode: {type: kubernetes-novolume}, githubConfigSecret: {github_token: abc}}", {"-n", "ci"});
+  const Outcome outcome = import_over(
+      "{containerMode: {type: kubernetes-novolume}, githubConfigSecret: {github_token: abc}}", {"-n", "ci"});
   EXPECT_THAT(outcome.errors,
               HasSubstr("kubectl -n berth-system create secret generic ci-linux-github --from-file=github_token"));
   EXPECT_THAT(outcome.errors, Not(testing::ContainsRegex("-n ci |Secret linux-github|abc")));

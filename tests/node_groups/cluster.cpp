@@ -92,7 +92,7 @@ Lines Cluster::decide() {
     states.push_back({name, &group.spec, &new_nodes.emplace_back(new_node_of(group.spec)), group.replicas,
                       group.spec.target.has_machines() ? &group.machines : nullptr, group.memory});
   }
-  last = plan_node_groups(census, holds, states, delay, now);
+  last = plan_node_groups(census, [this](const Name& node) { return promised.contains(node); }, states, delay, now);
   for (std::size_t index = 0; index < states.size(); ++index)
     groups.at(states[index].name).memory = last.reports.at(index).memory;
   Lines lines;

@@ -41,7 +41,8 @@ class Cluster {
   Time now = parse_time("2026-01-01T00:00:00Z").value();
   Duration delay{};
   Census census;
-  Holds holds;
+  /// The nodes on which a pool has a promise.
+  std::set<Name> promised;
   std::map<std::string, Group> groups;
   GroupPlan last;
 

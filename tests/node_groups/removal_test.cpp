@@ -41,9 +41,9 @@ TEST(Removal, AnEmptyNodeStaysWhileAPoolHoldsRoomOnIt) {
   Cluster cluster;
   cluster.add_group("g", "scaleDown: {emptyFor: 10s}");
   cluster.add_member("g", "a");
-  const HoldId hold = cluster.holds.open("a", {{"cpu", model::one_unit}});
+  cluster.promised.insert("a");
   EXPECT_THAT(cluster.after(1min), IsEmpty());
-  cluster.holds.close(hold);
+  cluster.promised.clear();
   ASSERT_EQ(cluster.last.next, cluster.now + 1s);
   EXPECT_THAT(cluster.after(1s), ElementsAre("cordon a"));
 }

@@ -23,6 +23,8 @@ TEST(Simulation, ThePromisesHoldUnderFaults) {
   const auto [first, last] = chosen_seeds();
   ASSERT_TRUE(first > 0 && first <= last) << "BERTH_SEEDS must be a number such as 129, or a range such as 1-10000";
   Trial::Counts all;
+  Coverage covered;
+  int preemptions = 0;
   for (std::int64_t seed = first; seed <= last; ++seed) {
     Trial trial(recipe_for(seed), seed);
     trial.is_told = first == last;
@@ -34,9 +36,17 @@ TEST(Simulation, ThePromisesHoldUnderFaults) {
     all.handed_back += trial.counts.handed_back;
     all.faults += trial.counts.faults;
     all.succeeded += trial.counts.succeeded;
+    preemptions += trial.promises().preemptions;
+    for (const auto sum : {&Coverage::all, &Coverage::offers, &Coverage::taken_jobs, &Coverage::waits})
+      covered.*sum += trial.promises().coverage.*sum;
   }
-  std::cout << formatted("{} steps, {} faults, {} jobs, {} handed back\n", all.steps, all.faults, all.succeeded,
-                         all.handed_back);
+  std::cout << formatted("{} steps, {} faults, {} jobs, {} handed back, {} bystanders preempted\n", all.steps,
+                         all.faults, all.succeeded, all.handed_back, preemptions);
+  const auto share = [&](std::int64_t part) {
+    return 100 * static_cast<double>(part) / static_cast<double>(covered.all);
+  };
+  std::cout << formatted("Of the storms, with no allowance for a fault: offers {:.1f}%, room {:.1f}%, waits {:.1f}%\n",
+                         share(covered.offers), share(covered.taken_jobs), share(covered.waits));
 }
 
 TEST(Simulation, ASeedTellsTheSameStoryEachTime) {
@@ -86,7 +96,7 @@ int promise_broken_by(const Sabotage& sabotage) {
 Sabotage deleting(const std::function<bool(const plan::Tracked&)>& is_victim, plan::Why why) {
   return [=](Trial& trial, std::size_t pool, plan::Plan& plan) {
     for (const auto& [name, tracked] : trial.state(pool).pods) {
-      if (is_victim(tracked) && tracked.running_at && trial.world().now() > *tracked.running_at + 5s)
+      if (is_victim(tracked) && tracked.at.running && trial.world().now() > *tracked.at.running + 5s)
         plan.actions.emplace_back(plan::Release{{tracked.ref(), why}});
     }
   };
@@ -109,18 +119,21 @@ TEST(Checks, CatchAnOfferThatIsNotReviewed) {
     cluster.cordon(*cluster.node("n0"), true);
   });
   // The operator has no part in this step.
-  trial.world().agenda.at(trial_start + 31s, [] {});
+  trial.world().agenda.at(trial_start + 32s, [] {});
   EXPECT_EQ(trial.run().value_or(Breach()).promise, 1);
-  EXPECT_EQ(trial.world().now(), trial_start + 31s);
+  EXPECT_EQ(trial.world().now(), trial_start + 32s);
 }
 
 TEST(Checks, CatchAnAcquisitionBeyondTheOffer) {
   Recipe recipe = plain_recipe();
   recipe.github_asks_first = true;
   Trial trial(recipe, 1);
-  trial.sabotage = [](std::size_t, plan::Plan& plan) {
-    const auto acquires = [](const plan::Action& action) { return std::holds_alternative<plan::Acquire>(action); };
-    if (std::ranges::any_of(plan.actions, acquires)) plan.offer = {};
+  // The abandoned poll still brings jobs.
+  simulate::Cluster& cluster = trial.world().cluster;
+  trial.world().agenda.at(trial_start + 55s, [&] { cluster.cordon(*cluster.node("n0"), true); });
+  trial.sabotage = [&](std::size_t pool, plan::Plan& plan) {
+    const auto& available = trial.state(pool).available;
+    if (!available.empty()) plan.actions.emplace_back(plan::Acquire{.requests = {available.begin(), available.end()}});
   };
   EXPECT_THAT(trial.run().value_or(Breach()).words, testing::HasSubstr("acquired"));
 }
@@ -136,9 +149,9 @@ TEST(Checks, CatchAHandOverThatStopsHalfWay) {
     // So that it is not the offer which is found wrong.
     plan.offer = {};
     for (const plan::Action& action : std::exchange(plan.actions, {})) {
-      const auto* launch = std::get_if<plan::Launch>(&action);
-      if (launch == nullptr || launch->first_remove.empty()) continue;
-      plan.actions.emplace_back(plan::Release{launch->first_remove.front()});
+      const auto* launch = std::get_if<plan::Swap>(&action);
+      if (launch == nullptr || launch->predecessors.empty()) continue;
+      plan.actions.emplace_back(plan::Release{launch->predecessors.front()});
       // A pod that cannot preempt gets the room.
       simulate::Cluster& cluster = trial.world().cluster;
       cluster.create({.api = {.key = {"other", "batch"}},
@@ -150,7 +163,7 @@ TEST(Checks, CatchAHandOverThatStopsHalfWay) {
 }
 
 TEST(Checks, CatchTheDeletionOfABusyRunner) {
-  EXPECT_EQ(promise_broken_by(deleting([](const plan::Tracked& it) { return !it.job.empty(); }, plan::Why::orphan)), 3);
+  EXPECT_EQ(promise_broken_by(deleting([](const plan::Tracked& it) { return it.has_job(); }, plan::Why::orphan)), 3);
 }
 
 TEST(Checks, CatchASecondSourceForAPodsShape) {

@@ -4,8 +4,7 @@
 #include <array>
 
 #include "base/text.hpp"
-#include "control/pool/status.hpp"
-#include "plan/ceiling/limits.hpp"
+#include "tests/simulation/recipe.hpp"
 
 namespace berth::test {
 namespace {
@@ -13,16 +12,14 @@ namespace {
 using model::Role;
 using simulate::Actor;
 using simulate::Pod;
+using Ending = simulate::GitHub::Ending;
 
-/// How long a hand-over, with its retries, may leave a job's room open.
-constexpr Duration hand_over_time = 15s;
 constexpr Duration wait_patience = 1min;
-/// Some things a pool looks at four times a second, and is not woken for.
-constexpr Duration reaction_time = 300ms;
-
-simulate::PodId id_of(const plan::PodRef& pod) {
-  return static_cast<simulate::PodId>(parse_integer(pod.uid).value_or(0));
-}
+/// After runners have failed to start: the pause before the next, and its trial.
+constexpr Duration longest_back_off = 100s;
+constexpr Duration look_spacing = 1s;
+/// Making a status is slow.
+constexpr Duration status_spacing = 4s;
 
 /// Whether the status gives a cause for jobs that do not start.
 bool explains(const Json& status) {
@@ -39,151 +36,137 @@ bool explains(const Json& status) {
 Promises::Promises(simulate::World* world, const std::vector<simulate::PoolRecord>* records)
     : world_(world),
       records_(records),
-      room_(world),
       pools_(records->size()),
-      lag_(world->mishaps.watch_lag + world->mishaps.call_time * 4) {
+      lag_(world->mishaps.watch_lag + world->mishaps.call_time * 4 + plan::Polls::restart_spacing * 2) {
+  // A new runner is checked against its slot's room before the census counts it as that room.
   world->cluster.watch(this);
-  world->github.hooks.on_poll = [this](std::size_t pool, plan::Offer offer) {
-    if (offer != pools_[pool].last.offer)
-      fail(1, formatted("{} polled with an offer that it had not decided", name_of(pool)));
-  };
+  room_.emplace(world);
+  room_->shortfall_with = [this](std::size_t pool, int room) { return shortfall(pool, room); };
 }
 
 void Promises::fail(int promise, std::string words) {
   if (!breach) breach = {promise, std::move(words)};
 }
 
-void Promises::follow(const simulate::Operator* running) {
-  operator_ = running;
+void Promises::note_crash(Duration duration) {
+  absent_until_ = world_->now() + duration;
+  room_->note_absence(absent_until_);
   silent_until_ = {};
-  for (PoolWatch& pool : pools_) pool = {.floor = pool.floor};
 }
 
 void Promises::note_silence(Duration duration) {
   silent_from_ = world_->now();
-  silent_until_ = world_->now() + std::max(duration, lag_);
+  silent_until_ = world_->now() + duration + lag_;
+  absent_until_ = silent_until_;
+  room_->note_absence(absent_until_);
 }
 
-/// The operator cannot know of anything later.
 Time Promises::view_time() const {
   return (is_silent() ? silent_from_ : world_->now()) - lag_;
 }
 
-int Promises::room_of(std::size_t pool, Time since) const {
-  const int runners = room_.most_since(pool, RoomLedger::runner_side, since);
-  if ((*records_)[pool].model.shape.workflow_pods == 0) return runners;
-  return std::min(runners, room_.most_since(pool, RoomLedger::workflow_side, since));
-}
-
-/// The pods on the other side of this one's pool that the operator can have seen running.
-int Promises::other_halves_of(const Pod& pod) const {
-  return static_cast<int>(std::ranges::count_if(world_->cluster.pods(), [&](const Pod* other) {
-    return other->pool == pod.pool && RoomLedger::side_of(*other) != RoomLedger::side_of(pod) &&
-           is_known_to_run(*other);
-  }));
-}
-
-bool Promises::is_known_to_run(const Pod& pod) const {
-  return RoomLedger::holds_room(pod) && pod.api.started && *pod.api.started + world_->timings.pod_start < view_time();
-}
-
-bool Promises::has_slipped_in(const Pod& pod, plan::Why why) const {
-  const bool follows_fault = world_->now() < excused_until_;
-  if (why != plan::Why::reclaimed) return follows_fault && room_.followed_another_pool(pod);
-  return follows_fault || (pod.api.pinned_to.empty() && world_->now() < pod.bound_at + 1min);
-}
-
-void Promises::check_plan(std::size_t pool, const plan::Plan& plan) {
-  room_.update();
-  // A successor reaches the cluster a little after its vacancy has left the operator's books.
-  if (plan.actions.empty()) room_.note_holding(pool, !operator_->state(pool).vacancies.empty());
+void Promises::note_floor(std::size_t pool) {
   const model::ReserveSpec& reserve = (*records_)[pool].model.spec->reserve;
-  pools_[pool].floor_now = std::max(reserve.floor, reserve.spare == 0 ? 1 : 0);
-  pools_[pool].floor = std::max(pools_[pool].floor, pools_[pool].floor_now);
-  check_offer(pool, plan, 0s);
-  for (const plan::Action& action : plan.actions) {
-    if (const auto* launch = std::get_if<plan::Launch>(&action)) check_hand_over(*launch, pool);
-    if (const auto* acquire = std::get_if<plan::Acquire>(&action)) check_acquisition(pool, *acquire, plan.offer);
-    if (const auto* steer = std::get_if<plan::Steer>(&action)) cancel_releases(steer->first_remove);
-    if (const auto* mark = std::get_if<plan::Mark>(&action); mark != nullptr && !mark->runner.empty())
-      room_.expect_claim(id_of(mark->pod));
-    const auto* release = std::get_if<plan::Release>(&action);
-    const Pod* pod = release != nullptr ? world_->cluster.pod(id_of(release->removal.pod)) : nullptr;
-    if (pod == nullptr || !is_placeholder(pod->api.role)) continue;
-    const plan::Why why = release->removal.why;
-    if (why != plan::Why::excess && why != plan::Why::reclaimed && why != plan::Why::outdated) continue;
-    room_.expect_release(pod->id);
-    // An offer from before a node was lost may exceed all the room that there is.
-    const int offered = std::min(world_->github.capacity(pool).backed,
-                                 room_.most_since(pool, RoomLedger::side_of(*pod), world_->now()));
-    // One that is secured only later was never on offer, nor one that slipped into another pool's room.
-    const bool slipped_in = has_slipped_in(*pod, why);
-    // A new process cannot build a runner from a template that has been edited away.
-    const bool is_usable = operator_->state(pool).settings.shapes.contains(pod->api.shape);
-    if (!slipped_in && is_usable && is_known_to_run(*pod))
-      releases_[pod->id] = {pool, RoomLedger::side_of(*pod), offered, other_halves_of(*pod), pod->name()};
+  const int floor = std::max(reserve.floor, reserve.spare == 0 ? 1 : 0);
+  auto& floors = pools_[pool].floors;
+  if (!floors.empty() && floors.back().first == floor) return;
+  if (!floors.empty()) floors.back().second = world_->now();
+  floors.emplace_back(floor, Time::max());
+}
+
+int Promises::floor_since(std::size_t pool, Time since) const {
+  int most = 0;
+  for (const auto& [floor, until] : pools_[pool].floors) most = std::max(most, until >= since ? floor : 0);
+  return most;
+}
+
+/// An offer that was made before the operator heard of a loss can bring jobs for as long as its poll lasts.
+int Promises::allowance(std::size_t pool) const {
+  const Time since = world_->now() - RoomCensus::poll_life - simulate::Watches::stale_after;
+  return floor_since(pool, since) + room_->losses_of(pool, since);
+}
+
+int Promises::taken_jobs(std::size_t pool) const {
+  return world_->github.statistics(pool).assigned_jobs - world_->github.dead_jobs(pool);
+}
+
+int Promises::shortfall(std::size_t pool, int room) const {
+  const int offered = world_->github.capacity(pool) - world_->github.dead_jobs(pool);
+  return std::max(offered, taken_jobs(pool)) - room - std::max(allowance(pool), pools_[pool].excused_jobs());
+}
+
+void Promises::check_offer(std::size_t pool) {
+  const int offer = world_->github.open_offer(pool);
+  if (offer == 0) return;
+  if (is_silent() && world_->now() > silent_from_ + simulate::Watches::stale_after + lag_ &&
+      world_->now() < silent_until_ - lag_)
+    fail(1, formatted("{} offers {} on a stale view", name_of(pool), offer));
+  const int floor = floor_since(pool, view_time());
+  if (offer <= room_->room_of(pool) + floor) return;
+  const int room = room_->apparent_room_of(pool, view_time()) + room_->losses_of(pool, view_time());
+  if (offer > room + floor)
+    fail(1, formatted("{} offers {} with room for {} and a floor of {}", name_of(pool), offer, room, floor));
+}
+
+void Promises::check_room(std::size_t pool) {
+  PoolWatch& watch = pools_[pool];
+  const int room = room_->room_of(pool);
+  const int taken = taken_jobs(pool);
+  if (shortfall(pool, room) > 0) {
+    fail(2, formatted("{} has room for {}, with {} taken and a live offer of {}", name_of(pool), room, taken,
+                      world_->github.capacity(pool)));
   }
-  std::optional<Time>& reported = pools_[pool].reported_since;
-  reported = plan.counts.without_room > 0 ? reported.value_or(world_->now()) : std::optional<Time>();
-  plan::Plan& last = pools_[pool].last;
-  last = {.offer = plan.offer,
-          .counts = plan.counts,
-          .room_wait = plan.room_wait,
-          .hook_wait = plan.hook_wait,
-          .failing = plan.failing,
-          .registration_stalled = plan.registration_stalled};
+  // Room that comes and goes again was never the job's.
+  const auto without_room = static_cast<std::size_t>(std::max(0, taken - room));
+  std::vector<Time>& short_at = watch.short_at;
+  short_at.resize(std::max(short_at.size(), without_room));
+  std::fill_n(short_at.begin(), without_room, world_->now());
+  while (!short_at.empty() && world_->now() > short_at.back() + RoomCensus::poll_life) short_at.pop_back();
 }
 
-void Promises::check_offer(std::size_t pool, const plan::Plan& plan, Duration slack) {
-  if (plan.offer.total == 0) return;
-  const int floor = pools_[pool].floor_now;
-  const int room = room_of(pool, view_time() - slack);
-  if (plan.offer.backed > room || plan.offer.total > room + floor)
-    fail(1,
-         formatted("{} offered {} with room for {} and a floor of {}", name_of(pool), plan.offer.total, room, floor));
-  if (view_time() + lag_ + simulate::Operator::stale_after + slack <= world_->now() && world_->now() < silent_until_)
-    fail(1, formatted("{} offered {} on a stale view", name_of(pool), plan.offer.total));
+/// A false message may hide a job that was taken before.
+void Promises::check_acquisition(std::size_t pool) {
+  const Time since = view_time() - lag_;
+  const int room = room_->apparent_room_of(pool, since) + room_->losses_of(pool, since) + floor_since(pool, since) +
+                   (world_->now() < world_->github.last_falsehood(pool) + wait_patience ? 1 : 0);
+  if (taken_jobs(pool) > room)
+    fail(1, formatted("{} has acquired {} with room for {}", name_of(pool), counted(taken_jobs(pool), "job"), room));
 }
 
-void Promises::check_acquisition(std::size_t pool, const plan::Acquire& acquire, plan::Offer offer) {
-  // A pool cannot know of jobs that both the statistics and the events leave out.
-  if (world_->mishaps.stale_statistics > 0) return;
-  const auto is_asked_for = [&](const model::JobEvent& job) {
-    return std::ranges::contains(acquire.requests, job.request_id);
-  };
-  const auto more = std::ranges::count_if(world_->github.available(pool), is_asked_for);
-  const int taken = world_->github.statistics(pool).assigned_jobs;
-  if (more > 0 && taken + more > offer.total)
-    fail(1, formatted("{} acquired {} on top of {}, with an offer of {}", name_of(pool), more, taken, offer.total));
+void Promises::check_hand_back(simulate::JobId job, std::size_t pool) {
+  const bool had_no_runner = world_->now() < pools_[pool].broken_until + longest_back_off;
+  if (pools_[pool].excused_jobs() == 0 && allowance(pool) == 0 && !had_no_runner)
+    fail(2, formatted("job {} was taken back although {} had room for it", job, name_of(pool)));
 }
 
-/// An earlier release of such a pod has failed, or died with its process.
-void Promises::cancel_releases(const std::vector<plan::Removal>& handed_over) {
-  for (const plan::Removal& removal : handed_over) {
-    releases_.erase(id_of(removal.pod));
-    room_.cancel_release(id_of(removal.pod));
-  }
-}
-
-void Promises::check_hand_over(const plan::Launch& launch, std::size_t pool) {
-  cancel_releases(launch.first_remove);
-  for (const plan::NewPod& pod : launch.pods) {
-    if (pod.inherits) room_.expect_successor(pod.name);
-  }
-  if (launch.first_remove.empty() || launch.first_remove.front().why != plan::Why::claimed) return;
-  const Pod* placeholder = world_->cluster.pod(id_of(launch.first_remove.front().pod));
-  const plan::NewPod& runner = launch.pods.front();
-  if (placeholder == nullptr) return;
-  const model::Resources& requests = operator_->state(pool).settings.shapes.at(runner.shape).runner.requests;
-  if (runner.node != placeholder->api.node || !requests.fits_in(placeholder->api.requests))
-    fail(4, formatted("{} does not fit the room of its placeholder, {}", runner.name, placeholder->name()));
+void Promises::check_ending(simulate::JobId job, std::size_t pool, Ending ending) {
+  if (ending == Ending::succeeded) return;
+  const bool has_cause =
+      (ending != Ending::runner_lost && pools_[pool].excused_jobs() > 0) || pools_[pool].deaths-- > 0;
+  if (!has_cause) fail(6, formatted("job {} failed because of Berth", job));
 }
 
 void Promises::pod_changed(const Pod& pod, Change change) {
   if (pod.deleted_by != Actor::nobody) check_deletion(pod);
-  if (change != Change::vacated) return;
-  const auto release = releases_.extract(pod.id);
-  if (release && pod.deleted_by == Actor::berth && RoomLedger::holds_room(pod)) released_.push_back(release.mapped());
+  if (!pod.pool) return;
+  if (change == Change::stopped) note_death(pod);
+  const Pod* preemptor = change == Change::removed ? world_->cluster.pod(pod.preemptor) : nullptr;
+  preemptions += preemptor != nullptr && preemptor->pool && room_->was_bystander(pod, *preemptor) ? 1 : 0;
+  if (change != Change::created || pod.api.role != Role::runner) return;
+  const bool may_have_gone = room_->losses_of(*pod.pool, view_time() - RoomCensus::swap_time) > 0;
+  const model::Milli room = room_->room_for(pod);
+  if (pod.api.requests.cpu() > room && (room > 0 || !may_have_gone))
+    fail(4, formatted("{} does not fit the room that its slot has on node {}", pod.name(), pod.api.pinned_to));
+}
+
+void Promises::note_death(const Pod& pod) {
+  const bool is_runner = pod.api.role == Role::runner;
+  const Name& runner = is_runner ? pod.name() : pod.api.runner;
+  const Pod* preemptor = world_->cluster.pod(pod.preemptor);
+  const bool is_fault = !pod.node->api.ready || (preemptor != nullptr && !preemptor->pool) ||
+                        (is_runner && (pod.deleted_by == Actor::other || pod.api.exit_code != 0));
+  const bool is_of_job = !is_placeholder(pod.api.role) && world_->github.is_busy(*pod.pool, runner);
+  if (is_fault && is_of_job && dead_runners_.insert(runner).second) ++pools_[*pod.pool].deaths;
 }
 
 void Promises::check_deletion(const Pod& pod) {
@@ -198,62 +181,58 @@ void Promises::check_deletion(const Pod& pod) {
     fail(3, formatted("{} was deleted in the middle of its job", pod.name()));
 }
 
-void Promises::check_release(const Release& release) {
-  int needed = release.offered;
-  if ((*records_)[release.pool].model.shape.workflow_pods > 0) {
-    // Half a slot is room for no job.
-    needed = std::min(needed, release.other_halves);
-  }
-  const int left = room_.most_since(release.pool, release.side, view_time(), true);
-  if (left < needed)
-    fail(2, formatted("{} was released, which left room for {} under a live offer of {}", release.name, left, needed));
-}
-
-void Promises::check_taken_jobs(std::size_t pool) {
-  const int taken = world_->github.statistics(pool).assigned_jobs - world_->github.dead_jobs(pool);
-  const int room = room_of(pool, world_->now());
-  const bool is_short = taken > room + pools_[pool].floor;
-  std::optional<Time>& since = pools_[pool].short_since;
-  since = is_short ? since.value_or(world_->now()) : std::optional<Time>();
-  // The ledger gives a pool the benefit of the doubt for a while, so the operator may have seen the loss first.
-  if (since && std::min(*since, pools_[pool].reported_since.value_or(*since)) > excused_until_ &&
-      world_->now() > *since + hand_over_time)
-    fail(2, formatted("{} has taken {} and has room for {}", name_of(pool), counted(taken, "job"), room));
-}
-
 void Promises::check_wait(std::size_t pool) {
   PoolWatch& watch = pools_[pool];
   const int unstarted = world_->github.unstarted(pool) - world_->github.withheld(pool);
-  const auto status = [&] {
-    return control::make_status({.state = &operator_->state(pool),
-                                 .plan = &watch.last,
-                                 .advertised = operator_->advertised(pool),
-                                 .deleting = (*records_)[pool].deleting,
-                                 .stale = operator_->is_stale() ? std::optional("stale") : std::nullopt,
-                                 .connected = true},
-                                {}, world_->now());
-  };
   const bool has_moved = unstarted < std::exchange(watch.unstarted, unstarted);
-  if (unstarted == 0 || has_moved || operator_ == nullptr || is_silent() || explains(status())) {
+  // False statistics stand until the poll ends.
+  const bool is_misled = world_->now() < world_->github.last_falsehood(pool) + wait_patience;
+  if (unstarted == 0 || has_moved || is_silent() || is_misled) {
+    watch.unexplained_since.reset();
+    return;
+  }
+  if (world_->now() < watch.next_status_at) return;
+  watch.next_status_at = world_->now() + status_spacing;
+  const Json status = status_of(pool);
+  if (status.is_null() || explains(status)) {
     watch.unexplained_since.reset();
     return;
   }
   watch.unexplained_since = watch.unexplained_since.value_or(world_->now());
-  if (world_->now() > *watch.unexplained_since + wait_patience)
+  if (world_->now() > *watch.unexplained_since + wait_patience) {
     fail(7, formatted("{} has {} waiting, and no reason in {}", name_of(pool), counted(unstarted, "job"),
-                      to_text(status())));
+                      to_text(status)));
+  }
+  // A quiet world has no steps.
+  world_->agenda.at(watch.next_status_at + look_spacing, [] {});
+}
+
+void Promises::measure_coverage() {
+  const Time until = std::min(world_->now(), trial_start + storm_time);
+  const std::int64_t span = (until - std::exchange(measured_at_, until)).count();
+  for (std::size_t pool = 0; span > 0 && pool < pools_.size(); ++pool) {
+    const int floor = floor_since(pool, world_->now());
+    coverage.all += span;
+    coverage.offers += room_->losses_of(pool, view_time()) == 0 ? span : 0;
+    coverage.taken_jobs += std::max(allowance(pool), pools_[pool].excused_jobs()) <= floor ? span : 0;
+    coverage.waits += world_->now() > absent_until_ ? span : 0;
+  }
 }
 
 void Promises::check_step() {
-  room_.update();
-  for (const Release& release : std::exchange(released_, {})) check_release(release);
-  for (std::size_t pool = 0; pool < pools_.size(); ++pool) {
-    check_taken_jobs(pool);
-    // The last offer stands until the pool decides again, which it must do in time.
-    check_offer(pool, pools_[pool].last, reaction_time);
+  room_->update();
+  for (const RoomCensus::Release& release : room_->take_releases()) {
+    if (release.shortfall > 0)
+      fail(2, formatted("{} was released while a job or a live offer stood on it", release.pod));
   }
-  if (world_->now() < next_wait_check_) return;
-  next_wait_check_ = world_->now() + 5s;
+  for (std::size_t pool = 0; pool < pools_.size(); ++pool) {
+    note_floor(pool);
+    check_offer(pool);
+    check_room(pool);
+  }
+  if (world_->now() < next_look_) return;
+  next_look_ = world_->now() + look_spacing;
+  measure_coverage();
   for (std::size_t pool = 0; pool < pools_.size(); ++pool) check_wait(pool);
 }
 

@@ -1,11 +1,15 @@
 #pragma once
 
-#include <map>
+#include <array>
+#include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "simulate/operator.hpp"
+#include "plan/jobs/polls.hpp"
+#include "simulate/process/pool_record.hpp"
+#include "simulate/process/watches.hpp"
 #include "tests/simulation/room.hpp"
 
 namespace berth::test {
@@ -16,7 +20,17 @@ struct Breach {
   std::string words;
 };
 
-/// Holds the operator to the promises that can be checked at every step, by what is true in the model.
+/// For how many pool-milliseconds of the storms a check made no allowance for a fault.
+struct Coverage {
+  std::int64_t all = 0;
+  std::int64_t offers = 0;
+  std::int64_t taken_jobs = 0;
+  std::int64_t waits = 0;
+};
+
+/// Holds the operator to its promises by what the model cluster and GitHub can see, the pools' specs and status
+/// included. A fault excuses one job for each pod's room that it took, and only for as long as a poll lasts or that job
+/// stays without room.
 class Promises : public simulate::Watcher {
  public:
   Promises(simulate::World* world, const std::vector<simulate::PoolRecord>* records);
@@ -24,66 +38,67 @@ class Promises : public simulate::Watcher {
   /// The first one.
   std::optional<Breach> breach;
   void fail(int promise, std::string words);
+  Coverage coverage;
+  /// Placeholders in their own room that Berth's pods have preempted.
+  int preemptions = 0;
+  /// Null while no operator writes one.
+  std::function<Json(std::size_t pool)> status_of;
 
-  /// The operator whose plans these are; null while none runs.
-  void follow(const simulate::Operator* running);
-  void check_plan(std::size_t pool, const plan::Plan& plan);
-  void check_step();
-  void pod_changed(const simulate::Pod& pod, Change change) override;
-
-  /// Something from outside may take room until then.
-  void excuse_until(Time time) { excused_until_ = std::max(excused_until_, time); }
+  /// The operator is down, or its watches are silent, for this long.
+  void note_crash(Duration duration);
   void note_silence(Duration duration);
+  void note_broken_runners(std::size_t pool, Duration duration) {
+    pools_[pool].broken_until = world_->now() + duration;
+  }
   [[nodiscard]] bool is_silent() const { return world_->now() <= silent_until_; }
+  void check_step();
+  void check_acquisition(std::size_t pool);
+  void check_hand_back(simulate::JobId job, std::size_t pool);
+  void check_ending(simulate::JobId job, std::size_t pool, simulate::GitHub::Ending ending);
+  void pod_changed(const simulate::Pod& pod, Change change) override;
 
  private:
   struct PoolWatch {
-    plan::Plan last;
-    /// The highest that it has had, and that of its last decision.
-    int floor = 0;
-    int floor_now = 0;
-    std::optional<Time> short_since;
-    /// Since when its status has counted jobs without room.
-    std::optional<Time> reported_since;
+    /// The floors that it has had, each with the time at which it ended.
+    std::vector<std::pair<int, Time>> floors;
+    /// When one taken job last lacked room because of the floor or a fault, when two did, and so on.
+    std::vector<Time> short_at;
+    /// Jobs whose pods a fault has stopped, and whose end GitHub has yet to report.
+    int deaths = 0;
+    Time broken_until;
     std::optional<Time> unexplained_since;
+    Time next_status_at;
     int unstarted = 0;
-  };
-  struct Release {
-    std::size_t pool = 0;
-    RoomLedger::Side side{};
-    /// What GitHub could act on when the release was decided, as far as there was room for it.
-    int offered = 0;
-    int other_halves = 0;
-    std::string name;
+
+    [[nodiscard]] int excused_jobs() const { return static_cast<int>(short_at.size()); }
   };
 
+  /// The operator cannot have acted on anything later.
   [[nodiscard]] Time view_time() const;
-  [[nodiscard]] int room_of(std::size_t pool, Time since) const;
   [[nodiscard]] const std::string& name_of(std::size_t pool) const { return (*records_)[pool].model.key.name; }
-  [[nodiscard]] int other_halves_of(const simulate::Pod& pod) const;
-  [[nodiscard]] bool is_known_to_run(const simulate::Pod& pod) const;
-  [[nodiscard]] bool has_slipped_in(const simulate::Pod& pod, plan::Why why) const;
-  void check_offer(std::size_t pool, const plan::Plan& plan, Duration slack);
-  void check_acquisition(std::size_t pool, const plan::Acquire& acquire, plan::Offer offer);
-  void cancel_releases(const std::vector<plan::Removal>& handed_over);
-  void check_hand_over(const plan::Launch& launch, std::size_t pool);
-  void check_release(const Release& release);
-  void check_taken_jobs(std::size_t pool);
+  [[nodiscard]] int floor_since(std::size_t pool, Time since) const;
+  [[nodiscard]] int allowance(std::size_t pool) const;
+  [[nodiscard]] int taken_jobs(std::size_t pool) const;
+  [[nodiscard]] int shortfall(std::size_t pool, int room) const;
+  void note_floor(std::size_t pool);
+  void check_offer(std::size_t pool);
+  void check_room(std::size_t pool);
   void check_wait(std::size_t pool);
   void check_deletion(const simulate::Pod& pod);
+  void note_death(const simulate::Pod& pod);
+  void measure_coverage();
 
   simulate::World* world_;
   const std::vector<simulate::PoolRecord>* records_;
-  const simulate::Operator* operator_ = nullptr;
-  RoomLedger room_;
+  std::optional<RoomCensus> room_;
   std::vector<PoolWatch> pools_;
-  std::map<simulate::PodId, Release> releases_;
-  std::vector<Release> released_;
-  Time excused_until_;
+  std::set<Name> dead_runners_;
   Time silent_from_;
   Time silent_until_;
-  Time next_wait_check_;
-  /// The worst that the watches and calls have been.
+  Time absent_until_;
+  Time next_look_;
+  Time measured_at_ = world_->now();
+  /// The worst that the watches and calls have been, and the time that a changed offer takes to reach GitHub.
   Duration lag_;
 };
 

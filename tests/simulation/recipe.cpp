@@ -85,6 +85,10 @@ model::Node fixed_node(const std::string& name, int cpus) {
           {"cpu", cpus * model::one_unit}, {"memory", model::one_unit << 40U}, {"pods", 110 * model::one_unit}}};
 }
 
+bool is_relabelled(const model::Node& node) {
+  return node.labels.find(model::label::os)->second != "linux";
+}
+
 simulate::Scenario Recipe::scenario() const {
   simulate::Scenario made{.timings = {.pod_start = 700ms, .runner_connect = 1s, .hook_start = 300ms}};
   for (const PoolRecipe& pool : pools) made.pools.push_back(pool.model());
@@ -101,7 +105,8 @@ simulate::Scenario Recipe::scenario() const {
 }
 
 std::string Recipe::text() const {
-  constexpr std::array names{"node loss", "cordons", "rival pods", "runner crashes", "restarts", "silence", "edits"};
+  constexpr std::array names{"node loss", "cordons", "rival pods",    "runner crashes",   "restarts",
+                             "silence",   "edits",   "lost sessions", "relabelled nodes", "broken runners"};
   std::string words = "nodes of";
   for (const int cpus : node_cpus) words += formatted(" {}", cpus);
   words += formatted(
@@ -111,6 +116,7 @@ std::string Recipe::text() const {
   if (mishaps.stale_statistics > 0) words += " [stale statistics]";
   if (mishaps.lost_event > 0) words += " [lost events]";
   if (mishaps.hung_acknowledgement > 0) words += " [hung acknowledgements]";
+  if (quota_cpus) words += formatted("; a quota of {} CPUs", *quota_cpus);
   if (github_asks_first) words += "; jobs are acquired";
   for (const PoolRecipe& pool : pools) words += formatted("\n  {}: {}", pool.name, pool.spec());
   return words;
@@ -132,10 +138,14 @@ Recipe recipe_for(std::uint64_t seed) {
                     .stale_statistics = one_of(dice, {0.0, 0.2}),
                     .lost_event = one_of(dice, {0.0, 0.1})};
   using enum Fault;
-  for (const Fault fault : {node_loss, cordon, rival_pod, runner_crash, restart, silence, edit}) {
+  for (const Fault fault : {node_loss, cordon, rival_pod, runner_crash, restart, silence, edit, lost_session}) {
     if (dice.chance(0.35)) recipe.faults.push_back(fault);
   }
   recipe.mishaps.hung_acknowledgement = one_of(dice, {0.0, 0.0, 0.1});
+  for (const Fault fault : {relabel, broken_runners}) {
+    if (dice.chance(0.2)) recipe.faults.push_back(fault);
+  }
+  if (dice.chance(0.2)) recipe.quota_cpus = 8 + dice.below(24);
   return recipe;
 }
 

@@ -32,11 +32,24 @@ struct PoolRecipe {
   [[nodiscard]] simulate::PoolModel model() const;
 };
 
-enum class Fault { node_loss, cordon, rival_pod, runner_crash, restart, silence, edit };
+enum class Fault {
+  node_loss,
+  cordon,
+  rival_pod,
+  runner_crash,
+  restart,
+  silence,
+  edit,
+  lost_session,
+  relabel,
+  broken_runners
+};
 
 struct Recipe {
   std::vector<int> node_cpus;
   bool has_burst_nodes = false;
+  /// For all pools together, until the storm ends.
+  std::optional<int> quota_cpus;
   std::vector<PoolRecipe> pools;
   simulate::Workload workload;
   bool github_asks_first = false;
@@ -50,5 +63,7 @@ struct Recipe {
 
 Recipe recipe_for(std::uint64_t seed);
 model::Node fixed_node(const std::string& name, int cpus);
+/// Whether a fault has given it a label that no pool accepts.
+bool is_relabelled(const model::Node& node);
 
 }  // namespace berth::test

@@ -3,146 +3,265 @@
 #include <algorithm>
 #include <ranges>
 
+#include "simulate/molds.hpp"
+#include "tests/simulation/recipe.hpp"
+
 namespace berth::test {
 namespace {
 
+using model::Purpose;
+using model::Role;
+using simulate::Actor;
 using simulate::Pod;
 
-/// Room is held for as long as a poll may stand on it. Later polls can come to stand on it too.
-constexpr Duration claim_time = 70s;
-constexpr Duration history = 5min;
+bool is_successor(const Pod& pod) {
+  return !pod.api.pinned_to.empty() &&
+         (!is_placeholder(pod.api.role) || pod.api.purpose == Purpose::succeed || pod.api.purpose == Purpose::claim);
+}
 
 }  // namespace
 
-bool RoomLedger::holds_room(const Pod& pod, bool is_claimed) {
-  if (pod.node == nullptr || !pod.node->api.ready || pod.api.scout) return false;
-  if (!is_placeholder(pod.api.role)) return true;
-  // A pinned one carries on in its predecessor's room.
-  const bool is_up = pod.api.phase == model::Phase::running || !pod.api.pinned_to.empty();
-  return is_up && (!pod.node->api.cordoned || !pod.api.runner.empty() || is_claimed);
+RoomCensus::Place RoomCensus::place_of(const Pod& pod) const {
+  const auto runner = pod.api.role == Role::workflow ? slots_of_runners_.find(pod.api.runner) : slots_of_runners_.end();
+  return {*pod.pool, runner != slots_of_runners_.end() ? runner->second : pod.api.slot, is_runner_side(pod.api.role)};
 }
 
-void RoomLedger::node_changed(const simulate::Node& node, Change /*change*/) {
-  changed_.insert(node.api.name);
-  lost_.erase(node.api.name);
-  if (!node.api.ready) {
-    lost_.insert(node.api.name);
-    for (auto& [owner, account] : accounts_[node.api.name])
-      account.unseen_losses.insert(account.unseen_losses.end(), std::exchange(account.crowded_out, 0), world_->now());
+void RoomCensus::node_changed(const simulate::Node& node, Change change) {
+  const bool is_closed = change == Change::removed || !node.api.ready || node.api.cordoned || is_relabelled(node.api);
+  // Berth itself closes burst nodes.
+  const bool is_fixed = node.supply >= world_->scenario->groups.size();
+  Time& faulty_until = faulty_until_[node.api.name];
+  if (is_closed) closed_at_[node.api.name] = world_->now();
+  if (is_closed && is_fixed) faulty_until = Time::max();
+  // Berth gives up what it had there when it hears of the fault, which may be after the fault's end.
+  if (!is_closed && faulty_until == Time::max()) faulty_until = std::max(world_->now(), absent_until_) + swap_time;
+  is_outdated_.assign(now_.size(), true);
+}
+
+void RoomCensus::pod_changed(const Pod& pod, Change change) {
+  if (change == Change::bound || change == Change::vacated) is_outdated_.assign(now_.size(), true);
+  const Pod* preemptor = world_->cluster.pod(pod.preemptor);
+  const bool is_intrusion = pod.pool ? preemptor != nullptr && !preemptor->pool
+                                     : change == Change::bound && pod.priority > simulate::placeholder_priority;
+  if (is_intrusion && !pod.api.node.empty()) {
+    Time& until = faulty_until_[pod.api.node];
+    until = std::max(until, std::max(world_->now(), absent_until_) + poll_life);
   }
-  if (node.api.cordoned) {
-    cordoned_at_.try_emplace(node.api.name, world_->now());
-  } else {
-    cordoned_at_.erase(node.api.name);
+  if (!pod.pool) return;
+  is_outdated_[*pod.pool] = true;
+  if (pod.api.role == Role::runner) slots_of_runners_[pod.name()] = pod.api.slot;
+  const Place place = place_of(pod);
+  // Berth may hear that it runs before it hears of its node.
+  if (change == Change::started && !holds_room(pod, {}) && is_faulty(pod.api.node)) note_loss(place);
+  if (change == Change::vacated) {
+    note_departure(pod);
+  } else if (change == Change::bound) {
+    if (vacancies_.erase({place, pod.api.node}) > 0) heirs_.insert(pod.id);
+    // One that was being moved had two placeholders, and needs only one successor.
+    if (is_successor(pod))
+      std::erase_if(vacancies_, [&](const auto& entry) { return entry.first.first == place && entry.second.release; });
+  } else if (pod.api.node.empty() && (is_successor(pod) || (pod.api.gated && !pod.api.nominated_to.empty()))) {
+    const Spot spot(place, pod.api.pinned_to.empty() ? pod.api.nominated_to : pod.api.pinned_to);
+    Vacancy& vacancy = vacancies_.try_emplace(spot, Vacancy{.since = world_->now()}).first->second;
+    vacancy = {.cpu = pod.api.requests.cpu(), .since = vacancy.since, .until = Time::max()};
+    if (pod.api.terminating) vacancy.until = std::max(world_->now(), absent_until_) + swap_time;
+    next_expiry_ = std::min(next_expiry_, vacancy.until);
   }
 }
 
-void RoomLedger::pod_changed(const Pod& pod, Change change) {
-  const std::string& node = pod.api.node.empty() ? pod.api.pinned_to : pod.api.node;
-  if (node.empty()) return;
-  changed_.insert(node);
-  if (!pod.pool || pod.api.scout) return;
-  Account& account = accounts_[node][{*pod.pool, side_of(pod)}];
-  if (!pod.api.node.empty() || pod.api.terminating) {
-    account.coming.erase(pod.id);
-  } else if (account.coming.emplace(pod.id, pod.api.requests).second) {
-    const bool is_successor = !is_placeholder(pod.api.role) || successors_.contains(pod.name());
-    if (is_successor && !account.left.empty()) {
-      const auto own = std::ranges::find(account.left, pod.api.requests, &Claim::size);
-      account.left.erase(own != account.left.end() ? own : account.left.begin());
+void RoomCensus::note_departure(const Pod& pod) {
+  const bool is_placeholder = model::is_placeholder(pod.api.role);
+  const Pod* preemptor = world_->cluster.pod(pod.preemptor);
+  if (!holds_room(pod, {}) || (preemptor != nullptr && !preemptor->pool)) return;
+  const bool has_expired = is_placeholder && pod.deleted_by == Actor::nobody;
+  // That takes an absent operator.
+  if (has_expired && world_->now() <= absent_until_ + swap_time) losses_.push_back({world_->now(), *pod.pool});
+  // A runner records where its claims were.
+  if (has_expired && pod.api.purpose != Purpose::claim) return;
+  for (const bool is_for_runner : {true, false}) {
+    Place place = place_of(pod);
+    if (std::exchange(place.is_for_runner, is_for_runner) != is_for_runner && !pod.api.scout) continue;
+    const auto is_successor_there = [&](const Pod* other) {
+      return other != &pod && other->pool && place_of(*other) == place;
+    };
+    const Spot spot(place, pod.api.node);
+    const auto known = vacancies_.find(spot);
+    const bool is_awaited = known != vacancies_.end() && known->second.until == Time::max();
+    if (is_awaited || std::ranges::any_of(pod.node->pods, is_successor_there)) continue;
+    Vacancy& vacancy =
+        vacancies_[spot] = {.cpu = pod.api.scout ? 0 : pod.api.requests.cpu(),
+                            .since = world_->now(),
+                            .until = std::max(world_->now(), absent_until_) + (is_placeholder ? swap_time : poll_life),
+                            .is_unwatched = world_->now() <= absent_until_,
+                            .was_claim = pod.api.purpose == Purpose::claim};
+    next_expiry_ = std::min(next_expiry_, vacancy.until);
+    if (!is_placeholder || has_expired) continue;
+    vacancy.release = {*pod.pool, pod.name()};
+    unjudged_.push_back(spot);
+  }
+}
+
+void RoomCensus::note_absence(Time until) {
+  absent_until_ = std::max(absent_until_, until);
+  for (auto& [spot, vacancy] : vacancies_) {
+    if (vacancy.until == Time::max() || (vacancy.release && !vacancy.was_claim)) continue;
+    vacancy.until = std::max(vacancy.until, until + poll_life);
+    vacancy.is_unwatched = true;
+  }
+}
+
+void RoomCensus::expire() {
+  if (world_->now() < next_expiry_) return;
+  next_expiry_ = Time::max();
+  std::erase_if(vacancies_, [&](const auto& entry) {
+    const auto& [spot, vacancy] = entry;
+    const auto& [place, node] = spot;
+    if (vacancy.until > world_->now()) {
+      next_expiry_ = std::min(next_expiry_, vacancy.until);
+      return false;
+    }
+    is_outdated_[place.pool] = true;
+    // A crash between a deletion and a creation costs that one slot.
+    const bool was_cut_short = absent_until_ >= vacancy.since || is_faulty(node) || has_lost(place, vacancy.since);
+    if (vacancy.release && was_cut_short) losses_.push_back({world_->now(), place.pool});
+    if (vacancy.release && !was_cut_short) releases_.push_back(*vacancy.release);
+    return true;
+  });
+}
+
+void RoomCensus::note_loss(const Place& place) {
+  losses_.push_back({world_->now(), place.pool, place.slot});
+}
+
+bool RoomCensus::has_lost(const Place& place, Time since) const {
+  return std::ranges::any_of(losses_, [&](const Loss& loss) { return loss.slot == place.slot && loss.at >= since; });
+}
+
+bool RoomCensus::is_faulty(const Name& node) const {
+  const auto until = faulty_until_.find(node);
+  return until != faulty_until_.end() && world_->now() <= until->second;
+}
+
+bool RoomCensus::update() {
+  expire();
+  for (auto& [spot, vacancy] : vacancies_) {
+    if (vacancy.is_doubtful || vacancy.until == Time::max() || !is_faulty(spot.second)) continue;
+    vacancy.is_doubtful = true;
+    is_outdated_[spot.first.pool] = true;
+  }
+  bool has_changed = false;
+  for (std::size_t pool = 0; pool < now_.size(); ++pool) {
+    if (!is_outdated_[pool]) continue;
+    is_outdated_[pool] = false;
+    has_changed = true;
+    const Count before = std::exchange(now_[pool], count(pool, {}));
+    for (const Spot& spot : before.spots) {
+      if (!now_[pool].spots.contains(spot) && is_faulty(spot.second)) note_loss(spot.first);
     }
   }
-  if (change == Change::started && pod.node->api.cordoned && pod.api.pinned_to.empty() && !holds_room(pod))
-    account.unseen_losses.push_back(cordoned_at_.at(node));
-  if (change == Change::vacated && is_placeholder(pod.api.role) && pod.node->api.ready && lost_.contains(node))
-    account.unseen_losses.push_back(world_->now());
-  if (change != Change::vacated || !holds_room(pod, claimed_.contains(pod.id))) return;
-  if (releasing_.erase(pod.id) > 0) {
-    ++account.released;
-  } else {
-    account.left.push_back({pod.api.requests, world_->now()});
+  // Room with no pod in it and none on its way can go to another while the operator is away.
+  for (auto& [spot, vacancy] : vacancies_) {
+    if (!has_changed || !vacancy.is_unwatched || fits(spot, vacancy, {})) continue;
+    vacancy.is_unwatched = false;
+    losses_.push_back({world_->now(), spot.first.pool});
   }
+  for (const Spot& spot : std::exchange(unjudged_, {})) {
+    const Place& place = spot.first;
+    const auto vacancy = vacancies_.find(spot);
+    if (vacancy == vacancies_.end() || !vacancy->second.release) continue;
+    const int room = count(place.pool, {.without = &place}).jobs;
+    vacancy->second.release->shortfall = shortfall_with(place.pool, room);
+  }
+  return has_changed;
 }
 
-int RoomLedger::measure(const simulate::Node& node, Owner owner, Account& account, bool own_give_way) const {
-  if (!node.api.ready) return 0;
-  if (!holding_pools_.contains(owner.first))
-    std::erase_if(account.left, [&](const Claim& claim) { return claim.since + claim_time <= world_->now(); });
-  const Time held_since = own_give_way && !account.left.empty() ? account.left.front().since : Time::max();
-  int room = 0;
-  model::Resources free = node.api.allocatable;
-  for (const Pod* pod : node.pods) {
-    const bool may_give_way = is_placeholder(pod->api.role) &&
-                              (pod->api.runner.empty() || !successors_.contains(pod->name())) &&
-                              world_->now() < pod->bound_at + claim_time;
-    const bool is_own = pod->pool == owner.first && side_of(*pod) == owner.second &&
-                        holds_room(*pod, claimed_.contains(pod->id)) && !(may_give_way && pod->bound_at >= held_since);
-    room += is_own ? 1 : 0;
-    if (is_own || !may_give_way) free -= pod->api.requests;
+/// A drain waits for a job, so a cordon does not take the room of its later pods.
+bool RoomCensus::is_open(const simulate::Node& node, bool for_job, const Options& options) const {
+  if (node.api.ready && !is_relabelled(node.api) && (for_job || !node.api.cordoned)) return true;
+  return closed_at_.at(node.api.name) >= options.blind_since;
+}
+
+bool RoomCensus::holds_room(const Pod& pod, const Options& options) const {
+  if (!is_placeholder(pod.api.role)) return pod.node->api.ready || is_open(*pod.node, true, options);
+  const bool is_up =
+      pod.api.phase != model::Phase::pending || is_successor(pod) || pod.api.scout || heirs_.contains(pod.id);
+  return is_up && is_open(*pod.node, pod.api.role == Role::workflow_placeholder && !pod.api.runner.empty(), options);
+}
+
+/// Placeholders that have come since may be made to give way, and those whose successor is bound are about to go.
+bool RoomCensus::fits(const Spot& spot, const Vacancy& vacancy, const Options& options) const {
+  const Place& place = spot.first;
+  const simulate::Node* node = world_->cluster.node(spot.second);
+  if (node == nullptr || !is_open(*node, !place.is_for_runner, options)) return false;
+  model::Milli free = node->api.allocatable.cpu();
+  for (const Pod* pod : node->pods) {
+    const bool is_newcomer =
+        is_placeholder(pod->api.role) && !is_successor(*pod) && pod->bound_at + poll_life >= vacancy.since;
+    const bool is_predecessor = pod->pool && place_of(*pod).slot == place.slot && pod->api.scout;
+    const auto succeeds_it = [&](const Pod* other) {
+      return other->pool && other->id > pod->id && place_of(*other) == place_of(*pod);
+    };
+    const bool is_replaced = is_placeholder(pod->api.role) && std::ranges::any_of(node->pods, succeeds_it);
+    if (!is_newcomer && !is_predecessor && !is_replaced) free -= pod->api.requests.cpu();
   }
-  account.crowded_out = static_cast<int>(account.coming.size() + account.left.size());
-  const auto take = [&](const model::Resources& size) {
-    if (!size.fits_in(free)) return;
-    free -= size;
-    ++room;
-    --account.crowded_out;
+  return vacancy.cpu <= free;
+}
+
+RoomCensus::Count RoomCensus::count(std::size_t pool, const Options& options) const {
+  Count count;
+  std::array<int, 2> sides{};
+  // Whether each has a placeholder that is not a twin. A second one is other room, whose label is about to change.
+  std::map<Place, bool> places;
+  const auto note = [&](const Place& place, const Name& node, bool is_single) {
+    const auto [known, is_first] = places.try_emplace(place, is_single);
+    const bool is_other_room = count.spots.emplace(place, node).second && is_single && known->second;
+    if (is_first || is_other_room) ++sides.at(place.is_for_runner ? 0 : 1);
   };
-  for (const auto& [id, size] : account.coming) take(size);
-  // After an edit they differ in size, and the smallest first make the most.
-  std::vector claims(std::from_range, account.left | std::views::transform(&Claim::size));
-  std::ranges::sort(claims, {}, &model::Resources::cpu);
-  std::ranges::for_each(claims, take);
-  return room;
-}
-
-bool RoomLedger::followed_another_pool(const Pod& pod) const {
-  const auto owners = accounts_.find(pod.api.node);
-  return owners != accounts_.end() && std::ranges::any_of(owners->second, [&](const auto& entry) {
-           const auto& [owner, account] = entry;
-           return owner.first != pod.pool && !account.left.empty() && account.left.front().since <= pod.bound_at;
-         });
-}
-
-void RoomLedger::note_holding(std::size_t pool, bool holds_vacancies) {
-  if (holds_vacancies) {
-    holding_pools_.insert(pool);
-  } else {
-    holding_pools_.erase(pool);
-  }
-}
-
-void RoomLedger::update() {
-  for (const std::string& name : std::exchange(changed_, {})) {
-    const simulate::Node* node = world_->cluster.node(name);
-    for (auto& [owner, account] : accounts_[name]) {
-      // After an edit, a large placeholder may sit in the room of several small jobs.
-      const int room =
-          node != nullptr ? std::max(measure(*node, owner, account, false), measure(*node, owner, account, true)) : 0;
-      const Reading reading{.room = room, .released = account.released};
-      auto& readings = account.readings;
-      if (!readings.empty() && readings.back().room == reading.room && readings.back().released == reading.released)
-        continue;
-      if (!readings.empty()) readings.back().until = world_->now();
-      readings.push_back(reading);
-      while (readings.front().until < world_->now() - history) readings.pop_front();
+  for (const auto& [name, node] : world_->cluster.nodes()) {
+    for (const Pod* pod : node.pods) {
+      if (pod->pool != pool || !holds_room(*pod, options)) continue;
+      const Place place = place_of(*pod);
+      note(place, node.api.name, is_placeholder(pod->api.role) && pod->api.purpose != Purpose::move);
+      if (pod->api.scout) note({pool, place.slot, true}, node.api.name, false);
     }
   }
+  for (auto entry = vacancies_.lower_bound({{pool, {}, false}, {}});
+       entry != vacancies_.end() && entry->first.first.pool == pool; ++entry) {
+    const auto& [spot, vacancy] = *entry;
+    const auto& [place, node] = spot;
+    const bool is_released = options.without != nullptr && vacancy.release && place.slot == options.without->slot;
+    const bool is_doubted = vacancy.is_doubtful && options.blind_since == Time::max();
+    if (!is_released && !is_doubted && !places.contains(place) && fits(spot, vacancy, options))
+      note(place, node, false);
+  }
+  count.jobs = world_->scenario->pools[pool].shape.workflow_pods > 0 ? std::min(sides[0], sides[1]) : sides[0];
+  return count;
 }
 
-int RoomLedger::most_since(std::size_t pool, Side side, Time since, bool net) const {
-  int total = 0;
-  for (const auto& [node, owners] : accounts_) {
-    const auto found = owners.find({pool, side});
-    if (found == owners.end()) continue;
-    const Account& account = found->second;
-    int most = 0;
-    for (auto reading = account.readings.rbegin(); reading != account.readings.rend() && reading->until >= since;
-         ++reading)
-      most = std::max(most, reading->room - (net ? account.released - reading->released : 0));
-    total +=
-        most + static_cast<int>(std::ranges::count_if(account.unseen_losses, [&](Time loss) { return loss >= since; }));
+int RoomCensus::apparent_room_of(std::size_t pool, Time since) const {
+  return count(pool, {.blind_since = since}).jobs;
+}
+
+int RoomCensus::losses_of(std::size_t pool, Time since) const {
+  const auto recent =
+      losses_ | std::views::reverse | std::views::take_while([&](const Loss& loss) { return loss.at >= since; });
+  return static_cast<int>(std::ranges::count(recent, pool, &Loss::pool));
+}
+
+bool RoomCensus::was_bystander(const Pod& victim, const Pod& preemptor) const {
+  const auto vacancy = vacancies_.find({place_of(preemptor), victim.api.node});
+  return vacancy == vacancies_.end() || is_successor(victim) || victim.bound_at < vacancy->second.since;
+}
+
+model::Milli RoomCensus::room_for(const Pod& pod) const {
+  const Place place = place_of(pod);
+  if (const simulate::Node* node = world_->cluster.node(pod.api.pinned_to)) {
+    for (const Pod* other : node->pods) {
+      if (other->pool && place_of(*other) == place) return other->api.requests.cpu();
+    }
   }
-  return total;
+  const auto vacancy = vacancies_.find({place, pod.api.pinned_to});
+  return vacancy != vacancies_.end() ? vacancy->second.cpu : 0;
 }
 
 }  // namespace berth::test

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <array>
-#include <deque>
+#include <functional>
 #include <map>
-#include <set>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,71 +11,115 @@
 
 namespace berth::test {
 
-/// The room that each pool really has, worked out from the model cluster alone: its pods that run, and room that is
-/// still to be had for one that it is putting there or that has just left.
-class RoomLedger : public simulate::Watcher {
+/// The room that each pool really has, from the model cluster alone: that of its bound pods, and what one of them has
+/// left or is pinned to, for as long as a successor could be bound there. The model's nodes are short only of CPU.
+class RoomCensus : public simulate::Watcher {
  public:
-  enum Side { runner_side, workflow_side };
+  /// A job's room may be on offer for as long as a poll lasts.
+  static constexpr Duration poll_life = 100s;
+  /// How long a swap's writes, with their retries, may leave a placeholder's room open.
+  static constexpr Duration swap_time = 15s;
 
-  explicit RoomLedger(simulate::World* world) : world_(world) { world->cluster.watch(this); }
+  /// A pod's room that a fault has taken.
+  struct Loss {
+    Time at;
+    std::size_t pool = 0;
+    /// Empty if it is not known.
+    Name slot;
+  };
+  /// A placeholder that Berth deleted, and that got no successor.
+  struct Release {
+    std::size_t pool = 0;
+    Name pod;
+    /// The jobs that were then taken or on offer, and had no room.
+    int shortfall = 0;
+  };
+
+  explicit RoomCensus(simulate::World* world) : world_(world) { world->cluster.watch(this); }
 
   void pod_changed(const simulate::Pod& pod, Change change) override;
   void node_changed(const simulate::Node& node, Change change) override;
-  /// The operator is giving up this pod's room.
-  void expect_release(simulate::PodId pod) { releasing_.insert(pod); }
-  void cancel_release(simulate::PodId pod) { releasing_.erase(pod); }
-  /// The operator is marking this placeholder as a job's, and a cordon does not take those.
-  void expect_claim(simulate::PodId pod) { claimed_.insert(pod); }
-  /// This placeholder is to carry on in room that the pool has left.
-  void expect_successor(const std::string& name) { successors_.insert(name); }
-  /// While the operator holds room that the pool has left, that room counts for as long as it is really free.
-  void note_holding(std::size_t pool, bool holds_vacancies);
-  /// Takes in the changes since the last call.
-  void update();
+  /// No operator can act until then. What is left meanwhile stays its pool's for that much longer.
+  void note_absence(Time until);
+  /// Takes in the changes since the last call. True if there were any.
+  bool update();
 
-  /// In pods: the most that each node has held at any time since, summed. With `net`, less what has been released.
-  [[nodiscard]] int most_since(std::size_t pool, Side side, Time since, bool net = false) const;
-  /// It was bound to its node after another pool had left room there, which still counts as that pool's.
-  [[nodiscard]] bool followed_another_pool(const simulate::Pod& pod) const;
-  static Side side_of(const simulate::Pod& pod) { return is_runner_side(pod.api.role) ? runner_side : workflow_side; }
-  static bool holds_room(const simulate::Pod& pod, bool is_claimed = false);
+  /// In jobs.
+  [[nodiscard]] int room_of(std::size_t pool) const { return now_.at(pool).jobs; }
+  /// As it looks to somebody who has not heard of the nodes that were closed since then.
+  [[nodiscard]] int apparent_room_of(std::size_t pool, Time since) const;
+  [[nodiscard]] int losses_of(std::size_t pool, Time since) const;
+  /// False if the victim had got into the preemptor's room.
+  [[nodiscard]] bool was_bystander(const simulate::Pod& victim, const simulate::Pod& preemptor) const;
+  /// The CPU that the pod's slot has for it on the node that it is pinned to.
+  [[nodiscard]] model::Milli room_for(const simulate::Pod& pod) const;
+
+  /// Asked when Berth has deleted a placeholder: how many jobs the pool is short of with this much room.
+  std::function<int(std::size_t pool, int room)> shortfall_with;
+  std::vector<Release> take_releases() { return std::exchange(releases_, {}); }
 
  private:
-  struct Claim {
-    model::Resources size;
-    Time since;
-  };
-  struct Reading {
-    Time until = Time::max();
-    int room = 0;
-    int released = 0;
-  };
-  struct Account {
-    std::map<simulate::PodId, model::Resources> coming;
-    std::deque<Claim> left;
-    int released = 0;
-    /// Those that are coming or have left, and do not fit.
-    int crowded_out = 0;
-    std::deque<Reading> readings;
-    /// Pods and nodes come in separate watches, which together can show room that never was: a placeholder that
-    /// started under a cordon, or died before its node came back, and room that a lost node's pods seem to leave. For
-    /// each, the time of the event that may be late.
-    std::vector<Time> unseen_losses;
-  };
-  using Owner = std::pair<std::size_t, Side>;
+  /// One part of one slot.
+  struct Place {
+    std::size_t pool = 0;
+    Name slot;
+    bool is_for_runner = true;
 
-  int measure(const simulate::Node& node, Owner owner, Account& account, bool own_give_way) const;
+    auto operator<=>(const Place&) const = default;
+  };
+  /// While a slot moves, it has a place on two nodes.
+  using Spot = std::pair<Place, Name>;
+  struct Vacancy {
+    model::Milli cpu = 0;
+    Time since;
+    Time until;
+    /// Set if Berth deleted a placeholder there. The shortfall is known once the step has ended.
+    std::optional<Release> release;
+    /// No operator could act on it for a time, and it is still there.
+    bool is_unwatched = false;
+    /// Its runner records it, so it outlasts a crash.
+    bool was_claim = false;
+    /// Its node has had a fault, so Berth may count on it or may have given it up.
+    bool is_doubtful = false;
+  };
+  struct Count {
+    int jobs = 0;
+    std::set<Spot> spots;
+  };
+  struct Options {
+    /// The slot whose deleted placeholders are not to count.
+    const Place* without = nullptr;
+    Time blind_since = Time::max();
+  };
+
+  [[nodiscard]] Place place_of(const simulate::Pod& pod) const;
+  void note_departure(const simulate::Pod& pod);
+  void note_loss(const Place& place);
+  /// Whether a fault has taken a part of the same slot.
+  [[nodiscard]] bool has_lost(const Place& place, Time since) const;
+  void expire();
+  [[nodiscard]] bool is_open(const simulate::Node& node, bool for_job, const Options& options) const;
+  [[nodiscard]] bool holds_room(const simulate::Pod& pod, const Options& options) const;
+  [[nodiscard]] bool fits(const Spot& spot, const Vacancy& vacancy, const Options& options) const;
+  [[nodiscard]] Count count(std::size_t pool, const Options& options) const;
+  [[nodiscard]] bool is_faulty(const Name& node) const;
 
   simulate::World* world_;
-  /// By node.
-  std::map<std::string, std::map<Owner, Account>> accounts_;
-  std::set<std::string> changed_;
-  std::set<simulate::PodId> releasing_;
-  std::set<simulate::PodId> claimed_;
-  std::set<std::string> successors_;
-  std::set<std::size_t> holding_pools_;
-  std::map<std::string, Time> cordoned_at_;
-  std::set<std::string> lost_;
+  std::map<Name, Name> slots_of_runners_;
+  /// With those that a successor is on its way to.
+  std::map<Spot, Vacancy> vacancies_;
+  /// Pods that were bound where their slot had a vacancy.
+  std::set<simulate::PodId> heirs_;
+  std::vector<Count> now_ = std::vector<Count>(world_->scenario->pools.size());
+  std::vector<bool> is_outdated_ = std::vector<bool>(now_.size());
+  std::vector<Loss> losses_;
+  std::vector<Release> releases_;
+  std::vector<Spot> unjudged_;
+  /// By node: until when a loss there is a fault's doing, and when it was last closed.
+  std::map<Name, Time> faulty_until_;
+  std::map<Name, Time> closed_at_;
+  Time absent_until_;
+  Time next_expiry_ = Time::max();
 };
 
 }  // namespace berth::test

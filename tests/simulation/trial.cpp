@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "base/text.hpp"
+#include "control/pool/status.hpp"
 
 namespace berth::test {
 namespace {
@@ -29,19 +30,27 @@ std::string in_words(const plan::Action& action) {
     for (const plan::Removal& one : all) words += formatted("delete {} ({}) ", one.pod.key.name, to_text(one.why));
     return words;
   };
-  const auto launch = [&](const plan::Launch& it) {
-    std::string words = removals(it.first_remove);
-    for (const plan::NewPod& pod : it.pods) words += formatted("create {}@{} ", pod.name, pod.node);
+  const auto creation = [](const plan::NewPod& pod) {
+    return formatted("create {}@{} ({} for {}{}) ", pod.name, pod.node, to_text(pod.purpose), pod.slot,
+                     pod.gated ? ", gated" : "");
+  };
+  const auto swap = [&](const plan::Swap& it) {
+    std::string words = (it.order == plan::Swap::Order::direct ? "swap " : "guarded swap ") + removals(it.predecessors);
+    for (const plan::NewPod& pod : it.successors) words += creation(pod);
     return words;
   };
   return std::visit(
       Overloaded{
-          launch, [&](const plan::Release& it) { return removals({it.removal}); },
-          [&](const plan::MakeWay& it) { return removals(it.intruders) + "for " + it.pod.key.name; },
+          swap, [&](const plan::Reserve& it) { return creation(it.pod); },
+          [&](const plan::Release& it) { return removals({it.removal}); },
+          [&](const plan::MakeWay& it) {
+            return formatted("{}for {}@{}", removals(it.predecessors), it.pod.key.name, it.nomination.value_or("-"));
+          },
+          [](const plan::Ungate& it) { return "ungate " + it.pod.key.name; },
           [](const plan::Register& it) { return "register " + it.runner.key.name; },
-          [](const plan::Retire& it) { return formatted("retire {} ({})", it.runner.key.name, it.reason); },
-          [](const plan::Mark& it) { return formatted("mark {} {}", it.pod.key.name, it.runner); },
-          [&](const plan::Steer& it) { return removals(it.first_remove) + "steer " + it.pod.key.name + "@" + it.node; },
+          [](const plan::Retire& it) { return formatted("retire {} ({})", it.runner.key.name, to_text(it.reason)); },
+          [](const plan::Mark& it) { return formatted("mark {} {} {}", it.pod.key.name, it.slot, it.runner); },
+          [](const plan::Steer& it) { return "steer " + it.pod.key.name + "@" + it.node; },
           [](const plan::Acquire& it) { return formatted("acquire {}", it.requests.size()); }},
       action);
 }
@@ -57,16 +66,36 @@ Trial::Trial(Recipe recipe, std::uint64_t seed)
       current_(recipe_.pools) {
   world_.github.asks_first = recipe_.github_asks_first;
   world_.cluster.watch(this);
+  if (recipe_.quota_cpus) {
+    const model::Resources hard{{"requests.cpu", *recipe_.quota_cpus * model::one_unit}};
+    world_.quota.emplace(&world_, &world_.cluster, model::Quota{.key = {"ci", "cpus"}, .hard = hard});
+  }
   world_.github.hooks.on_assigned = [this](simulate::JobId job, std::size_t pool) {
     if (is_told) tell(formatted("GitHub: job {} is assigned to p{}", job, pool));
+    if (recipe_.github_asks_first) promises_.check_acquisition(pool);
   };
-  world_.github.hooks.on_handed_back = [this](simulate::JobId) { ++counts.handed_back; };
-  world_.github.hooks.on_ended = [this](simulate::JobId job, std::size_t, Ending ending) {
+  world_.github.hooks.on_poll = [this](std::size_t pool, int offer) {
+    if (is_told) tell(formatted("GitHub: p{} polls with {}", pool, offer));
+  };
+  world_.github.hooks.on_handed_back = [this](simulate::JobId job, std::size_t pool) {
+    ++counts.handed_back;
+    promises_.check_hand_back(job, pool);
+  };
+  world_.github.hooks.on_ended = [this](simulate::JobId job, std::size_t pool, Ending ending) {
     if (is_told) tell(formatted("GitHub: job {} has {}", job, ending == Ending::succeeded ? "succeeded" : "failed"));
     counts.succeeded += ending == Ending::succeeded ? 1 : 0;
-    const bool has_cause =
-        ending == Ending::runner_lost ? world_.now() <= deadly_until_ : ending == Ending::no_room && has_taken_room_;
-    if (ending != Ending::succeeded && !has_cause) promises_.fail(6, formatted("job {} failed because of Berth", job));
+    promises_.check_ending(job, pool, ending);
+  };
+  promises_.status_of = [this](std::size_t pool) {
+    if (!operator_) return Json();
+    return control::make_status({.state = &state(pool),
+                                 .plan = &operator_->plan(pool),
+                                 .advertised = operator_->listener(pool).advertised(),
+                                 .deleting = records_[pool].deleting,
+                                 .stale = operator_->watches().is_stale() ? std::optional("stale") : std::nullopt,
+                                 .connected = operator_->listener(pool).connected(),
+                                 .connection_problem = operator_->listener(pool).problem()},
+                                {}, world_.now());
   };
 }
 
@@ -78,8 +107,9 @@ void Trial::pod_changed(const simulate::Pod& pod, Change change) {
   constexpr std::array names{"created", "updated", "turned down", "bound", "started", "stopped", "vacated", "removed"};
   counts.runners += change == Change::created && pod.api.role == Role::runner ? 1 : 0;
   if (is_told && change != Change::updated && change != Change::stopped) {
-    tell(formatted("  {} {} {} {}", pod.name(), names.at(static_cast<std::size_t>(change)), pod.api.node,
-                   pod.api.trouble));
+    const simulate::Pod* preemptor = world_.cluster.pod(pod.preemptor);
+    tell(formatted("  {} {} {} {} {}", pod.name(), names.at(static_cast<std::size_t>(change)), pod.api.node,
+                   pod.api.trouble.words, preemptor != nullptr ? preemptor->name() : Name()));
   }
 }
 
@@ -92,20 +122,17 @@ void Trial::node_changed(const simulate::Node& node, Change change) {
 
 void Trial::start_operator() {
   operator_.emplace(&world_, &records_);
-  promises_.follow(&*operator_);
   operator_->on_plan = [this, last = std::vector<std::string>(records_.size())](std::size_t pool,
                                                                                 plan::Plan& plan) mutable {
     if (sabotage) sabotage(pool, plan);
     if (is_told) {
       const model::Statistics jobs = state(pool).statistics.value_or(model::Statistics());
-      const std::string summary =
-          formatted("p{} offers {} ({} backed); {} assigned, {} running; {} reserved, {} pending, {} vacancies", pool,
-                    plan.offer.total, plan.offer.backed, jobs.assigned_jobs, jobs.running_jobs, plan.counts.reserved,
-                    plan.counts.pending, state(pool).vacancies.size());
+      const std::string summary = formatted(
+          "p{} offers {} ({} backed); {} assigned, {} running; {} reserved, {} pending", pool, plan.offer.total,
+          plan.offer.backed, jobs.assigned_jobs, jobs.running_jobs, plan.counts.reserved, plan.counts.pending);
       if (std::exchange(last[pool], summary) != summary) tell(summary);
       for (const plan::Action& action : plan.actions) tell("> " + in_words(action));
     }
-    promises_.check_plan(pool, plan);
   };
 }
 
@@ -137,6 +164,7 @@ std::optional<Breach> Trial::run() {
   run_for(storm_time);
   if (is_told) tell("calm");
   world_.mishaps = {.watch_lag = 5ms, .call_time = 5ms, .scheduling_time = 5ms};
+  if (world_.quota) world_.quota->set_hard({});
   for (std::size_t pool = 0; pool < current_.size(); ++pool) {
     PoolRecipe open = current_[pool];
     open.paused = false;
@@ -172,11 +200,10 @@ void Trial::converge() {
     const int idle = std::min(recipe.min_runners, most);
     const int offered = idle + std::min(std::max(recipe.spare, 1), most - idle);
     const model::Statistics runners = world_.github.statistics(pool);
-    if (runners.idle_runners != idle || runners.registered_runners != idle ||
-        world_.github.capacity(pool).total != offered) {
-      promises_.fail(6, formatted("at rest {} has {} idle and {} registered runners, not {}, and offers {}, not {}",
-                                  recipe.name, runners.idle_runners, runners.registered_runners, idle,
-                                  world_.github.capacity(pool).total, offered));
+    if (runners.idle_runners != idle || runners.registered_runners != idle || world_.github.capacity(pool) != offered) {
+      promises_.fail(
+          6, formatted("at rest {} has {} idle and {} registered runners, not {}, and offers {}, not {}", recipe.name,
+                       runners.idle_runners, runners.registered_runners, idle, world_.github.capacity(pool), offered));
     }
   }
 }
@@ -195,7 +222,7 @@ void Trial::check_nothing_is_left() {
   for (std::size_t pool = 0; pool < records_.size(); ++pool) {
     const plan::PoolState& known = state(pool);
     if (world_.github.statistics(pool).registered_runners > 0) promises_.fail(6, "a registration is left");
-    if (!known.pods.empty() || !known.active.empty() || known.steady_runners.pods != 0 || !known.vacancies.empty() ||
+    if (!known.pods.empty() || !known.active.empty() || known.steady_jobs != 0 || !known.slots.empty() ||
         !known.unreported.empty() || !known.available.empty() || !known.memory.unserved_waits.empty())
       promises_.fail(6, formatted("the book of {} is not empty", current_[pool].name));
   }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "simulate/process/process.hpp"
 #include "tests/simulation/promises.hpp"
 #include "tests/simulation/recipe.hpp"
 
@@ -31,6 +32,7 @@ class Trial : public simulate::Watcher {
   Counts counts;
 
   std::optional<Breach> run();
+  [[nodiscard]] const Promises& promises() const { return promises_; }
   simulate::World& world() { return world_; }
   std::vector<simulate::PoolRecord>& records() { return records_; }
   [[nodiscard]] const plan::PoolState& state(std::size_t pool) const { return operator_->state(pool); }
@@ -39,7 +41,7 @@ class Trial : public simulate::Watcher {
   void node_changed(const simulate::Node& node, Change change) override;
 
   /// It hears no more of the cluster, and does not know that.
-  void deafen_operator() { world_.cluster.unwatch(&*operator_); }
+  void deafen_operator() { world_.cluster.unwatch(&operator_->watches()); }
 
  private:
   void tell(std::string_view words);
@@ -54,23 +56,20 @@ class Trial : public simulate::Watcher {
   void disturb_node(Fault fault);
   void add_rival();
   void crash_runner();
+  void break_runners();
   void edit_pool();
   void set_deleting(std::size_t pool, bool deleting);
   void apply(std::size_t pool, const PoolRecipe& recipe);
-  /// Undoes a fault after a while, or at the end of the storm.
-  void mend_after(Duration most, simulate::Agenda::Step mend);
+  /// Undoes a fault after a while, or at the end of the storm, and says how long that is.
+  Duration mend_after(Duration most, simulate::Agenda::Step mend);
 
   Recipe recipe_;
   simulate::Scenario scenario_;
   simulate::World world_;
   std::vector<simulate::PoolRecord> records_;
   Promises promises_;
-  std::optional<simulate::Operator> operator_;
+  std::optional<simulate::Process> operator_;
   std::vector<PoolRecipe> current_;
-  /// Jobs fail with reason once one of these has struck.
-  /// Until then, a fault may cost a job its runner.
-  Time deadly_until_;
-  bool has_taken_room_ = false;
 };
 
 }  // namespace berth::test

@@ -10,26 +10,22 @@ namespace {
 
 using simulate::Pod;
 
-/// An offer that stood on room which has gone can bring jobs for as long as its poll lasts.
-constexpr Duration aftermath = 70s;
-/// A rival may strike at any time in its two minutes, and GitHub then takes its time to give up on a runner.
-constexpr Duration fatal_aftermath = 2min + 5s + simulate::Timings().dead_runner_busy;
 constexpr int rival_priority = 1000;
 
 }  // namespace
 
-void Trial::mend_after(Duration most, simulate::Agenda::Step mend) {
+Duration Trial::mend_after(Duration most, simulate::Agenda::Step mend) {
   const Time when = std::min(world_.now() + 100ms + world_.dice.up_to(most), trial_start + storm_time - 1ms);
-  promises_.excuse_until(when + aftermath);
   world_.agenda.at(when, std::move(mend));
+  return when - world_.now();
 }
 
 void Trial::strike(Fault fault) {
   ++counts.faults;
-  has_taken_room_ |= fault == Fault::node_loss || fault == Fault::cordon || fault == Fault::rival_pod;
   switch (fault) {
     case Fault::node_loss:
     case Fault::cordon:
+    case Fault::relabel:
       disturb_node(fault);
       break;
     case Fault::rival_pod:
@@ -38,26 +34,33 @@ void Trial::strike(Fault fault) {
     case Fault::runner_crash:
       crash_runner();
       break;
+    case Fault::broken_runners:
+      break_runners();
+      break;
     case Fault::edit:
       edit_pool();
       break;
+    case Fault::lost_session: {
+      const std::size_t pool = world_.dice.below(static_cast<int>(current_.size()));
+      if (is_told) tell("GitHub ends the session of " + current_[pool].name);
+      world_.github.end_session(pool);
+      break;
+    }
     case Fault::restart:
       if (!operator_) break;
       if (is_told) tell("kill -9");
       operator_.reset();
-      promises_.follow(nullptr);
-      mend_after(world_.dice.chance(0.7) ? 1s : 60s, [this] {
+      promises_.note_crash(mend_after(world_.dice.chance(0.7) ? 1s : 60s, [this] {
         if (is_told) tell("a new process starts");
         start_operator();
-      });
+      }));
       break;
     case Fault::silence: {
       const Duration duration = std::min(world_.dice.up_to(60s), trial_start + storm_time - world_.now());
       if (!operator_ || promises_.is_silent()) break;
       if (is_told) tell("the watches fall silent for " + format_duration(duration));
-      operator_->silence_watches(duration);
+      operator_->watches().fall_silent(duration);
       promises_.note_silence(duration);
-      promises_.excuse_until(world_.now() + duration + aftermath);
     }
   }
 }
@@ -65,13 +68,19 @@ void Trial::strike(Fault fault) {
 void Trial::disturb_node(Fault fault) {
   const std::size_t index = world_.dice.below(static_cast<int>(scenario_.nodes.size()));
   simulate::Node* node = world_.cluster.node(scenario_.nodes[index].node.name);
-  if (node == nullptr || !node->api.ready || node->api.cordoned) return;
+  if (node == nullptr || !node->api.ready || node->api.cordoned || is_relabelled(node->api)) return;
+  if (fault == Fault::relabel) {
+    const std::string os(model::label::os);
+    if (is_told) tell("relabelled: " + node->api.name);
+    world_.cluster.relabel(*node, os, "other");
+    mend_after(2min, [this, node, os] { world_.cluster.relabel(*node, os, "linux"); });
+    return;
+  }
   if (fault == Fault::cordon) {
     world_.cluster.cordon(*node, true);
     mend_after(2min, [this, node] { world_.cluster.cordon(*node, false); });
     return;
   }
-  deadly_until_ = world_.now() + fatal_aftermath;
   if (world_.dice.chance(0.5)) {
     world_.cluster.lose(*node);
     mend_after(3min, [this, node] { world_.cluster.restore(*node); });
@@ -85,7 +94,6 @@ void Trial::disturb_node(Fault fault) {
 /// An ordinary pod takes reservations. One of high priority takes running jobs too.
 void Trial::add_rival() {
   const bool outranks_jobs = world_.dice.chance(0.3);
-  if (outranks_jobs) deadly_until_ = world_.now() + fatal_aftermath;
   simulate::Mold* mold = world_.cluster.mold({.requests = {{"cpu", (1 + world_.dice.below(5)) * model::one_unit}}});
   const Pod& rival = world_.cluster.create({.api = {.key = {"other", formatted("rival-{}", counts.faults)}},
                                             .mold = mold,
@@ -99,15 +107,20 @@ void Trial::crash_runner() {
   std::vector<const Pod*> runners = world_.cluster.pods();
   std::erase_if(runners, [](const Pod* pod) { return !pod->api.container_started || pod->node == nullptr; });
   if (runners.empty()) return;
-  deadly_until_ = world_.now() + fatal_aftermath;
-  // GitHub counts its job for a while yet.
-  promises_.excuse_until(world_.now() + aftermath);
   Pod& runner = *world_.cluster.pod(runners[world_.dice.below(static_cast<int>(runners.size()))]->id);
   if (world_.dice.chance(0.5)) {
     world_.cluster.end(runner, 137, "container runner: OOMKilled");
   } else {
     world_.cluster.remove(runner, simulate::Actor::other, false);
   }
+}
+
+void Trial::break_runners() {
+  const std::size_t pool = world_.dice.below(static_cast<int>(current_.size()));
+  if (!world_.runners.broken_pools.insert(pool).second) return;
+  const Duration duration = mend_after(2min, [this, pool] { world_.runners.broken_pools.erase(pool); });
+  if (is_told) tell(formatted("the runners of p{} are broken for {}", pool, format_duration(duration)));
+  promises_.note_broken_runners(pool, duration);
 }
 
 void Trial::edit_pool() {

@@ -10,6 +10,8 @@ pools:
   - {apiGroups: [berth.dev], resources: [runnerpools/status, workerpools/status], verbs: [patch]}
   # Each WorkerPool has one.
   - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, create, patch]}
+  # The templates that a pool's slots stand for.
+  - {apiGroups: [apps], resources: [controllerrevisions], verbs: [list, create, delete]}
   # For autoscale.
   - {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [list]}
   # Other people's pods are watched for the room that they take.

@@ -178,11 +178,11 @@ net::Task<Findings> check_account(const Examination* examination, InputSource* s
       failed(pool->subject(),
              formatted("{} gave no usable answer within {}", pool->spec.github.scope.url(), format_duration(timeout)),
              std::string(reach_github));
-  co_await net::within(timeout, visit_github(accounts->service_for(*inputs->access), pool, &finding));
+  co_await net::within(timeout, visit_github(*accounts->service_for(*inputs->access), pool, &finding));
   if (finding.verdict != Finding::Verdict::ok || !pool->spec.github.scope.repository.empty())
     co_return Findings(1, finding);
   Finding group = skipped(pool->subject(), "GitHub does not say which repositories its runner group admits");
-  co_await net::within(timeout, visit_group(accounts->service_for(*inputs->access), pool, &group));
+  co_await net::within(timeout, visit_group(*accounts->service_for(*inputs->access), pool, &group));
   co_return Findings{finding, group};
 }
 

@@ -61,6 +61,7 @@ std::vector<Feature> pool_features(const Examination& examination) {
             {"berth.dev", "workerpools", "list watch"},
             {"berth.dev", "runnerpools/status workerpools/status", "patch"},
             {"apps", "deployments", "get list watch create patch"},
+            {"apps", "controllerrevisions", "list create delete"},
             {"", "pods", "get list watch create patch delete deletecollection"},
             {"", "pods/status", "patch"},
             {"", "secrets", "get list watch create delete deletecollection"},

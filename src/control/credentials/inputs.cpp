@@ -106,14 +106,14 @@ std::optional<Inputs> InputReader::read(const model::PoolSpec& spec, const model
   return inputs;
 }
 
-github::Service Accounts::service_for(const github::Access& access) {
-  std::erase_if(accounts_, [](const auto& account) { return account.expired(); });
-  for (const auto& known : accounts_) {
-    if (auto account = known.lock(); account->access() == access) return github::Service(std::move(account));
+std::shared_ptr<github::Service> Accounts::service_for(const github::Access& access) {
+  std::erase_if(services_, [](const auto& service) { return service.expired(); });
+  for (const auto& known : services_) {
+    if (auto service = known.lock(); service->access() == access) return service;
   }
-  auto account = std::make_shared<github::Account>(&http_, access);
-  accounts_.push_back(account);
-  return github::Service(std::move(account));
+  auto service = std::make_shared<github::Service>(std::make_shared<github::Account>(&http_, access));
+  services_.push_back(service);
+  return service;
 }
 
 }  // namespace berth::control

@@ -41,15 +41,15 @@ class InputReader {
   std::vector<References::Handle> handles_;
 };
 
-/// Hands out one Account for each distinct access, so that pools share tokens and rate limits.
+/// Hands out one Service for each distinct access, so that pools share tokens and rate limits.
 class Accounts {
  public:
-  github::Service service_for(const github::Access& access);
+  std::shared_ptr<github::Service> service_for(const github::Access& access);
   void fence(std::function<bool()> is_open) { http_.fence(std::move(is_open)); }
 
  private:
   net::HttpClient http_;
-  std::vector<std::weak_ptr<github::Account>> accounts_;
+  std::vector<std::weak_ptr<github::Service>> services_;
 };
 
 }  // namespace berth::control

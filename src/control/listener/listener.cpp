@@ -39,8 +39,8 @@ bool is_gone(const github::Error& error) {
 
 }  // namespace
 
-void Listener::aim(github::Service service, ScaleSetWish wish) {
-  if (service_ && service_->access() == service.access() && wish_ == wish) return;
+void Listener::aim(std::shared_ptr<github::Api> service, ScaleSetWish wish) {
+  if (service_ == service && wish_ == wish) return;
   service_ = std::move(service);
   wish_ = std::move(wish);
   ++aims_;
@@ -88,7 +88,7 @@ net::Task<Answer<>> Listener::advance() {
   if (!verified_ || checked_aim_ != aims_) {
     checked_aim_ = aims_;
     const std::int64_t known_id = record().id;
-    const Answer<> ensured = co_await ensure_scale_set(*service_, wish_, wiring_.keeping);
+    const Answer<> ensured = co_await ensure_scale_set(service_, wish_, wiring_.keeping);
     verified_ = ensured.has_value();
     if (record().id != known_id) lose_session();
     if (!ensured) {
@@ -250,7 +250,7 @@ net::Task<Answer<int>> Listener::acquire(std::vector<std::int64_t> requests) {
 
 /// A message that it brings is not acknowledged, and so goes to the next session.
 net::Task<> Listener::withdraw_offer() {
-  co_await service_->poll(record().id, *session_, last_message_, 0);
+  co_await service_->poll(record().id, *session_, last_message_, 0, withdrawal_time * 2);
 }
 
 net::Task<> Listener::close() {
@@ -259,7 +259,7 @@ net::Task<> Listener::close() {
   // GitHub may go on acting on the last offer after the session has ended.
   if (session_ && std::exchange(advertised_, 0) > 0) co_await net::within(withdrawal_time, withdraw_offer());
   lose_session();
-  const auto service = std::exchange(service_, std::nullopt);
+  const auto service = std::exchange(service_, nullptr);
   verified_ = false;
   if (!service || record().session.empty()) co_return;
   if (co_await service->close_session(record().id, record().session)) record().session.clear();

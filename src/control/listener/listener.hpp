@@ -2,6 +2,7 @@
 
 #include "control/credentials/inputs.hpp"
 #include "control/listener/scale_set.hpp"
+#include "github/poll_limit.hpp"
 #include "plan/book/book.hpp"
 
 namespace berth::control {
@@ -23,7 +24,7 @@ class Listener {
   explicit Listener(Wiring wiring) : wiring_(std::move(wiring)), running_(wiring_.on_exception) {}
 
   /// Starts, or carries on with other credentials or wishes. The session stays.
-  void aim(github::Service service, ScaleSetWish wish);
+  void aim(std::shared_ptr<github::Api> service, ScaleSetWish wish);
   void set_offer(plan::Offer offer);
   /// Stops polling, offers 0, closes the session and gives the credentials up. Not to be called from on_news or
   /// on_change.
@@ -65,7 +66,7 @@ class Listener {
   void lose_session();
 
   Wiring wiring_;
-  std::optional<github::Service> service_;
+  std::shared_ptr<github::Api> service_;
   ScaleSetWish wish_;
   /// Counts calls of aim(), and which of them was last checked with GitHub.
   int aims_ = 0;

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 
-#include "control/report/events.hpp"
-#include "github/service.hpp"
+#include "control/report/journal.hpp"
+#include "github/api.hpp"
 #include "model/pool_spec.hpp"
 
 namespace berth::control {
@@ -29,13 +30,14 @@ struct ScaleSetWish {
 
 struct ScaleSetKeeping {
   ScaleSetRecord* record = nullptr;
-  Events* events = nullptr;
+  Journal* events = nullptr;
   /// Ends when the record is in the pool's status.
   std::function<net::Task<>()> save;
 };
 
 /// Finds, adopts, creates or updates the scale set, so that it is as wished, and brings the record up to date.
-net::Task<github::Answer<>> ensure_scale_set(github::Service service, ScaleSetWish wish, ScaleSetKeeping keeping);
+net::Task<github::Answer<>> ensure_scale_set(std::shared_ptr<github::Api> service, ScaleSetWish wish,
+                                             ScaleSetKeeping keeping);
 
 bool is_deleted_with_pool(const ScaleSetRecord& record, model::DeletionPolicy policy);
 

@@ -26,10 +26,10 @@ bool is_same_object(const model::ScaleTargetRef& left, const model::ScaleTargetR
 
 }  // namespace
 
-NodeGroups::NodeGroups(kube::Client* client, const Options* options, const plan::Holds* holds)
+NodeGroups::NodeGroups(kube::Client* client, const Options* options, plan::IsPromised is_promised)
     : client_(client),
       options_(options),
-      holds_(holds),
+      is_promised_(std::move(is_promised)),
       events_(client),
       group_watch_(client, {.resource = node_groups,
                             .stale_after = options->stale_after,
@@ -157,7 +157,8 @@ plan::GroupPlan NodeGroups::decide() {
                       .machines = group.target->machines(),
                       .memory = group.reading.report.memory});
   }
-  plan::GroupPlan decided = plan_node_groups(census_, *holds_, states, options_->new_pod_scale_up_delay, net::now());
+  plan::GroupPlan decided =
+      plan_node_groups(census_, is_promised_, states, options_->new_pod_scale_up_delay, net::now());
   for (std::size_t index = 0; index < states.size(); ++index) {
     Group& group = groups_.at(states[index].name);
     group.reading.report = std::move(decided.reports[index]);

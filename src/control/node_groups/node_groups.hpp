@@ -10,7 +10,7 @@ namespace berth::control {
 /// NodeGroups are not installed or not permitted.
 class NodeGroups {
  public:
-  NodeGroups(kube::Client* client, const Options* options, const plan::Holds* holds);
+  NodeGroups(kube::Client* client, const Options* options, plan::IsPromised is_promised);
 
   // The operator's watches, which must cover the whole cluster.
   void observe(JsonView object, const model::Node& node);
@@ -56,7 +56,7 @@ class NodeGroups {
 
   kube::Client* client_;
   const Options* options_;
-  const plan::Holds* holds_;
+  plan::IsPromised is_promised_;
   plan::Census census_;
   std::map<std::string, Group> groups_;
   GroupEvents events_;

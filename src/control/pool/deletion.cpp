@@ -21,7 +21,7 @@ bool Pool::has_finished_its_jobs() const {
   if (is_without_github() || rival_ || equipment_.scale_set.id == 0) return true;
   // A session that cannot be had has no jobs to wait for. One that is still being opened may have.
   if (!state.statistics) return listener_.problem().has_value();
-  return listener_.advertised() == 0 && (plan_.counts.desired_runners == 0 || shape_.empty());
+  return listener_.advertised() == 0 && (pilot_.plan().counts.desired_runners == 0 || shape_.empty());
 }
 
 /// False if it is worth trying again.
@@ -63,7 +63,7 @@ net::Task<> Pool::wind_up() {
   // With the session, its polls have ended, and the room that they offered can go.
   book_.polls().clear();
   wake();
-  while (!book_.state().pods.empty() || !executor_.idle()) co_await passed_.wait();
+  while (!book_.state().pods.empty() || !pilot_.idle()) co_await passed_.wait();
 
   net::Backoff backoff(250ms, 15s);
   while (!co_await delete_scale_set()) co_await net::sleep(backoff.next());

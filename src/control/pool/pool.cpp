@@ -12,11 +12,6 @@
 namespace berth::control {
 namespace {
 
-/// A decision costs more the more slots are in motion, which is also when events come fastest. So a pool rests after
-/// one, and the next takes their events together. A small pool's rest rounds down to nothing.
-constexpr int rest_per_decision = 50;
-constexpr Duration longest_rest = 50ms;
-
 std::string group_identity(std::string_view group) {
   return group.empty() ? "default" : lowercase(group);
 }
@@ -51,14 +46,16 @@ Pool::Pool(const Services* services, JsonView object)
            .on_news = [this](const model::JobNews& news) { hear(news); },
            .on_change = [this] { wake(); },
            .on_exception = on_exception_}),
-      executor_({.pool = key_,
-                 .client = services->client,
-                 .fleet = services->fleet,
-                 .equipment = &equipment_,
-                 .listener = &listener_,
-                 .metrics = &metrics_,
-                 .on_outcome = services->wake,
-                 .on_exception = on_exception_}) {
+      pilot_({.executor = {.pool = key_,
+                           .pods = &pods_,
+                           .fleet = services->fleet,
+                           .equipment = &equipment_,
+                           .listener = &listener_,
+                           .metrics = &metrics_,
+                           .wake = services->wake,
+                           .on_exception = on_exception_},
+              .pass = [this] { pass(); },
+              .on_plan = [this](const plan::Plan& plan) { services_->show_plan(book_.state(), plan); }}) {
   // A session on record was not closed, so its last poll may still be open.
   if (!equipment_.scale_set.session.empty())
     book_.polls().inherit(static_cast<int>(object["status"]["offered"].integer()), net::now());
@@ -97,17 +94,6 @@ void Pool::read(JsonView object) {
 
 bool Pool::is_for(JsonView object) const {
   return object["metadata"]["uid"].view() == uid_ && object["spec"]["github"]["url"].view() == url_;
-}
-
-void Pool::wake() {
-  if (soon_.due()) return;
-  soon_.after(std::max<Duration>(rested_at_ - net::now(), 0s), [this] {
-    try {
-      pass();
-    } catch (...) {
-      fail_with(net::report_exception());
-    }
-  });
 }
 
 void Pool::fail_with(const std::string& what) {
@@ -153,6 +139,28 @@ void Pool::set_rival(std::optional<model::Key> rival) {
   reread_inputs();
 }
 
+/// Where Berth may not keep revisions, the pool does without them.
+net::Task<std::expected<Preparation, SetupError>> Pool::prepare_once() {
+  const auto trouble = [](const kube::Error& error) {
+    return std::unexpected(SetupError{{"SetupFailed", "cannot keep the template's revisions: " + error.message}});
+  };
+  const auto account = co_await children_.apply();
+  if (!account) co_return std::unexpected(account.error());
+  const manifest::Owner owner{key_, uid_, labels_, *account};
+  const auto earlier = co_await revisions_.recover();
+  if (!earlier && !earlier.error().refusal()) co_return trouble(earlier.error());
+  if (earlier && !earlier->empty()) {
+    equipment_.owner = owner;
+    equipment_.blueprints.insert(earlier->begin(), earlier->end());
+  }
+  auto prepared = co_await prepare_pool(services_, spec_, owner, architectures_, defaults_);
+  if (!prepared) co_return prepared;
+  const kube::Answer stored = co_await revisions_.store(prepared->blueprint, owner, generation_);
+  if (!stored && !stored.error().refusal()) co_return trouble(stored.error());
+  if (!stored) log::warning(trouble(stored.error()).error().problem.message, {{"pool", key_.text()}});
+  co_return prepared;
+}
+
 net::Task<> Pool::prepare() {
   const auto judge = [this](std::optional<Problem> rejection) {
     if (rejection && (!rejection_ || rejection_->message != rejection->message))
@@ -177,10 +185,7 @@ net::Task<> Pool::prepare() {
   }
   net::Backoff second_looks(4s, 2min);
   for (int attempt = 1;; ++attempt) {
-    const auto account = co_await children_.apply();
-    std::expected<Preparation, SetupError> prepared = std::unexpected(account.error_or(SetupError()));
-    if (account)
-      prepared = co_await prepare_pool(services_, spec_, {key_, uid_, labels_, *account}, architectures_, defaults_);
+    const auto prepared = co_await prepare_once();
     if (prepared) {
       shape_ = prepared->blueprint->shape.id;
       equipment_.owner = prepared->owner;
@@ -224,12 +229,13 @@ void Pool::apply_inputs() {
   const bool may_connect = equipment_.scale_set.id != 0 || (!deleting_ && !invalid_);
   const model::GitHubSpec& github = judged_spec_->github;
   if (may_connect && !rival_ && !winding_up_ && ending_.empty() && judged_generation_ == generation_) {
-    listener_.aim(*equipment_.github, {github.scale_set_name, github.runner_group, judged_spec_->job_labels()});
+    listener_.aim(equipment_.github, {github.scale_set_name, github.runner_group, judged_spec_->job_labels()});
   }
 }
 
 plan::Settings Pool::settings() {
   plan::Settings settings = equipment_.settings(book_.state(), shape_);
+  if (!shape_.empty()) revisions_.keep_only(equipment_.blueprints);
   settings.spec = judged_spec_;
   settings.closed = deleting_ || rejection_ || rival_ || access_problem_;
   settings.without_github = is_without_github();
@@ -292,28 +298,16 @@ void Pool::tell_notices() {
 void Pool::decide() {
   const View view = services_->view();
   if (stopping_ || failure_ || (!view.consistent && !view.stale)) return;
-  const auto started = std::chrono::steady_clock::now();
-  const Time now = net::now();
-  const Time wall_time = net::wall_time();
-
   book_.configure(settings());
   const auto& statistics = book_.state().statistics;
   const bool has_free_offer = statistics && listener_.advertised() > statistics->assigned_jobs;
-  book_.set_demand(demand_.read(plan::limits_at(book_.state(), wall_time).spare, has_free_offer, now));
-  plan_ = services_->fleet->plan(key_, view.stale.has_value(), now, wall_time);
-  const auto took = std::chrono::steady_clock::now() - started;
-  view.stale ? metrics_.count_skipped_decision() : metrics_.count_decision(took, wall_time);
-  rested_at_ = now + std::min(longest_rest, std::chrono::floor<Duration>(took * rest_per_decision));
+  book_.set_demand(demand_.read(plan::limits_at(book_.state(), net::wall_time()).spare, has_free_offer, net::now()));
+  pilot_.decide(view.stale.has_value());
 
   if (judged_spec_->autoscale && !shape_.empty() && !view.stale && measuring_.empty())
     measuring_.spawn(follow_memory_use());
-  if (services_->observer != nullptr) services_->observer->decided(book_.state(), plan_);
-  listener_.set_offer(plan_.offer);
-  executor_.start(std::exchange(plan_.actions, {}));
   tell_notices();
-  plan_.wake_at ? deadline_.after(*plan_.wake_at - now, [this] { wake(); }) : deadline_.cancel();
   status_.touch();
-  services_->wake(std::nullopt);
 }
 
 void Pool::hear(const model::JobNews& news) {
@@ -329,7 +323,7 @@ void Pool::hear(const model::JobNews& news) {
 Report Pool::report() const {
   return {.generation = judged_generation_,
           .state = &book_.state(),
-          .plan = &plan_,
+          .plan = &pilot_.plan(),
           .scale_set = equipment_.scale_set,
           .advertised = listener_.advertised(),
           .deleting = deleting_,
@@ -348,7 +342,7 @@ Report Pool::report() const {
 void Pool::measure() {
   if (!book_.state().settings.spec) return;
   metrics_.set_gauges({.state = &book_.state(),
-                       .counts = plan_.counts,
+                       .counts = pilot_.plan().counts,
                        .advertised = listener_.advertised(),
                        .connected = listener_.connected()});
 }
@@ -360,7 +354,7 @@ net::Task<> Pool::stop() {
   ending_.cancel();
   children_.stop();
   co_await listener_.close();
-  while (!executor_.idle()) co_await passed_.wait();
+  while (!pilot_.idle()) co_await passed_.wait();
   if (book_.state().settings.spec) co_await status_.flush();
 }
 

@@ -3,8 +3,10 @@
 #include "control/demand/demand.hpp"
 #include "control/options.hpp"
 #include "control/pool/children.hpp"
-#include "control/pool/executor.hpp"
+#include "control/pool/kube_pods.hpp"
+#include "control/pool/pilot.hpp"
 #include "control/pool/status.hpp"
+#include "control/report/events.hpp"
 #include "control/report/status_writer.hpp"
 #include "control/services.hpp"
 #include "control/setup/setup.hpp"
@@ -17,8 +19,7 @@ class Pool {
   Pool(const Services* services, JsonView object);
 
   void update(JsonView object);
-  /// Schedules a pass. Any number of calls before it runs make one pass.
-  void wake();
+  void wake() { pilot_.wake(); }
   void reread_inputs();
   /// For when its service account has gone, which its pods name as an owner.
   void prepare_again();
@@ -55,6 +56,7 @@ class Pool {
   [[nodiscard]] bool has_finished_its_jobs() const;
 
   net::Task<> prepare();
+  net::Task<std::expected<Preparation, SetupError>> prepare_once();
   net::Task<> follow_memory_use();
   net::Task<> sign_off();
   net::Task<> wind_up();
@@ -94,7 +96,6 @@ class Pool {
   net::OnException on_exception_ = [this](const std::string& what) { fail_with(what); };
 
   plan::Book& book_;
-  plan::Plan plan_;
   Equipment equipment_;
   PoolMetrics metrics_;
   Events events_;
@@ -102,12 +103,11 @@ class Pool {
   PoolDemand demand_;
   StatusWriter status_;
   Children children_;
+  Revisions revisions_{services_->client, key_, on_exception_};
   Listener listener_;
-  Executor executor_;
+  KubePods pods_{services_->client, &equipment_, &services_->fleet->nodes()};
+  Pilot pilot_;
   net::Signal passed_;
-  Time rested_at_;
-  net::Timer soon_;
-  net::Timer deadline_;
   net::Scope preparing_{on_exception_};
   net::Scope measuring_{on_exception_};
   net::Scope ending_{on_exception_};

@@ -31,11 +31,11 @@ Condition runners_healthy(const Report& report) {
   if (report.plan->registration_stalled)
     return fails("RunnersHealthy", {"RegistrationFailed", state.registration_problem});
   if (state.starts.count == 0) return holds("RunnersHealthy", "Starting", "runners start as they should");
-  return fails(
-      "RunnersHealthy",
-      {state.starts.reason, formatted("{} in a row{}. {}", counted(state.starts.count, "failure"),
-                                      report.plan->failing ? "; no jobs are taken until a trial runner stays up" : "",
-                                      state.starts.message)});
+  return fails("RunnersHealthy",
+               {std::string(to_text(state.starts.reason)),
+                formatted("{} in a row{}. {}", counted(state.starts.count, "failure"),
+                          report.plan->failing ? "; no jobs are taken until a trial runner stays up" : "",
+                          state.starts.message)});
 }
 
 Condition has_requests(const model::SlotShape& shape) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "control/report/journal.hpp"
 #include "kube/client.hpp"
 
 namespace berth::control {
@@ -21,12 +22,12 @@ class EventWriter {
 };
 
 /// Logs what happens to one pool, and records it as Events as far as their rate allows.
-class Events {
+class Events final : public Journal {
  public:
   Events(kube::Client* client, std::string_view kind, const model::Key& pool, std::string_view uid);
 
-  void normal(std::string_view reason, std::string_view message);
-  void warning(std::string_view reason, std::string_view message);
+  void normal(std::string_view reason, std::string_view message) override;
+  void warning(std::string_view reason, std::string_view message) override;
 
  private:
   std::string name_;

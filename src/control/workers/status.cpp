@@ -22,9 +22,9 @@ Condition scheduled(const WorkerReport& report, const plan::PoolState& state, co
     const plan::Tracked& worker = *tracked;
     if (worker.pod.role != model::Role::worker || !worker.alive()) continue;
     const bool is_held = worker.awaits_steering() && plan.room_wait;
-    if (!is_held && worker.pod.unschedulable.empty()) continue;
+    if (!is_held && !worker.pod.unschedulable) continue;
     ++waiting;
-    cause = is_held ? plan.room_wait->message : worker.pod.unschedulable;
+    cause = is_held ? plan.room_wait->message : worker.pod.unschedulable.words;
   }
   if (waiting == 0) return holds("Scheduled", "Scheduled", "no worker waits for a node");
   return fails("Scheduled", {"Unschedulable", formatted("{} Pending: {}", counted(waiting, "worker"), cause)});

@@ -23,17 +23,19 @@ WorkerPool::WorkerPool(const Services* services, JsonView object)
       status_(services->client, kube::worker_pools.object(key_), uid_, object["status"].json(),
               [this](JsonView previous) {
                 report_.stale = services_->view().stale;
-                Json status = make_worker_status(report_, book_.state(), plan_, previous, net::wall_time());
+                Json status = make_worker_status(report_, book_.state(), pilot_.plan(), previous, net::wall_time());
                 status.as_object()["lease"] = services_->options->election.lease();
                 if (services_->observer != nullptr) services_->observer->reported(book_key_, status);
                 return status;
               }),
-      executor_({.pool = book_key_,
-                 .client = services->client,
-                 .fleet = services->fleet,
-                 .equipment = &equipment_,
-                 .on_outcome = services->wake,
-                 .on_exception = on_exception_}) {
+      pilot_({.executor = {.pool = book_key_,
+                           .pods = &pods_,
+                           .fleet = services->fleet,
+                           .equipment = &equipment_,
+                           .wake = services->wake,
+                           .on_exception = on_exception_},
+              .pass = [this] { pass(); },
+              .on_plan = [this](const plan::Plan& plan) { services_->show_plan(book_.state(), plan); }}) {
   read(object);
   keeping_.spawn(keep_deployment());
 }
@@ -72,17 +74,6 @@ void WorkerPool::observe_deployment(const DeploymentReading* deployment) {
   report_.deployment = is_own ? *deployment : DeploymentReading();
   changed_.notify();
   wake();
-}
-
-void WorkerPool::wake() {
-  if (soon_.due() || has_failed_) return;
-  soon_.after(0s, [this] {
-    try {
-      pass();
-    } catch (...) {
-      fail_with(net::report_exception());
-    }
-  });
 }
 
 void WorkerPool::fail_with(const std::string& what) {
@@ -134,7 +125,7 @@ int WorkerPool::replicas() const {
 
 void WorkerPool::pass() {
   const View view = services_->view();
-  if (report_.generation == 0 || deleting_ || (!view.consistent && !view.stale)) return;
+  if (has_failed_ || report_.generation == 0 || deleting_ || (!view.consistent && !view.stale)) return;
   plan::Settings settings = equipment_.settings(book_.state(), shape_);
   settings.spec = accepted_spec_ ? accepted_spec_ : spec_;
   if (!shape_.empty()) settings.revision = equipment_.blueprints.at(shape_)->revision;
@@ -142,19 +133,14 @@ void WorkerPool::pass() {
   settings.closed = !report_.deployment.failure.empty();
   book_.configure(std::move(settings));
 
-  const Time now = net::now();
-  plan_ = services_->fleet->plan(book_key_, view.stale.has_value(), now, net::wall_time());
-  if (services_->observer != nullptr) services_->observer->decided(book_.state(), plan_);
-  executor_.start(std::exchange(plan_.actions, {}));
+  pilot_.decide(view.stale.has_value());
   for (const plan::Notice& notice : book_.take_notices()) events_.warning(notice.reason, notice.message);
   if (accepted_spec_ && !view.stale) {
     report_.replicas = replicas();
     wanted_ = manifest::worker_deployment(*accepted_spec_, equipment_.owner, report_.replicas);
     changed_.notify();
   }
-  plan_.wake_at ? deadline_.after(*plan_.wake_at - now, [this] { wake(); }) : deadline_.cancel();
   status_.touch();
-  services_->wake(std::nullopt);
 }
 
 net::Task<std::optional<Problem>> WorkerPool::apply_deployment() {

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "control/pool/executor.hpp"
+#include "control/pool/kube_pods.hpp"
+#include "control/pool/pilot.hpp"
 #include "control/report/events.hpp"
 #include "control/report/status_writer.hpp"
 #include "control/services.hpp"
@@ -17,7 +18,7 @@ class WorkerPool {
   void update(JsonView object);
   /// The Deployment of the pool's name; null if there is none with Berth's labels.
   void observe_deployment(const DeploymentReading* deployment);
-  void wake();
+  void wake() { pilot_.wake(); }
   [[nodiscard]] const std::string& uid() const { return uid_; }
 
  private:
@@ -53,14 +54,12 @@ class WorkerPool {
   net::OnException on_exception_ = [this](const std::string& what) { fail_with(what); };
 
   plan::Book& book_;
-  plan::Plan plan_;
   Equipment equipment_;
   Events events_;
   StatusWriter status_;
-  Executor executor_;
+  KubePods pods_{services_->client, &equipment_, &services_->fleet->nodes()};
+  Pilot pilot_;
   net::Signal changed_;
-  net::Timer soon_;
-  net::Timer deadline_;
   net::Scope preparing_{on_exception_};
   net::Scope keeping_{on_exception_};
 };

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <functional>
+
 #include "plan/decide.hpp"
-#include "plan/room/quota_ledger.hpp"
 
 namespace berth::plan {
 
@@ -16,7 +17,7 @@ struct Notice {
 /// Keeps one pool's state up to date from what is observed, what is decided and how that went. It does no I/O.
 class Book {
  public:
-  Book(model::Key key, const NodeIndex* nodes, Occupancy* occupancy, Holds* holds, QuotaLedger* ledger);
+  Book(model::Key key, Ledger* ledger);
   Book(const Book&) = delete;
   Book& operator=(const Book&) = delete;
   ~Book();
@@ -28,20 +29,16 @@ class Book {
   void set_autoscaled(Autoscaled autoscaled) { state_.autoscaled = std::move(autoscaled); }
   std::vector<Notice> take_notices() { return std::exchange(notices_, {}); }
 
-  // book_pods.cpp: the cluster.
+  // pods.cpp: the cluster.
   /// `adopted`: it existed before this process saw it.
   void observe(const model::Pod& pod, bool adopted, Time now);
   void forget(const Name& name, Time now);
-  /// The pod is being deleted, and its room is already counted as free or as held for its successor.
-  [[nodiscard]] bool has_given_up_room(const model::Pod& pod) const;
   /// For a pod on that node. True if the change bears on the pool.
   bool node_changed(const Tracked& resident, Time now);
-  /// Whether it has a vacancy there, or a pod on its way.
-  [[nodiscard]] bool awaits_room_on(const Name& node) const;
   /// Has the next decision look at the pod, even if its job is steady.
-  void attend_to(const Tracked& tracked) { find(tracked.name()); }
+  void attend_to(const Tracked& tracked) { stir(*tracked.slot); }
 
-  // book_jobs.cpp: GitHub.
+  // jobs.cpp: GitHub.
   Polls& polls() { return state_.polls; }
   void note_surprise(std::string reason, std::string message) {
     notices_.push_back({std::move(reason), std::move(message), true});
@@ -60,16 +57,16 @@ class Book {
   /// `won` is unset if the call failed.
   void acquired(const Acquire& action, std::optional<int> won, Time now);
 
-  // book_writes.cpp: Berth's own writes.
+  // writes.cpp: Berth's own writes.
   /// Records the plan's memory, and its actions as under way. Removals go through mark_leaving().
   void commit(const Plan& plan, Time now);
-  /// Gives up on the displaced placeholders that no plan has made again.
-  void forget_displaced();
-  void mark_leaving(const Name& name);
+  void mark_leaving(const Name& name, Time now);
   void removal_failed(const PodRef& pod, Time now);
   void created(const NewPod& pod, const Name& uid, const Outcome& outcome, Time now);
-  void launched(const Launch& launch, bool succeeded);
+  void finished(const Reserve& action, const Outcome& outcome, Time now);
+  void finished(const Swap& action, const Outcome& outcome, Time now);
   void finished(const MakeWay& action, const Outcome& outcome, Time now);
+  void finished(const Ungate& action, const Outcome& outcome, Time now);
   void finished(const Register& action, const Outcome& outcome, Time now);
   void finished(const Retire& action, const Outcome& outcome, Time now);
   void finished(const Mark& action, const Outcome& outcome, Time now);
@@ -81,44 +78,49 @@ class Book {
   std::optional<Time> expire(Time now);
 
  private:
-  struct Before {
-    explicit Before(const model::Pod& pod) : existed(!pod.uid.empty()), occupied_node(pod.occupies_node()) {}
-
-    bool existed;
-    bool occupied_node;
-  };
-
-  // book_steady.cpp. A pod is changed only through find(), which makes it active.
-  Tracked* find(const Name& name);
-  Tracked* find(const PodRef& ref);
-  Tracked& add(const model::Key& pod);
-  void enlist(const Tracked& tracked);
-  void erase(const Tracked& tracked);
-  void stir(Tracked& tracked);
+  // slots.cpp. A pod is changed only through edit(), and then handed to review().
+  /// Null if there is none. Its slot is active from then on, so this must not be called in a loop over those.
+  Tracked* edit(const Name& name);
+  Tracked* edit(const PodRef& ref);
+  Tracked& add(model::Pod pod, Time now);
+  void erase(Tracked& tracked, Time now);
+  void house(Tracked& tracked, const Name& slot_id, std::size_t part, Time now);
+  void unhouse(Tracked& tracked, Time now);
+  /// Brings the pod's slot and the ledger up to date.
+  void review(Tracked& tracked, Time now);
+  void arrange(Slot& slot, Time now);
+  void set_promise(Part& part, std::optional<Promise> promise);
+  [[nodiscard]] std::optional<Promise> bequest(const Tracked& tenant, Time now) const;
+  void recover_promises(const Tracked& adopted, Time now);
+  void close_if_empty(Slot& slot);
+  void stir(Slot& slot);
   void set_steady_jobs_aside();
 
-  void check_against_offer(const model::Statistics& said, Time now);
+  // pods.cpp
   void note_progress(Tracked& tracked, bool adopted, Time now);
-  void note_binding(Tracked& tracked);
-  void note_end(Tracked& tracked, Before before, bool was_serving, Time now);
+  void note_binding(Tracked& tracked, Time now);
+  void note_end(const Tracked& tracked, bool was_serving, bool existed, Time now);
   void note_lost_placeholder(const Tracked& tracked, Time now);
-  void open_vacancy(const Name& runner, const Tracked& ended, const Name& shape, Time now);
-  bool fill_vacancy_with(Tracked& placeholder);
-  void drop_vacancy(const Name& runner);
   void note_node(Tracked& tracked, Time now) const;
   void note_openness(Tracked& tracked) const;
-  void close_hold(Tracked& tracked);
 
-  void begin(const NewPod& pod, bool has_room, Time now);
+  // jobs.cpp
+  void check_against_offer(const model::Statistics& said, Time now);
+
+  // writes.cpp
+  void begin(const NewPod& pod, Time now);
+  void begin(const MakeWay& action, Time now);
+  void begin(const Mark& action, Time now);
   Tracked* begin_write(const PodRef& ref);
   Tracked* end_write(const PodRef& ref, const Outcome& outcome, Time now);
-  void note_failed_start(Time runner_since, std::string reason, std::string message, Time now);
-  void note_failed_reservation(std::string reason, std::string message, Time now);
+  /// Runs `change`, after which the pod's part has the promise that it had before, with no heir.
+  void keeping_promise(Tracked& heir, const std::function<void()>& change);
+  void note_still_busy(Tracked& runner, Time now);
+  void note_failed_start(Time runner_since, Reason reason, std::string message, Time now);
+  void note_failed_reservation(Reason reason, std::string message, Time now);
 
   PoolState state_;
-  const NodeIndex* nodes_;
-  Occupancy* occupancy_;
-  Holds* holds_;
+  Ledger* ledger_;
   QuotaLedger::Account account_;
   std::vector<Notice> notices_;
 };

@@ -3,7 +3,7 @@
 
 #include "base/text.hpp"
 #include "plan/book/book.hpp"
-#include "plan/steps/draft.hpp"
+#include "plan/ceiling/limits.hpp"
 
 namespace berth::plan {
 namespace {
@@ -31,10 +31,14 @@ bool same(const model::Statistics& left, const model::Statistics& right) {
   return fields(left) == fields(right);
 }
 
+int arrivals_in(const model::JobNews& news) {
+  return static_cast<int>(std::ranges::count(news.events, Kind::assigned, &model::JobEvent::kind));
+}
+
 /// Jobs that have started and whose end GitHub has not reported.
 int jobs_under_way(const PoolState& state) {
-  const auto has_job = [](const Tracked* it) { return !it->job.empty() && !it->job_done_at && !it->stray; };
-  return state.steady_runners.pods + static_cast<int>(std::ranges::count_if(state.active, has_job));
+  const auto has_job = [](const Tracked& it) { return it.has_job() && !it.work.end && !it.work.stray; };
+  return state.steady_jobs + static_cast<int>(std::ranges::count_if(pods_of(state.active), has_job));
 }
 
 /// A message may carry the statistics of the one before. They would still count the jobs that it reports as ended, and
@@ -46,10 +50,15 @@ model::Statistics corrected(const PoolState& state, const model::JobNews& news, 
   if (state.is_new_session) return *news.statistics;
   if (ends > 0 && state.statistics->running_jobs + starts <= jobs_under_way(state)) return *state.statistics;
   model::Statistics counts = *state.statistics;
-  const auto arrivals = static_cast<int>(std::ranges::count(news.events, Kind::assigned, &model::JobEvent::kind));
-  counts.assigned_jobs = std::max(0, counts.assigned_jobs - std::max(0, ends - arrivals));
+  counts.assigned_jobs = std::max(0, counts.assigned_jobs - std::max(0, ends - arrivals_in(news)));
   counts.running_jobs = std::clamp(counts.running_jobs + starts - ends, 0, counts.assigned_jobs);
   return counts;
+}
+
+/// They get no runner, since the earlier statistics may have counted them, but their room is kept.
+int unconfirmed_jobs(const PoolState& state, const model::JobNews& news, int completed) {
+  if (news.events.empty() || !state.heard || !same(*news.statistics, *state.heard)) return 0;
+  return std::max(0, state.unconfirmed_jobs + arrivals_in(news) - completed);
 }
 
 /// Until when `counts`, which are what GitHub `said` after correction, may be too low to acquire jobs on.
@@ -76,30 +85,31 @@ void Book::hear(const model::JobNews& news, Time now, Time wall_time) {
     const bool is_end = event.kind == Kind::completed;
     completed += is_end ? 1 : 0;
     const bool was_awaited = is_end && state_.unreported.erase(event.runner_name) > 0;
-    Tracked* runner = find(event.runner_name);
+    Tracked* runner = edit(event.runner_name);
     if (runner != nullptr && runner->pod.role != model::Role::runner) continue;
-    if (runner != nullptr && runner->job_result == JobResult::canceled && runner->alive() &&
-        runner->job != describe(event))
-      runner->forget_job();
-    ends += was_awaited || (is_end && runner != nullptr && !runner->job_done_at) ? 1 : 0;
+    if (runner != nullptr && runner->work.ended_as(JobResult::canceled) && runner->alive() &&
+        runner->work.job != describe(event))
+      runner->work.forget_job();
+    ends += was_awaited || (is_end && runner != nullptr && !runner->work.end) ? 1 : 0;
     if (runner == nullptr) continue;
-    starts += runner->job.empty() ? 1 : 0;
-    runner->job = describe(event);
-    runner->stray = false;
-    runner->registration = Registration::done;
-    if (is_end && !runner->job_done_at) {
-      runner->job_done_at = now;
-      runner->job_result = result_of(event);
+    Work& work = runner->work;
+    starts += work.job.empty() ? 1 : 0;
+    work.job = describe(event);
+    work.stray = false;
+    work.registration = Registration::done;
+    if (is_end && !work.end) {
+      work.end = {now, result_of(event)};
       // GitHub will let it go now.
-      runner->retry_at = now;
+      runner->writes.retry_at = now;
     }
-    if (runner->since >= state_.starts.at) state_.starts = {};
+    if (runner->at.created >= state_.starts.at) state_.starts = {};
   }
   state_.acquisition.hear(news, ends);
   if (!news.statistics) return;
 
   const model::Statistics counts = corrected(state_, news, starts, ends);
   state_.fall_doubted_until = doubt_after(state_, *news.statistics, counts, completed, now);
+  state_.unconfirmed_jobs = unconfirmed_jobs(state_, news, completed);
   check_against_offer(*news.statistics, now);
   state_.is_new_session = !state_.statistics;
   state_.heard = news.statistics;

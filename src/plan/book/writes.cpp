@@ -1,28 +1,32 @@
+// Berth's own writes, from the decision until the cache shows them.
+
 #include <algorithm>
 
 #include "base/text.hpp"
 #include "plan/book/book.hpp"
-#include "plan/steps/draft.hpp"
 
 namespace berth::plan {
 namespace {
 
 using model::Role;
+using Stage = Writes::Stage;
 using Verdict = Retire::Verdict;
-
-/// A created pod that the cache has not shown by then came and went as a list began.
-constexpr Duration cache_patience = 2min;
-/// Until the cache shows a write, the same one must not be made again.
-constexpr Duration cache_lag = 3s;
-/// Shorter than for other writes, as a running job waits for this one and its room has no placeholder meanwhile.
-constexpr Duration longest_steering_pause = 4s;
 
 Duration doubled(Duration first, int failures, Duration longest) {
   return std::min(longest, first * (std::int64_t{1} << std::clamp(failures - 1, 0, 16)));
 }
 
-bool has_runner(const Launch& launch) {
-  return launch.pods.front().role == Role::runner;
+void back_off(Writes& writes, Time now) {
+  writes.retry_at = now + doubled(500ms, ++writes.failures, 30s);
+}
+
+Window& window_for(PoolState& state, const NewPod& first) {
+  return first.role == Role::runner ? state.runner_window : state.placeholder_window;
+}
+
+void land(Window& window, bool succeeded) {
+  --window.in_flight;
+  window.size = succeeded ? std::min(window.size + 1, Window::widest) : 1;
 }
 
 }  // namespace
@@ -30,190 +34,239 @@ bool has_runner(const Launch& launch) {
 void Book::commit(const Plan& plan, Time now) {
   state_.memory = plan.memory;
   if (plan.recovered) state_.starts = {};
-  for (const Name& runner : plan.dropped_vacancies) drop_vacancy(runner);
+  for (const auto& [id, part] : plan.dropped_promises) {
+    const auto slot = state_.slots.find(id);
+    if (slot == state_.slots.end()) continue;
+    set_promise(slot->second.parts.at(part), {});
+    close_if_empty(slot->second);
+  }
   std::erase_if(state_.unreported, [&](const auto& entry) { return entry.second.until <= now; });
 
-  const Overloaded record{
-      [&](const Launch& launch) {
-        ++(has_runner(launch) ? state_.runner_window : state_.placeholder_window).in_flight;
-        for (const NewPod& pod : launch.pods) begin(pod, !launch.first_remove.empty(), now);
-      },
-      [](const Release&) {},
-      [&](const MakeWay& action) { begin_write(action.pod); },
-      [&](const Register& action) { begin_write(action.runner)->registration = Registration::perhaps; },
-      [&](const Retire& action) {
-        Tracked* runner = begin_write(action.runner);
-        runner->retiring = true;
-        runner->keeps_room = action.keeps_room;
-        // The back-off begins when GitHub has answered, and no successor is to start before.
-        if (action.verdict == Verdict::failed_to_start && runner->failed_writes == 0)
-          state_.starts.retry_at = std::max(state_.starts.retry_at, now + 1s);
-      },
-      [&](const Mark& action) {
-        Tracked* tracked = begin_write(action.pod);
-        if (!is_placeholder(tracked->pod.role)) return;
-        tracked->pod.runner = action.runner;
-        tracked->mark = action;
-        tracked->mark->protection = tracked->pod.protection;
-      },
-      [&](const Steer& action) {
-        Tracked* tracked = begin_write(action.pod);
-        if (!tracked->steered_to && !action.node.empty())
-          tracked->hold = holds_->open(action.node, tracked->pod.requests);
-        tracked->inherits |= !action.first_remove.empty();
-        tracked->steered_to = action.node;
-      },
-      [&](const Acquire& action) {
-        state_.polls.allow(action.assigned + count_of(action.requests));
-        state_.acquisition = state_.acquisition.next(action.requests, action.assigned, now);
-      }};
+  const Overloaded record{[&](const Reserve& action) {
+                            ++state_.placeholder_window.in_flight;
+                            begin(action.pod, now);
+                          },
+                          [&](const Swap& swap) {
+                            ++window_for(state_, swap.successors.front()).in_flight;
+                            for (const NewPod& pod : swap.successors) begin(pod, now);
+                          },
+                          [&](const MakeWay& action) { begin(action, now); },
+                          [&](const Ungate& action) { begin_write(action.pod)->writes.stage = Stage::ungating; },
+                          [](const Release&) {},
+                          [&](const Register& action) { begin_write(action.runner); },
+                          [&](const Retire& action) {
+                            Tracked* runner = begin_write(action.runner);
+                            runner->writes.stage = Stage::retiring;
+                            runner->writes.retired_for = action.reason;
+                            // The back-off begins when GitHub has answered, and no successor is to start before.
+                            if (action.verdict == Verdict::failed_to_start && !runner->is_hard_to_retire())
+                              state_.starts.retry_at = std::max(state_.starts.retry_at, now + 1s);
+                          },
+                          [&](const Mark& action) { begin(action, now); },
+                          [&](const Steer& action) { begin_write(action.pod)->writes.stage = Stage::ungating; },
+                          [&](const Acquire& action) {
+                            state_.polls.allow(action.assigned + count_of(action.requests));
+                            state_.acquisition = state_.acquisition.next(action.requests, action.assigned, now);
+                          }};
   for (const Action& action : plan.actions) std::visit(record, action);
   set_steady_jobs_aside();
 }
 
-void Book::forget_displaced() {
-  for (const NewPod& pod : std::exchange(state_.displaced, {})) holds_->close(pod.hold);
+void Book::begin(const NewPod& pod, Time now) {
+  const model::PodShape& side = side_of(state_.settings.shapes.at(pod.shape), pod.role);
+  model::Pod made{.key = {state_.key.space, pod.name},
+                  .role = pod.role,
+                  .pool = state_.key.name,
+                  .slot = pod.slot,
+                  .shape = pod.shape,
+                  .revision = state_.settings.revision,
+                  .runner = pod.runner,
+                  .rooms = pod.rooms,
+                  .purpose = pod.purpose,
+                  .for_steps = pod.for_steps,
+                  .scout = pod.scout,
+                  .held = pod.held_to.has_value(),
+                  .waited = pod.waited,
+                  .protection = pod.protection,
+                  .requests = side.requests,
+                  .limits = side.limits,
+                  .pinned_to = pod.node,
+                  .gated = pod.gated};
+  Tracked& tracked = add(made, now);
+  tracked.pod = std::move(made);
+  tracked.seen = false;
+  tracked.writes.stage = Stage::under_way;
+  tracked.held_to = pod.held_to.value_or(std::vector<std::string>());
+  // A successor may be smaller than the room that it is given.
+  if (tracked.is_successor()) set_promise(tracked.slot->parts.at(tracked.part), {});
+  review(tracked, now);
 }
 
-void Book::begin(const NewPod& pod, bool has_room, Time now) {
-  const model::SlotShape& shape = state_.settings.shapes.at(pod.shape);
-  const model::PodShape& side = side_of(shape, pod.role);
-  const model::Key key{state_.key.space, pod.name};
-  Tracked& tracked = add(key);
-  tracked = {.pod = {.key = key,
-                     .role = pod.role,
-                     .pool = state_.key.name,
-                     .shape = pod.shape,
-                     .revision = state_.settings.revision,
-                     .runner = pod.runner,
-                     .scout = pod.scout,
-                     .held = pod.held_to.has_value(),
-                     .waited = pod.waited,
-                     .protection = pod.protection,
-                     .requests = side.requests,
-                     .limits = side.limits,
-                     .pinned_to = pod.node},
-             .seen = false,
-             .writing = true,
-             .since = now,
-             .hold = pod.hold,
-             .inherits = pod.inherits,
-             .beacon = pod.beacon,
-             .replaces = pod.replaces,
-             .held_to = pod.held_to.value_or(std::vector<std::string>())};
-  if (pod.hold != 0) {
-    std::erase_if(state_.displaced, [&](const NewPod& other) { return other.hold == pod.hold; });
-    for (auto& [runner, vacancy] : state_.vacancies) {
-      std::erase_if(vacancy.parts, [&](const Vacancy::Part& part) { return part.hold == pod.hold; });
-    }
-    std::erase_if(state_.vacancies, [](const auto& entry) { return entry.second.parts.empty(); });
-  } else if (!pod.node.empty() && has_room) {
-    tracked.hold = holds_->open(pod.node, side.requests);
+void Book::begin(const MakeWay& action, Time now) {
+  Tracked* tracked = begin_write(action.pod);
+  if (!tracked->awaits_steering() || action.nomination.value_or(Name()).empty()) return;
+  house(*tracked, action.slot, tracked->part, now);
+  Part& part = tracked->slot->parts.at(tracked->part);
+  // Its predecessor is on the books as leaving only once the whole plan is.
+  for (const Removal& removal : action.predecessors) {
+    if (part.tenant == nullptr || part.tenant->pod.key != removal.pod.key) continue;
+    const model::Room room{part.node(), part.requests()};
+    mark_leaving(removal.pod.key.name, now);
+    set_promise(part, Promise{.room = room, .since = now});
   }
-  if (is_placeholder(pod.role)) holds_->expect_placeholder(tracked.hold);
+}
+
+void Book::begin(const Mark& action, Time now) {
+  Tracked* tracked = begin_write(action.pod);
+  if (!tracked->is_placeholder()) return;
+  house(
+      *tracked, action.slot,
+      tracked->part == Slot::for_runner ? Slot::for_runner : (action.for_steps ? Slot::for_steps : Slot::for_workflow),
+      now);
 }
 
 Tracked* Book::begin_write(const PodRef& ref) {
-  Tracked* tracked = find(ref.key.name);
-  tracked->writing = true;
+  Tracked* tracked = edit(ref.key.name);
+  tracked->writes.stage = Stage::under_way;
   return tracked;
 }
 
 Tracked* Book::end_write(const PodRef& ref, const Outcome& outcome, Time now) {
-  Tracked* tracked = find(ref);
+  Tracked* tracked = edit(ref);
   if (tracked == nullptr) return nullptr;
-  tracked->writing = false;
-  tracked->failed_writes = outcome.ok() ? 0 : tracked->failed_writes + 1;
-  if (!outcome.ok()) tracked->retry_at = now + doubled(500ms, tracked->failed_writes, 30s);
+  Writes& writes = tracked->writes;
+  // A write that seemed to fail may have worked, and then is not made again.
+  if (outcome.ok() || writes.failed != writes.stage) writes.failures = 0;
+  writes.failed = outcome.ok() ? Stage::none : writes.stage;
+  if (!tracked->leaving()) writes.stage = Stage::none;
+  if (!outcome.ok()) back_off(tracked->writes, now);
+  const bool holds_up_job = tracked->pod.gated && tracked->pod.role != Role::worker;
+  if (holds_up_job) tracked->writes.retry_at = std::min(tracked->writes.retry_at, now + longest_steering_pause);
   return tracked;
 }
 
-void Book::mark_leaving(const Name& name) {
-  Tracked* tracked = find(name);
+void Book::keeping_promise(Tracked& heir, const std::function<void()>& change) {
+  const Name id = heir.slot->id;
+  const Name shape = heir.slot->shape;
+  const std::size_t index = heir.part;
+  const Part& before = heir.slot->parts.at(index);
+  std::optional<Promise> promise = before.heir() == &heir ? before.promise : std::nullopt;
+  change();
+  if (!promise || promise->is_lost) return;
+  const auto [entry, is_new] = state_.slots.try_emplace(id, Slot{.id = id, .shape = shape});
+  Slot& slot = entry->second;
+  if (is_new) state_.active.insert(std::ranges::lower_bound(state_.active, id, {}, &Slot::id), &slot);
+  Part& part = slot.parts.at(index);
+  if (part.tenant == nullptr && part.next == nullptr) set_promise(part, std::move(promise));
+}
+
+void Book::mark_leaving(const Name& name, Time now) {
+  Tracked* tracked = edit(name);
   if (tracked == nullptr) return;
-  tracked->leaving = true;
-  close_hold(*tracked);
-  holds_->note_departure(tracked->pod.key, tracked->pod.node);
+  tracked->writes.stage = Stage::deleted;
+  review(*tracked, now);
 }
 
 void Book::removal_failed(const PodRef& pod, Time now) {
-  Tracked* tracked = find(pod);
+  Tracked* tracked = edit(pod);
   if (tracked == nullptr) return;
-  tracked->leaving = false;
-  tracked->retry_at = now + doubled(500ms, ++tracked->failed_writes, 30s);
+  tracked->writes.stage = Stage::none;
+  back_off(tracked->writes, now);
+  review(*tracked, now);
+  const auto is_it = [&](const Ledger::Resident& each) { return each.tracked == tracked; };
+  // Its room may have been promised to another meanwhile.
+  const bool has_heir = tracked->slot->parts.at(tracked->part).next != nullptr;
+  if (tracked->is_placeholder() && tracked->pod.occupies_node() && (tracked->tenure != Tenure::settled || !has_heir) &&
+      tracked->slot->parts.at(tracked->part).guest == nullptr &&
+      std::ranges::none_of(ledger_->newcomers(tracked->pod.node), is_it))
+    ledger_->note_newcomer({this, tracked});
 }
 
 void Book::created(const NewPod& pod, const Name& uid, const Outcome& outcome, Time now) {
-  Tracked* tracked = find(pod.name);
+  Tracked* tracked = edit(pod.name);
   if (tracked == nullptr) return;
-  tracked->writing = false;
+  if (!tracked->leaving()) tracked->writes.stage = Stage::none;
+  // It was turned down while its predecessor was there.
+  if (tracked->at.turned_down && tracked->is_successor()) tracked->at.turned_down = now;
   if (tracked->seen) return;
   if (outcome.ok()) {
     tracked->pod.uid = uid;
-    tracked->confirmed_at = now;
+    tracked->writes.created_at = now;
     return;
   }
-  const Time since = tracked->since;
+  const Time since = tracked->at.created;
   if (tracked->seeks_room() && pod.waited > 0s)
     state_.memory.unserved_waits.emplace(pod.role, tracked->waiting_since());
-  close_hold(*tracked);
-  erase(*tracked);
+  keeping_promise(*tracked, [&] { erase(*tracked, now); });
 
   const bool over_quota = outcome.kind == Outcome::Kind::over_quota;
   if (pod.role == Role::runner) {
-    note_failed_start(since, over_quota ? "QuotaExceeded" : "RunnerRefused",
+    note_failed_start(since, over_quota ? Reason::quota_exceeded : Reason::runner_refused,
                       "could not create a runner: " + outcome.message, now);
   } else {
-    note_failed_reservation(over_quota ? "QuotaExceeded" : "PlaceholderRefused", outcome.message, now);
+    note_failed_reservation(over_quota ? Reason::quota_exceeded : Reason::placeholder_refused, outcome.message, now);
   }
 }
 
-void Book::launched(const Launch& launch, bool succeeded) {
-  Window& window = has_runner(launch) ? state_.runner_window : state_.placeholder_window;
-  --window.in_flight;
-  window.size = succeeded ? std::min(window.size + 1, Window::widest) : 1;
+void Book::finished(const Reserve& /*action*/, const Outcome& outcome, Time /*now*/) {
+  land(state_.placeholder_window, outcome.ok());
+}
+
+void Book::finished(const Swap& action, const Outcome& outcome, Time now) {
+  land(window_for(state_, action.successors.front()), outcome.ok());
+  if (action.order == Swap::Order::direct || !outcome.ok()) return;
+  for (const NewPod& pod : action.successors) {
+    if (Tracked* tracked = edit(pod.name)) tracked->writes.nominated_until = now + cache_lag;
+  }
 }
 
 void Book::finished(const MakeWay& action, const Outcome& outcome, Time now) {
   Tracked* tracked = end_write(action.pod, outcome, now);
   if (tracked == nullptr) return;
   if (action.tolerate_removal && outcome.ok()) tracked->pod.tolerates_removal = true;
-  if (action.nominate_to.empty()) return;
-  if (outcome.ok()) tracked->nominated_until = now + cache_lag;
-  // Unguarded, its room went to the next Pending placeholder, so the scheduler's refusal says nothing yet.
-  if (!outcome.ok() && tracked->unschedulable_since) tracked->unschedulable_since = now;
+  // Where nominations are refused, a swap goes on without.
+  if (action.nomination && outcome.kind != Outcome::Kind::failed) tracked->writes.nominated_until = now + cache_lag;
+  // Its room was not free, or went to the next Pending placeholder, so the scheduler's refusal says nothing yet.
+  if (tracked->at.turned_down && (!outcome.ok() || !action.predecessors.empty())) tracked->at.turned_down = now;
+}
+
+void Book::finished(const Ungate& action, const Outcome& outcome, Time now) {
+  Tracked* tracked = end_write(action.pod, outcome, now);
+  if (tracked == nullptr || !outcome.ok()) return;
+  tracked->pod.gated = false;
+  tracked->writes.ungated_at = now;
+  review(*tracked, now);
+}
+
+void Book::finished(const Steer& action, const Outcome& outcome, Time now) {
+  Tracked* tracked = end_write(action.pod, outcome, now);
+  if (tracked == nullptr || !outcome.ok()) return;
+  if (std::exchange(tracked->pod.gated, false)) tracked->pod.pinned_to = action.node;
+  tracked->writes.ungated_at = now;
+  review(*tracked, now);
 }
 
 void Book::finished(const Register& action, const Outcome& outcome, Time now) {
   Tracked* runner = end_write(action.runner, outcome, now);
   if (runner == nullptr) return;
   if (outcome.kind == Outcome::Kind::busy && !runner->registered()) {
-    runner->registration = Registration::name_taken;
-    runner->failed_writes = 0;
-    runner->retry_at = now;
+    runner->work.registration = Registration::name_taken;
+    runner->writes.failures = 0;
+    runner->writes.retry_at = now;
     return;
   }
-  if (outcome.ok()) runner->registration = Registration::done;
+  if (!runner->registered()) runner->work.registration = outcome.ok() ? Registration::done : Registration::failed;
   state_.registration_problem = outcome.ok() ? "" : outcome.message;
 }
 
 void Book::finished(const Retire& action, const Outcome& outcome, Time now) {
   Tracked* runner = end_write(action.runner, outcome, now);
   // GitHub may call a dead runner busy for minutes; its loss is told at once, and once.
-  const bool is_over = runner != nullptr && (!runner->alive() || runner->node_lost_at);
-  if (runner != nullptr) {
-    runner->retiring = false;
-    runner->may_be_gone |= outcome.kind == Outcome::Kind::failed;
-    if (outcome.ok()) mark_leaving(runner->name());
-    if (outcome.kind == Outcome::Kind::busy && runner->node_lost_at) note_node(*runner, now);
-    if (outcome.kind == Outcome::Kind::busy && runner->job_result == JobResult::canceled && runner->alive())
-      runner->forget_job();
-    if (outcome.kind == Outcome::Kind::busy && runner->job.empty()) {
-      runner->job = "a job that GitHub has not named";
-      if (!runner->alive() && !runner->stray)
-        state_.unreported[runner->name()] = {.started = true, .until = Time::max()};
-    }
-  }
+  const bool is_over = runner != nullptr && (!runner->alive() || runner->at.node_lost);
+  if (runner != nullptr && outcome.kind == Outcome::Kind::busy) note_still_busy(*runner, now);
+  if (runner != nullptr && outcome.kind == Outcome::Kind::failed && !runner->registered())
+    runner->work.registration = Registration::unwanted;
+  if (runner != nullptr && outcome.ok()) mark_leaving(runner->name(), now);
   const bool never_ran = action.verdict == Verdict::suspect && outcome.kind == Outcome::Kind::done;
   if (never_ran) state_.unreported.erase(action.runner.key.name);
   const auto story = [&] {
@@ -223,72 +276,51 @@ void Book::finished(const Retire& action, const Outcome& outcome, Time now) {
   if (outcome.ok() && (never_ran || action.verdict == Verdict::failed_to_start)) {
     note_failed_start(action.launched_at, action.reason, story(), now);
   } else if (action.verdict == Verdict::lost && !action.loss_reported && (outcome.ok() || is_over)) {
-    notices_.push_back({action.reason, story()});
-    if (runner != nullptr) runner->loss_reported = true;
+    notices_.push_back({std::string(to_text(action.reason)), story()});
+    if (runner != nullptr) runner->work.loss_reported = true;
   }
+}
+
+void Book::note_still_busy(Tracked& runner, Time now) {
+  if (runner.at.node_lost) note_node(runner, now);
+  if (runner.work.ended_as(JobResult::canceled) && runner.alive()) runner.work.forget_job();
+  // A new process cannot tell a runner that was deleted in its job from one that finished, but GitHub can.
+  if (!runner.alive() && runner.writes.failures > 3) runner.work.exited_cleanly = false;
+  if (runner.has_job()) return;
+  runner.work.job = "a job that GitHub has not named";
+  if (!runner.alive() && !runner.work.stray) state_.unreported[runner.name()] = {.started = true, .until = Time::max()};
 }
 
 void Book::finished(const Mark& action, const Outcome& outcome, Time now) {
   Tracked* tracked = end_write(action.pod, outcome, now);
   if (tracked == nullptr || !outcome.ok()) return;
   // The cache may have shown it before the reply came.
-  const bool is_shown = tracked->pod.protection == action.protection && tracked->pod.job == action.job;
-  if (is_placeholder(tracked->pod.role) || !is_shown) tracked->mark = action;
-  tracked->pod.protection = action.protection;
-  tracked->pod.job = action.job;
+  const model::Pod& pod = tracked->pod;
+  const bool is_shown = pod.protection == action.protection && pod.job == action.job && pod.rooms == action.rooms;
+  if (tracked->is_placeholder() || !is_shown) tracked->writes.mark = action;
+  show(action, tracked->pod);
 }
 
-void Book::finished(const Steer& action, const Outcome& outcome, Time now) {
-  Tracked* tracked = end_write(action.pod, outcome, now);
-  if (tracked == nullptr) return;
-  tracked->steered |= outcome.ok();
-  if (action.role != Role::worker) tracked->retry_at = std::min(tracked->retry_at, now + longest_steering_pause);
-}
-
-void Book::note_failed_start(Time runner_since, std::string reason, std::string message, Time now) {
+void Book::note_failed_start(Time runner_since, Reason reason, std::string message, Time now) {
   Setback& starts = state_.starts;
-  notices_.push_back({reason, message});
+  notices_.push_back({std::string(to_text(reason)), message});
   // Runners that were launched together and fail together are one failure.
   if (starts.count > 0 && runner_since <= starts.at) return;
-  starts.count = reason == "RunnerOutdated" ? std::max(starts.count + 1, failures_to_stop_offering) : starts.count + 1;
+  starts.count = std::max(starts.count + 1, reason == Reason::runner_outdated ? failures_to_stop_offering : 0);
   starts.at = now;
   starts.retry_at = now + doubled(1s, starts.count, 80s);
-  starts.reason = std::move(reason);
+  starts.reason = reason;
   starts.message = std::move(message);
 }
 
-void Book::note_failed_reservation(std::string reason, std::string message, Time now) {
+void Book::note_failed_reservation(Reason reason, std::string message, Time now) {
   Setback& setback = state_.reservations;
   if (now < setback.retry_at) return;
   ++setback.count;
   setback.at = now;
   setback.retry_at = now + doubled(500ms, setback.count, 15s);
-  setback.reason = std::move(reason);
+  setback.reason = reason;
   setback.message = std::move(message);
-}
-
-void Book::forget_unlisted(Time began, Time now) {
-  std::vector<Name> gone;
-  for (const Tracked* tracked : state_.active) {
-    if (!tracked->seen && tracked->confirmed_at && *tracked->confirmed_at < began) gone.push_back(tracked->name());
-  }
-  for (const Name& name : gone) forget(name, now);
-}
-
-std::optional<Time> Book::expire(Time now) {
-  std::optional<Time> next;
-  const auto is_past = [&](Time time) {
-    if (time > now && time != Time::max()) next = std::min(next.value_or(time), time);
-    return time <= now;
-  };
-  std::vector<Name> expired;
-  for (const Tracked* tracked : state_.active) {
-    if (!tracked->seen && !tracked->writing && is_past(tracked->since + cache_patience))
-      expired.push_back(tracked->name());
-    if (tracked->node_doubted_until && is_past(*tracked->node_doubted_until)) note_node(*find(tracked->name()), now);
-  }
-  for (const Name& name : expired) forget(name, now);
-  return next;
 }
 
 }  // namespace berth::plan

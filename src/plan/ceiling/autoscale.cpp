@@ -28,7 +28,7 @@ Load weigh_pods(const PoolState& state, const MemoryUse& use) {
   for (const auto& [name, tracked] : state.pods) {
     if (is_placeholder(tracked.pod.role) || !tracked.alive()) continue;
     load.runners += tracked.serving() && !tracked.pod.node.empty() ? 1 : 0;
-    load.unschedulable |= !tracked.pod.unschedulable.empty();
+    load.unschedulable |= tracked.pod.unschedulable.kind != model::Refusal::Kind::none;
     const auto reading = use.pods.find(name);
     if (reading != use.pods.end()) load.measured += reading->second;
     if (reading == use.pods.end()) load.unmeasured += most_memory(tracked.pod.requests, tracked.pod.limits);

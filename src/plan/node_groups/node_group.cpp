@@ -154,9 +154,9 @@ std::string hazard_of(const ShrinkGroup& step, const model::Machines& machines) 
   return staying > step.to ? formatted("{} would have to stay", counted(staying, "machine")) : "";
 }
 
-GroupPlan plan_node_groups(const Census& census, const Holds& holds, std::span<const GroupState> groups, Duration delay,
-                           Time now) {
-  groups::Round round{.census = &census, .holds = &holds, .delay = delay, .now = now};
+GroupPlan plan_node_groups(const Census& census, const IsPromised& is_promised, std::span<const GroupState> groups,
+                           Duration delay, Time now) {
+  groups::Round round{.census = &census, .is_promised = &is_promised, .delay = delay, .now = now};
   for (const GroupState& group : groups) round.surveys.push_back(groups::survey_group(round, group));
   // Removals come first, because a cordon that is lifted is room that need not be bought.
   plan_removals(round);

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <variant>
 
 #include "model/node_group.hpp"
 #include "plan/node_groups/census.hpp"
-#include "plan/room/holds.hpp"
 
 // Which node groups grow and which nodes go. docs/node-groups.md gives the rules.
 namespace berth::plan {
@@ -128,9 +128,12 @@ struct GroupPlan {
   std::optional<Time> next;
 };
 
+/// Whether a pool has room on the node although none of its pods is bound there.
+using IsPromised = std::function<bool(const Name& node)>;
+
 /// `delay` is --new-pod-scale-up-delay. Ties go to the group that comes first. The caller carries out the actions, and
 /// brings each group's replicas and memory up to date, before it plans again.
-GroupPlan plan_node_groups(const Census& census, const Holds& holds, std::span<const GroupState> groups, Duration delay,
-                           Time now);
+GroupPlan plan_node_groups(const Census& census, const IsPromised& is_promised, std::span<const GroupState> groups,
+                           Duration delay, Time now);
 
 }  // namespace berth::plan

@@ -17,7 +17,7 @@ constexpr Duration removal_patience = 1min;
 /// With no group to ask, a marked node may yet be on its way out. By then it would have gone.
 constexpr Duration orphan_patience = 10min;
 /// Nothing tells the groups that a pool has let go of its room.
-constexpr Duration hold_review = 1s;
+constexpr Duration promise_review = 1s;
 /// Of one group. It bounds how long one plan's writes keep the next plan waiting.
 constexpr int max_removals_at_once = 20;
 
@@ -141,7 +141,7 @@ class Remover {
     if (member.state == State::coming) return false;
     if (member.state != State::overdue && !round_->reached(site.empty_since + spec_->empty_for)) return false;
     // An offer can stand on room that a job has left.
-    if (round_->holds->has_any(site.node().name)) return round_->reached(round_->now + hold_review);
+    if ((*round_->is_promised)(site.node().name)) return round_->reached(round_->now + promise_review);
     // The scheduler can take many seconds to try a pod again.
     return !takers_->want(site);
   }

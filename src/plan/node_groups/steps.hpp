@@ -43,7 +43,7 @@ struct Survey {
 
 struct Round {
   const Census* census = nullptr;
-  const Holds* holds = nullptr;
+  const IsPromised* is_promised = nullptr;
   Duration delay{};
   Time now;
   std::vector<Survey> surveys;

@@ -4,7 +4,6 @@
 #include <ranges>
 
 #include "plan/book/book.hpp"
-#include "plan/steps/draft.hpp"
 
 namespace berth::plan {
 namespace {
@@ -19,8 +18,8 @@ bool is_idle(const model::Pod& pod) {
 
 std::vector<const Tracked*> idle_placeholders(const PoolState& pool) {
   std::vector<const Tracked*> idle;
-  for (const Tracked* tracked : pool.active) {
-    if (is_idle(tracked->pod) && tracked->pod.occupies_node() && tracked->alive()) idle.push_back(tracked);
+  for (const Tracked& tracked : pods_of(pool.active)) {
+    if (is_idle(tracked.pod) && tracked.pod.occupies_node() && tracked.alive()) idle.push_back(&tracked);
   }
   return idle;
 }
@@ -30,8 +29,6 @@ std::vector<const Tracked*> beyond_one_slot(const PoolState& pool) {
   std::vector<const Tracked*> idle = idle_placeholders(pool);
   const auto shape = pool.settings.shapes.find(pool.settings.shape);
   if (shape == pool.settings.shapes.end() || pool.settings.spec->workers) return idle;
-  // By node, so that the halves of a one-node slot are found together.
-  std::ranges::sort(idle, {}, [](const Tracked* tracked) { return std::tie(tracked->pod.node, tracked->name()); });
   int runners = 1;
   int workflows = shape->second.workflow_pods;
   std::erase_if(idle, [&](const Tracked* tracked) {
@@ -72,17 +69,17 @@ class Search {
       const auto idle = pool == &hungry_ ? unpaired_halves(hungry_, shape_)
                                          : (is_starved ? idle_placeholders(*pool) : beyond_one_slot(*pool));
       for (const Tracked* tracked : idle) {
-        const model::Node* node = world_.nodes->find(tracked->pod.node);
+        const model::Node* node = world_.ledger->nodes.find(tracked->pod.node);
         if (node != nullptr && is_eligible(*node)) may_go_[node->name].push_back(tracked);
       }
     }
-    for (const auto& [name, idle] : may_go_) consider(*world_.nodes->find(name), false);
+    for (const auto& [name, idle] : may_go_) consider(*world_.ledger->nodes.find(name), false);
   }
 
   void try_draining() {
-    const model::Node* current = world_.nodes->find(current_node_);
+    const model::Node* current = world_.ledger->nodes.find(current_node_);
     if (current != nullptr && is_eligible(*current)) consider(*current, true);
-    for (const model::Node* node : world_.nodes->candidates_for(side_)) {
+    for (const model::Node* node : world_.ledger->nodes.candidates_for(side_)) {
       if (best && best_cost_.first <= 1) return;
       if (is_eligible(*node)) consider(*node, true);
     }
@@ -98,24 +95,21 @@ class Search {
 
   void consider(const model::Node& node, bool may_drain) {
     const auto may_go = may_go_.find(node.name);
-    Resources free = node.allocatable;
-    if (const auto others = world_.foreign_use->find(node.name); others != world_.foreign_use->end())
-      free -= others->second;
+    Resources working = world_.ledger->promised_room(node.name);
+    const Resources free = world_.ledger->visible_room(node) - working;
     Resources idle;
-    Resources working;
     int jobs = 0;
     std::vector<const Tracked*> spared;
-    for (const auto& [book, tracked] : world_.occupancy->residents(node.name)) {
+    for (const auto& [book, tracked] : world_.ledger->residents(node.name)) {
       const model::Pod& pod = tracked->pod;
       if (!pod.occupies_node()) continue;
       const Resources size = with_pod_slot(pod.requests);
       const bool is_other = &book->state() != &hungry_;
-      free -= size;
       if (!is_idle(pod)) {
         if (!is_other || pod.role == Role::worker) continue;
         working += size;
         ++jobs;
-      } else if ((is_other && !tracked->alive()) ||
+      } else if ((is_other ? !tracked->alive() : tracked->tenure == Tenure::squatting) ||
                  (may_go != may_go_.end() && std::ranges::contains(may_go->second, tracked))) {
         idle += size;
       } else if (is_other) {

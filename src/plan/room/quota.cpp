@@ -15,14 +15,14 @@ Resources commitment_of(const Tracked& tracked, const Settings& settings) {
   const model::SlotShape* shape = settings.shape_or_current(pod.shape);
   if (pod.scout && shape != nullptr) return quota_commitment(*shape, pod.role, true);
   // A workflow pod keeps its placeholder's headroom, for its step pods.
-  const bool needs_headroom = !is_runner_side(pod.role) && !tracked.awaits_steering();
+  const bool needs_headroom = !is_runner_side(pod.role) &&
+                              (!tracked.awaits_steering() || tracked.slot->parts.at(tracked.part).heir() == &tracked);
   return model::quota_charge(pod.requests, pod.limits).times(needs_headroom ? 2 : 1);
 }
 
-Resources charge_of(const PodSums& sums) {
-  Resources charge = model::quota_charge(sums.requests, sums.limits);
-  charge.set("pods", sums.pods * model::one_unit);
-  return charge;
+bool has_slack(const QuotaRoom& quota, const Resources& charge) {
+  return std::ranges::none_of(charge.lacking_in(quota.left - quota.leaving),
+                              [&](const std::string& name) { return quota.left.has(name); });
 }
 
 }  // namespace
@@ -34,26 +34,51 @@ Resources quota_commitment(const model::SlotShape& shape, Role role, bool scout)
   return role == Role::runner || role == Role::runner_placeholder ? runner : workflow;
 }
 
-QuotaUse quota_use(const PoolState& pool) {
-  const Resources workflows = charge_of(pool.steady_workflows);
-  const Resources steady = charge_of(pool.steady_runners) + workflows;
-  QuotaUse use{.charged = steady, .committed = steady + workflows};
-  for (const Tracked* tracked : pool.active) {
+QuotaUse quota_use(const Slot& slot, const Settings& settings) {
+  QuotaUse use;
+  for (const Tracked* tracked : slot.pods) {
     const model::Pod& pod = tracked->pod;
     if (pod.finished()) continue;
-    if (tracked->seen) use.charged += model::quota_charge(pod.requests, pod.limits);
-    if (!tracked->leaving || !is_placeholder(pod.role)) use.committed += commitment_of(*tracked, pool.settings);
+    const Resources charge = model::quota_charge(pod.requests, pod.limits);
+    if (tracked->seen) use.charged += charge;
+    if (tracked->leaving() && tracked->is_placeholder()) {
+      use.leaving += charge;
+    } else {
+      use.committed += commitment_of(*tracked, settings);
+    }
   }
-  for (const auto& [runner, vacancy] : pool.vacancies) {
-    const model::SlotShape* shape = pool.settings.shape_or_current(vacancy.shape);
-    if (shape == nullptr) continue;
-    for (const Vacancy::Part& part : vacancy.parts) use.committed += quota_commitment(*shape, part.role, false);
+  const model::SlotShape* shape = settings.shape_or_current(slot.shape);
+  if (shape == nullptr) return use;
+  const Tracked* runner = slot.runner();
+  const bool is_in_use = runner != nullptr && runner->serving();
+  for (std::size_t index = 0; index < slot.parts.size(); ++index) {
+    const Part& part = slot.parts.at(index);
+    // A job that has lost its room keeps the quota to reserve it again.
+    const bool is_owed = is_in_use && std::cmp_less_equal(index, shape->workflow_pods) && part.tenant == nullptr &&
+                         part.next == nullptr && !part.promise;
+    if (is_owed || (part.promise && part.heir() == nullptr))
+      use.committed += quota_commitment(*shape, index == Slot::for_runner ? Role::runner : Role::workflow, false);
   }
+  if (!is_in_use) return use;
+  const auto is_of_hooks = [](const Tracked* pod) { return !pod->is_placeholder() && pod->part != Slot::for_runner; };
+  use.awaited = std::max(0, shape->workflow_pods - static_cast<int>(std::ranges::count_if(slot.pods, is_of_hooks)));
   return use;
 }
 
+QuotaUse quota_use(const PoolState& pool) {
+  QuotaUse total = pool.steady_use;
+  for (const Slot* slot : pool.active) {
+    const QuotaUse use = quota_use(*slot, pool.settings);
+    total.charged += use.charged;
+    total.committed += use.committed;
+    total.leaving += use.leaving;
+    total.awaited += use.awaited;
+  }
+  return total;
+}
+
 QuotaRoom quota_room(const model::Quota& quota, const QuotaUse& pools) {
-  QuotaRoom room{.name = quota.key.name};
+  QuotaRoom room{.name = quota.key.name, .leaving = pools.leaving, .is_awaited = pools.awaited > 0};
   for (const auto& [name, hard] : quota.hard.entries()) {
     const model::Milli others = std::max<model::Milli>(0, quota.used[name] - pools.charged[name]);
     room.left.set(name, hard - others - pools.committed[name]);
@@ -76,6 +101,16 @@ std::optional<std::string> charge_quotas(std::vector<QuotaRoom>& quotas, const R
     }
   }
   return std::nullopt;
+}
+
+bool would_take_headroom(const std::vector<QuotaRoom>& quotas, const Resources& charge) {
+  return std::ranges::any_of(quotas, [&](const QuotaRoom& it) { return it.is_awaited && !has_slack(it, charge); });
+}
+
+bool overlap_within(std::vector<QuotaRoom>& quotas, const Resources& charge) {
+  if (!std::ranges::all_of(quotas, [&](const QuotaRoom& quota) { return has_slack(quota, charge); })) return false;
+  for (QuotaRoom& quota : quotas) quota.leaving += charge;
+  return true;
 }
 
 }  // namespace berth::plan

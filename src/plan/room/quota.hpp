@@ -11,20 +11,17 @@ namespace berth::plan {
 struct QuotaRoom {
   std::string name;
   model::Resources left;
+  /// The part of it that deleted placeholders have yet to give back.
+  model::Resources leaving;
+  /// A hook may need its headroom at any moment.
+  bool is_awaited = false;
 };
 
 /// What a placeholder commits a quota to. The hook creates its pod while the placeholder still exists, and does not
 /// try again, so a workflow placeholder needs the room twice.
 model::Resources quota_commitment(const model::SlotShape& shape, model::Role role, bool scout);
 
-/// What pools take of a quota.
-struct QuotaUse {
-  /// For the pods that the API server has counted.
-  model::Resources charged;
-  /// For their pods, their vacancies and their workflow pods' headroom.
-  model::Resources committed;
-};
-
+QuotaUse quota_use(const Slot& slot, const Settings& settings);
 QuotaUse quota_use(const PoolState& pool);
 
 /// The quota's room after other people's pods and what the pools are committed to.
@@ -32,5 +29,11 @@ QuotaRoom quota_room(const model::Quota& quota, const QuotaUse& pools);
 
 /// Takes the charge out of every quota, or changes nothing and says which one is short of what.
 std::optional<std::string> charge_quotas(std::vector<QuotaRoom>& quotas, const model::Resources& charge);
+
+/// Whether these pods, made while their predecessors are still charged, could leave too little for a hook's pod.
+bool would_take_headroom(const std::vector<QuotaRoom>& quotas, const model::Resources& charge);
+
+/// Whether these pods may exist beside their predecessors. If so, they count as leaving from now on.
+bool overlap_within(std::vector<QuotaRoom>& quotas, const model::Resources& charge);
 
 }  // namespace berth::plan

@@ -24,6 +24,8 @@ void QuotaLedger::Account::book(const QuotaUse& use) {
   QuotaUse& total = ledger_->totals_[pool_->key.space];
   replace_share(total.charged, booked_.charged, use.charged);
   replace_share(total.committed, booked_.committed, use.committed);
+  replace_share(total.leaving, booked_.leaving, use.leaving);
+  total.awaited += use.awaited - booked_.awaited;
   booked_ = use;
   is_outdated_ = false;
 }
@@ -32,6 +34,19 @@ const QuotaUse& QuotaLedger::use_in(const Name& space) {
   for (Account* account : outdated_) account->book(quota_use(*account->pool_));
   outdated_.clear();
   return totals_[space];
+}
+
+bool QuotaLedger::put(model::Quota quota) {
+  const model::Key key = quota.key;
+  return quotas_.insert_or_assign(key, std::move(quota)).second;
+}
+
+std::vector<QuotaRoom> QuotaLedger::room_in(const Name& space) {
+  std::vector<QuotaRoom> rooms;
+  if (quotas_.empty()) return rooms;
+  for (auto entry = quotas_.lower_bound({space, ""}); entry != quotas_.end() && entry->first.space == space; ++entry)
+    rooms.push_back(quota_room(entry->second, use_in(space)));
+  return rooms;
 }
 
 }  // namespace berth::plan

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include <boost/unordered/unordered_node_map.hpp>
@@ -20,7 +21,7 @@ class QuotaLedger {
     Account& operator=(const Account&) = delete;
     ~Account();
 
-    /// The pool's pods, vacancies or shapes have changed, or are about to.
+    /// The pool's pods, promises or shapes have changed, or are about to.
     void outdate() {
       if (!std::exchange(is_outdated_, true)) ledger_->outdated_.push_back(this);
     }
@@ -35,9 +36,16 @@ class QuotaLedger {
     bool is_outdated_ = false;
   };
 
+  /// True if it is new.
+  bool put(model::Quota quota);
+  void erase(const model::Key& key) { quotas_.erase(key); }
+
   const QuotaUse& use_in(const Name& space);
+  /// What each of the namespace's quotas has left.
+  std::vector<QuotaRoom> room_in(const Name& space);
 
  private:
+  std::map<model::Key, model::Quota> quotas_;
   boost::unordered_node_map<Name, QuotaUse> totals_;
   std::vector<Account*> outdated_;
 };

@@ -6,23 +6,24 @@ namespace berth::plan {
 namespace {
 
 /// Jobs that are known to wait and that the pool has not taken. Sources overlap, so the largest counts.
-int queued_jobs(const Draft& draft, const Crew& crew) {
+int queued_jobs(const Draft& draft) {
   const PoolState& state = draft.state;
   // A source counts a job as queued until it starts.
-  const int reported = state.demand.queued - crew.waiting;
+  const int reported = state.demand.queued - draft.crew.waiting;
   return std::max({reported, count_of(state.available), state.statistics ? state.statistics->available_jobs : 0});
 }
 
-int probe_window(Draft& draft, const Crew& crew, const Stock& stock) {
+int probe_window(Draft& draft) {
   Probe& probe = draft.plan.memory.probe;
   if (draft.spec.demand.has_source()) probe = {};
-  const bool unused = draft.state.polls.last_total() > crew.jobs && (!stock.slots.empty() || draft.limits.floor > 0);
+  const bool unused =
+      draft.state.polls.last_total() > draft.crew.jobs && (draft.stock.secured > 0 || draft.limits.floor > 0);
   probe = probe.decayed(unused || draft.limits.ceiling == 0, draft.limits.spare, draft.now);
   if (unused && probe.window > 0) draft.reached(probe.unused_since + Probe::half_life);
   // While an offer goes begging there is no queue, so the probe keeps its warm slots and asks for no node.
   const bool is_sated =
       draft.has_lasted(draft.plan.memory.offer_unused_since, unused && probe.window > 0, Probe::at_once);
-  return is_sated ? std::min(probe.window, count_of(stock.slots)) : probe.window;
+  return is_sated ? std::min(probe.window, draft.stock.secured) : probe.window;
 }
 
 /// Idle spare pauses for as long as the pool that it gave way to goes on waiting.
@@ -36,50 +37,82 @@ bool is_yielding(Draft& draft) {
   return other.has_value();
 }
 
-int delayed_peak(Draft& draft, int ahead, const Stock& stock) {
+int delayed_peak(Draft& draft, int ahead) {
   Memory& memory = draft.plan.memory;
   // What a new process finds warm is as good as recently wanted.
-  const int peak = std::max(ahead, memory.peak.value_or(count_of(stock.slots)));
+  const int peak = std::max(ahead, memory.peak.value_or(draft.stock.secured));
   memory.peak = draft.has_lasted(memory.below_peak_since, ahead < peak, draft.spec.reserve.shrink_delay) ? ahead : peak;
   if (memory.peak == ahead) memory.below_peak_since.reset();
   return *memory.peak;
 }
 
-/// Those with a pod on a node that is being drained for another pool.
-int runners_in_the_way(const Draft& draft, const Crew& crew) {
-  std::set<std::string_view> runners;
-  for (const Clearing& clearing : draft.world.clearings) {
-    if (!clearing.drain) continue;
-    for (const auto& [book, tracked] : draft.world.occupancy->residents(clearing.node)) {
-      const model::Pod& pod = tracked->pod;
-      if (draft.pod(pod.key.name) != tracked || draft.obstructed_by(*tracked) == nullptr) continue;
-      if (pod.role == model::Role::runner) runners.insert(pod.key.name);
-      if (pod.role == model::Role::workflow) runners.insert(pod.runner);
-    }
+/// Whether it has room on a node that is being drained for another pool, of a kind that this lacks.
+bool is_in_the_way(const Draft& draft, const SlotView& slot) {
+  return std::ranges::any_of(draft.world.clearings, [&](const Clearing& clearing) {
+    const auto obstructs = [&](const Part& part) {
+      const auto uses = [&](const std::string& name) { return name == "pods" || part.requests()[name] > 0; };
+      return part.node() == clearing.node && std::ranges::any_of(clearing.lacking, uses);
+    };
+    return clearing.drain && clearing.pool != draft.state.key && std::ranges::any_of(slot.slot->parts, obstructs);
+  });
+}
+
+void withhold(Draft& draft) {
+  if (draft.world.clearings.empty()) return;
+  for (const SlotView& slot : draft.slots) {
+    if (!slot.has_room || !is_in_the_way(draft, slot)) continue;
+    const auto* swapping = std::get_if<Swapping>(&slot.state);
+    const bool is_holder = slot.is<Starting>() || slot.is<Busy>() || (swapping != nullptr && swapping->is_for_runner);
+    draft.target.withheld += is_holder ? 1 : 0;
+    draft.target.withheld_spent += slot.is<Spent>() ? 1 : 0;
   }
-  return static_cast<int>(std::ranges::count_if(
-      crew.runners, [&](const Runner& runner) { return runner.has_room && runners.contains(runner.tracked->name()); }));
 }
 
 }  // namespace
 
-Target set_target(Draft& draft, const Crew& crew, const Stock& stock) {
-  Target target{.withheld = runners_in_the_way(draft, crew)};
-  const int coming = count_of(crew.spent) + stock.vacancies - stock.settling;
+int uncounted_jobs(const Draft& draft) {
+  const auto& statistics = draft.state.statistics;
+  return draft.state.acquisition.uncounted_jobs(statistics ? statistics->assigned_jobs : 0, draft.now);
+}
+
+int discounted_jobs(const PoolState& state) {
+  if (!state.statistics || !state.heard) return 0;
+  return std::max(0, state.heard->assigned_jobs - state.statistics->assigned_jobs);
+}
+
+int committed_room(const Draft& draft) {
+  const Crew& crew = draft.crew;
+  const int taken = crew.jobs - crew.lost + crew.presumed_ended + uncounted_jobs(draft) + discounted_jobs(draft.state) +
+                    draft.state.unconfirmed_jobs;
+  // Jobs outlast the session in which they were taken.
+  const int last_known = draft.state.statistics || draft.state.settings.closed ? 0 : draft.state.memory.jobs;
+  return std::max({taken, last_known, draft.state.polls.exposure(draft.now) + crew.strays});
+}
+
+int settling_slots(const Draft& draft) {
+  const Stock& stock = draft.stock;
+  const int for_jobs = std::max(0, draft.crew.jobs_without_runner() - stock.secured - stock.outgoing);
+  return std::clamp(stock.vacant - for_jobs, 0, stock.unreported);
+}
+
+void set_target(Draft& draft) {
+  const Crew& crew = draft.crew;
+  Target& target = draft.target;
+  withhold(draft);
+  const int coming = draft.stock.emptying + draft.stock.vacant - settling_slots(draft);
   target.owed = std::max(0, crew.missing() - coming);
 
-  const int queued = queued_jobs(draft, crew);
+  const int queued = queued_jobs(draft);
   // A dead job uses up a slot of the offer until GitHub gives it up, and that slot is then filled at once.
-  const int usual = crew.dead + std::max({draft.limits.spare + queued, draft.state.demand.fallback,
-                                          probe_window(draft, crew, stock)});
+  const int usual =
+      crew.dead + std::max({draft.limits.spare + queued, draft.state.demand.fallback, probe_window(draft)});
   const int headroom = draft.limits.ceiling - std::max(crew.desired, crew.size() + crew.launched);
   const int cap = std::max(0, std::min(headroom, draft.spec.reserve.max.value_or(headroom)));
   const bool yielding = is_yielding(draft);
   target.ahead = std::min(cap, usual + target.withheld - (yielding ? draft.limits.spare : 0));
   // Slots on other nodes are in nobody's way, so a yielding pool keeps those that it has.
-  target.keep = target.owed + std::min(cap, delayed_peak(draft, std::min(cap, usual + target.withheld), stock));
+  target.keep = target.owed + std::min(cap, delayed_peak(draft, std::min(cap, usual + target.withheld)));
   draft.plan.counts.queued = queued;
-  return target;
 }
 
 }  // namespace berth::plan

@@ -33,27 +33,20 @@ Duration placeholder_lifetime(Duration pending_timeout, std::uint64_t draw) {
 
 }  // namespace
 
-const model::PodShape& side_of(const model::SlotShape& shape, Role role) {
-  return is_runner_side(role) ? shape.runner : shape.workflow;
-}
-
-model::Resources Surroundings::free_room(const model::Node& node) const {
-  model::Resources room = node.allocatable;
-  (room -= holds->room_on(node.name)) -= occupancy->use(node.name);
-  if (const auto use = foreign_use->find(node.name); use != foreign_use->end()) room -= use->second;
-  return room;
-}
-
-bool Surroundings::is_overbooked(const Name& node, const model::Resources& of) const {
-  const model::Node* found = holds->has_any(node) ? nodes->find(node) : nullptr;
-  if (found == nullptr) return false;
-  const model::Resources room = free_room(*found);
-  return of.meets_debt_in(room) && of.meets_debt_in(room + holds->intruded_on(node));
+Mark mark_of(const Tracked& tracked) {
+  return {.pod = tracked.ref(),
+          .slot = tracked.slot->id,
+          .protection = tracked.pod.protection,
+          .job = tracked.pod.job,
+          .rooms = tracked.pod.rooms,
+          .runner = tracked.is_placeholder() ? tracked.pod.runner : Name(),
+          .for_steps = tracked.is_placeholder() && tracked.part == Slot::for_steps};
 }
 
 Draft::Draft(const PoolState& pool, const Surroundings& surroundings, Time time)
     : state(pool),
       world(surroundings),
+      ledger(*surroundings.ledger),
       now(time),
       spec(*pool.settings.spec),
       limits(limits_at(pool, surroundings.wall_time)),
@@ -64,7 +57,7 @@ Draft::Draft(const PoolState& pool, const Surroundings& surroundings, Time time)
       placeholder_launches(pool.placeholder_window.free()) {
   const auto doubted_since = pool.memory.busy_surplus_since;
   if (pool.starts.count > 0 || (doubted_since && now >= *doubted_since + spec.lifecycle.linger_timeout))
-    everyone_ = pool.pods_by_name();
+    everyone_ = pool.slots_by_id();
 }
 
 bool Draft::reached(Time time) {
@@ -79,8 +72,8 @@ bool Draft::has_lasted(std::optional<Time>& since, bool holds, Duration patience
 }
 
 bool Draft::can_write(const Tracked& tracked) {
-  return !tracked.writing && !tracked.leaving && !tracked.pod.uid.empty() && !has_action(tracked) &&
-         reached(tracked.retry_at);
+  return tracked.writes.stage == Writes::Stage::none && !tracked.pod.uid.empty() && !has_action(tracked) &&
+         reached(tracked.writes.retry_at);
 }
 
 void Draft::act(const Tracked& tracked, Action action) {
@@ -101,22 +94,19 @@ bool Draft::release(const Tracked& tracked, Why why) {
   return true;
 }
 
-std::vector<Removal> Draft::intruders_of(HoldId hold) {
-  std::vector<Removal> removals;
-  for (const Holds::Intruder& intruder : world.holds->to_give_way(hold, acted_on_)) {
-    acted_on_.insert(intruder.key);
-    removals.push_back({{intruder.key, intruder.uid, intruder.pool}, Why::gave_way});
-  }
-  return removals;
+NewPod Draft::new_placeholder(const Name& slot, std::size_t part, const Name& shape_id) {
+  return new_pod(role_for(part), slot, part, shape_id);
 }
 
-NewPod Draft::new_pod(Role role, const Name& shape_id) {
-  NewPod pod{.role = role, .shape = shape_id};
+NewPod Draft::new_pod(Role role, const Name& slot, std::size_t part, const Name& shape_id) {
+  NewPod pod{.role = role, .shape = shape_id, .for_steps = part == Slot::for_steps};
   std::uint64_t draw = 0;
   do {
     draw = scramble(world.name_seed + scramble(++plan.memory.names_used));
     pod.name = pod_name(state.key.name, role, draw);
-  } while (state.pods.contains(pod.name) || !acted_on_.insert({state.key.space, pod.name}).second);
+  } while (state.pods.contains(pod.name) || state.slots.contains(pod.name) ||
+           !acted_on_.insert({state.key.space, pod.name}).second);
+  pod.slot = slot.empty() ? pod.name : slot;
   if (is_placeholder(role)) pod.lifetime = placeholder_lifetime(spec.reserve.pending_timeout, draw >> 32U);
   return pod;
 }
@@ -146,28 +136,10 @@ bool Draft::is_overflow(const Name& node_name, Role role) const {
   return found != nullptr && placement(role).is_burst_node(*found);
 }
 
-bool Draft::can_take(const Name& node_name, const Tracked& pod) {
-  const model::Node* found = node(node_name);
-  return found != nullptr && found->ready && !is_overbooked(node_name, pod.pod.requests);
-}
-
-bool Draft::keeps_vacated_room(const Tracked& runner) {
-  const auto vacancy = state.vacancies.find(runner.name());
-  const model::SlotShape* slot = vacancy == state.vacancies.end() ? nullptr : shape_of(runner);
-  return slot == nullptr || std::ranges::none_of(vacancy->second.parts, [&](const Vacancy::Part& part) {
-           const model::Node* found = node(part.node);
-           return found == nullptr || !found->ready || is_overbooked(part.node, side_of(*slot, part.role).requests);
-         });
-}
-
-bool Draft::is_overbooked(const Name& node_name, const model::Resources& of) {
-  return world.is_overbooked(node_name, of) && !reached(now + 250ms);
-}
-
 const Clearing* Draft::obstructed_by(const Tracked& tracked) const {
   for (const Clearing& clearing : world.clearings) {
     const auto uses = [&](const std::string& name) { return name == "pods" || tracked.pod.requests[name] > 0; };
-    if (clearing.node == tracked.pod.node && clearing.pool != state.key && !clearing.spared.contains(tracked.pod.key) &&
+    if (clearing.node == tracked.place() && clearing.pool != state.key && !clearing.spared.contains(tracked.pod.key) &&
         std::ranges::any_of(clearing.lacking, uses)) {
       return &clearing;
     }

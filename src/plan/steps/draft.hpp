@@ -1,42 +1,132 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <memory_resource>
-#include <ranges>
 #include <set>
+
+#include <boost/unordered/unordered_flat_set.hpp>
 
 #include "plan/ceiling/limits.hpp"
 #include "plan/decide.hpp"
+#include "plan/slot/state.hpp"
 
 namespace berth::plan {
 
+/// It lies in a draft's scratch memory.
+template <class Item>
+using List = std::pmr::vector<Item>;
+
+/// A stable sort. Most lists are so short that std::stable_sort would spend longer on getting its buffer.
+template <class Item>
+void put_in_order(List<Item>& items, auto rank) {
+  if (items.size() > 32) {
+    std::ranges::stable_sort(items, {}, rank);
+    return;
+  }
+  for (auto next = items.begin(); next != items.end(); ++next) {
+    if (next != items.begin() && rank(*next) < rank(next[-1]))
+      std::rotate(std::ranges::upper_bound(items.begin(), next, rank(*next), {}, rank), next, next + 1);
+  }
+}
+
+/// A pool's runners and the jobs that they are for.
+struct Crew {
+  /// Those that have a job or could take one.
+  List<const Tracked*> runners;
+  /// More runners, which are busy, have their room and need nothing.
+  int steady = 0;
+  /// Busy runners of an earlier scale set. Their jobs are among `jobs`, and no part of any offer.
+  int strays = 0;
+  /// Jobs that GitHub still counts, and that are taken for those of runners that have ended.
+  int presumed_ended = 0;
+  /// Jobs that have lost their node. GitHub counts them for a while yet, and they will never need room again.
+  int lost = 0;
+  /// Those, and the jobs whose runner has crashed. GitHub counts them against the offer for about ten minutes.
+  int dead = 0;
+  /// Jobs that GitHub has assigned and that still need or have a runner, and those of them that have not started.
+  int jobs = 0;
+  int waiting = 0;
+  int desired = 0;
+  /// Runners launched by this plan.
+  int launched = 0;
+  /// A runner has failed to start, and the back-off for that has not begun yet.
+  bool has_fresh_failure = false;
+  /// Runners fail, and only a job can show whether the trial runner works.
+  bool offers_trial_runner = false;
+
+  [[nodiscard]] int size() const { return count_of(runners) + steady; }
+  /// Runners that are desired and do not exist.
+  [[nodiscard]] int missing() const { return std::max(0, desired - size() - launched); }
+  [[nodiscard]] int jobs_without_runner() const { return std::max(0, jobs - size() - launched); }
+};
+
+/// How many slots without a runner the pool should have.
+struct Target {
+  /// For jobs that are taken, and idle runners that are due. No cap or pause applies to these.
+  int owed = 0;
+  /// Ahead of that, within the caps.
+  int ahead = 0;
+  /// Secured slots up to this number stay warm, for the shrink delay.
+  int keep = 0;
+  /// Runners, and spent slots, whose room is not offered again because their node is being cleared.
+  int withheld = 0;
+  int withheld_spent = 0;
+
+  [[nodiscard]] int wanted() const { return owed + ahead; }
+};
+
+/// What a plan does on a node, which the ledger does not show yet.
+struct NodeDraft {
+  /// Room that it frees, less what it gives to successors.
+  model::Resources freed;
+  /// It nominates a pod of a job's priority there, or shows the scheduler one.
+  bool nominates = false;
+  bool ungates = false;
+};
+
 /// A plan being written. Its steps share it, so that no pod gets two actions. Private to decide().
 class Draft {
+  std::array<std::byte, std::size_t{32} * 1024> first_scratch_;
+  std::pmr::monotonic_buffer_resource scratch_{first_scratch_.data(), first_scratch_.size()};
+
  public:
   Draft(const PoolState& pool, const Surroundings& surroundings, Time time);
 
   const PoolState& state;
   const Surroundings& world;
+  const Ledger& ledger;
   const Time now;
   const model::PoolSpec& spec;
   const Limits limits;
   /// Null while the pool has no accepted template.
   const model::SlotShape* const shape;
   Plan plan;
+
+  Crew crew{.runners = List<const Tracked*>(scratch())};
+  /// The runners that have to go, and why.
+  std::pmr::map<const Tracked*, Reason> doomed{scratch()};
+  /// Best first.
+  List<SlotView> slots{scratch()};
+  Stock stock;
+  Target target;
+  /// It is Pending on the node that is being cleared for the pool, and is in no slot of the stock.
+  const Tracked* beacon = nullptr;
+  /// Some placeholder is being moved.
+  bool has_moves = false;
+  std::pmr::map<Name, NodeDraft> nodes{scratch()};
   std::vector<QuotaRoom> quotas;
-  /// Placeholders that are being moved: each goes once its twin on another node is secured.
-  std::set<Name> twinned;
+  /// What one of them lacked for a placeholder.
+  std::optional<std::string> quota_shortage;
   /// How many more launches slow start allows.
   int runner_launches;
   int placeholder_launches;
 
-  /// The pods to look at, by name, and the jobs that are only counted. So a decision's cost does not grow with the
-  /// jobs that are simply running.
-  [[nodiscard]] auto pods() const {
-    return (everyone_.empty() ? state.active : everyone_) |
-           std::views::transform([](const Tracked* tracked) -> const Tracked& { return *tracked; });
-  }
-  [[nodiscard]] int steady_jobs() const { return everyone_.empty() ? state.steady_runners.pods : 0; }
+  /// The slots to look at, and the jobs that are only counted. So a decision's cost does not grow with the jobs that
+  /// are simply running.
+  [[nodiscard]] const std::vector<const Slot*>& active() const { return everyone_.empty() ? state.active : everyone_; }
+  [[nodiscard]] auto pods() const { return pods_of(active()); }
+  [[nodiscard]] int steady_jobs() const { return everyone_.empty() ? state.steady_jobs : 0; }
 
   /// For the lists that the steps make, none of which outlives the draft.
   std::pmr::memory_resource* scratch() { return &scratch_; }
@@ -46,22 +136,23 @@ class Draft {
   /// Keeps a clock running while a condition holds, and tells when it has run for `patience`.
   bool has_lasted(std::optional<Time>& since, bool holds, Duration patience);
 
-  bool is_nominated(const Tracked& tracked) {
-    return !tracked.pod.nominated_to.empty() || !reached(tracked.nominated_until);
+  bool is_nominated(const Tracked& tracked, const Name& node) {
+    return tracked.pod.nominated_to == node || !reached(tracked.writes.nominated_until);
   }
   bool can_write(const Tracked& tracked);
   [[nodiscard]] bool has_action(const Tracked& tracked) const { return acted_on_.contains(tracked.pod.key); }
   void act(const Tracked& tracked, Action action);
-  /// For an action that deletes the pod first.
+  /// For an action that deletes the pod.
   Removal remove(const Tracked& tracked, Why why);
   /// False if it has to wait for another write.
   bool release(const Tracked& tracked, Why why);
-  /// The placeholders to delete so that the hold's room is free again.
-  std::vector<Removal> intruders_of(HoldId hold);
+  void drop_promise(const Slot& slot, std::size_t part) { plan.dropped_promises.emplace_back(slot.id, part); }
 
-  NewPod new_pod(model::Role role, const Name& shape_id);
+  /// A pod for that part of the slot. An empty ID makes it the first of a new slot.
+  NewPod new_pod(model::Role role, const Name& slot, std::size_t part, const Name& shape_id);
+  NewPod new_placeholder(const Name& slot, std::size_t part, const Name& shape_id);
 
-  [[nodiscard]] const model::Node* node(const Name& name) const { return world.nodes->find(name); }
+  [[nodiscard]] const model::Node* node(const Name& name) const { return ledger.nodes.find(name); }
   [[nodiscard]] const Tracked* pod(const Name& name) const { return state.pod(name); }
   [[nodiscard]] const model::SlotShape* known_shape(const Name& id) const;
   /// The pod's own shape if that is still known, else the current one.
@@ -74,31 +165,21 @@ class Draft {
     return is_overflow(tracked.pod.node, tracked.pod.role);
   }
   [[nodiscard]] bool is_overflow(const Name& node_name, model::Role role) const;
-  /// Whether the room that is held there for the pod is still to be had.
-  bool can_take(const Name& node_name, const Tracked& pod);
-  /// Whether the room of those of the runner's hook pods that have ended is still there.
-  bool keeps_vacated_room(const Tracked& runner);
-  /// As in Surroundings. While it is true, the pool looks again now and then.
-  bool is_overbooked(const Name& node_name, const model::Resources& of);
   /// The other pool's clearing that this pod stands in the way of, if any.
   [[nodiscard]] const Clearing* obstructed_by(const Tracked& tracked) const;
 
  private:
-  std::array<std::byte, std::size_t{32} * 1024> first_scratch_;
-  std::pmr::monotonic_buffer_resource scratch_{first_scratch_.data(), first_scratch_.size()};
-  KeySet acted_on_;
+  boost::unordered_flat_set<model::Key> acted_on_;
   /// Filled only when even a steady job may matter.
-  std::vector<const Tracked*> everyone_;
+  std::vector<const Slot*> everyone_;
 };
 
-/// The side of a slot that a pod of this role belongs to.
-const model::PodShape& side_of(const model::SlotShape& shape, model::Role role);
-
-/// A pinned pod that the scheduler has turned down for this long will not get its room.
-inline constexpr Duration bind_patience = 5s;
-
-inline int count_of(const auto& range) {
-  return static_cast<int>(range.size());
+/// The role of a placeholder in that part of a slot.
+inline model::Role role_for(std::size_t part) {
+  return part == Slot::for_runner ? model::Role::runner_placeholder : model::Role::workflow_placeholder;
 }
+
+/// A mark that changes nothing but the slot, to that of the books.
+Mark mark_of(const Tracked& tracked);
 
 }  // namespace berth::plan

@@ -1,69 +1,144 @@
-// Where a pool's two kinds of pod share nodes, placeholders of one kind can fill them, and no slot is ever complete.
+// The scheduler places a slot's parts one by one, so it may give each of several slots only some.
 
 #include <algorithm>
 #include <ranges>
 
+#include "plan/slot/rules.hpp"
 #include "plan/steps/steps.hpp"
 
 namespace berth::plan {
 namespace {
 
-using model::Role;
+using Layout = model::SlotShape::Layout;
 
-/// Room that comes free by itself usually does so at once.
-constexpr Duration trade_patience = 2s;
-
-bool is_refused(Draft& draft, const Placeholder& part) {
-  const Tracked& tracked = *part.tracked;
-  return tracked.seeks_room() && tracked.pod.lacks_room() &&
-         draft.reached(*tracked.unschedulable_since + trade_patience);
+/// Whether another slot's placeholder would be better than what the part has.
+bool is_lacking(Draft& draft, const SlotView& slot, std::size_t index) {
+  const auto& [part, grade, placeholder] = slot.parts[index];
+  if (placeholder == nullptr) return part->tenant == nullptr && part->next == nullptr && grade == Grade::wanting;
+  if (placeholder->pod.scout || (part->tenant != nullptr && part->next != nullptr)) return false;
+  if (slot.runner == nullptr)
+    return grade == Grade::wanting && placeholder->seeks_room() && placeholder->at.turned_down;
+  const model::Node* node = draft.node(placeholder->pod.node);
+  return grade > Grade::vacant || (!slot.is_on_one_node() && node != nullptr && is_draining(*node));
 }
 
-/// Gives up as few of the halves as makes room on their node. False if all that may go would not.
-bool trade_on(Draft& draft, const model::Node& node, const std::vector<const Tracked*>& halves, int may_go,
+/// The node that all of the slot's parts must be on, if there is one.
+Name node_of(const SlotView& slot) {
+  if (!slot.is_on_one_node()) return {};
+  if (slot.runner != nullptr) return slot.runner->place();
+  const auto held = std::ranges::find_if(slot.parts, &PartView::has_room);
+  return held != slot.parts.end() ? held->part->node() : Name();
+}
+
+/// Gives the part the first that suits it of the donor's. Its own, if that is still looking, goes to the donor.
+bool take_part(Draft& draft, const SlotView& needy, std::size_t index, const SlotView& donor) {
+  const Tracked* own = needy.parts[index].placeholder;
+  for (const PartView& part : donor.parts) {
+    const Tracked* gift = part.placeholder;
+    if (part.grade != Grade::held || gift == nullptr || gift->pod.role != role_for(index) || part.part->next != nullptr)
+      continue;
+    if (!side_of(*needy.shape, gift->pod.role).requests.fits_in(gift->pod.requests) ||
+        (needy.is_on_one_node() && gift->pod.node != node_of(needy)) || !draft.can_write(*gift))
+      continue;
+    const auto assign = [&](const Tracked& pod, const SlotView& slot, std::size_t to) {
+      Mark mark = mark_of(pod);
+      mark.slot = slot.slot->id;
+      mark.for_steps = to == Slot::for_steps;
+      draft.act(pod, std::move(mark));
+    };
+    if (own != nullptr && own->seeks_room() && donor.shape == needy.shape) {
+      assign(*own, donor, gift->part);
+    } else if (own != nullptr) {
+      draft.release(*own, Why::unusable);
+    }
+    assign(*gift, needy, index);
+    return true;
+  }
+  return false;
+}
+
+/// A job may take from any of the donors, and a Pending slot only from one that is behind it.
+bool serve(Draft& draft, const SlotView& needy, std::size_t index, const List<const SlotView*>& donors) {
+  const Tracked* own = needy.parts[index].placeholder;
+  if (!is_lacking(draft, needy, index) || (own != nullptr && !draft.can_write(*own))) return false;
+  for (const SlotView* donor : donors) {
+    const bool is_behind = donor > &needy && donor->is<Pending>() && donor->shape == needy.shape;
+    if ((needy.runner != nullptr || is_behind) && take_part(draft, needy, index, *donor)) return true;
+  }
+  return false;
+}
+
+bool is_refused(Draft& draft, const PartView& part) {
+  const Tracked* pod = part.placeholder;
+  return pod != nullptr && pod->seeks_room() && pod->pod.lacks_room() &&
+         draft.reached(*pod->at.turned_down + hand_over_time);
+}
+
+/// Gives up as few of the halves as makes room on their node. False if all of them would not.
+bool trade_on(Draft& draft, const model::Node& node, const std::vector<const Tracked*>& halves,
               const Tracked& refused) {
   const model::Resources need = with_pod_slot(refused.pod.requests);
-  model::Resources room = draft.world.free_room(node);
-  int count = 0;
-  for (; count < std::min(may_go, count_of(halves)) && !need.fits_in(room); ++count)
-    room += with_pod_slot(halves[count]->pod.requests);
+  model::Resources room = draft.ledger.free_room(node);
+  std::size_t count = 0;
+  for (; count < halves.size() && !need.fits_in(room); ++count) room += halves[count]->footprint.amount;
   if (count == 0 || !need.fits_in(room)) return false;
 
-  Launch launch{.first_remove = {draft.remove(refused, Why::renewed)},
-                .pods = {draft.new_pod(refused.pod.role, draft.shape->id)}};
+  NewPod pod = draft.new_placeholder(refused.slot->id, refused.part, draft.shape->id);
+  pod.node = node.name;
+  const model::PodShape& side = side_of(*draft.shape, pod.role);
+  const bool may_overlap = overlap_within(draft.quotas, model::quota_charge(side.requests, side.limits));
+  Swap action{.predecessors = {draft.remove(refused, Why::renewed)},
+              .successors = {std::move(pod)},
+              .order = may_overlap ? Swap::Order::guarded : Swap::Order::guarded_late};
   for (const Tracked* half : halves | std::views::take(count))
-    launch.first_remove.push_back(draft.remove(*half, Why::gave_way));
-  launch.pods.front().node = node.name;
+    action.predecessors.push_back(draft.remove(*half, Why::gave_way));
   --draft.placeholder_launches;
-  draft.plan.actions.emplace_back(std::move(launch));
+  draft.plan.actions.emplace_back(std::move(action));
   return true;
 }
 
 }  // namespace
 
-void trade_halves(Draft& draft, const Stock& stock) {
-  if (draft.shape == nullptr || draft.shape->layout != model::SlotShape::Layout::two_nodes) return;
-  if (stock.partial.size() < 2 || draft.placeholder_launches <= 0) return;
-  const auto parts = stock.partial | std::views::transform(&Slot::parts) | std::views::join;
-  const auto first =
-      std::ranges::find_if(stock.partial.front().parts, [&](const auto& part) { return is_refused(draft, part); });
-  if (first == stock.partial.front().parts.end() || !draft.can_write(*first->tracked)) return;
-  const Tracked& refused = *first->tracked;
+bool regroup(Draft& draft) {
+  const auto is_spare = [](const SlotView& slot) { return slot.is<Pending>() || slot.is<Secured>(); };
+  // Worst first.
+  List<const SlotView*> donors(draft.scratch());
+  for (const SlotView& slot : draft.slots | std::views::reverse) {
+    if (slot.parts.size() > 1 && is_spare(slot) && std::ranges::contains(slot.parts, Grade::held, &PartView::grade))
+      donors.push_back(&slot);
+  }
+  // One at a time, since each changes who is behind whom.
+  for (const bool for_job : {true, false}) {
+    for (const SlotView& needy : draft.slots) {
+      const bool may_ask = for_job ? needy.runner != nullptr && !needy.is<Lost>() : needy.is<Pending>();
+      for (std::size_t index = for_job ? 1 : 0; may_ask && !donors.empty() && index < needy.parts.size(); ++index) {
+        if (needy.shape != nullptr && serve(draft, needy, index, donors)) return true;
+      }
+    }
+  }
+  return false;
+}
+
+/// Where a pool's two kinds of pod share nodes, placeholders of one kind can fill them, and no slot is ever complete.
+void trade_halves(Draft& draft) {
+  if (draft.shape == nullptr || draft.shape->layout != Layout::two_nodes) return;
+  if (draft.stock.pending < 2 || draft.placeholder_launches <= 0) return;
+  auto pending =
+      draft.slots | std::views::filter([](const SlotView& slot) { return slot.is<Pending>() && !slot.is_outgoing; });
+  const SlotView& first = pending.front();
+  const auto lacking = std::ranges::find_if(first.parts, [&](const PartView& part) { return is_refused(draft, part); });
+  if (lacking == first.parts.end() || !draft.can_write(*lacking->placeholder)) return;
+  const Tracked& refused = *lacking->placeholder;
 
   std::map<Name, std::vector<const Tracked*>> halves;
-  int count = 0;
-  for (const Placeholder& part : parts) {
-    const Tracked& half = *part.tracked;
-    // One trade at a time.
-    if (half.pod.role == refused.pod.role && !half.seeks_room() && half.pod.node.empty()) return;
-    if (half.pod.role == refused.pod.role || part.standing != Standing::secured || !draft.can_write(half)) continue;
-    halves[half.pod.node].push_back(&half);
-    ++count;
+  for (const SlotView& slot : pending | std::views::drop(1)) {
+    for (const auto& [part, grade, half] : slot.parts) {
+      if (grade == Grade::held && half->pod.role != refused.pod.role && draft.can_write(*half))
+        halves[half->pod.node].push_back(half);
+    }
   }
-  const int kept = refused.pod.role == Role::runner_placeholder ? draft.shape->workflow_pods : 1;
   for (const auto& [node, there] : halves) {
-    if (draft.is_open(node, draft.shape, refused.pod.role) &&
-        trade_on(draft, *draft.node(node), there, count - kept, refused))
+    if (draft.is_open(node, draft.shape, refused.pod.role) && trade_on(draft, *draft.node(node), there, refused))
       return;
   }
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "plan/slot/rules.hpp"
 #include "plan/steps/steps.hpp"
 
 namespace berth::plan {
@@ -12,12 +13,8 @@ using model::Resources;
 using model::Role;
 using Layout = model::SlotShape::Layout;
 
-/// Room comes free through any pod's end, which does not wake this pool, so it looks this often while that matters.
-constexpr Duration look_spacing = 2s;
 /// The most nodes that a held placeholder names.
 constexpr std::size_t max_named_nodes = 64;
-/// So that a runner whose successor lands on a burst node again is not replaced without end.
-constexpr Duration runner_rest = 30s;
 
 /// Whether the node could take the pod, or in the one-node layout its whole job.
 bool is_open(const Draft& draft, const model::Node& node, Role role) {
@@ -27,7 +24,7 @@ bool is_open(const Draft& draft, const model::Node& node, Role role) {
 }
 
 std::span<const model::Node* const> candidates_for(const Draft& draft, Role role) {
-  return draft.world.nodes->candidates_for(side_of(*draft.shape, role));
+  return draft.ledger.nodes.candidates_for(side_of(*draft.shape, role));
 }
 
 Resources need_of(const model::SlotShape& shape, Role role) {
@@ -49,7 +46,7 @@ Hosts existing_hosts(Draft& draft, Role role) {
   for (const model::Node* node : candidates_for(draft, role)) {
     const auto host = node->labels.find(model::label::hostname);
     if (host == node->labels.end() || !is_open(draft, *node, role)) continue;
-    (need.fits_in(draft.world.free_room(*node)) ? hosts.names : full).push_back(host->second);
+    (need.fits_in(draft.ledger.free_room(*node)) ? hosts.names : full).push_back(host->second);
   }
   hosts.with_room = std::min(hosts.names.size(), max_named_nodes);
   hosts.names.append_range(full);
@@ -66,7 +63,7 @@ class FixedRoom {
   Name take(Role role) {
     const Resources need = need_of(*draft_.shape, role);
     for (const model::Node* node : candidates_for(draft_, role)) {
-      const Resources free = draft_.world.free_room(*node);
+      const Resources free = draft_.ledger.free_room(*node);
       if (!need.fits_in(free) || draft_.placement(role).is_burst_node(*node) || !is_open(draft_, *node, role)) continue;
       if (!need.fits_in(free - taken_[node->name])) continue;
       taken_[node->name] += need;
@@ -80,21 +77,26 @@ class FixedRoom {
   NodeUse taken_;
 };
 
-void reserve_twin(Draft& draft, const model::Pod& old, const Name& node) {
-  NewPod twin = draft.new_pod(old.role, draft.shape->id);
+void reserve_twin(Draft& draft, const Tracked& old, const Name& node) {
+  NewPod twin = draft.new_placeholder(old.slot->id, old.part, draft.shape->id);
   twin.node = node;
-  twin.replaces = old.key.name;
-  draft.twinned.insert(old.key.name);
-  draft.plan.actions.emplace_back(Launch{.pods = {std::move(twin)}});
+  twin.purpose = model::Purpose::move;
+  draft.has_moves = true;
+  // So that it is not renewed meanwhile.
+  draft.act(old, Reserve{std::move(twin)});
+}
+
+bool can_move(Draft& draft, const SlotView& slot) {
+  return std::ranges::all_of(slot.parts, [&](const PartView& part) { return draft.can_write(*part.placeholder); });
 }
 
 /// Reserves a twin on a fixed node for each part that is on a burst node. False if there is no room for one.
-bool move_slot(Draft& draft, const Slot& slot, FixedRoom& room) {
+bool move_slot(Draft& draft, const SlotView& slot, FixedRoom& room) {
   Name node;
-  for (const Placeholder& part : slot.parts) {
-    const model::Pod& old = part.tracked->pod;
-    if (!part.overflowed) continue;
-    if (node.empty() || draft.shape->layout != Layout::one_node) node = room.take(old.role);
+  for (const PartView& part : slot.parts) {
+    const Tracked& old = *part.placeholder;
+    if (!draft.has_overflowed(old) && !slot.is_on_one_node()) continue;
+    if (node.empty() || !slot.is_on_one_node()) node = room.take(old.pod.role);
     if (node.empty()) return false;
     reserve_twin(draft, old, node);
   }
@@ -115,12 +117,12 @@ double load_of(const model::Node& node, const Resources& free) {
 const model::Node* fullest_node_for(const Draft& draft, const model::Pod& pod) {
   const model::Node* own = draft.node(pod.node);
   if (own == nullptr) return nullptr;
-  double most = load_of(*own, draft.world.free_room(*own));
+  double most = load_of(*own, draft.ledger.free_room(*own));
   if (most >= 0.5) return nullptr;
   const Resources need = need_of(*draft.shape, pod.role);
   const model::Node* best = nullptr;
   for (const model::Node* node : candidates_for(draft, pod.role)) {
-    const Resources free = draft.world.free_room(*node);
+    const Resources free = draft.ledger.free_room(*node);
     if (node == own || !need.fits_in(free) || load_of(*node, free) < most) continue;
     if (draft.is_overflow(node->name, pod.role) || !is_open(draft, *node, pod.role)) continue;
     best = node;
@@ -163,40 +165,45 @@ void review_held(Draft& draft) {
   }
 }
 
-void gather(Draft& draft, const Slot& slot) {
-  for (const Placeholder& part : slot.parts) {
-    const Tracked& old = *part.tracked;
+bool gather(Draft& draft, SlotView& slot) {
+  for (const PartView& part : slot.parts) {
+    const Tracked& old = *part.placeholder;
     // A twin that is turned down must leave time for a renewal.
-    const bool may_move =
-        draft.twinned.empty() && old.pod.lifetime >= 1min && draft.now >= draft.plan.memory.next_look_at;
+    const bool may_move = !draft.has_moves && !slot.is_outgoing && old.pod.lifetime >= move_back_off &&
+                          draft.now >= draft.plan.memory.next_look_at;
     const model::Node* node =
-        may_move && is_due(draft, old) && draft.can_write(old) ? fullest_node_for(draft, old.pod) : nullptr;
+        may_move && is_due(draft, old) && can_move(draft, slot) ? fullest_node_for(draft, old.pod) : nullptr;
     if (node == nullptr || charge_quotas(draft.quotas, quota_commitment(*draft.shape, Role::runner_placeholder, true)))
       continue;
-    for (const Placeholder& moved : slot.parts) {
-      if (&moved == &part || draft.shape->layout == Layout::one_node)
-        reserve_twin(draft, moved.tracked->pod, node->name);
+    for (const PartView& moved : slot.parts) {
+      if (&moved == &part || slot.is_on_one_node()) reserve_twin(draft, *moved.placeholder, node->name);
     }
   }
+  return false;
 }
 
-bool is_about_to_move(Draft& draft, const Slot& slot) {
-  const auto part = std::ranges::find_if(slot.parts, &Placeholder::overflowed);
-  if (part == slot.parts.end() || draft.shape == nullptr) return false;
-  const Tracked& old = *part->tracked;
+bool is_about_to_move(Draft& draft, const SlotView& slot) {
+  const auto part =
+      std::ranges::find_if(slot.parts, [&](const PartView& each) { return draft.has_overflowed(*each.placeholder); });
+  if (part == slot.parts.end()) return false;
+  const Tracked& old = *part->placeholder;
   const bool is_backing_off = draft.plan.memory.next_look_at > draft.now + look_spacing;
-  if (is_backing_off || !old.running_at || draft.reached(*old.running_at + runner_rest)) return false;
-  return draft.twinned.contains(old.name()) || !FixedRoom(draft).take(old.pod.role).empty();
+  if (is_backing_off || !old.at.running || draft.reached(*old.at.running + runner_rest)) return false;
+  return part->part->next != nullptr || !FixedRoom(draft).take(old.pod.role).empty();
 }
 
-void return_to_fixed_nodes(Draft& draft, const Crew& crew, const Target& target, const Stock& stock) {
-  std::vector<const Slot*> slots;
-  for (const Slot& slot : stock.slots | std::views::take(target.wanted()))
-    if (std::ranges::any_of(slot.parts, &Placeholder::overflowed)) slots.push_back(&slot);
-  const auto idle = std::ranges::find_if(crew.runners, [&](const Runner& runner) {
-    return runner.tracked->serving() && !runner.busy() && crew.waiting == 0 && draft.has_overflowed(*runner.tracked);
+void return_to_fixed_nodes(Draft& draft) {
+  std::vector<const SlotView*> slots;
+  int wanted = draft.target.wanted();
+  for (const SlotView& slot : draft.slots) {
+    if (slot.is<Secured>() && !slot.is_outgoing && wanted-- > 0 && slot.has_overflowed && can_move(draft, slot))
+      slots.push_back(&slot);
+  }
+  const Crew& crew = draft.crew;
+  const auto idle = std::ranges::find_if(crew.runners, [&](const Tracked* runner) {
+    return runner->serving() && !runner->has_job() && crew.waiting == 0 && draft.has_overflowed(*runner);
   });
-  if ((slots.empty() && idle == crew.runners.end()) || !draft.twinned.empty() || draft.shape == nullptr) return;
+  if ((slots.empty() && idle == crew.runners.end()) || draft.has_moves || draft.shape == nullptr) return;
   Time& next_look = draft.plan.memory.next_look_at;
   if (!draft.reached(next_look)) return;
   next_look = draft.now + look_spacing;
@@ -204,13 +211,13 @@ void return_to_fixed_nodes(Draft& draft, const Crew& crew, const Target& target,
 
   FixedRoom room(draft);
   const Resources charge = quota_commitment(*draft.shape, Role::runner_placeholder, true);
-  for (const Slot* slot : slots) {
+  for (const SlotView* slot : slots) {
     if (charge_quotas(draft.quotas, charge) || !move_slot(draft, *slot, room)) return;
   }
   if (idle == crew.runners.end()) return;
-  const Tracked& runner = *idle->tracked;
-  if (draft.reached(runner.since + runner_rest) && draft.can_write(runner) && !room.take(Role::runner).empty())
-    draft.act(runner, Retire{.runner = runner.ref(), .reason = "Moved", .cause = "was idle on a burst node"});
+  const Tracked& runner = **idle;
+  if (draft.reached(runner.at.created + runner_rest) && draft.can_write(runner) && !room.take(Role::runner).empty())
+    draft.act(runner, Retire{.runner = runner.ref(), .reason = Reason::moved, .cause = "was idle on a burst node"});
 }
 
 }  // namespace berth::plan

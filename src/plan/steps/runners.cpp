@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <functional>
 
 #include "base/text.hpp"
+#include "plan/slot/rules.hpp"
 #include "plan/steps/steps.hpp"
 
 namespace berth::plan {
@@ -11,26 +13,12 @@ using model::Role;
 using Verdict = Retire::Verdict;
 
 constexpr int outdated_exit_code = 7;
-/// A trial runner that stays up this long shows that runners start again.
-constexpr Duration trial_time = 10s;
-constexpr Duration node_patience = 1min;
-/// For a pull or a configuration that fails. GitHub would take the job back long before the start time-out.
-constexpr Duration trouble_patience = 30s;
-/// For a pinned pod that the scheduler has not got to, or whose volume it waits for.
-constexpr Duration scheduling_patience = 3min;
-/// GitHub's counts and the cluster disagree for moments; a surplus must outlast those.
-constexpr Duration surplus_patience = 2s;
-constexpr Duration naming_patience = 30s;
-
-constexpr std::string_view never_registered = "RunnerNeverRegistered";
-
-/// For a runner that outlives its cancelled job. GitHub then says whether it has been given another.
-constexpr Duration cancellation_patience = 5s;
 
 /// Once runners have run without reaching GitHub, staying up proves nothing: GitHub has to count one as idle, or give
 /// it a job.
 bool awaits_registration(const PoolState& state) {
-  return state.starts.reason == never_registered && (!state.statistics || state.statistics->idle_runners == 0);
+  return state.starts.reason == Reason::runner_never_registered &&
+         (!state.statistics || state.statistics->idle_runners == 0);
 }
 
 /// GitHub may never count a runner as idle, so now and then a trial runner is offered for a job, and stays until one
@@ -39,124 +27,127 @@ bool is_tried_with_job(const Setback& starts) {
   return starts.count < failures_to_stop_offering || starts.count == 4 || starts.count == 8 || starts.count % 16 == 0;
 }
 
-Retire retirement(const Tracked& runner, Verdict verdict, std::string reason, std::string cause) {
+Retire retirement(const Tracked& runner, Verdict verdict, Reason reason, std::string cause) {
   return {.runner = runner.ref(),
           .verdict = verdict,
-          .reason = std::move(reason),
+          .reason = reason,
           .cause = std::move(cause),
-          .job = runner.job,
-          .launched_at = runner.since,
-          .loss_reported = runner.loss_reported};
+          .job = runner.work.job,
+          .launched_at = runner.at.created,
+          .loss_reported = runner.work.loss_reported};
 }
 
 Retire after_its_end(const Tracked& runner) {
   const model::Pod& pod = runner.pod;
-  if (pod.exit_code == outdated_exit_code && runner.job.empty()) {
-    return retirement(runner, Verdict::failed_to_start, "RunnerOutdated",
+  if (pod.exit_code == outdated_exit_code && !runner.has_job()) {
+    return retirement(runner, Verdict::failed_to_start, Reason::runner_outdated,
                       "exited with code 7: GitHub no longer accepts this version of the runner");
   }
-  const bool clean = runner.exited_cleanly;
-  if ((runner.job_done_at && runner.job_result == JobResult::succeeded) || (clean && !runner.job.empty()))
-    return retirement(runner, Verdict::routine, "Finished", "finished");
-  if (clean) return retirement(runner, Verdict::suspect, "RunnerFailed", "exited without running a job");
+  const bool clean = runner.work.exited_cleanly;
+  if ((runner.work.ended_as(JobResult::succeeded)) || (clean && runner.has_job()))
+    return retirement(runner, Verdict::routine, Reason::finished, "finished");
+  if (clean) return retirement(runner, Verdict::suspect, Reason::runner_failed, "exited without running a job");
   if (pod.terminating) {
-    return retirement(runner, Verdict::lost, "RunnerLost",
-                      pod.trouble.empty() ? "was deleted" : "was deleted: " + pod.trouble);
+    return retirement(runner, Verdict::lost, Reason::runner_lost,
+                      pod.trouble ? "was deleted: " + pod.trouble.words : "was deleted");
   }
-  return retirement(runner, runner.job.empty() ? Verdict::failed_to_start : Verdict::lost, "RunnerFailed",
-                    pod.trouble.empty() ? "failed" : "failed: " + pod.trouble);
+  return retirement(runner, !runner.has_job() ? Verdict::failed_to_start : Verdict::lost, Reason::runner_failed,
+                    pod.trouble ? "failed: " + pod.trouble.words : "failed");
 }
 
-/// The scheduler can lose track of a pod whose victim was gone already, and try it again only after five minutes.
-bool is_parked(Draft& draft, const Tracked& runner) {
-  return runner.hold != 0 && !runner.pod.nominated_to.empty() && runner.pod.lacks_room() &&
-         draft.world.holds->intruded_on(runner.place()).is_zero() && draft.can_take(runner.place(), runner);
+/// The slot's promise to it, while that holds.
+bool has_room_coming(const Draft& draft, const Tracked& runner) {
+  const Part& part = runner.slot->parts[Slot::for_runner];
+  const model::SlotShape* shape = draft.shape_of(runner);
+  return part.next == &runner && (part.tenant != nullptr || (part.promise && !part.promise->is_lost)) &&
+         (shape == nullptr || draft.is_open(runner.place(), shape, Role::runner));
 }
 
 std::optional<Retire> while_unbound(Draft& draft, const Tracked& runner) {
-  const bool awaits_volume = runner.pod.unschedulable.contains("olume") && !runner.pod.lacks_room();
-  const Duration grace = runner.pod.lacks_object() ? bind_patience : scheduling_patience;
+  using Refusal = model::Refusal::Kind;
+  const model::Refusal& refusal = runner.pod.unschedulable;
   // No other slot would do better.
-  if ((awaits_volume || runner.pod.lacks_object()) && draft.reached(runner.since + grace))
-    return retirement(runner, Verdict::failed_to_start, "RunnerFailed",
-                      "cannot be scheduled: " + runner.pod.unschedulable);
+  if ((refusal.kind == Refusal::volume && draft.reached(runner.at.created + scheduling_patience)) ||
+      (refusal.kind == Refusal::object && draft.reached(runner.at.created + bind_patience)))
+    return retirement(runner, Verdict::failed_to_start, Reason::runner_failed, "cannot be scheduled: " + refusal.words);
   const model::SlotShape* shape = draft.shape_of(runner);
-  const bool patient = !runner.pod.nominated_to.empty() || (shape != nullptr && shape->runner.provisions_volume);
-  const Duration patience = patient ? bind_patience * 6 : bind_patience;
-  const bool refused =
-      runner.unschedulable_since && !awaits_volume && draft.reached(*runner.unschedulable_since + patience);
-  const bool closed = runner.unschedulable_since && !draft.is_open(runner.place(), shape, Role::runner);
-  if (!refused && !closed && !draft.reached(runner.since + scheduling_patience)) return std::nullopt;
-  Retire action =
-      retirement(runner, Verdict::lost, "RoomLost",
-                 formatted("did not get its room on node {}: {}", runner.place(),
-                           runner.pod.unschedulable.empty() ? "it was never scheduled" : runner.pod.unschedulable));
-  action.keeps_room = !closed && is_parked(draft, runner);
-  if (action.keeps_room) {
-    action.reason = "SchedulerStalled";
-    action.cause = formatted("was not bound although its room on node {} is free; making it again", runner.place());
+  const bool has_room = has_room_coming(draft, runner);
+  const bool is_nominated = !runner.pod.nominated_to.empty();
+  const bool patient = has_room && (is_nominated || (shape != nullptr && shape->runner.provisions_volume));
+  const bool refused = refusal && refusal.kind != Refusal::volume &&
+                       draft.reached(*runner.at.turned_down + (patient ? slow_bind_patience : bind_patience));
+  const bool is_hopeless =
+      runner.pod.gated ? !has_room : refusal && !draft.is_open(runner.place(), shape, Role::runner);
+  if (!refused && !is_hopeless && !draft.reached(runner.at.created + scheduling_patience)) return std::nullopt;
+  // The scheduler can lose track of a pod whose victim was gone already, and try it again only after five minutes.
+  if (has_room && is_nominated && refusal.kind == Refusal::room) {
+    return retirement(runner, Verdict::lost, Reason::scheduler_stalled,
+                      formatted("was not bound although its room on node {} is free; making it again", runner.place()));
   }
-  return action;
+  return retirement(runner, Verdict::lost, Reason::room_lost,
+                    formatted("did not get its room on node {}: {}", runner.place(),
+                              refusal ? refusal.words : (has_room ? "it was never scheduled" : "that room has gone")));
 }
 
 bool has_lost_node_for_good(Draft& draft, const Tracked& runner) {
-  const bool is_back = runner.node_doubted_until.value_or(Time::max()) != Time::max();
-  if (!runner.node_lost_at || is_back) return false;
-  return draft.reached(*runner.node_lost_at + (draft.node(runner.pod.node) != nullptr ? node_patience : bind_patience));
+  const bool is_back = runner.at.node_doubted_until.value_or(Time::max()) != Time::max();
+  if (!runner.at.node_lost || is_back) return false;
+  return draft.reached(*runner.at.node_lost + (draft.node(runner.pod.node) != nullptr ? node_patience : bind_patience));
 }
 
 /// Why a runner has to go whatever the demand, if it has.
 std::optional<Retire> diagnose(Draft& draft, const Tracked& runner) {
   const model::LifecycleSpec& limits = draft.spec.lifecycle;
   if (runner.ended() || runner.pod.terminating) return after_its_end(runner);
-  if (runner.registration == Registration::name_taken) {
-    Retire action = retirement(runner, Verdict::lost, "RunnerNameTaken",
+  if (runner.work.registration == Registration::name_taken) {
+    Retire action = retirement(runner, Verdict::lost, Reason::runner_name_taken,
                                "has the name of another runner at GitHub; making it again");
     action.skip_github = true;
     return action;
   }
-  if (runner.job_result == JobResult::canceled && !runner.node_lost_at) {
-    if (!draft.reached(*runner.job_done_at + std::min(cancellation_patience, limits.linger_timeout)))
-      return std::nullopt;
-    return retirement(runner, Verdict::routine, "Cancelled", "outlived its cancelled job");
+  if (runner.work.ended_as(JobResult::canceled) && !runner.at.node_lost) {
+    if (!draft.reached(runner.work.end->at + std::min(report_patience, limits.linger_timeout))) return std::nullopt;
+    return retirement(runner, Verdict::routine, Reason::cancelled, "outlived its cancelled job");
   }
-  if (runner.job_done_at && !runner.node_lost_at) {
-    if (!draft.reached(*runner.job_done_at + limits.linger_timeout)) return std::nullopt;
-    return retirement(runner, Verdict::lost, "RunnerLingered",
+  if (runner.work.end && !runner.at.node_lost) {
+    if (!draft.reached(runner.work.end->at + limits.linger_timeout)) return std::nullopt;
+    return retirement(runner, Verdict::lost, Reason::runner_lingered,
                       formatted("was still running {} after its job ended", format_duration(limits.linger_timeout)));
   }
   if (has_lost_node_for_good(draft, runner))
-    return retirement(runner, Verdict::lost, "RunnerLost", formatted("lost its node, {}", runner.pod.node));
-  if (!runner.job.empty()) return std::nullopt;
-  if (!runner.bound_at) return while_unbound(draft, runner);
-  if (!runner.running_at) {
-    if (runner.troubled_since && draft.reached(*runner.troubled_since + trouble_patience))
-      return retirement(runner, Verdict::failed_to_start, "RunnerFailed", "cannot start: " + runner.pod.trouble);
-    if (!draft.reached(*runner.bound_at + limits.start_timeout)) return std::nullopt;
-    return retirement(runner, Verdict::failed_to_start, "RunnerFailed",
+    return retirement(runner, Verdict::lost, Reason::runner_lost, formatted("lost its node, {}", runner.pod.node));
+  if (runner.has_job()) return std::nullopt;
+  if (!runner.at.bound) return while_unbound(draft, runner);
+  if (!runner.at.running) {
+    if (runner.at.troubled && draft.reached(*runner.at.troubled + trouble_patience))
+      return retirement(runner, Verdict::failed_to_start, Reason::runner_failed,
+                        "cannot start: " + runner.pod.trouble.words);
+    if (!draft.reached(*runner.at.bound + limits.start_timeout)) return std::nullopt;
+    return retirement(runner, Verdict::failed_to_start, Reason::runner_failed,
                       formatted("did not start within {}{}{}", format_duration(limits.start_timeout),
-                                runner.pod.trouble.empty() ? "" : ": ", runner.pod.trouble));
+                                runner.pod.trouble ? ": " : "", runner.pod.trouble.words));
   }
   const bool is_on_trial = awaits_registration(draft.state) && !is_tried_with_job(draft.state.starts);
-  const auto waiting_since = is_on_trial ? runner.running_at : draft.state.jobs_waiting_since;
-  if (!waiting_since || !draft.reached(std::max(*waiting_since, *runner.running_at) + limits.register_timeout))
+  const auto waiting_since = is_on_trial ? runner.at.running : draft.state.jobs_waiting_since;
+  if (!waiting_since || !draft.reached(std::max(*waiting_since, *runner.at.running) + limits.register_timeout))
     return std::nullopt;
   return retirement(
-      runner, Verdict::failed_to_start, std::string(never_registered),
+      runner, Verdict::failed_to_start, Reason::runner_never_registered,
       formatted("never registered: GitHub did not hear from it within {}", format_duration(limits.register_timeout)));
 }
 
 /// Without GitHub's word, a runner that has a job, or was started for one, is left to end by itself.
 bool may_be_working(Draft& draft, const Tracked& runner) {
-  if (!runner.serving() || !runner.running_at || runner.node_lost_at) return false;
-  return !runner.job.empty() || (runner.pod.protection == Protection::full &&
-                                 !draft.reached(*runner.running_at + draft.spec.lifecycle.register_timeout));
+  if (!runner.serving() || !runner.at.running || runner.at.node_lost) return false;
+  return runner.has_job() || (runner.pod.protection == Protection::full &&
+                              !draft.reached(*runner.at.running + draft.spec.lifecycle.register_timeout));
 }
 
 bool retire(Draft& draft, const Tracked& runner, Retire action) {
   action.skip_github |= draft.state.settings.without_github;
-  action.force = runner.node_lost_at.has_value();
+  action.force = runner.at.node_lost.has_value();
   if ((action.skip_github && may_be_working(draft, runner)) || !draft.can_write(runner)) return false;
+  draft.doomed.emplace(&runner, action.reason);
   draft.act(runner, std::move(action));
   return true;
 }
@@ -182,9 +173,9 @@ int count_jobs(Draft& draft, Crew& crew, int busy) {
 void judge_starts(Draft& draft, Crew& crew) {
   const Setback& starts = draft.state.starts;
   const bool stays_up =
-      starts.count > 0 && std::ranges::any_of(crew.runners, [&](const Runner& runner) {
-        const auto running_at = runner.tracked->running_at;
-        return runner.tracked->since >= starts.at && running_at && draft.reached(*running_at + trial_time);
+      starts.count > 0 && std::ranges::any_of(crew.runners, [&](const Tracked* runner) {
+        const auto running_at = runner->at.running;
+        return runner->at.created >= starts.at && running_at && draft.reached(*running_at + trial_time);
       });
   draft.plan.recovered = stays_up && !awaits_registration(draft.state);
   draft.plan.failing = starts.count >= failures_to_stop_offering && !draft.plan.recovered;
@@ -195,12 +186,19 @@ void judge_starts(Draft& draft, Crew& crew) {
 std::optional<Retire> misplaced(const Draft& draft, const Tracked& runner) {
   const model::Node* node = draft.node(runner.pod.node);
   if (runner.pod.revision != draft.state.settings.revision) {
-    return retirement(runner, Verdict::routine, "Outdated", "was idle on an earlier template");
+    return retirement(runner, Verdict::routine, Reason::outdated, "was idle on an earlier template");
   }
+  // Only a new one can show that runners start again.
+  if (draft.plan.failing && runner.at.created < draft.state.starts.at)
+    return retirement(runner, Verdict::routine, Reason::surplus, "was idle, and in the way of a trial runner");
   if (node != nullptr && model::is_draining(*node))
-    return retirement(runner, Verdict::routine, "Drained", "was idle on a draining node");
+    return retirement(runner, Verdict::routine, Reason::drained, "was idle on a draining node");
+  const model::SlotShape* shape = draft.shape_of(runner);
+  if (node != nullptr && shape != nullptr && shape->layout == model::SlotShape::Layout::one_node &&
+      !suits_started_job(*node, shape->workflow))
+    return retirement(runner, Verdict::routine, Reason::moved, "was idle on a node that its workflow pod cannot use");
   if (const Clearing* clearing = draft.obstructed_by(runner); clearing != nullptr && clearing->drain) {
-    return retirement(runner, Verdict::routine, "Reclaimed",
+    return retirement(runner, Verdict::routine, Reason::reclaimed,
                       "was idle in room that " + clearing->pool.text() + " waits for");
   }
   return std::nullopt;
@@ -208,11 +206,10 @@ std::optional<Retire> misplaced(const Draft& draft, const Tracked& runner) {
 
 void retire_idle(Draft& draft, Crew& crew) {
   List<const Tracked*> jobless(draft.scratch());
-  for (const Runner& runner : crew.runners) {
-    if (!runner.busy()) jobless.push_back(runner.tracked);
-  }
+  std::ranges::copy_if(crew.runners, std::back_inserter(jobless), std::not_fn(&Tracked::has_job));
   // Those furthest from taking a job go first.
-  put_in_order(jobless, [](const Tracked* runner) { return std::pair(runner->running_at.has_value(), runner->since); });
+  put_in_order(jobless,
+               [](const Tracked* runner) { return std::pair(runner->at.running.has_value(), runner->at.created); });
 
   int dispensable = count_of(jobless) - crew.waiting;
   int surplus = std::min(dispensable, crew.size() - crew.desired);
@@ -224,11 +221,13 @@ void retire_idle(Draft& draft, Crew& crew) {
   }
   if (draft.has_lasted(draft.plan.memory.idle_surplus_since, surplus > 0, surplus_patience)) {
     for (const Tracked* runner : jobless) {
-      if (surplus > 0 && retire(draft, *runner, retirement(*runner, Verdict::routine, "Surplus", "was not needed")))
+      if (surplus > 0 &&
+          retire(draft, *runner, retirement(*runner, Verdict::routine, Reason::surplus, "was not needed")))
         --surplus;
     }
   }
-  std::erase_if(crew.runners, [&](const Runner& runner) { return draft.has_action(*runner.tracked); });
+  std::erase_if(crew.runners,
+                [&](const Tracked* runner) { return !runner->has_job() && draft.doomed.contains(runner); });
 }
 
 /// More runners have jobs than GitHub counts, so the end of one was missed. GitHub lets only that one go.
@@ -236,59 +235,63 @@ void question_busy(Draft& draft, const Crew& crew, int busy) {
   auto& since = draft.plan.memory.busy_surplus_since;
   if (!draft.has_lasted(since, busy > crew.jobs && draft.state.statistics, draft.spec.lifecycle.linger_timeout)) return;
   since = draft.now + 1min;
-  for (const Runner& runner : crew.runners) {
-    if (!runner.busy()) continue;
-    retire(draft, *runner.tracked,
-           retirement(*runner.tracked, Verdict::lost, "RunnerLingered", "was still running after its job ended"));
+  for (const Tracked* runner : crew.runners) {
+    if (!runner->has_job()) continue;
+    retire(draft, *runner,
+           retirement(*runner, Verdict::lost, Reason::runner_lingered, "was still running after its job ended"));
   }
 }
 
 Protection protection_for(Draft& draft, const Tracked& runner, const Crew& crew) {
   const bool evictable = draft.spec.lifecycle.evict_idle_runners;
-  if (!runner.job.empty() || (evictable && crew.waiting > 0)) return Protection::full;
+  if (runner.has_job() || (evictable && crew.waiting > 0)) return Protection::full;
   const bool was_started_for_job = runner.pod.protection == Protection::full;
   if (was_started_for_job &&
-      (crew.waiting > 0 || !draft.state.statistics || !draft.reached(runner.since + surplus_patience * 2))) {
+      (crew.waiting > 0 || !draft.state.statistics || !draft.reached(runner.at.created + surplus_patience * 2))) {
     return Protection::full;
   }
   return evictable ? Protection::none : Protection::budget;
 }
 
-/// One whose removal has failed stays for a back-off.
-bool is_about_to_leave_room(Draft& draft, const Tracked& runner) {
-  return runner.pod.occupies_node() && runner.failed_writes == 0 && !runner.node_lost_at &&
-         draft.is_open(runner.pod.node, draft.shape, Role::runner) && draft.keeps_vacated_room(runner);
+/// Its pod is all that tells a new process of the room that it has left, so it stays until a successor does that.
+bool is_record_of_room(Draft& draft, const Tracked& runner) {
+  if (!runner.has_finished() || runner.pod.has_running_helper) return false;
+  if (runner.slot->parts[Slot::for_runner].tenant == &runner)
+    return !runner.at.node_lost && !draft.reached(*runner.at.ended + wind_down_patience);
+  return std::ranges::any_of(runner.slot->parts, [&](const Part& part) {
+    const Tracked* heir = part.heir();
+    return heir != nullptr ? heir->pod.uid.empty() : part.promise && part.promise->runner == runner.name();
+  });
 }
 
 /// The API server is the limit in a burst, and naming a job on its pod is less urgent than starting the next.
 bool is_held_up_by_launches(Draft& draft, const Tracked& runner, const Crew& crew) {
-  return crew.waiting > 0 && draft.state.runner_window.in_flight > 0 && !draft.reached(runner.since + naming_patience);
+  return crew.waiting > 0 && draft.state.runner_window.in_flight > 0 &&
+         !draft.reached(runner.at.created + naming_patience);
 }
 
 void register_and_protect(Draft& draft, const Tracked& runner, const Crew& crew) {
   if (!runner.registered()) {
-    draft.plan.registration_stalled |= runner.failed_writes > 0;
-    if (!draft.state.settings.without_github && draft.can_write(runner)) {
-      draft.act(runner, Register{.runner = runner.ref(), .check_first = runner.registration == Registration::perhaps});
+    draft.plan.registration_stalled |= runner.work.registration == Registration::failed;
+    // A registration would hold up the write that lets it go to its node.
+    if (!draft.state.settings.without_github && !runner.pod.gated && draft.can_write(runner)) {
+      draft.act(runner,
+                Register{.runner = runner.ref(), .check_first = runner.work.registration != Registration::none});
     }
     return;
   }
-  const Protection protection = protection_for(draft, runner, crew);
-  const bool is_due = protection != runner.pod.protection ||
-                      (runner.job != runner.pod.job && !is_held_up_by_launches(draft, runner, crew));
-  if (is_due && draft.can_write(runner)) {
-    draft.act(runner, Mark{.pod = runner.ref(), .protection = protection, .job = runner.job});
+  Mark mark = mark_of(runner);
+  mark.protection = protection_for(draft, runner, crew);
+  mark.job = runner.work.job;
+  if (const model::SlotShape* shape = draft.shape_of(runner)) {
+    auto rooms = rooms_of(*runner.slot, *shape);
+    if (std::ranges::none_of(rooms, &Name::empty, &model::Room::node)) mark.rooms = std::move(rooms);
   }
+  const bool is_due = mark.protection != runner.pod.protection || mark.rooms != runner.pod.rooms ||
+                      (mark.job != runner.pod.job && !is_held_up_by_launches(draft, runner, crew));
+  if (is_due && draft.can_write(runner)) draft.act(runner, std::move(mark));
 }
 
-bool has_room(Draft& draft, const Tracked& runner) {
-  if (runner.bound_at) return !runner.node_lost_at;
-  const model::SlotShape* shape = draft.shape_of(runner);
-  return draft.can_take(runner.place(), runner) &&
-         (shape == nullptr || draft.is_open(runner.place(), shape, Role::runner));
-}
-
-/// Retires the runner if it has to go, and gives it its place in the crew.
 /// GitHub cuts a long list of events short, but its totals still say how many runners have been given jobs.
 void count_unannounced_jobs(Draft& draft, const Crew& crew) {
   const auto& totals = draft.state.statistics;
@@ -300,33 +303,33 @@ void count_unannounced_jobs(Draft& draft, const Crew& crew) {
   counts.idle_runners -= std::max(0, unannounced);
 }
 
+/// Retires the runner if it has to go, and gives it its place in the crew.
 void muster(Draft& draft, const Tracked& runner, Crew& crew) {
-  Counts& counts = draft.plan.counts;
-  auto action = runner.leaving ? std::nullopt : diagnose(draft, runner);
-  // Nothing would remove a registration that is made for a pod that has gone.
-  if (!action && !runner.leaving && runner.may_be_gone && !runner.registered() && runner.job.empty())
-    action = retirement(runner, Verdict::routine, "Surplus", "was not needed");
-  const bool doomed = action.has_value() || (runner.retiring && runner.job.empty());
-  if (action && action->verdict != Verdict::routine && action->verdict != Verdict::suspect) ++counts.failed_runners;
-  crew.has_fresh_failure |= action && action->verdict == Verdict::failed_to_start && runner.failed_writes == 0;
-  const bool keeps_room = action && action->keeps_room;
-  if (action) retire(draft, runner, std::move(*action));
-  crew.dead +=
-      runner.has_died() && !runner.job.empty() && !runner.job_done_at && !runner.stray && !runner.leaving ? 1 : 0;
-  // A job on a lost node still counts at GitHub, and needs no second runner.
-  if (runner.serving() && (!doomed || !runner.job.empty())) {
-    crew.runners.push_back({.tracked = &runner, .has_room = has_room(draft, runner)});
-    crew.lost += runner.node_lost_at && !runner.job.empty() ? 1 : 0;
-    crew.strays += runner.stray && !runner.job.empty() ? 1 : 0;
-  } else if (keeps_room || is_about_to_leave_room(draft, runner)) {
-    crew.spent.push_back(&runner);
+  if (runner.leaving()) return;
+  auto action = diagnose(draft, runner);
+  if (!action && runner.work.registration == Registration::unwanted && !runner.has_job())
+    action = retirement(runner, Verdict::routine, Reason::surplus, "was not needed");
+  if (action || runner.writes.stage == Writes::Stage::retiring)
+    draft.doomed.emplace(&runner, action ? action->reason : Reason::surplus);
+  if (action) {
+    const bool has_failed = action->verdict != Verdict::routine && action->verdict != Verdict::suspect;
+    draft.plan.counts.failed_runners += has_failed ? 1 : 0;
+    crew.has_fresh_failure |= action->verdict == Verdict::failed_to_start && !runner.is_hard_to_retire();
+    if (action->reason != Reason::finished || !is_record_of_room(draft, runner))
+      retire(draft, runner, std::move(*action));
   }
+  crew.dead += runner.has_died() && runner.has_job() && !runner.work.end && !runner.work.stray ? 1 : 0;
+  // A job on a lost node still counts at GitHub, and needs no second runner.
+  if (!runner.serving() || (!runner.has_job() && draft.doomed.contains(&runner))) return;
+  crew.runners.push_back(&runner);
+  crew.lost += runner.at.node_lost && runner.has_job() ? 1 : 0;
+  crew.strays += runner.work.stray && runner.has_job() ? 1 : 0;
 }
 
 }  // namespace
 
-Crew tend_runners(Draft& draft) {
-  Crew crew(draft);
+void tend_runners(Draft& draft) {
+  Crew& crew = draft.crew;
   crew.steady = draft.steady_jobs();
   Counts& counts = draft.plan.counts;
   counts.busy_runners = crew.steady;
@@ -334,23 +337,22 @@ Crew tend_runners(Draft& draft) {
     if (runner.pod.role == Role::runner) muster(draft, runner, crew);
   }
 
-  const int busy = crew.steady + static_cast<int>(std::ranges::count_if(crew.runners, &Runner::busy));
+  const int busy = crew.steady + static_cast<int>(std::ranges::count_if(crew.runners, &Tracked::has_job));
   crew.jobs = crew.strays + count_jobs(draft, crew, busy - crew.strays);
   crew.waiting = std::max(0, crew.jobs - busy);
-  if (draft.state.statistics) crew.dead = std::min(crew.dead, draft.state.statistics->assigned_jobs);
+  if (draft.state.statistics)
+    crew.dead = std::min(crew.dead, draft.state.statistics->assigned_jobs + discounted_jobs(draft.state));
   crew.desired = std::max(crew.jobs, std::min(draft.limits.ceiling, crew.jobs + draft.limits.min_runners));
   judge_starts(draft, crew);
   if (draft.plan.failing && draft.limits.ceiling > busy) crew.desired = std::max(crew.desired, busy + 1);
 
   if (draft.state.statistics || draft.state.settings.closed) retire_idle(draft, crew);
   question_busy(draft, crew, busy);
-  for (const Runner& runner : crew.runners) {
-    register_and_protect(draft, *runner.tracked, crew);
-    ++(runner.busy() ? counts.busy_runners
-                     : (runner.tracked->running_at ? counts.idle_runners : counts.starting_runners));
+  for (const Tracked* runner : crew.runners) {
+    register_and_protect(draft, *runner, crew);
+    ++(runner->has_job() ? counts.busy_runners : (runner->at.running ? counts.idle_runners : counts.starting_runners));
   }
   count_unannounced_jobs(draft, crew);
-  return crew;
 }
 
 }  // namespace berth::plan

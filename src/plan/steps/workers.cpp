@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plan/slot/rules.hpp"
 #include "plan/steps/steps.hpp"
 
 namespace berth::plan {
@@ -9,46 +10,49 @@ namespace {
 
 using model::Role;
 
+bool has_room(const Tracked& worker) {
+  const Part& part = worker.slot->parts[Slot::for_runner];
+  return !worker.pod.gated || (part.promise && !part.promise->is_lost);
+}
+
 /// False if the worker has to wait for a slot.
-bool steer(Draft& draft, const Tracked& worker, Stock& stock) {
+bool steer(Draft& draft, const Tracked& worker) {
   if (!draft.can_write(worker)) return true;
-  Steer action{.pod = worker.ref(), .role = Role::worker, .node = worker.steered_to.value_or(Name())};
-  const auto slot = std::ranges::find_if(stock.slots, [&](const Slot& candidate) {
-    const Tracked& placeholder = *candidate.parts.front().tracked;
-    return candidate.standing == Standing::secured && draft.can_write(placeholder);
-  });
   // A worker of an earlier template may not fit the slots of this one.
-  const bool is_current = worker.pod.revision == draft.state.settings.revision;
-  if (!worker.steered_to && is_current && slot != stock.slots.end()) {
-    action.node = slot->parts.front().tracked->pod.node;
-    action.first_remove.push_back(draft.remove(*slot->parts.front().tracked, Why::claimed));
-    stock.slots.erase(slot);
-  } else if (!worker.steered_to && is_current && (!stock.slots.empty() || draft.spec.placement.holds_overflow())) {
-    return false;
+  if (worker.pod.revision == draft.state.settings.revision) {
+    for (SlotView& slot : draft.slots) {
+      const bool is_its_own = slot.slot == worker.slot && slot.parts.front().grade == Grade::held;
+      const bool is_free = slot.is<Secured>() && !slot.is_outgoing && slot.parts.front().part->next == nullptr;
+      if ((!is_its_own && !is_free) || !make_way_for(draft, worker, *slot.slot)) continue;
+      move_to(draft, slot, Swapping{.is_for_runner = true});
+      return true;
+    }
+    if (draft.stock.secured > 0 || draft.spec.placement.holds_overflow()) return false;
   }
-  draft.act(worker, std::move(action));
+  draft.act(worker, Steer{.pod = worker.ref(), .role = Role::worker});
   return true;
 }
 
 }  // namespace
 
-Crew tend_workers(Draft& draft, Stock& stock) {
-  Crew crew(draft);
+void count_workers(Draft& draft) {
+  Crew& crew = draft.crew;
   for (const Tracked& worker : draft.pods()) {
     if (worker.pod.role != Role::worker || !worker.alive()) continue;
     ++crew.jobs;
     // A pin cannot be undone, so a worker that has lost its room makes way for a new one.
-    const bool stuck = !worker.pod.pinned_to.empty() && worker.unschedulable_since &&
-                       draft.reached(*worker.unschedulable_since + bind_patience * 2);
-    if (stuck) draft.release(worker, Why::orphan);
-    if (!worker.pod.gated || worker.steered) {
-      crew.runners.push_back({.tracked = &worker, .has_room = true});
-    } else if (steer(draft, worker, stock)) {
-      ++crew.launched;
-    }
+    if (worker.is_successor() && worker.at.turned_down && draft.reached(*worker.at.turned_down + bind_patience * 2))
+      draft.release(worker, Why::orphan);
+    if (has_room(worker)) crew.runners.push_back(&worker);
   }
   crew.desired = crew.jobs;
-  return crew;
+}
+
+void steer_workers(Draft& draft) {
+  for (const Tracked& worker : draft.pods()) {
+    if (worker.pod.role == Role::worker && worker.alive() && !has_room(worker) && steer(draft, worker))
+      ++draft.crew.launched;
+  }
 }
 
 }  // namespace berth::plan

@@ -1,0 +1,46 @@
+#include "control/pool/pilot.hpp"
+
+#include <algorithm>
+
+namespace berth::control {
+namespace {
+
+/// A decision costs more the more slots are in motion, which is also when events come fastest. So a pool rests after
+/// one, and the next takes their events together. A small pool's rest rounds down to nothing.
+constexpr int rest_per_decision = 50;
+constexpr Duration longest_rest = 50ms;
+
+}  // namespace
+
+void Pilot::wake() {
+  if (soon_.due()) return;
+  soon_.after(std::max<Duration>(rested_at_ - net::now(), 0s), [this] {
+    try {
+      wiring_.pass();
+    } catch (...) {
+      wiring_.executor.on_exception(net::report_exception());
+    }
+  });
+}
+
+void Pilot::decide(bool is_view_stale) {
+  const Executor::Wiring& parts = wiring_.executor;
+  const auto started = net::stopwatch();
+  const Time now = net::now();
+  const Time wall_time = net::wall_time();
+  plan_ = parts.fleet->plan(parts.pool, is_view_stale, now, wall_time);
+  const auto took = net::stopwatch() - started;
+  rested_at_ = now + std::min(longest_rest, std::chrono::floor<Duration>(took * rest_per_decision));
+  if (parts.metrics != nullptr)
+    is_view_stale ? parts.metrics->count_skipped_decision() : parts.metrics->count_decision(took, wall_time);
+
+  wiring_.on_plan(plan_);
+  if (parts.listener != nullptr) parts.listener->set_offer(plan_.offer);
+  // A deadline usually moves before it is reached, and a pass that comes early only sets it again.
+  if (plan_.wake_at && *plan_.wake_at < deadline_.due().value_or(Time::max()))
+    deadline_.after(*plan_.wake_at - now, [this] { wake(); });
+  executor_.start(std::exchange(plan_.actions, {}));
+  parts.wake(std::nullopt);
+}
+
+}  // namespace berth::control

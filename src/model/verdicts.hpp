@@ -1,0 +1,53 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+// What the scheduler and the kubelets say about a pod. Their prose is read here, and nowhere else.
+namespace berth::model {
+
+/// Why the scheduler finds no node.
+struct Refusal {
+  enum class Kind {
+    none,
+    /// Removing other pods could help.
+    room,
+    volume,
+    /// Something that the pod names, such as a volume claim, does not exist.
+    object,
+    other,
+  };
+
+  Refusal() = default;
+  explicit Refusal(std::string message);
+
+  Kind kind = Kind::none;
+  std::string words;
+
+  explicit operator bool() const { return kind != Kind::none; }
+  bool operator==(const Refusal&) const = default;
+};
+
+/// Why a pod has ended or cannot start.
+struct Trouble {
+  enum class Kind {
+    none,
+    /// One of its containers has failed.
+    own_exit,
+    /// It waits for the Secret of its own name, as every runner does at first.
+    own_secret,
+    preempted,
+    other,
+  };
+
+  Trouble() = default;
+  explicit Trouble(std::string message, std::string_view pod = {});
+
+  Kind kind = Kind::none;
+  std::string words;
+
+  explicit operator bool() const { return kind != Kind::none; }
+  bool operator==(const Trouble&) const = default;
+};
+
+}  // namespace berth::model

@@ -1,0 +1,138 @@
+#include "plan/room/ledger.hpp"
+
+#include <algorithm>
+
+namespace berth::plan {
+
+using Kind = Footprint::Kind;
+
+void Ledger::replace(Footprint& entered, Footprint current, const model::PodShape* shape) {
+  if (entered == current) return;
+  count(current, true, shape);
+  count(entered, false, nullptr);
+  entered = std::move(current);
+}
+
+void Ledger::count(const Footprint& footprint, bool is_present, const model::PodShape* shape) {
+  const auto change = [&](model::Resources& sum) { is_present ? sum += footprint.amount : sum -= footprint.amount; };
+  if (footprint.kind == Kind::none) return;
+  if (footprint.kind == Kind::rival) {
+    const auto [rivals, is_first] = rivals_.try_emplace(footprint);
+    if (is_first && shape != nullptr) rivals->second.shape = *shape;
+    rivals->second.count += is_present ? 1 : -1;
+    if (rivals->second.count == 0) rivals_.erase(rivals);
+  } else if (footprint.kind == Kind::foreign) {
+    model::Resources& use = foreign_[footprint.node];
+    change(use);
+    if (use.is_zero()) foreign_.erase(footprint.node);
+    touch(footprint.node);
+  } else {
+    Account& account = accounts_[footprint.node];
+    change(footprint.kind == Kind::taken ? account.taken : account.leaving);
+    touch(footprint.node, account);
+  }
+}
+
+void Ledger::admit(Resident resident) {
+  accounts_[resident.tracked->pod.node].residents.push_back(resident);
+}
+
+void Ledger::evict(const Tracked& tracked) {
+  Account& account = accounts_.at(tracked.pod.node);
+  const auto is_it = [&](const Resident& resident) { return resident.tracked == &tracked; };
+  std::erase_if(account.residents, is_it);
+  std::erase_if(account.newcomers, is_it);
+  close_if_empty(tracked.pod.node);
+}
+
+void Ledger::note_newcomer(Resident resident) {
+  Account& account = accounts_.at(resident.tracked->pod.node);
+  const auto bound_at = [](const Resident& each) { return each.tracked->at.bound; };
+  account.newcomers.insert(std::ranges::upper_bound(account.newcomers, bound_at(resident), {}, bound_at), resident);
+  resident.tracked->tenure = Tenure::doubtful;
+  touch(resident.tracked->pod.node, account);
+}
+
+void Ledger::enter_promise(Book* book, Part* part) {
+  Account& account = accounts_[part->promise->room.node];
+  account.promises.push_back({book, part});
+  touch(part->promise->room.node, account);
+}
+
+void Ledger::withdraw_promise(const Name& node, const Part* part) {
+  Account& account = accounts_.at(node);
+  std::erase_if(account.promises, [&](const Promised& each) { return each.part == part; });
+  touch(node, account);
+  close_if_empty(node);
+}
+
+void Ledger::close_if_empty(const Name& node) {
+  const auto found = accounts_.find(node);
+  if (found->second.residents.empty() && found->second.promises.empty()) accounts_.erase(found);
+}
+
+void Ledger::touch(const Name& node) {
+  if (const auto found = accounts_.find(node); found != accounts_.end()) touch(node, found->second);
+}
+
+/// Where every pod is bound and settled, there is nothing to judge and nobody waits.
+void Ledger::touch(const Name& node, Account& account) {
+  if (account.promises.empty() && account.newcomers.empty()) return;
+  if (!std::exchange(account.is_outdated, true)) outdated_.push_back(node);
+  concern(account);
+}
+
+void Ledger::concern(const Account& account) {
+  const auto note = [&](const Book* book) {
+    if (!std::ranges::contains(concerned_, book)) concerned_.push_back(book);
+  };
+  for (const Promised& each : account.promises) note(each.book);
+  for (const Resident& each : account.newcomers) note(each.book);
+}
+
+void Ledger::judge() {
+  for (const Name& node : std::exchange(outdated_, {})) {
+    const auto found = accounts_.find(node);
+    if (found == accounts_.end()) continue;
+    Account& account = found->second;
+    account.is_outdated = false;
+    if (judge(nodes.find(node), account)) concern(account);
+    std::erase_if(account.newcomers, [](const Resident& each) {
+      return each.tracked->tenure == Tenure::settled || each.tracked->footprint.kind != Kind::taken;
+    });
+  }
+}
+
+/// Settled pods come first, then promises, then newcomers. Whoever no longer fits has no right to room.
+bool Ledger::judge(const model::Node* node, Account& account) const {
+  model::Resources free = node != nullptr ? untaken(*node, account) : model::Resources();
+  const auto is_there = [](const Resident& each) { return each.tracked->footprint.kind == Kind::taken; };
+  for (const Resident& each : account.newcomers | std::views::filter(is_there)) free += each.tracked->footprint.amount;
+
+  // As the scheduler would choose.
+  std::ranges::stable_sort(account.promises, {}, [](const Promised& each) {
+    const Tracked* heir = each.part->heir();
+    return std::tuple(heir == nullptr || !heir->has_job_priority(), heir == nullptr, each.part->promise->since);
+  });
+  bool has_changed = false;
+  Time oldest = Time::max();
+  for (const Promised& each : account.promises) {
+    Promise& promise = *each.part->promise;
+    const model::Resources amount = with_pod_slot(promise.room.requests);
+    const bool is_lost = !amount.fits_in(free);
+    has_changed |= std::exchange(promise.is_lost, is_lost) != is_lost;
+    if (is_lost) continue;
+    free -= amount;
+    oldest = std::min(oldest, promise.since);
+  }
+  for (const Resident& each : account.newcomers | std::views::filter(is_there)) {
+    Tracked& newcomer = *each.tracked;
+    Tenure tenure = oldest <= newcomer.at.bound ? Tenure::doubtful : Tenure::settled;
+    if (oldest != Time::max() && !newcomer.footprint.amount.fits_in(free)) tenure = Tenure::squatting;
+    if (tenure != Tenure::squatting) free -= newcomer.footprint.amount;
+    has_changed |= std::exchange(newcomer.tenure, tenure) != tenure;
+  }
+  return has_changed;
+}
+
+}  // namespace berth::plan

@@ -1,0 +1,142 @@
+// Which slots without a runner stay.
+
+#include <algorithm>
+
+#include "plan/slot/rules.hpp"
+#include "plan/steps/steps.hpp"
+
+namespace berth::plan {
+namespace {
+
+/// The room that could go without breaking a promise.
+int uncommitted_room(Draft& draft) {
+  const Stock& stock = draft.stock;
+  const int room = stock.holders + stock.secured + stock.outgoing + stock.vacant - committed_room(draft);
+  return draft.state.polls.has_unknown_offers(draft.now) ? std::min(room, -1) : room;
+}
+
+/// Its placeholders go together, or at a later decision.
+bool release(Draft& draft, const SlotView& slot, Why why) {
+  const auto stays = [&](const Tracked* pod) {
+    return pod->is_placeholder() && pod->alive() && !draft.has_action(*pod);
+  };
+  auto placeholders = slot.slot->pods | std::views::filter(stays);
+  if (!std::ranges::all_of(placeholders, [&](const Tracked* pod) { return draft.can_write(*pod); })) return true;
+  for (const Tracked* pod : slot.slot->pods) {
+    if (stays(pod)) draft.release(*pod, why);
+  }
+  for (std::size_t index = 0; index < slot.parts.size(); ++index) {
+    const Part& part = *slot.parts[index].part;
+    if (part.promise && part.next == nullptr) draft.drop_promise(*slot.slot, index);
+  }
+  return true;
+}
+
+bool is_spare(const SlotView& slot) {
+  const auto* swapping = std::get_if<Swapping>(&slot.state);
+  return swapping == nullptr || !swapping->is_for_runner;
+}
+
+/// A newcomer that a new process takes for a squatter may have been on offer.
+bool may_back_an_offer(Draft& draft, const SlotView& slot) {
+  const auto is_bound = [](const PartView& part) { return part.grade < Grade::wanting; };
+  const auto is_unsettled = [](const PartView& part) {
+    return part.placeholder != nullptr && part.placeholder->tenure != Tenure::settled;
+  };
+  if (slot.shape == nullptr || !std::ranges::all_of(slot.parts, is_bound) ||
+      std::ranges::none_of(slot.parts, is_unsettled) || draft.state.polls.exposure(draft.now) == 0)
+    return false;
+  if (const auto lapse = draft.state.polls.next_lapse(draft.now)) draft.reached(*lapse);
+  return true;
+}
+
+bool fill_vacancies(Draft& draft, const SlotView& slot) {
+  if (draft.placeholder_launches <= 0 || !draft.reached(draft.state.reservations.retry_at)) return false;
+  Successors successors;
+  for (std::size_t index = 0; index < slot.parts.size(); ++index) {
+    if (slot.parts[index].grade == Grade::vacant) successors.push_back(placeholder_for(draft, slot, index));
+  }
+  return swap(draft, std::move(successors), Why::renewed);
+}
+
+}  // namespace
+
+/// A slot that has lost some of its room, or will never be wanted, keeps none.
+bool abandon(Draft& draft, SlotView& slot) {
+  if (slot.runner != nullptr) return false;
+  if (slot.is<Lost>()) return release(draft, slot, Why::broken);
+  const bool is_empty = std::ranges::none_of(slot.slot->pods, [](const Tracked* pod) { return pod->alive(); });
+  if (is_empty || !slot.is_outgoing) return is_empty;
+  if (slot.shape != draft.shape || draft.shape == nullptr)
+    return !may_back_an_offer(draft, slot) && release(draft, slot, Why::outdated);
+  draft.plan.memory.next_refill_at = draft.now + scheduler_turn;
+  return release(draft, slot, Why::reclaimed);
+}
+
+/// Its swap was cut short, or a neighbour's preempted it.
+bool restore(Draft& draft, SlotView& slot) {
+  const bool was_cut_short = std::ranges::any_of(slot.parts, [](const PartView& part) {
+    return part.grade == Grade::vacant && part.part->promise->cause == Promise::Cause::swap;
+  });
+  return was_cut_short && std::get<Spent>(slot.state).vacant_since && fill_vacancies(draft, slot);
+}
+
+bool release_if_uncommitted(Draft& draft, SlotView& slot) {
+  const Spent& spent = std::get<Spent>(slot.state);
+  if (!spent.vacant_since || spent.is_unreported) return false;
+  // It is offered again only for a job that waits, so no poll stands on it for longer.
+  const Duration longest = draft.state.polls.lifetime() + vacancy_patience;
+  const bool is_free = uncommitted_room(draft) > 0 ||
+                       (draft.crew.jobs_without_runner() == 0 && draft.reached(*spent.vacant_since + longest));
+  return is_free && release(draft, slot, Why::excess);
+}
+
+/// The pool's own placeholder is as good a successor as any.
+bool yield_to_own_placeholder(Draft& draft, SlotView& slot) {
+  if (slot.parts.size() > 1 || slot.is_outgoing || !is_squatted(draft, slot)) return false;
+  const Tracked& first = *draft.ledger.newcomers(slot.parts.front().part->node()).front().tracked;
+  const bool is_successor = draft.pod(first.name()) == &first && first.tenure == Tenure::squatting &&
+                            first.pod.shape == slot.shape->id && first.at.running && first.alive() &&
+                            first.slot->parts.front().tenant == &first;
+  // Beside another promise it might not be settled even then.
+  if (!is_successor || draft.ledger.promises_on(first.pod.node) > 1 || !draft.can_write(first)) return false;
+  // It counts as that room from now on, so that no more is let go for it, and it is not released as unwanted.
+  const auto own = std::ranges::find(draft.slots, first.slot, &SlotView::slot);
+  if (own == draft.slots.end() || !own->is<Pending>()) return false;
+  move_to(draft, *own, Swapping());
+  return release(draft, slot, Why::excess);
+}
+
+/// Room that is still on offer gets a placeholder, so that the scheduler, autoscalers and a new process see it. While
+/// its finished runner is on record, it is left to another pool that has waited longer, unless a job comes.
+bool reserve_again(Draft& draft, SlotView& slot) {
+  const Spent& spent = std::get<Spent>(slot.state);
+  if (!spent.vacant_since || spent.is_unreported) return false;
+  const bool is_on_record = std::ranges::any_of(slot.slot->pods, &Tracked::has_finished);
+  if (is_on_record && (is_squatted(draft, slot) || is_being_cleared(draft, *slot.slot))) return false;
+  // Slow start is all that keeps a waiting job from it.
+  if (draft.crew.jobs_without_runner() > 0 && draft.runner_launches <= 0) return false;
+  const bool is_wanted =
+      !slot.is_outgoing && !slot.has_overflowed && draft.stock.secured + draft.stock.pending < draft.target.wanted();
+  return (is_wanted || draft.reached(*spent.vacant_since + vacancy_patience)) && fill_vacancies(draft, slot);
+}
+
+bool release_if_unwanted(Draft& draft, SlotView& slot) {
+  if (slot.is_outgoing || draft.stock.secured + draft.stock.pending <= draft.target.wanted()) return false;
+  // One that is bound may sit in room which an offer stands on.
+  const bool is_bound =
+      std::ranges::any_of(slot.parts, [](const PartView& part) { return part.grade < Grade::wanting; });
+  return (!is_bound || uncommitted_room(draft) >= 0) && release(draft, slot, Why::excess);
+}
+
+bool release_if_outgoing(Draft& draft, SlotView& slot) {
+  return slot.is_outgoing && is_spare(slot) && uncommitted_room(draft) > 0 &&
+         release(draft, slot, slot.shape == draft.shape ? Why::reclaimed : Why::outdated);
+}
+
+bool release_if_cold(Draft& draft, SlotView& slot) {
+  return !slot.is_outgoing && is_spare(slot) && draft.stock.secured > draft.target.keep &&
+         uncommitted_room(draft) > 0 && release(draft, slot, Why::excess);
+}
+
+}  // namespace berth::plan

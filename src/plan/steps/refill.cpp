@@ -1,0 +1,118 @@
+// Placeholders that have yet to find their room.
+
+#include <algorithm>
+
+#include "plan/steps/steps.hpp"
+
+namespace berth::plan {
+namespace {
+
+using model::Role;
+using Layout = model::SlotShape::Layout;
+
+/// Charges `quotas`, or makes their shortage the pool's wait.
+bool is_within_quota(Draft& draft, std::vector<QuotaRoom>& quotas, const model::SlotShape& shape, Role role,
+                     bool whole_slot) {
+  const auto shortage =
+      quotas.empty() ? std::nullopt : charge_quotas(quotas, quota_commitment(shape, role, whole_slot));
+  if (shortage) draft.quota_shortage = shortage;
+  return !shortage;
+}
+
+bool send_scout(Draft& draft, const Name& slot) {
+  NewPod scout = draft.new_placeholder(slot, Slot::for_workflow, draft.shape->id);
+  scout.scout = true;
+  return reserve(draft, std::move(scout));
+}
+
+/// The larger pods go first, as they are the harder to place.
+bool add_slot(Draft& draft) {
+  const model::SlotShape& shape = *draft.shape;
+  if (shape.layout == Layout::one_node) return send_scout(draft, {});
+  // Half a slot would use up quota and hold nothing.
+  std::vector<QuotaRoom> trial = draft.quotas;
+  if (!is_within_quota(draft, trial, shape, Role::runner_placeholder, true)) return false;
+  Name slot;
+  for (auto part = static_cast<std::size_t>(shape.workflow_pods) + 1; part-- > 0;) {
+    NewPod pod = draft.new_placeholder(slot, part, shape.id);
+    slot = pod.slot;
+    if (!reserve(draft, std::move(pod))) return false;
+  }
+  return true;
+}
+
+/// A new placeholder could land in the room that a hand-over has just freed.
+bool has_hand_over_in_flight(Draft& draft) {
+  return draft.crew.launched > 0 || std::ranges::any_of(draft.pods(), [&](const Tracked& pod) {
+           return !pod.at.bound && pod.is_successor() && pod.has_job_priority() && pod.alive() &&
+                  !draft.reached(pod.at.created + hand_over_time);
+         });
+}
+
+/// A token bucket that holds one second's worth.
+bool is_within_rate(Draft& draft) {
+  return draft.reached(std::chrono::ceil<Duration>(draft.plan.memory.refills_paid_at) - 999ms);
+}
+
+void pay_for_refill(Draft& draft) {
+  auto& paid_at = draft.plan.memory.refills_paid_at;
+  paid_at = std::max<std::remove_reference_t<decltype(paid_at)>>(paid_at, draft.now) +
+            std::chrono::microseconds(1s) / draft.spec.reserve.max_per_second;
+}
+
+}  // namespace
+
+bool reserve(Draft& draft, NewPod pod) {
+  const Setback& setback = draft.state.reservations;
+  const model::SlotShape* shape = draft.known_shape(pod.shape);
+  if (shape == nullptr || draft.placeholder_launches <= 0 || !draft.reached(setback.retry_at)) return false;
+  const bool is_committed = !pod.runner.empty();
+  if (!is_committed && !is_within_quota(draft, draft.quotas, *shape, pod.role, pod.scout)) return false;
+  --draft.placeholder_launches;
+  delay_overflow(draft, pod);
+  draft.plan.actions.emplace_back(Reserve{std::move(pod)});
+  return true;
+}
+
+bool complete(Draft& draft, const SlotView& slot) {
+  const auto is_lacking = [&](const PartView& part) {
+    const auto is_gone = [&](const Tracked* pod) { return pod == nullptr || draft.has_action(*pod); };
+    return part.placeholder == nullptr && is_gone(part.part->tenant) && is_gone(part.part->next);
+  };
+  Name node;
+  if (slot.is_on_one_node()) {
+    if (std::ranges::all_of(slot.parts, is_lacking)) return send_scout(draft, slot.slot->id);
+    const auto kept =
+        std::ranges::find_if(slot.parts, [](const PartView& part) { return part.placeholder != nullptr; });
+    if (kept == slot.parts.end() || kept->placeholder->pod.scout) return true;
+    node = kept->placeholder->place();
+    // Or each half would make the other again before it is dropped itself.
+    if (!draft.is_open(node, slot.shape, kept->placeholder->pod.role)) return false;
+  }
+  for (std::size_t index = slot.parts.size(); index-- > 0;) {
+    if (!is_lacking(slot.parts[index])) continue;
+    NewPod pod = draft.new_placeholder(slot.slot->id, index, slot.shape->id);
+    pod.node = node;
+    if (!reserve(draft, std::move(pod))) return false;
+  }
+  return true;
+}
+
+void refill(Draft& draft) {
+  if (draft.shape == nullptr || !draft.reached(draft.plan.memory.next_refill_at)) return;
+  const Target& target = draft.target;
+  const int limit = has_hand_over_in_flight(draft) ? target.owed : target.wanted();
+  int slots = draft.stock.secured + draft.stock.pending;
+  for (; slots < limit; ++slots) {
+    const bool is_spare = slots >= target.owed;
+    if ((is_spare && !is_within_rate(draft)) || !add_slot(draft)) break;
+    if (is_spare) pay_for_refill(draft);
+  }
+  const auto is_whole = [](const SlotView& slot) {
+    return !slot.is<Pending>() || slot.slot->is_scouting() ||
+           std::ranges::none_of(slot.parts, [](const PartView& part) { return part.placeholder == nullptr; });
+  };
+  if (slots >= target.wanted() && std::ranges::all_of(draft.slots, is_whole)) draft.plan.memory.unserved_waits.clear();
+}
+
+}  // namespace berth::plan

@@ -1,0 +1,119 @@
+// Why a pool has less room than it wants.
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "plan/steps/steps.hpp"
+
+namespace berth::plan {
+namespace {
+
+using model::Role;
+
+void for_each_without_room(Draft& draft, auto visit) {
+  for (const bool for_job : {true, false}) {
+    for (const SlotView& slot : draft.slots) {
+      if (slot.is<Released>() || (slot.runner != nullptr) != for_job) continue;
+      for (const PartView& part : slot.parts) {
+        if (!part.has_room() && part.placeholder != nullptr && !draft.has_action(*part.placeholder))
+          visit(*part.placeholder);
+      }
+    }
+  }
+}
+
+void explain_squatters(Draft& draft) {
+  const Tracked* example = nullptr;
+  for_each_without_room(draft, [&](const Tracked& placeholder) {
+    if (example == nullptr && placeholder.at.running && placeholder.tenure != Tenure::settled &&
+        draft.reached(*placeholder.at.running + hand_over_time))
+      example = &placeholder;
+  });
+  if (example == nullptr) return;
+  draft.plan.room_wait = {"Yielding",
+                          formatted("the room on node {} is still on offer for another job", example->pod.node)};
+}
+
+void explain_pending(Draft& draft) {
+  const Tracked* example = nullptr;
+  int count = 0;
+  for_each_without_room(draft, [&](const Tracked& placeholder) {
+    if (!placeholder.pod.unschedulable && (placeholder.at.running || !placeholder.pod.trouble)) return;
+    if (example == nullptr) example = &placeholder;
+    count += example->pod.role == placeholder.pod.role ? 1 : 0;
+  });
+  if (example == nullptr) {
+    explain_squatters(draft);
+    return;
+  }
+  const model::Pod& pod = example->pod;
+  const std::string_view own_kind = draft.spec.workers ? "worker placeholder" : "runner placeholder";
+  const std::string_view kind = pod.role == Role::runner_placeholder ? own_kind : "workflow placeholder";
+  draft.plan.room_wait = {
+      pod.unschedulable ? "Unschedulable" : "PlaceholderNotStarting",
+      counted(count, kind) + " Pending: " + (pod.unschedulable ? pod.unschedulable.words : pod.trouble.words)};
+  const Duration delay = draft.placement(pod.role).scale_up_delay;
+  if (example->seeks_room() && delay > 0s && !draft.reached(example->waiting_since() + delay)) {
+    draft.plan.room_wait->reason = "ScaleUpDelayed";
+    draft.plan.room_wait->message += formatted(" A node is added after scaleUpDelay, {}.", format_duration(delay));
+  }
+}
+
+void explain_lost_jobs(Draft& draft) {
+  const auto& statistics = draft.state.statistics;
+  const int dead = draft.crew.dead;
+  if (dead == 0 || !statistics || statistics->assigned_jobs < draft.plan.offer.total) return;
+  const std::string message = formatted("GitHub still counts {} against the offer", counted(dead, "lost job"));
+  if (draft.plan.room_wait) {
+    draft.plan.room_wait->message += "; " + message;
+  } else {
+    draft.plan.room_wait = {"LostJobsCounted", message};
+  }
+}
+
+void explain_lost_nodes(Draft& draft) {
+  const Crew& crew = draft.crew;
+  if (draft.plan.room_wait || crew.waiting == 0) return;
+  const auto cut_off = std::ranges::find_if(
+      crew.runners, [](const Tracked* runner) { return !runner->has_job() && runner->at.node_lost; });
+  if (cut_off == crew.runners.end()) return;
+  draft.plan.room_wait = {"NodeNotReady", formatted("runner {} is on node {}, which is not ready", (*cut_off)->name(),
+                                                    (*cut_off)->pod.node)};
+}
+
+}  // namespace
+
+void explain_placeholders(Draft& draft) {
+  explain_pending(draft);
+  if (draft.quota_shortage)
+    draft.plan.room_wait = {std::string(to_text(Reason::quota_exceeded)), *draft.quota_shortage};
+  const Setback& setback = draft.state.reservations;
+  if (setback.count > 0 && draft.stock.secured < draft.target.wanted())
+    draft.plan.room_wait = {std::string(to_text(setback.reason)), setback.message};
+}
+
+void explain_losses(Draft& draft) {
+  explain_lost_jobs(draft);
+  explain_lost_nodes(draft);
+}
+
+void explain_hook_pods(Draft& draft) {
+  for (const SlotView& slot : draft.slots) {
+    for (const Tracked* pod : slot.slot->pods) {
+      if (slot.runner == nullptr || pod->is_placeholder() || pod->part == Slot::for_runner || !pod->alive()) continue;
+      const bool has_part = pod->part < slot.parts.size();
+      if (pod->at.turned_down && draft.reached(*pod->at.turned_down + scheduler_turn)) {
+        draft.plan.hook_wait = {
+            pod->pod.role == Role::step ? "StepPodPending" : "WorkflowPodPending",
+            formatted("{} waits for room{}: {}", pod->name(), has_part ? "" : " (reserve.containerSteps would hold it)",
+                      pod->pod.unschedulable.words)};
+      } else if (pod->pod.gated && has_part && !slot.parts[pod->part].has_room() &&
+                 draft.reached(pod->at.created + scheduler_turn)) {
+        draft.plan.hook_wait = {"RoomLost", formatted("{} waits for its room to be reserved again", pod->name())};
+      }
+      if (draft.plan.hook_wait) return;
+    }
+  }
+}
+
+}  // namespace berth::plan

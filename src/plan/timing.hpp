@@ -1,0 +1,83 @@
+#pragma once
+
+#include "base/time.hpp"
+#include "plan/jobs/polls.hpp"
+
+// How long the decisions about slots and runners wait, and for what. GitHub's own timings are in jobs/.
+namespace berth::plan {
+
+// The cache.
+
+/// Nodes and pods come through different watches, so what is known of one may be newer than of the other.
+inline constexpr Duration node_cache_lag = 2s;
+/// Until the cache shows a write, the same one must not be made again.
+inline constexpr Duration cache_lag = 3s;
+/// A created pod that the cache has not shown by then came and went as a list began.
+inline constexpr Duration cache_patience = 2min;
+
+/// The quota controller gives back the share of a pod that has ended or gone by then.
+inline constexpr Duration quota_lag = 1s;
+
+// The scheduler.
+
+/// A pinned pod that has been turned down for this long will not get its room.
+inline constexpr Duration bind_patience = 5s;
+/// How long a swap's writes are tried again after a failure that may pass.
+inline constexpr Duration swap_patience = 10s;
+/// For a successor whose room is there by the ledger: a neighbour's swap may keep it out for as long as that lasts.
+inline constexpr Duration successor_patience = swap_patience + bind_patience;
+/// For a pod that is nominated or waits for a volume, and for a successor to start.
+inline constexpr Duration slow_bind_patience = 2 * successor_patience;
+/// For a pinned pod that the scheduler has not got to at all.
+inline constexpr Duration scheduling_patience = 3min;
+/// How long a pod that may be scheduled is left to the scheduler, with its own preemption.
+inline constexpr Duration scheduler_turn = 1s;
+/// How often a swap looks whether that turn is over.
+inline constexpr Duration turn_review = 20ms;
+/// A hand-over that takes longer no longer holds up refills, and room that comes free by itself does so sooner.
+inline constexpr Duration hand_over_time = 2 * scheduler_turn;
+
+// Jobs.
+
+/// GitHub reports a job's end within moments of its runner's, and may refill it in the same message.
+inline constexpr Duration report_delay = 1s;
+/// By then the poll that offered an ended job's room has usually lapsed, so a placeholder would be made in vain.
+inline constexpr Duration vacancy_patience = report_delay + Polls::echo;
+/// For the job of a runner that exited cleanly before GitHub said that it had one, or that outlives a cancelled job.
+inline constexpr Duration report_patience = 5s;
+/// For a pod whose runner has exited to end by itself.
+inline constexpr Duration wind_down_patience = 5s;
+/// How long a hook's pod waits for lost room to be reserved again, before it competes at its own priority.
+inline constexpr Duration gate_patience = 10s;
+/// The same while a placeholder looks for that room on any node: time to clear one, and half of what the hooks wait.
+inline constexpr Duration search_patience = 5min;
+/// A running job waits for its pod to be steered, so failed writes are repeated sooner than others.
+inline constexpr Duration longest_steering_pause = 4s;
+/// GitHub's counts and the cluster disagree for moments; a surplus of runners must outlast those.
+inline constexpr Duration surplus_patience = 2s;
+/// How long naming a job on its pod may wait behind a burst's launches.
+inline constexpr Duration naming_patience = 30s;
+
+// Runners.
+
+/// A trial runner that stays up this long shows that runners start again.
+inline constexpr Duration trial_time = 10s;
+/// For a node that is not ready to come back.
+inline constexpr Duration node_patience = 1min;
+/// For a pull or a configuration that fails. GitHub would take the job back long before the start time-out.
+inline constexpr Duration trouble_patience = 30s;
+/// An idle runner is moved no sooner, so that one whose successor is no better off is not replaced without end.
+inline constexpr Duration runner_rest = 30s;
+
+// Looking for room.
+
+/// Room comes free through any pod's end, which wakes no pool, so one looks this often while that matters.
+inline constexpr Duration look_spacing = 2s;
+/// After a node has turned down a placeholder that it had room for by the ledger.
+inline constexpr Duration move_back_off = 1min;
+/// How often a hungry pool looks for a better node to clear.
+inline constexpr Duration clearing_review = 5s;
+/// Measuring takes a pass over all nodes, so a busy cluster's changes are taken together.
+inline constexpr Duration survey_spacing = 1s;
+
+}  // namespace berth::plan

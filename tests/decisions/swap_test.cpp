@@ -1,0 +1,255 @@
+// How room changes hands, who gives way, and what a new process makes of a swap that was cut short.
+#include "base/text.hpp"
+#include "tests/decisions/scene.hpp"
+
+namespace berth::decisions {
+namespace {
+
+constexpr std::string_view two_pods = "{containerMode: kubernetes-novolume, maxRunners: 1}";
+
+/// Node a is full once pool linux has this many pods there, and a placeholder of pool rival waits.
+void contest(Scene& scene, int own_pods) {
+  scene.crowd(8 - own_pods);
+  scene.configure("{}", "rival");
+  scene.hear(0, 0, "rival");
+  scene.add({.name = "other", .node = "", .pool = "rival"});
+}
+
+void finish(Scene& scene, const std::string& runner) {
+  scene.change(runner, [](model::Pod& pod) {
+    pod.phase = Phase::succeeded;
+    pod.exit_code = 0;
+  });
+}
+
+void let_rival_in(Scene& scene) {
+  scene.change("other", [](model::Pod& pod) {
+    pod.node = "a";
+    pod.phase = Phase::running;
+    pod.unschedulable = {};
+  });
+}
+
+plan::Plan decide(Scene& scene) {
+  return scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now);
+}
+
+TEST(Swap, OnAContestedNodeTheRunnerIsNominatedBeforeItsPlaceholderGoesAndUngatedAfter) {
+  Scene scene("maxRunners: 1");
+  scene.add_slots(1);
+  contest(scene, 1);
+  scene.hear(1, 0);
+  EXPECT_THAT(scene.settle(), ElementsAre("create gated runner on a", "nominate", "delete s1 (claimed)", "ungate"));
+  EXPECT_EQ(scene.made.back().slot, "s1");
+}
+
+TEST(Swap, APendingPodThatCouldNotUseTheRoomCostsNoWrite) {
+  for (const std::string_view rival :
+       {"template: {spec: {nodeSelector: {disk: ssd}}}",
+        "template: {spec: {containers: [{name: runner, resources: {requests: {cpu: 2}}}]}}"}) {
+    Scene scene("maxRunners: 1");
+    scene.add_slots(1);
+    scene.crowd(7);
+    scene.configure(rival, "rival");
+    scene.add({.name = "other", .node = "", .pool = "rival"});
+    scene.hear(1, 0);
+    EXPECT_THAT(scene.settle(), ElementsAre("delete s1 (claimed)", "create runner on a")) << rival;
+  }
+}
+
+TEST(Swap, AtAFullQuotaThePredecessorGoesFirst) {
+  Scene scene("maxRunners: 1");
+  scene.add_slots(1);
+  contest(scene, 1);
+  scene.fleet->observe(model::Quota{.key = {"ci", "q"}, .hard = {{"pods", 2 * model::one_unit}}});
+  scene.hear(1, 0);
+  EXPECT_THAT(scene.settle(), ElementsAre("delete s1 (claimed)", "create gated runner on a", "nominate", "ungate"));
+}
+
+TEST(Swap, AtAFullQuotaASuccessorWaitsRatherThanTakeTheHeadroomOfAHook) {
+  for (const int pods : {6, 8}) {
+    Scene scene("{containerMode: kubernetes-novolume, maxRunners: 2}");
+    scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+    scene.add({.name = "w1", .role = Role::workflow_placeholder, .serves = "r1"});
+    scene.add({.name = "s2", .slot = "s"});
+    scene.add({.name = "w2", .role = Role::workflow_placeholder, .slot = "s"});
+    scene.hear(1, 1);
+    scene.settle();
+    scene.fleet->observe(model::Quota{.key = {"ci", "q"}, .hard = {{"pods", pods * model::one_unit}}});
+    scene.hear(2, 1);
+    EXPECT_EQ(std::get<plan::Swap>(decide(scene).actions.at(0)).order,
+              pods == 6 ? plan::Swap::Order::guarded_slow : plan::Swap::Order::direct);
+  }
+}
+
+TEST(Swap, NoRunnerIsUngatedWhileANeighboursPredecessorIsStillThere) {
+  Scene scene("{maxRunners: 2, reserve: {spare: 2}}");
+  scene.add_slots(2);
+  contest(scene, 2);
+  scene.hear(2, 0);
+  for (int launch = 0; launch < 2; ++launch) {
+    const auto swap = std::get<plan::Swap>(decide(scene).actions.at(0));
+    scene.book().created(swap.successors.at(0), swap.successors.at(0).name, {}, scene.now);
+    scene.book().finished(swap, {}, scene.now);
+    scene.show(swap.successors.at(0).name);
+  }
+  scene.remove("s1");
+  EXPECT_THAT(scene.settle(), IsEmpty());
+  EXPECT_EQ(scene.last.offer.total, 2);
+  scene.remove("s2");
+  EXPECT_THAT(scene.settle(), ElementsAre("ungate", "ungate"));
+}
+
+TEST(Swap, ANewProcessFinishesOneThatWasCutShortAtAnyStep) {
+  for (const bool was_deleted : {false, true}) {
+    Scene scene("maxRunners: 1");
+    scene.add_slots(1);
+    contest(scene, 1);
+    scene.hear(1, 0);
+    const plan::NewPod runner = std::get<plan::Swap>(decide(scene).actions.at(0)).successors.at(0);
+    scene.book().created(runner, runner.name, {}, scene.now);
+    scene.show(runner.name);
+    if (was_deleted) {
+      scene.change(runner.name, [](model::Pod& pod) { pod.nominated_to = "a"; });
+      scene.remove("s1");
+    }
+    scene.restart();
+    EXPECT_EQ(scene.settle(), was_deleted ? Words{"ungate"} : (Words{"nominate", "delete s1 (claimed)", "ungate"}));
+    EXPECT_EQ(scene.last.offer.total, 1);
+  }
+}
+
+TEST(Promises, AFinishedJobsRoomIsOfferedOnceAndASquatterGivesWayEvenAfterARestart) {
+  for (const bool restarts : {false, true}) {
+    Scene scene("maxRunners: 1");
+    scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+    contest(scene, 1);
+    scene.hear(1, 1);
+    scene.settle();
+    scene.book().polls().open(scene.last.offer, scene.now);
+    finish(scene, "r1");
+    let_rival_in(scene);
+    EXPECT_THAT(scene.after(10s), ElementsAre("create runner-placeholder"))
+        << "the finished runner is the record of that room";
+    if (restarts) scene.restart();
+    scene.settle("rival");
+    EXPECT_EQ(scene.last.offer.total, 0);
+    scene.book().hear(
+        {model::Statistics{.assigned_jobs = 1}, {{.kind = model::JobEvent::Kind::completed, .runner_name = "r1"}}},
+        scene.now, scene.now);
+    EXPECT_THAT(scene.settle(), ElementsAre("create gated runner on a", "nominate", "delete other (gave_way)",
+                                            HasSubstr("(excess)"), "retire r1 (Finished)", "ungate"));
+  }
+}
+
+TEST(Promises, OfferedRoomThatNoPodRecordsGetsAPlaceholderEvenIfASquatterMustGo) {
+  Scene scene("maxRunners: 1");
+  scene.add({.name = "r1", .role = Role::runner});
+  contest(scene, 1);
+  scene.book().polls().open({1, 1}, scene.now);
+  scene.remove("r1");
+  let_rival_in(scene);
+  EXPECT_THAT(scene.after(plan::vacancy_patience),
+              testing::IsSupersetOf({"create runner-placeholder on a", "delete other (gave_way)"}));
+}
+
+TEST(Promises, AFinishedRunnerStaysUntilItsSuccessorsExist) {
+  Scene scene("maxRunners: 1");
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.book().polls().open({1, 1}, scene.now);
+  finish(scene, "r1");
+  scene.now += plan::vacancy_patience;
+  const auto swap = std::get<plan::Swap>(decide(scene).actions.at(0));
+  EXPECT_THAT(scene.settle(), IsEmpty());
+  scene.book().created(swap.successors.at(0), swap.successors.at(0).name, {}, scene.now);
+  EXPECT_THAT(scene.settle(), ElementsAre("retire r1 (Finished)"));
+}
+
+TEST(Promises, ASquatterGetsTheRoomOnceNoPollOffersIt) {
+  Scene scene("reserve: {spare: 0}");
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  contest(scene, 1);
+  finish(scene, "r1");
+  let_rival_in(scene);
+  scene.hear(0, 0);
+  EXPECT_THAT(scene.after(plan::report_delay), ElementsAre("retire r1 (Finished)"));
+  scene.settle("rival");
+  EXPECT_EQ(scene.last.offer.total, 1);
+}
+
+TEST(Promises, ANewcomerThatFitsBesideOneIsOfferedOnceItsSuccessorIsBound) {
+  Scene scene("maxRunners: 1");
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  contest(scene, 2);
+  scene.book().polls().open({1, 1}, scene.now);
+  finish(scene, "r1");
+  let_rival_in(scene);
+  scene.settle("rival");
+  EXPECT_EQ(scene.last.offer.total, 0) << "it may be in the way by its ports or its affinity";
+  EXPECT_THAT(scene.after(plan::vacancy_patience), Contains("create runner-placeholder on a"));
+  EXPECT_THAT(scene.settle("rival"), IsEmpty());
+  EXPECT_EQ(scene.last.offer.total, 1);
+}
+
+TEST(Promises, AForeignPodTakesTheOneThatItLandsInAndNoSettledPlaceholdersRoom) {
+  Scene scene("maxRunners: 1");
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  contest(scene, 2);
+  let_rival_in(scene);
+  scene.settle("rival");
+  finish(scene, "r1");
+  scene.crowd(7);
+  scene.hear(1, 0);
+  EXPECT_THAT(scene.after(10s),
+              testing::AllOf(Contains("create runner-placeholder"), Not(Contains(HasSubstr("other")))));
+  scene.settle("rival");
+  EXPECT_EQ(scene.last.offer.total, 1);
+}
+
+TEST(Promises, ABystanderThatARunnerPreemptsGetsItsRoomBackFromTheSquatter) {
+  Scene scene("{maxRunners: 2, reserve: {spare: 2}}");
+  scene.add_slots(2);
+  scene.crowd(6);
+  scene.hear(1, 0);
+  const plan::NewPod runner = std::get<plan::Swap>(decide(scene).actions.at(0)).successors.at(0);
+  scene.remove("s1");
+  scene.book().created(runner, runner.name, {}, scene.now);
+  scene.configure("{}", "rival");
+  scene.add({.name = "other", .pool = "rival"});
+  scene.change("s2", [](model::Pod& pod) { pod.trouble = model::Trouble("PreemptionByScheduler"); });
+  scene.remove("s2");
+  EXPECT_THAT(scene.settle(), testing::IsSupersetOf({"create runner-placeholder on a", "delete other (gave_way)"}));
+  EXPECT_EQ(scene.last.offer.total, 2);
+}
+
+TEST(Claims, TheWorkflowRoomGetsTheJobsPriorityWithItsRunnerAndLosesItAfter) {
+  Scene scene(two_pods);
+  scene.add({.name = "s1", .slot = "s"});
+  scene.add({.name = "w1", .role = Role::workflow_placeholder, .slot = "s"});
+  scene.hear(1, 0);
+  EXPECT_THAT(scene.settle(),
+              ElementsAre("delete s1 (claimed)", "delete w1 (claimed)", "create runner on a", "create claim on a"));
+  scene.book().polls().open({1, 1}, scene.now);
+  finish(scene, scene.made.at(0).name);
+  scene.hear(0, 0);
+  scene.after(10s);
+  for (const auto& [name, tracked] : scene.book().state().pods) EXPECT_EQ(tracked.pod.purpose, model::Purpose::succeed);
+  EXPECT_EQ(scene.last.offer.total, 1);
+}
+
+TEST(Claims, ANewProcessKnowsTheRoomOfAWorkflowPodThatHasGone) {
+  Scene scene(two_pods);
+  scene.add_node({.name = "b"});
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.add({.name = "r1-workflow", .role = Role::workflow, .node = "b", .serves = "r1"});
+  scene.hear(1, 1);
+  scene.settle();
+  scene.remove("r1-workflow");
+  finish(scene, "r1");
+  scene.hear(1, 0);
+  scene.restart();
+  EXPECT_THAT(scene.after(10s), testing::IsSupersetOf({"create runner on a", "create claim on b"}));
+}
+
+}  // namespace
+}  // namespace berth::decisions
