@@ -38,7 +38,8 @@ class BareClient {
 
   net::Task<std::string> hand_over(model::Pod slot) {
     const kube::Answer removed = co_await client_.remove(kube::pods.object(slot.key), {slot.uid, true}, briefly);
-    if (!removed) co_return error_of(removed);
+    // A neighbour's runner may have preempted it.
+    if (!removed && !removed.error().not_found()) co_return error_of(removed);
     const std::string name = "runner-" + slot.key.name;
     const kube::Answer runner = co_await create(
         {.name = name, .role = model::Role::runner, .node = slot.node, .protection = model::Protection::budget});

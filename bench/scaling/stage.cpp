@@ -35,9 +35,11 @@ model::Node node_of(JsonView body) {
   JsonObject amounts = body["resources"].object();
   for (const std::string_view name : {"cpu", "memory", "pods"}) amounts[name] = body[name].scalar();
   const Json allocatable = amounts;
-  return {.name = body["name"].string(),
-          .labels = body["labels"].string_map(),
-          .allocatable = model::Resources::from_json(allocatable)};
+  model::Node node{.name = body["name"].string(),
+                   .labels = body["labels"].string_map(),
+                   .allocatable = model::Resources::from_json(allocatable)};
+  node.labels.emplace(model::label::os, "linux");
+  return node;
 }
 
 double heap_mib() {
@@ -65,7 +67,9 @@ Stage::Stage(const FleetLayout& layout) {
                                      layout.runner_nodes.node_name(runners++ / layout.runner_nodes.pods_per_node));
       model::Pod second = running_pod(pool, spare ? Role::workflow_placeholder : Role::workflow, name + "-workflow",
                                       laid.nodes.node_name(job / laid.nodes.pods_per_node));
+      first.slot = second.slot = name;
       if (!spare) {
+        first.rooms = {{second.node, second.requests}};
         first.job = formatted("\"build\" in pytorch/pytorch ({})", runners);
         first.container_started = first.has_finalizer = true;
         first.protection = second.protection = model::Protection::full;
@@ -264,6 +268,8 @@ Cost Stage::run_job(std::size_t index) {
   ended.phase = Phase::succeeded;
   ended.exit_code = 0;
   show(ended);
+  // The runner is retired by the decision after the one that gives up its room.
+  feed([] {}, pool.key);
   settle();
   expect(std::ssize(fleet_->book(pool.key).state().pods) == 2L * (pool.jobs + 1) && !pods_.contains(runner),
          "the job's room is to be a slot again");
