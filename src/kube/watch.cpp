@@ -17,6 +17,7 @@ namespace {
 constexpr Duration failure_patience = 5s;
 /// The server ends a stream after a second at the soonest.
 constexpr Duration shortest_stream = 900ms;
+constexpr Duration busy_pause = 20ms;
 /// One can be bad luck, and a list is costly.
 constexpr int max_barren_streams = 2;
 constexpr Duration forbidden_pause = 1min;
@@ -145,6 +146,7 @@ net::Task<> Watch::run() {
   while (true) {
     const Time started = net::now();
     const bool listing = version_.empty();
+    const std::string resumed_at = version_;
     auto work = listing ? list() : follow();
     const Step step = co_await work;
     if (!step && !listing && needs_new_list(step.error())) {
@@ -156,8 +158,12 @@ net::Task<> Watch::run() {
     // Whatever ends at once, even well, must not spin.
     const bool lasted = net::now() - started >= shortest_stream;
     const bool is_back = step && !fresh();
-    if (!listing && (lasted || is_back)) backoff.reset();
-    if (!step || (!listing && !lasted)) co_await net::sleep(backoff.next());
+    // A busy server ends a stream that has fallen behind, which is when a pause does most harm.
+    const bool has_advanced = step && !listing && !version_.empty() && version_ != resumed_at;
+    if (!listing && (lasted || is_back || has_advanced)) backoff.reset();
+    if (step && (listing || lasted)) continue;
+    const Duration pause = has_advanced ? busy_pause : backoff.next();
+    co_await net::sleep(pause);
   }
 }
 

@@ -82,6 +82,16 @@ TEST(Watch, ListsInPagesThenResumesFromEventsAndBookmarks) {
   for (const auto& request : server.requests()) EXPECT_EQ(request.query.at("labelSelector"), "a in (b)");
 }
 
+TEST(Watch, KeepsUpWithAServerThatEndsEachStreamAfterOneEvent) {
+  int version = 5;
+  const Server server([&](const net::ServerRequest& request) {
+    return request.query.contains("watch") ? reply(200, event("MODIFIED", object("a", ++version))) : page(5, {});
+  });
+  const Observer observer(server.url());
+  // With a back-off, these would take several minutes.
+  EXPECT_EQ(first_requests(server, 41).back(), "watch 44");
+}
+
 TEST(Watch, ListsAgainWhenItCannotResume) {
   const std::pair<std::string, net::Response> rows[] = {
       {"gone", reply(410)},
