@@ -199,6 +199,13 @@ Reply set_runner_fault(const World* world, JsonView body) {
   return done();
 }
 
+Reply set_node_fault(const World* world, JsonView body) {
+  const std::map<std::string_view, NodeFault> kinds{
+      {"none", NodeFault::none}, {"pull", NodeFault::pull}, {"crash", NodeFault::crash}};
+  if (!kinds.contains(body["kind"].view())) return fail("kind must be pull, crash or none");
+  return done(world->cluster->set_fault(body["name"].string(), kinds.at(body["kind"].view())));
+}
+
 Reply shut_down(const World* world, JsonView /*body*/) {
   world->shut_down();
   return done();
@@ -327,6 +334,7 @@ const std::vector<Operation>& operations() {
       {"POST /runner-faults", set_runner_fault, {{"kind", text, true}, {"exitCode", number}, {"times", count}}},
       {"POST /runner-faults/clear", set_runner_fault},
       {"POST /nodes", add_node, node_fields()},
+      {"POST /nodes/fault", set_node_fault, {name, {"kind", text, true}}},
       {"POST /nodes/lose", lose_node, {name}},
       {"POST /nodes/restore", restore_node, {name}},
       {"POST /nodes/remove", remove_node, {name}},

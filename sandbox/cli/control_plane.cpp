@@ -23,7 +23,8 @@ constexpr std::string_view controllers =
     "ephemeral-volume-controller,garbage-collector-controller,job-controller,namespace-controller,"
     "persistentvolume-binder-controller,persistentvolume-protection-controller,"
     "persistentvolumeclaim-protection-controller,pod-garbage-collector-controller,replicaset-controller,"
-    "resourcequota-controller,serviceaccount-controller,statefulset-controller,taint-eviction-controller,"
+    "resourceclaim-controller,resourcequota-controller,serviceaccount-controller,statefulset-controller,taint-eviction-"
+    "controller,"
     "ttl-after-finished-controller";
 
 std::string kubeconfig(const std::string& server, const std::string& ca, const std::string& token) {

@@ -107,6 +107,12 @@ net::Task<Result<>> Cluster::set_lost(std::string name, bool lost) {
   co_return reply.ok() ? Result<>() : fail(reply.message());
 }
 
+Result<> Cluster::set_fault(const std::string& name, NodeFault fault) {
+  if (!nodes_.contains(name)) return no_such_node(name);
+  nodes_.at(name)->fault = fault;
+  return {};
+}
+
 net::Task<Result<>> Cluster::remove_node(std::string name) {
   if (!nodes_.contains(name)) co_return no_such_node(name);
   silence(name);

@@ -17,10 +17,20 @@ struct NodeSpec {
   std::vector<std::string> taints;
 };
 
+/// How pods go wrong on one node.
+enum class NodeFault {
+  none,
+  /// It has the pause image, and can pull no other.
+  pull,
+  /// Runners exit as they start.
+  crash,
+};
+
 struct Node {
   Object object;
   Resources used;
   bool lost = false;
+  NodeFault fault = NodeFault::none;
   net::Signal restored;
 };
 
@@ -47,6 +57,7 @@ class Cluster {
   net::Task<Result<>> add_node(NodeSpec spec);
   /// A lost node sends no heartbeat and no status, and its containers die.
   net::Task<Result<>> set_lost(std::string name, bool lost);
+  Result<> set_fault(const std::string& name, NodeFault fault);
   net::Task<Result<>> remove_node(std::string name);
 
   /// Null unless the pod is on a simulated node.

@@ -1,5 +1,7 @@
 #include "sandbox/node/status.hpp"
 
+#include <algorithm>
+
 namespace berth::sandbox {
 namespace {
 
@@ -29,6 +31,7 @@ JsonObject container_status(JsonView container, const PodState& state, const std
           {"ready", running},
           {"started", running},
           {"restartCount", 0},
+          {"resources", running ? Json(container["resources"].object()) : Json()},
           {"state", std::move(current)}};
 }
 
@@ -39,7 +42,7 @@ JsonObject condition(std::string_view type, bool holds, Time since, std::string_
           {"reason", reason.empty() ? Json() : Json(reason)}};
 }
 
-JsonArray conditions(const PodState& state) {
+JsonArray conditions(JsonView pod, const PodState& state) {
   const std::optional<Exit> exit = state.main_exit ? state.main_exit : state.stop;
   const bool ready = state.started_at && !exit;
   const Time since = exit ? exit->at : state.started_at.value_or(state.accepted_at);
@@ -49,7 +52,11 @@ JsonArray conditions(const PodState& state) {
   list.push_back(condition("PodScheduled", true, state.accepted_at));
   list.push_back(condition("Initialized", true, state.accepted_at));
   list.push_back(condition("ContainersReady", ready, since, reason));
-  list.push_back(condition("Ready", ready, since, reason));
+  const bool are_gates_open = std::ranges::all_of(pod["spec"]["readinessGates"].array(), [&](JsonView gate) {
+    return pod["status"]["conditions"].find("type", gate["conditionType"].view())["status"].view() == "True";
+  });
+  list.push_back(
+      condition("Ready", ready && are_gates_open, since, ready && !are_gates_open ? "ReadinessGatesNotReady" : reason));
   if (state.reason == "Evicted") list.push_back(condition("DisruptionTarget", true, since, "TerminationByKubelet"));
   return list;
 }
@@ -82,7 +89,7 @@ JsonObject pod_status(JsonView pod, const PodState& state) {
   }
   if (state.rejected) return status;
 
-  status["conditions"] = conditions(state);
+  status["conditions"] = conditions(pod, state);
   for (const JsonView container : pod["spec"]["initContainers"].array()) {
     const bool sidecar = container["restartPolicy"].view() == "Always";
     const Exit completed{.at = state.started_at.value_or(state.accepted_at)};

@@ -1,5 +1,7 @@
 #include "sandbox/node/storage.hpp"
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "net/log.hpp"
 
@@ -18,15 +20,19 @@ JsonObject volume_for(JsonView claim, const std::string& name, const std::string
   array_at(object_at(affinity, "required"), "nodeSelectorTerms").push_back(term);
 
   const JsonView metadata = claim["metadata"];
-  const JsonObject spec{{"storageClassName", class_name},
-                        {"accessModes", claim["spec"]["accessModes"].array()},
-                        {"volumeMode", claim["spec"]["volumeMode"].view()},
-                        {"capacity", claim["spec"]["resources"]["requests"].object()},
-                        {"local", JsonObject{{"path", "/simulated/" + name}}},
-                        {"nodeAffinity", std::move(affinity)},
-                        {"claimRef", JsonObject{{"namespace", metadata["namespace"].view()},
-                                                {"name", metadata["name"].view()},
-                                                {"uid", metadata["uid"].view()}}}};
+  JsonObject spec{{"storageClassName", claim["spec"]["storageClassName"].view()},
+                  {"accessModes", claim["spec"]["accessModes"].array()},
+                  {"volumeMode", claim["spec"]["volumeMode"].view()},
+                  {"capacity", claim["spec"]["resources"]["requests"].object()},
+                  {"local", JsonObject{{"path", "/simulated/" + name}}},
+                  {"nodeAffinity", std::move(affinity)},
+                  {"claimRef", JsonObject{{"namespace", metadata["namespace"].view()},
+                                          {"name", metadata["name"].view()},
+                                          {"uid", metadata["uid"].view()}}}};
+  if (std::ranges::contains(claim["spec"]["accessModes"].strings(), "ReadWriteMany")) {
+    for (const char* key : {"local", "nodeAffinity"}) spec.erase(key);
+    spec["nfs"] = JsonObject{{"server", "localhost"}, {"path", "/simulated/" + name}};
+  }
   return {{"metadata", JsonObject{{"name", name}}}, {"spec", spec}};
 }
 
@@ -50,7 +56,7 @@ void Provisioner::on_claim(JsonView claim, bool gone) {
   const std::string node = claim["metadata"]["annotations"]["volume.kubernetes.io/selected-node"].string();
   if (gone) {
     if (volumes_.erase(name) != 0) writes_.spawn(write("DELETE", "/api/v1/persistentvolumes/" + name, {}));
-  } else if (!node.empty() && claim["spec"]["storageClassName"].view() == class_name && volumes_.insert(name).second) {
+  } else if (!node.empty() && volumes_.insert(name).second) {
     writes_.spawn(write("POST", "/api/v1/persistentvolumes", volume_for(claim, name, node)));
   }
 }

@@ -6,7 +6,7 @@
 
 namespace berth::sandbox {
 
-/// Provisions node-local volumes for the default StorageClass, and deletes them when their claims go.
+/// Provisions a volume for each claim that the scheduler has chosen a node for, and deletes them when their claims go.
 class Provisioner {
  public:
   explicit Provisioner(const Api* api);

@@ -139,8 +139,13 @@ net::Task<Sources> PodWorker::fetch_sources() {
 /// If not, the status says what is missing.
 bool PodWorker::is_startable(const Sources& sources) {
   Result<> ready = check_volumes(pod(), sources);
-  const std::string reason = ready ? "CreateContainerConfigError" : "ContainerCreating";
+  std::string reason = ready ? "CreateContainerConfigError" : "ContainerCreating";
   for (const JsonView container : all_containers(pod())) {
+    const std::string_view image = container["image"].view();
+    if (ready && node_->fault == NodeFault::pull && !image.contains("/pause:")) {
+      reason = "ImagePullBackOff";
+      ready = fail(formatted("Back-off pulling image \"{}\"", image));
+    }
     if (ready) ready = environment_of(pod(), container, sources).transform([](const StringMap&) {});
   }
   if (!ready && ready.error() != state_.waiting_message) {
@@ -169,6 +174,10 @@ net::Task<> PodWorker::run_containers(Duration delay) {
 
   StringMap environment = *environment_of(pod(), main_container(pod()), sources);
   if (main_container(pod())["name"].view() != "runner" || !environment.contains(jit_config_variable)) co_return;
+  if (node_->fault == NodeFault::crash) {
+    end_main(1, "");
+    co_return;
+  }
   runner_ = std::make_unique<RunnerProcess>(cluster_, pod_, std::move(environment), std::move(sources));
   end_main(co_await runner_->run(), "");
 }

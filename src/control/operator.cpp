@@ -29,6 +29,11 @@ Operator::Operator(Options options, kube::Config config)
       fleet_(net::random_number()),
       references_(&client_, [this] { reread_inputs(); }),
       reach_(&client_, options_.own_namespace, [this] { reread_inputs(); }),
+      volume_limits_(&client_,
+                     [this](const Name& node, std::optional<int> limit) {
+                       fleet_.limit_volumes(node, limit, net::now());
+                       wake(std::nullopt);
+                     }),
       orphans_(&client_, &fleet_),
       services_{.options = &options_,
                 .client = &client_,
@@ -37,6 +42,7 @@ Operator::Operator(Options options, kube::Config config)
                 .reach = &reach_,
                 .accounts = &accounts_,
                 .demand = &demand_,
+                .volume_limits = &volume_limits_,
                 .metrics = &metrics_,
                 .observer = options_.observer,
                 .view = [this] { return view(); },
@@ -67,6 +73,8 @@ net::Task<Result<>> Operator::run() {
   pool_watches_.clear();
   watches_.clear();
   child_watches_.clear();
+  admission_.reset();
+  volume_limits_.stop();
   node_groups_.reset();
   workers_.stop();
   // The sessions are the next leader's now, and closing them would cut it off.
@@ -125,6 +133,7 @@ void Operator::start_watching() {
     log::info("NodeGroups are left alone, as they need a view of all namespaces");
   }
   for (const std::string& space : options_.namespaces) watch_namespace(space);
+  admission_.emplace(&client_, options_.namespaces, [this](const std::string& space) { doubt_twins(space); });
 }
 
 net::Task<> Operator::stop_pools() {
@@ -199,7 +208,7 @@ void Operator::watch_children(kube::Resource resource, const std::string& space)
           .resource = resource,
           .space = space,
           .label_selector = std::string(model::label::pool),
-          .stale_after = options_.stale_after,
+          .stale_after = 3min,
           // Without container hooks, Berth has no rights over RBAC.
           .may_be_forbidden = resource.group_path == kube::roles.group_path,
           .on_object = [this, resource](JsonView object, bool) { show_child(resource, kube::key_of(object), object); },
@@ -256,7 +265,25 @@ void Operator::forget_node(const model::Key& key) {
 void Operator::observe_pod(JsonView object, bool listed) {
   model::Pod pod = model::decode_pod(object);
   if (node_groups_) node_groups_->observe(object, pod);
+  if (pod.role != model::Role::foreign && !listed) {
+    const model::Key book{pod.key.space, pod.pool};
+    const plan::Tracked* known = fleet_.book(book).state().pod(pod.key.name);
+    TwinCheck* twins = known == nullptr || !known->seen ? twins_of(book) : nullptr;
+    if (twins != nullptr) twins->inspect(object, pod);
+  }
   fleet_.observe(pod, listed, net::now());
+}
+
+TwinCheck* Operator::twins_of(const model::Key& book) {
+  const auto pool = pools_.find(book);
+  return pool != pools_.end() ? &pool->second->twins() : workers_.twins_of(book);
+}
+
+void Operator::doubt_twins(const std::string& space) {
+  for (const auto& [key, book] : fleet_.books()) {
+    TwinCheck* twins = space.empty() || key.space == space ? twins_of(key) : nullptr;
+    if (twins != nullptr) twins->doubt();
+  }
 }
 
 void Operator::forget_pod(const model::Key& key) {

@@ -6,6 +6,7 @@
 #include "control/orphans.hpp"
 #include "control/pool/pool.hpp"
 #include "control/restarts.hpp"
+#include "control/setup/admission_watch.hpp"
 #include "control/workers/worker_pools.hpp"
 
 namespace berth::control {
@@ -42,6 +43,8 @@ class Operator {
   void observe_node(JsonView object);
   void forget_node(const model::Key& key);
   void observe_pod(JsonView object, bool listed);
+  TwinCheck* twins_of(const model::Key& book);
+  void doubt_twins(const std::string& space);
   void forget_pod(const model::Key& key);
   void observe_pool(JsonView object);
   void forget_pool(const model::Key& key);
@@ -63,6 +66,7 @@ class Operator {
   JobReach reach_;
   Accounts accounts_;
   DemandSources demand_;
+  VolumeLimits volume_limits_;
   Orphans orphans_;
   Services services_;
   /// The UID of each pool's service account.
@@ -79,6 +83,7 @@ class Operator {
   std::vector<kube::Watch*> pool_watches_;
   /// They have no part in the view of the cluster.
   std::vector<std::unique_ptr<kube::Watch>> child_watches_;
+  std::optional<AdmissionWatch> admission_;
   Restarts restarts_{[this] {
     for (kube::Watch* pools : pool_watches_) pools->list_again();
   }};

@@ -5,6 +5,7 @@
 #include "control/options.hpp"
 #include "control/report/metrics.hpp"
 #include "control/report/observer.hpp"
+#include "control/setup/volume_limits.hpp"
 #include "plan/fleet.hpp"
 
 namespace berth::control {
@@ -26,6 +27,7 @@ struct Services {
   JobReach* reach = nullptr;
   Accounts* accounts = nullptr;
   DemandSources* demand = nullptr;
+  VolumeLimits* volume_limits = nullptr;
   Metrics* metrics = nullptr;
   /// May be null.
   Observer* observer = nullptr;

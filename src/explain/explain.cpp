@@ -15,7 +15,8 @@ namespace {
 using Condition = PoolStatus::Condition;
 
 constexpr std::array health_names{"ok", "paused", "deleting", "limited", "waiting", "unknown", "blocked"};
-constexpr std::array cause_names{"Full", "TooSmall", "Cordoned", "NotReady", "Tainted", "NotSelected", "HasRoom"};
+constexpr std::array cause_names{"Full",    "TooSmall",    "Cordoned", "NotReady",
+                                 "Tainted", "NotSelected", "HasRoom",  "SetAside"};
 
 /// Keeps sums of a status that somebody has edited from overflowing.
 std::int64_t count_in(JsonView field) {
@@ -55,8 +56,9 @@ class Inquiry {
     check_room();
     check_ceiling();
     check_jobs();
-    for (const std::string_view type :
-         {"RunnersHealthy", "Sized", "DemandKnown", "HasRequests", "PrioritiesOrdered", "ArchitectureKnown"})
+    add_if_false("NodesHealthy", Health::limited);
+    for (const std::string_view type : {"RunnersHealthy", "Sized", "DemandKnown", "HasRequests", "PrioritiesOrdered",
+                                        "PlaceholdersMatch", "ArchitectureKnown"})
       add_if_false(type, Health::ok);
     check_probe();
     check_age();

@@ -44,6 +44,8 @@ struct PodEvidence {
   const model::Pod* pod = nullptr;
   /// With the time that the placeholders before it waited.
   Time waiting_since;
+  /// Its own, as the cluster has admitted it. Unset: the pool's shape says that.
+  std::optional<model::PodShape> shape;
 };
 
 struct NodeRoom {
@@ -71,7 +73,7 @@ std::string_view to_text(Health health);
 
 /// Nodes that turn a pod away for the same cause. Each node is counted once, under the first cause that applies.
 struct NodeCause {
-  enum class Kind { full, too_small, cordoned, not_ready, tainted, not_selected, has_room };
+  enum class Kind { full, too_small, cordoned, not_ready, tainted, not_selected, has_room, set_aside };
 
   Kind kind = Kind::full;
   /// The resources, the taint or the label.

@@ -1,6 +1,8 @@
 // Why no node takes a pod.
 
 #include <algorithm>
+#include <set>
+#include <span>
 
 #include "base/text.hpp"
 #include "explain/steps.hpp"
@@ -22,12 +24,23 @@ struct Applicant {
   /// The same, tolerating every taint.
   std::vector<model::PodShape> selectors;
   model::Resources need;
+  /// The nodes that the pool has set aside.
+  std::set<Name> marked;
 };
 
-Applicant applicant_for(const model::Pod& pod, const model::SlotShape& shape) {
+Applicant applicant_for(const PodEvidence& entry, const Evidence& evidence) {
+  const model::Pod& pod = *entry.pod;
+  const model::SlotShape& shape = *evidence.shape;
   Applicant applicant{.need = with_pod_slot(pod.requests)};
+  for (const PodEvidence& other : evidence.pods) {
+    if (other.pod->sentry && other.pod->occupies_node()) applicant.marked.insert(other.pod->node);
+  }
   if (pod.scout || is_runner_side(pod.role)) applicant.sides.push_back(shape.runner);
   if (pod.scout || !is_runner_side(pod.role)) applicant.sides.push_back(shape.workflow);
+  // The cluster may have added tolerations too.
+  for (model::PodShape& side : entry.shape ? std::span(applicant.sides) : std::span<model::PodShape>())
+    side.tolerations = entry.shape->tolerations;
+  if (entry.shape) applicant.sides.push_back(*entry.shape);
   applicant.selectors = applicant.sides;
   for (model::PodShape& side : applicant.selectors) side.tolerations = {{.any_value = true}};
   return applicant;
@@ -63,6 +76,7 @@ Cause cause_on(const NodeRoom& room, const Applicant& applicant) {
   for (const model::PodShape& side : applicant.sides) {
     if (const model::Taint* taint = repelling_taint(node, side)) return {Kind::tainted, taint->key};
   }
+  if (applicant.marked.contains(node.name)) return {Kind::set_aside, ""};
   const auto lacking = applicant.need.lacking_in(room.free);
   return {lacking.empty() ? Kind::has_room : Kind::full, join(lacking, " and ")};
 }
@@ -90,6 +104,8 @@ std::string remedy_on(const NodeCause& cause, std::string_view field) {
   const std::string nodes = counted(cause.count, "node");
   switch (cause.kind) {
     case Kind::full:
+      if (cause.subject.starts_with(model::port_prefix))
+        return formatted("A node has each host port once: add nodes, or take the hostPort out of {}.", field);
       return formatted("Wait for pods to end, add nodes, or request less {} in {}.", cause.subject, field);
     case Kind::too_small:
       return formatted("Add nodes with more {}, or request less in {}.", cause.subject, field);
@@ -101,7 +117,13 @@ std::string remedy_on(const NodeCause& cause, std::string_view field) {
       return formatted("To use {} more, tolerate {} in {}.", nodes,
                        cause.subject.empty() ? "their taints" : cause.subject, field);
     case Kind::not_selected:
-      return formatted("Label more nodes, or widen the selector in {} or spec.placement.", field);
+      return formatted(
+          "Label more nodes, or widen the selector in {} or spec.placement. A webhook, a RuntimeClass or a "
+          "StorageClass can narrow it too, which `berth render --pods` shows.",
+          field);
+    case Kind::set_aside:
+      return formatted("Add nodes. The pool's pods do not start on {}, or it can attach no more volumes.",
+                       cause.examples.front());
     case Kind::has_room:
       break;
   }
@@ -144,7 +166,7 @@ Finding explain_role(const Evidence& evidence, const std::vector<const PodEviden
       .detail = printable(formatted("Each requests {}. The scheduler says: {}", requests_in_words(pod.requests),
                                     pod.unschedulable.words),
                           1000),
-      .nodes = count_nodes(*evidence.nodes, applicant_for(pod, *evidence.shape))};
+      .nodes = count_nodes(*evidence.nodes, applicant_for(oldest, evidence))};
 
   // Nodes that were never meant for the pool are worth a remedy only when there are no others.
   const auto is_near_miss = [](const NodeCause& cause) {
@@ -156,11 +178,14 @@ Finding explain_role(const Evidence& evidence, const std::vector<const PodEviden
     counts.push_back(formatted("{} {}", counts.empty() ? counted(cause.count, "node") : std::to_string(cause.count),
                                cause.predicate()));
     std::string remedy = remedy_on(cause, runner_side ? "spec.template" : "spec.workflowTemplate");
-    if ((is_near_miss(cause) || !has_near_miss) && !std::ranges::contains(finding.remedies, remedy))
+    const bool is_named_below =
+        cause.kind == Kind::has_room && pod.unschedulable.obstacle() != model::Refusal::Obstacle::none;
+    if ((is_near_miss(cause) || !has_near_miss) && !is_named_below && !std::ranges::contains(finding.remedies, remedy))
       finding.remedies.push_back(std::move(remedy));
   }
   finding.message += "; " + (counts.empty() ? "the cluster has no nodes" : join(counts, ", "));
   if (counts.empty()) finding.remedies.emplace_back("Add a node.");
+  name_obstacle(finding, pod, evidence);
   add_scale_up(finding, runner_side ? evidence.spec->placement : evidence.spec->workflow_placement, oldest, now);
   return finding;
 }
@@ -186,6 +211,8 @@ std::string NodeCause::predicate() const {
     case Kind::not_selected:
       return subject.empty() ? formatted("{} outside the node affinity", is)
                              : formatted("{} the label {}", lacks, subject);
+    case Kind::set_aside:
+      return formatted("{} set aside", is);
     case Kind::has_room:
       break;
   }

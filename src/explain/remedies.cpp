@@ -23,9 +23,18 @@ constexpr auto remedies = std::to_array<Remedy>({
     {"InvalidSpec",
      "Correct the field that the message names. `berth plan -f FILE` checks a pool before it is applied."},
     {"TemplateRejected ApplyRejected RunnerRefused",
-     "Change the template, or the admission policy that the message names. `berth render` prints the pods."},
+     "Change the template, or the admission policy that the message names. `berth render --pods` prints the pods."},
     {"PlaceholderRejected PlaceholderRefused",
-     "Let the namespace admit placeholders. If their priority class is missing, `berth install` adds it."},
+     "Let the policy that the message names admit placeholders, or set reserve.image and reserve.priorityClassName to "
+     "what it allows. `berth render --pods` prints them, and `berth install` adds a missing class."},
+    {"PlaceholderDiffers",
+     "Have the webhook that changes the pod treat placeholders alike: they differ in their image, and in the label "
+     "berth.dev/role."},
+    {"StorageClassMissing", "Create the StorageClass, or name another in the volume's storageClassName."},
+    {"VolumeClaimMissing", "Create the PersistentVolumeClaim in the pool's namespace, or take it out of the template."},
+    {"NodeFailing",
+     "Repair or drain the node that the message names. Berth uses others, and tries it again by itself."},
+    {"ComparingNodes", "Wait: Berth tries another node, to tell a bad node from a bad template."},
     {"SetupFailed ApplyFailed", "Berth tries again. If it lasts, check the operator's rights with `berth doctor`."},
     {"NoRequests", "Give the template's containers CPU and memory requests."},
     {"NoCommonArchitecture", "Use images that share an architecture. `berth arch IMAGE` lists an image's."},
@@ -64,7 +73,10 @@ constexpr auto remedies = std::to_array<Remedy>({
     {"Yielding", "Wait for the other pool's jobs to get room, add nodes, or raise its reserve.reclaimAfter."},
     {"LostJobsCounted", "Wait for GitHub to give up on the jobs whose runners died, or cancel their workflow runs."},
     {"NodeNotReady", "Wait: the runner is replaced once its node has been away for a minute."},
-    {"PlaceholderNotStarting", "Make reserve.image and each image in reserve.prepull available to the nodes."},
+    {"PlaceholderNotStarting",
+     "Make the image that the message names available to the nodes. Placeholders pull reserve.image, the runner's "
+     "image "
+     "and those in reserve.prepull."},
     {"AtMaxRunners", "Raise spec.maxRunners."},
     {"AtCeiling NoRoom",
      "Add fixed nodes, request less, or raise sizing.usablePercent or the maximum in placement.burst. `berth plan` "

@@ -19,6 +19,10 @@ struct Resource {
 
 inline constexpr Resource config_maps{"/api/v1", "configmaps"};
 inline constexpr Resource events{"/api/v1", "events"};
+inline constexpr Resource limit_ranges{"/api/v1", "limitranges"};
+inline constexpr Resource namespaces{"/api/v1", "namespaces"};
+inline constexpr Resource volume_claims{"/api/v1", "persistentvolumeclaims"};
+inline constexpr Resource volumes{"/api/v1", "persistentvolumes"};
 inline constexpr Resource nodes{"/api/v1", "nodes"};
 inline constexpr Resource pods{"/api/v1", "pods"};
 inline constexpr Resource resource_quotas{"/api/v1", "resourcequotas"};
@@ -35,5 +39,8 @@ inline constexpr Resource disruption_budgets{"/apis/policy/v1", "poddisruptionbu
 inline constexpr Resource role_bindings{"/apis/rbac.authorization.k8s.io/v1", "rolebindings"};
 inline constexpr Resource roles{"/apis/rbac.authorization.k8s.io/v1", "roles"};
 inline constexpr Resource priority_classes{"/apis/scheduling.k8s.io/v1", "priorityclasses"};
+inline constexpr Resource runtime_classes{"/apis/node.k8s.io/v1", "runtimeclasses"};
+inline constexpr Resource storage_classes{"/apis/storage.k8s.io/v1", "storageclasses"};
+inline constexpr Resource csi_nodes{"/apis/storage.k8s.io/v1", "csinodes"};
 
 }  // namespace berth::kube

@@ -6,10 +6,11 @@
 #include "base/text.hpp"
 #include "base/version.hpp"
 #include "manifest/container_modes.hpp"
-#include "manifest/placeholder.hpp"
 #include "manifest/pod_edit.hpp"
 #include "manifest/templates.hpp"
 #include "manifest/tolerations.hpp"
+#include "manifest/twin/outline.hpp"
+#include "manifest/twin/twin.hpp"
 #include "manifest/workers.hpp"
 
 namespace berth::manifest {
@@ -59,54 +60,60 @@ std::vector<std::string> proxy_variables(const std::optional<model::ProxySpec>& 
   return names;
 }
 
-/// Placement comes from the template, and amounts from the dry run where there was one.
-model::PodShape shape_of(JsonView pod, JsonView amounts) {
-  model::PodShape shape = model::decode_shape(pod["spec"]);
-  shape.requests = model::effective_requests(amounts);
-  shape.limits = model::effective_limits(amounts);
-  // A runtime class adds a selector and tolerations.
-  const model::PodShape admitted = model::decode_shape(amounts);
-  shape.node_selector = admitted.node_selector;
-  shape.tolerations = admitted.tolerations;
-  return shape;
+Likeness likeness_of(const Blueprint& blueprint, Role role) {
+  const Storage& storage = blueprint.admitted.storage;
+  const Json drafted = outline_of(is_runner_side(role) ? blueprint.runner : blueprint.workflow_sample);
+  const Json admitted = expected_outline(blueprint, role);
+  return {with_storage_rules(drafted, storage), with_storage_rules(admitted, storage)};
 }
 
-/// Fills in the shape and the placeholders. Returns what the shape's ID is made from.
-Json draw_placeholders(Blueprint& blueprint, const model::PoolSpec& spec, const Admitted& admitted) {
-  const model::ReserveSpec& reserve = spec.reserve;
-  const JsonView runner(blueprint.runner);
-  const JsonView workflow(blueprint.workflow_sample);
-  const JsonView runner_amounts = admitted.runner.is_null() ? runner["spec"] : JsonView(admitted.runner);
-  const JsonView workflow_amounts = admitted.workflow.is_null() ? workflow["spec"] : JsonView(admitted.workflow);
-  model::SlotShape& shape = blueprint.shape;
+Layout layout_of(const Blueprint& blueprint, const model::PoolSpec& spec) {
+  if (!spec.has_workflow_pods()) return Layout::one_pod;
+  const bool is_tied = spec.container_mode == model::ContainerMode::kubernetes &&
+                       !spans_nodes(work_volume(JsonView(blueprint.runner)["spec"]), blueprint.admitted.storage);
+  return is_tied ? Layout::one_node : Layout::two_nodes;
+}
 
-  shape.runner = shape_of(runner, runner_amounts);
-  // Images are pulled ahead on the node where the job's containers will run.
-  blueprint.runner_placeholder =
-      placeholder_template(runner, room_of(runner_amounts), reserve, reserve.priority_class, !spec.has_workflow_pods());
-  if (spec.has_workflow_pods()) {
-    shape.layout = spec.container_mode == model::ContainerMode::kubernetes ? Layout::one_node : Layout::two_nodes;
-    shape.workflow_pods = reserve.container_steps ? 2 : 1;
-    shape.workflow = shape_of(workflow, workflow_amounts);
-    blueprint.workflow_placeholder =
-        placeholder_template(workflow, room_of(workflow_amounts), reserve, reserve.workflow_priority_class, true);
-  }
-  if (shape.layout == Layout::one_node) {
-    // The scout has the workflow's runtime class, so it gets that overhead once by itself.
-    const Room one = room_of(workflow_amounts);
-    const Json total{
-        {"containers", JsonArray(1, JsonObject{{"resources",
-                                                {{"requests", (one.requests + shape.runner.requests +
-                                                               shape.workflow.requests.times(shape.workflow_pods - 1))
-                                                                  .to_json()},
-                                                 {"limits", (one.limits + shape.runner.limits +
-                                                             shape.workflow.limits.times(shape.workflow_pods - 1))
-                                                                .to_json()}}}})}};
-    const Json placement = placed_like_both(workflow, runner);
-    blueprint.scout = placeholder_template(placement, room_of(total), reserve, reserve.workflow_priority_class, false);
-  }
-  return {blueprint.runner_placeholder, blueprint.workflow_placeholder, blueprint.scout, shape.workflow_pods,
-          reserve.pending_timeout.count()};
+std::string shape_id(const Blueprint& blueprint, const model::PoolSpec& spec) {
+  const model::ReserveSpec& reserve = spec.reserve;
+  JsonArray facts{reserve.image, to_json(reserve.prepull), reserve.priority_class, reserve.pending_timeout.count(),
+                  std::to_underlying(sharing_of(blueprint.runner, blueprint.admitted.storage))};
+  for (const auto& [name, claim] : blueprint.admitted.storage.claims) facts.push_back(claim.terms);
+  const Likeness runner = likeness_of(blueprint, Role::runner);
+  facts.push_back(room_facts(runner.admitted));
+  // A slot shows that its node has this image.
+  facts.push_back(JsonView(runner.drafted)["spec"]["containers"].find("name", model::runner_container)["image"].json());
+  if (!spec.has_workflow_pods()) return fingerprint(facts);
+  const Likeness workflow = likeness_of(blueprint, Role::workflow);
+  facts.push_back({room_facts(workflow.admitted), reserve.workflow_priority_class, reserve.container_steps,
+                   std::to_underlying(layout_of(blueprint, spec))});
+  return fingerprint(facts);
+}
+
+/// Fills in the shape and the placeholders.
+void draw_placeholders(Blueprint& blueprint, const model::PoolSpec& spec, const Admitted& admitted) {
+  const model::ReserveSpec& reserve = spec.reserve;
+  model::SlotShape& shape = blueprint.shape;
+  blueprint.draft_id = shape_id(blueprint, spec);
+  blueprint.admitted = admitted;
+  shape.id = shape_id(blueprint, spec);
+  shape.layout = layout_of(blueprint, spec);
+  if (spec.has_workflow_pods()) shape.workflow_pods = reserve.container_steps ? 2 : 1;
+  measure_pods(blueprint);
+
+  // Other images are pulled ahead on the node where the job's containers will run.
+  const std::string image = spec.workers ? "" : shape.image;
+  const Likeness runner = likeness_of(blueprint, Role::runner);
+  blueprint.runner_placeholder = twin_of(runner, {&reserve, Recipe::numbered(admitted.runner.recipe),
+                                                  reserve.priority_class, image, !spec.has_workflow_pods()});
+  if (!spec.has_workflow_pods()) return;
+  const Likeness workflow = likeness_of(blueprint, Role::workflow);
+  blueprint.workflow_placeholder = twin_of(
+      workflow, {&reserve, Recipe::numbered(admitted.workflow.recipe), reserve.workflow_priority_class, "", true});
+  if (shape.layout != Layout::one_node) return;
+  blueprint.scout =
+      scout_of(workflow, shape.workflow_pods, runner.admitted,
+               {&reserve, Recipe::numbered(admitted.scout_recipe), reserve.workflow_priority_class, image, true});
 }
 
 Json from_secret(std::string_view variable_name, std::string_view secret, std::string_view key) {
@@ -141,10 +148,16 @@ void add_delay(JsonObject& object, const plan::NewPod& pod) {
   require_any(object_at(object, "spec"), JsonArray(1, JsonObject{{"matchExpressions", JsonArray(1, named)}}));
 }
 
+/// Node autoscalers heed this too, whereas Karpenter ignores a pod whose affinity names hosts.
+void avoid_sentries(JsonObject& spec, const Owner& owner) {
+  const JsonObject sentries{{model::label::sentry, "true"}, {model::label::pool, owner.key.name}};
+  array_at(object_at(object_at(spec, "affinity"), "podAntiAffinity"), "requiredDuringSchedulingIgnoredDuringExecution")
+      .push_back({{"topologyKey", model::label::hostname}, {"labelSelector", JsonObject{{"matchLabels", sentries}}}});
+}
+
 Blueprint draw_for_workers(const model::PoolSpec& spec, const Owner& owner, const Admitted& admitted) {
   Blueprint blueprint{.runner = worker_template(spec, owner.key.name)};
   blueprint.revision = JsonView(blueprint.runner)["metadata"]["labels"][model::label::revision].string();
-  blueprint.shape.id = fingerprint(draw_placeholders(blueprint, spec, {}));
   draw_placeholders(blueprint, spec, admitted);
   return blueprint;
 }
@@ -158,15 +171,28 @@ const Json& template_for(const Blueprint& blueprint, const plan::NewPod& pod) {
 
 }  // namespace
 
+Json expected_outline(const Blueprint& blueprint, Role role) {
+  const Admitted::Side& side = is_runner_side(role) ? blueprint.admitted.runner : blueprint.admitted.workflow;
+  const Json& drafted = is_runner_side(role) ? blueprint.runner : blueprint.workflow_sample;
+  Json outline = side.outline.is_null() ? outline_of(drafted) : side.outline;
+  return side.witness.is_null() ? outline : corrected(outline, side.witness);
+}
+
 void measure_pods(Blueprint& blueprint) {
-  const auto admitted = [](const Json& spec, JsonView pod) { return spec.is_null() ? pod["spec"] : JsonView(spec); };
-  const JsonView runner = admitted(blueprint.admitted.runner, blueprint.runner);
-  const JsonView workflow = admitted(blueprint.admitted.workflow, blueprint.workflow_sample);
-  blueprint.shape.runner = shape_of(blueprint.runner, runner);
-  blueprint.shape.never_preempts = runner["preemptionPolicy"].view() == "Never";
-  if (blueprint.shape.workflow_pods == 0) return;
-  blueprint.shape.workflow = shape_of(blueprint.workflow_sample, workflow);
-  blueprint.workflow_priority_class = workflow["priorityClassName"].string();
+  model::SlotShape& shape = blueprint.shape;
+  const Json runner = likeness_of(blueprint, Role::runner).admitted;
+  const JsonView spec = JsonView(runner)["spec"];
+  shape.runner = shape_with_claims(runner, blueprint.admitted.storage);
+  shape.never_preempts = spec["preemptionPolicy"].view() == "Never";
+  shape.sharing = sharing_of(runner, blueprint.admitted.storage);
+  const JsonView drafted = blueprint.runner;
+  shape.image = drafted["spec"]["containers"].find("name", model::runner_container)["image"].string();
+  const bool is_worker = drafted["metadata"]["labels"][model::label::role].view() == to_text(Role::worker);
+  if (!is_worker) shape.runner.belongings.set("secrets", model::one_unit);
+  if (shape.workflow_pods == 0) return;
+  const Json workflow = likeness_of(blueprint, Role::workflow).admitted;
+  shape.workflow = shape_with_claims(workflow, blueprint.admitted.storage);
+  blueprint.workflow_priority_class = shape.workflow.traits.priority_class;
 }
 
 Blueprint draw_blueprint(const model::PoolSpec& spec, const Owner& owner, const Admitted& admitted) {
@@ -174,18 +200,18 @@ Blueprint draw_blueprint(const model::PoolSpec& spec, const Owner& owner, const 
   Blueprint blueprint{.proxy_variables = proxy_variables(spec.github.proxy),
                       .daemon = std::string(spec.container_mode == model::ContainerMode::dind ? docker_daemon : ""),
                       .runner = runner_template(spec, owner.key.name)};
-  if (spec.has_workflow_pods()) blueprint.workflow_sample = sample_workflow_pod(workflow_template(spec), spec);
+  if (spec.has_workflow_pods())
+    blueprint.workflow_sample =
+        sample_workflow_pod(workflow_template(spec), spec, work_volume(JsonView(blueprint.runner)["spec"]));
   blueprint.work_folder =
       JsonView(blueprint.runner)["spec"]["containers"].find("name", model::runner_container)["workingDir"].string();
 
-  // Labels that Berth adds do not make a runner outdated, but a placeholder needs those that its affinity selects.
+  // Labels that Berth adds do not make a runner outdated.
   const Json essentials = blueprint.runner;
   JsonObject& metadata = object_at(blueprint.runner.as_object(), "metadata");
   add_runner_labels(object_at(metadata, "labels"), spec, owner);
-  blueprint.shape.id = fingerprint(draw_placeholders(blueprint, spec, {}));
+  label_with_claims(blueprint.runner.as_object());
   draw_placeholders(blueprint, spec, admitted);
-  blueprint.admitted = admitted;
-  measure_pods(blueprint);
 
   if (spec.has_workflow_pods()) {
     object_at(metadata, "annotations")[hook_template_annotation] =
@@ -245,7 +271,8 @@ Json make_pod(const Blueprint& blueprint, const Owner& owner, const plan::NewPod
   if (pod.purpose == model::Purpose::claim) spec["priorityClassName"] = blueprint.workflow_priority_class;
   if (pod.lifetime > 0s) spec["activeDeadlineSeconds"] = std::chrono::ceil<std::chrono::seconds>(pod.lifetime).count();
   // The namespace's default account may not exist yet.
-  if (is_placeholder(pod.role) && !owner.has_workers) spec["serviceAccountName"] = account_name(owner.key.name);
+  if (is_placeholder(pod.role) && !owner.has_workers) spec.emplace("serviceAccountName", account_name(owner.key.name));
+  if (pod.avoids_sentries) avoid_sentries(spec, owner);
   return object;
 }
 

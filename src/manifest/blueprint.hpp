@@ -1,5 +1,6 @@
 #pragma once
 
+#include "manifest/twin/storage.hpp"
 #include "model/pool_spec.hpp"
 #include "model/shape.hpp"
 #include "plan/actions.hpp"
@@ -18,16 +19,28 @@ struct Owner {
   bool has_workers = false;
 };
 
-/// The real pods' specs as the API server returned them from a dry run, after limit ranges, runtime classes and
-/// webhooks. Null where that is not known.
+/// What the cluster makes of a pool's pods. All of it may be unknown.
 struct Admitted {
-  Json runner;
-  Json workflow;
+  struct Side {
+    /// Of the pod that a dry run gave back, after limit ranges, runtime classes and webhooks.
+    Json outline;
+    /// The outline of a real pod that differed from that.
+    Json witness;
+    /// The number of the recipe for its twin.
+    int recipe = 0;
+  };
+
+  Side runner;
+  Side workflow;
+  int scout_recipe = 0;
+  Storage storage;
 };
 
 /// Everything that pods are stamped from, for one version of a pool's spec.
 struct Blueprint {
   model::SlotShape shape;
+  /// The ID that the shape would have by the spec alone.
+  std::string draft_id;
   std::string revision;
   std::string work_folder;
   /// The variables that reach the runner through its Secret.
@@ -45,8 +58,11 @@ struct Blueprint {
   std::string workflow_priority_class;
 };
 
-/// The shape's ID and the revision depend on the spec alone, so a restart or an upgrade finds its pods current.
+/// The shape's ID changes only with the room that the pods take, and the revision with what runners are made of.
 Blueprint draw_blueprint(const model::PoolSpec& spec, const Owner& owner, const Admitted& admitted);
+
+/// The outline that Berth expects of the pod on this role's side, before the rules of its volumes.
+Json expected_outline(const Blueprint& blueprint, model::Role role);
 
 /// Sets all of the shape but its ID and its layout, from the blueprint's pods.
 void measure_pods(Blueprint& blueprint);

@@ -164,6 +164,11 @@ void apply_container_mode(JsonObject& spec, ContainerMode mode) {
     add_hooks(spec, mode == ContainerMode::kubernetes);
 }
 
+JsonView work_volume(JsonView runner_spec) {
+  const JsonView runner = runner_spec["containers"].find("name", model::runner_container);
+  return runner_spec["volumes"].find("name", mount_at(runner.object(), work_path)["name"].view());
+}
+
 JsonArray hook_rules(ContainerMode mode) {
   JsonArray rules = literal(R"([
     {"apiGroups": [""], "resources": ["pods", "secrets"], "verbs": ["get", "list", "create", "delete"]},

@@ -15,6 +15,9 @@ inline constexpr int runner_group = 1001;
 /// Adds to a runner's pod spec what its container mode needs. The user's variables, mounts and volumes win.
 void apply_container_mode(JsonObject& spec, model::ContainerMode mode);
 
+/// The volume that the runner has its work folder on, if any.
+JsonView work_volume(JsonView runner_spec);
+
 /// The rules of the Role that the container hooks need.
 JsonArray hook_rules(model::ContainerMode mode);
 

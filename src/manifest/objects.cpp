@@ -80,6 +80,7 @@ Json mark_patch(const plan::Mark& mark) {
   annotations[model::annotation::rooms] = mark.rooms.empty() ? Json() : Json(model::to_text(mark.rooms));
   JsonObject& labels = object_at(metadata, "labels");
   labels[model::label::slot] = mark.slot.text();
+  labels[model::label::sentry] = mark.sentry ? Json("true") : Json();
   labels[model::label::for_steps] = mark.for_steps ? Json("true") : Json();
   return JsonObject{{"metadata", std::move(metadata)}};
 }

@@ -7,6 +7,7 @@
 #include "manifest/placement.hpp"
 #include "manifest/pod_edit.hpp"
 #include "manifest/tolerations.hpp"
+#include "manifest/twin/storage.hpp"
 #include "model/resources.hpp"
 
 namespace berth::manifest {
@@ -159,6 +160,7 @@ JsonObject workflow_template(const model::PoolSpec& spec) {
   // The template's security context replaces the hook's own, which lets the job write its work folder.
   if (spec.container_mode == model::ContainerMode::kubernetes_novolume && pod_spec.contains("securityContext"))
     object_at(pod_spec, "securityContext").emplace("fsGroup", runner_group);
+  label_with_claims(pod);
   return pod;
 }
 
@@ -179,7 +181,7 @@ Json hook_template(JsonObject workflow, std::string_view pool, std::string_view 
   return workflow;
 }
 
-JsonObject sample_workflow_pod(JsonObject workflow, const model::PoolSpec& spec) {
+JsonObject sample_workflow_pod(JsonObject workflow, const model::PoolSpec& spec, JsonView work) {
   JsonObject& pod_spec = object_at(workflow, "spec");
   pod_spec["restartPolicy"] = "Never";
   for (Json& item : array_at(pod_spec, "containers")) {
@@ -192,6 +194,9 @@ JsonObject sample_workflow_pod(JsonObject workflow, const model::PoolSpec& spec)
   if (spec.container_mode == model::ContainerMode::kubernetes_novolume)
     add_unless_named(array_at(pod_spec, "initContainers"),
                      {{"name", model::hook_init_container}, {"image", spec.reserve.image}});
+  if (const JsonView claim = work["persistentVolumeClaim"];
+      claim && spec.container_mode == model::ContainerMode::kubernetes)
+    add_unless_named(array_at(pod_spec, "volumes"), {{"name", "work"}, {"persistentVolumeClaim", claim.json()}});
   for (const std::string_view volume : {"work", "externals", "github"}) {
     add_unless_named(array_at(pod_spec, "volumes"), {{"name", volume}, {"emptyDir", JsonObject()}});
   }

@@ -31,7 +31,8 @@ JsonObject workflow_template(const model::PoolSpec& spec);
 /// The workflow template as the container hooks read it: gated, labelled and protected.
 Json hook_template(JsonObject workflow, std::string_view pool, std::string_view shape);
 
-/// A pod like the one that the hooks would make of the template, for the API server to judge in a dry run.
-JsonObject sample_workflow_pod(JsonObject workflow, const model::PoolSpec& spec);
+/// A pod like the one that the hooks would make of the template, for the API server to judge in a dry run. `work` is
+/// the runner's work volume.
+JsonObject sample_workflow_pod(JsonObject workflow, const model::PoolSpec& spec, JsonView work);
 
 }  // namespace berth::manifest

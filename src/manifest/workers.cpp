@@ -24,7 +24,9 @@ JsonObject worker_template(const model::PoolSpec& spec, std::string_view pool) {
   if (spec.workers->reserves || placement.holds_overflow())
     pod["schedulingGates"] = JsonArray(1, JsonObject{{"name", model::slot_gate}});
   object_at(metadata, "labels")[model::label::revision] = fingerprint(pod);
-  return {{"metadata", std::move(metadata)}, {"spec", std::move(pod)}};
+  JsonObject worker{{"metadata", std::move(metadata)}, {"spec", std::move(pod)}};
+  label_with_claims(worker);
+  return worker;
 }
 
 Json worker_deployment(const model::PoolSpec& spec, const Owner& owner, int replicas) {

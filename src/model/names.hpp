@@ -29,6 +29,10 @@ inline constexpr std::string_view scout = "berth.dev/scout";
 inline constexpr std::string_view for_workers = "berth.dev/for-workers";
 /// On a placeholder that is kept to the nodes that exist, until the scale-up delay has passed.
 inline constexpr std::string_view held = "berth.dev/held";
+/// On a placeholder that marks a node as of no use to its pool. The pool's others keep away from it.
+inline constexpr std::string_view sentry = "berth.dev/sentry";
+/// Followed by a volume claim's fingerprint, on the pods that name that claim.
+inline constexpr std::string_view claim_prefix = "berth.dev/claim-";
 inline constexpr std::string_view hostname = "kubernetes.io/hostname";
 inline constexpr std::string_view os = "kubernetes.io/os";
 /// What the pool's disruption budget selects.
@@ -44,6 +48,8 @@ inline constexpr std::string_view claimed_by = "berth.dev/claimed-by";
 inline constexpr std::string_view purpose = "berth.dev/purpose";
 /// On a runner: the room of its job's other pods, which the hooks delete before the job's room is given up.
 inline constexpr std::string_view rooms = "berth.dev/rooms";
+/// On a placeholder: how many volumes its pod will have made for itself. The placeholder makes none.
+inline constexpr std::string_view volumes = "berth.dev/volumes";
 /// How long the placeholders that this one replaces had waited for room.
 inline constexpr std::string_view waited = "berth.dev/waited";
 /// On a hook's pod whose template tolerates every taint. Berth adds those of its node when it steers the pod.
@@ -59,6 +65,8 @@ inline constexpr std::string_view do_not_disrupt = "karpenter.sh/do-not-disrupt"
 inline constexpr std::string_view pool_finalizer = "berth.dev/cleanup";
 inline constexpr std::string_view runner_finalizer = "berth.dev/registration";
 inline constexpr std::string_view slot_gate = "berth.dev/slot";
+/// Nothing sets this condition, so no Service or disruption budget counts a placeholder as ready.
+inline constexpr std::string_view readiness_gate = "berth.dev/never-ready";
 inline constexpr std::string_view placeholder_class = "berth-placeholder";
 /// What Cluster Autoscaler and Karpenter put on a node that they are removing. Karpenter does not wait for a pod that
 /// tolerates its taint, and Cluster Autoscaler for none that arrives after its own.

@@ -9,7 +9,7 @@ namespace berth::model {
 Node decode_node(JsonView object) {
   Node node{.name = object["metadata"]["name"].string(),
             .labels = object["metadata"]["labels"].string_map(),
-            .allocatable = in_scheduler_units(Resources::from_json(object["status"]["allocatable"])),
+            .allocatable = in_scheduler_units(Resources::from_json(object["status"]["allocatable"])).of_node(),
             .ready = object["status"]["conditions"].find("type", "Ready")["status"].view() == "True",
             .cordoned = object["spec"]["unschedulable"].boolean() || object["metadata"]["deletionTimestamp"]};
   // A kubelet always sets it, but a node that is described in a file may lack it.

@@ -57,7 +57,7 @@ void read_node(const FieldReader& field, Node& node) {
     if (allocatable[name].required() && node.allocatable.has(name) && node.allocatable[name] == 0)
       allocatable[name].refuse("must be more than 0");
   }
-  node.allocatable = in_scheduler_units(node.allocatable);
+  node.allocatable = in_scheduler_units(node.allocatable).of_node();
 }
 
 }  // namespace

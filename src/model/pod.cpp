@@ -144,11 +144,15 @@ Pod decode_pod(JsonView object) {
   Pod pod{.key = {metadata["namespace"].string(), metadata["name"].string()},
           .uid = metadata["uid"].string(),
           .role = decode_role(labels, metadata["name"].view()),
-          .requests = effective_requests(spec),
+          .requests = room_taken(object),
           .node = spec["nodeName"].string(),
           .phase = decode_phase(object["status"]["phase"].view())};
   if (pod.role == Role::foreign) {
     pod.gated = !spec["schedulingGates"].array().empty();
+    // Each may be a disk that counts against its node's limit.
+    for (const JsonView volume : spec["volumes"].array()) {
+      if (volume["persistentVolumeClaim"]) pod.requests += {{std::string(attached_volumes), one_unit}};
+    }
     return pod;
   }
 
@@ -157,6 +161,7 @@ Pod decode_pod(JsonView object) {
   pod.held = static_cast<bool>(labels[label::held]);
   if (const JsonView waited = metadata["annotations"][annotation::waited])
     pod.waited = parse_duration(waited.view()).value_or(0s);
+  pod.sentry = static_cast<bool>(labels[label::sentry]);
   pod.slot = labels[label::slot].string();
   pod.for_steps = static_cast<bool>(labels[label::for_steps]);
   pod.purpose = decode_purpose(metadata["annotations"][annotation::purpose].view());

@@ -77,10 +77,12 @@ struct Pod {
   bool for_steps = false;
   bool scout = false;
   bool held = false;
+  bool sentry = false;
   /// For room, before it was created.
   Duration waited{};
   Protection protection = Protection::none;
 
+  /// All that it takes of its node.
   Resources requests;
   Resources limits;
   Name node;

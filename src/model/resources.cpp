@@ -35,12 +35,13 @@ Resources limits_of(JsonView holder) {
 
 Resources requests_of(JsonView holder) {
   Resources requests = limits_of(holder);
-  for (const auto& [name, amount] : Resources::from_json(holder["resources"]["requests"]).entries())
-    requests.set(name, amount);
+  for (const auto& member : holder["resources"]["requests"].object()) {
+    if (const auto amount = parse_quantity(JsonView(member.value()).scalar())) requests.set(member.key(), *amount);
+  }
   return requests;
 }
 
-Resources sum_containers(JsonView pod_spec, Resources (*amounts_of)(JsonView)) {
+Resources sum_containers(JsonView pod_spec, auto amounts_of) {
   Resources sidecars;
   Resources init_peak;
   for (const JsonView container : pod_spec["initContainers"].array()) {
@@ -54,6 +55,24 @@ Resources sum_containers(JsonView pod_spec, Resources (*amounts_of)(JsonView)) {
   for (const JsonView container : pod_spec["containers"].array()) total += amounts_of(container);
   total.raise_to(init_peak);
   return total;
+}
+
+Resources with_pod_level(Resources total, JsonView pod_spec) {
+  if (pod_spec["resources"]) {
+    for (const auto& [name, amount] : limits_of(pod_spec).entries()) {
+      // Huge pages cannot be overcommitted, so their limit counts whatever the containers ask for.
+      if (!total.has(name) || name.starts_with("hugepages-")) total.set(name, amount);
+    }
+    for (const auto& [name, amount] : Resources::from_json(pod_spec["resources"]["requests"]).entries())
+      total.set(name, amount);
+  }
+  return in_scheduler_units(total += Resources::from_json(pod_spec["overhead"]));
+}
+
+Milli unlisted_on_node(std::string_view name) {
+  constexpr Milli no_limit = 1'000'000 * one_unit;
+  if (name == attached_volumes) return no_limit;
+  return name.starts_with(port_prefix) ? one_unit : 0;
 }
 
 }  // namespace
@@ -88,7 +107,24 @@ std::vector<Resources::Entry> Resources::entries() const {
 Milli Resources::operator[](std::string_view name) const {
   if (const std::size_t at = position_of(name); at < common_.size()) return common_[at];
   const auto found = std::ranges::find(others_, name, &Entry::first);
-  return found == others_.end() ? 0 : found->second;
+  if (found != others_.end()) return found->second;
+  return is_of_node_ ? unlisted_on_node(name) : 0;
+}
+
+Resources Resources::without(std::string_view name) const {
+  Resources rest = *this;
+  if (const std::size_t at = position_of(name); at < common_.size()) {
+    rest.common_[at] = 0;
+    rest.is_set_ &= static_cast<std::uint8_t>(~bit(at));
+  }
+  std::erase_if(rest.others_, [&](const Entry& entry) { return entry.first == name; });
+  return rest;
+}
+
+Resources Resources::of_node() const {
+  Resources room = *this;
+  room.is_of_node_ = true;
+  return room;
 }
 
 bool Resources::has(std::string_view name) const {
@@ -154,6 +190,10 @@ bool Resources::meets_debt_in(const Resources& room) const {
   return !all_of(room, [](Milli amount, Milli free) { return amount <= 0 || free >= 0; });
 }
 
+bool Resources::has_debt() const {
+  return !all_of(*this, [](Milli amount, Milli) { return amount >= 0; });
+}
+
 std::vector<std::string> Resources::lacking_in(const Resources& room) const {
   std::vector<std::string> names;
   for (const auto& [name, amount] : entries()) {
@@ -185,14 +225,23 @@ Resources with_pod_slot(Resources requests) {
 }
 
 Resources effective_requests(JsonView pod_spec) {
-  Resources total = sum_containers(pod_spec, requests_of);
-  for (const auto& [name, amount] : limits_of(pod_spec).entries()) {
-    // Huge pages cannot be overcommitted, so their limit counts whatever the containers ask for.
-    if (!total.has(name) || name.starts_with("hugepages-")) total.set(name, amount);
-  }
-  for (const auto& [name, amount] : Resources::from_json(pod_spec["resources"]["requests"]).entries())
-    total.set(name, amount);
-  return in_scheduler_units(total + Resources::from_json(pod_spec["overhead"]));
+  return with_pod_level(sum_containers(pod_spec, requests_of), pod_spec);
+}
+
+Resources requests_in_force(JsonView pod) {
+  const JsonView status = pod["status"];
+  const bool will_never_grow = status["conditions"].find("type", "PodResizePending")["reason"].view() == "Infeasible";
+  const auto in_force = [&](JsonView container) {
+    const std::string_view name = container["name"].view();
+    JsonView shown = status["containerStatuses"].find("name", name);
+    if (!shown) shown = status["initContainerStatuses"].find("name", name);
+    if (!shown["resources"]) return requests_of(container);
+    Resources requests = will_never_grow ? Resources() : requests_of(container);
+    requests.raise_to(Resources::from_json(shown["resources"]["requests"]));
+    requests.raise_to(Resources::from_json(shown["allocatedResources"]));
+    return requests;
+  };
+  return with_pod_level(sum_containers(pod["spec"], in_force), pod["spec"]);
 }
 
 Resources effective_limits(JsonView pod_spec) {

@@ -12,6 +12,10 @@
 
 namespace berth::model {
 
+/// Not resources to Kubernetes, but a node runs out of them all the same: "port/TCP/80", and attached volumes.
+inline constexpr std::string_view port_prefix = "port/";
+inline constexpr std::string_view attached_volumes = "volumes";
+
 /// Amounts by resource name. A missing one is zero, and sums saturate.
 class Resources {
  public:
@@ -29,6 +33,10 @@ class Resources {
   [[nodiscard]] Milli memory() const { return common_[1]; }
   [[nodiscard]] bool has(std::string_view name) const;
   void set(std::string_view name, Milli amount);
+  /// The same without that one.
+  [[nodiscard]] Resources without(std::string_view name) const;
+  /// As a node's: it has each port once, and no limit on volumes unless one is set. What is left of it stays so.
+  [[nodiscard]] Resources of_node() const;
 
   Resources& operator+=(const Resources& other);
   Resources& operator-=(const Resources& other);
@@ -41,6 +49,7 @@ class Resources {
   [[nodiscard]] bool fits_in(const Resources& room) const;
   /// Whether `room` is below zero in any resource that these take.
   [[nodiscard]] bool meets_debt_in(const Resources& room) const;
+  [[nodiscard]] bool has_debt() const;
   /// The names of which `room` has too little.
   [[nodiscard]] std::vector<std::string> lacking_in(const Resources& room) const;
   /// How many times these fit in `room`, up to `most`.
@@ -59,6 +68,7 @@ class Resources {
   /// The four that every node has and the usual GPU lie in place, so most sums need neither names nor the heap.
   std::array<Milli, 5> common_{};
   std::uint8_t is_set_ = 0;
+  bool is_of_node_ = false;
   /// Sorted by name.
   std::vector<Entry> others_;
 };
@@ -73,6 +83,9 @@ Resources with_pod_slot(Resources requests);
 /// hungriest init step, or the pod-level figure where there is one, plus overhead. A limit without a request stands for
 /// the request, as it will once the API server has defaulted it.
 Resources effective_requests(JsonView pod_spec);
+
+/// The same for a pod that may be being resized: each container counts with the most that it has or is to get.
+Resources requests_in_force(JsonView pod);
 
 /// The same sum over limits, as a quota charges it.
 Resources effective_limits(JsonView pod_spec);

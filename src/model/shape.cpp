@@ -10,23 +10,8 @@ namespace {
 
 std::vector<Requirement> decode_requirements(JsonView list) {
   std::vector<Requirement> requirements;
-  for (const JsonView item : list.array()) {
-    requirements.push_back({item["key"].string(), item["operator"].string(), item["values"].strings()});
-  }
+  for (const JsonView item : list.array()) requirements.push_back(decode_requirement(item));
   return requirements;
-}
-
-bool holds(const Requirement& requirement, const std::string* value) {
-  const std::string_view comparison = requirement.comparison;
-  if (comparison == "Exists") return value != nullptr;
-  if (comparison == "DoesNotExist") return value == nullptr;
-  const bool listed = value != nullptr && std::ranges::contains(requirement.values, *value);
-  if (comparison == "In") return listed;
-  if (comparison == "NotIn") return !listed;
-  if (value == nullptr || requirement.values.size() != 1) return false;
-  const auto actual = parse_integer(*value);
-  const auto bound = parse_integer(requirement.values[0]);
-  return actual && bound && ((comparison == "Gt" && *actual > *bound) || (comparison == "Lt" && *actual < *bound));
 }
 
 const std::string* label_of(const Node& node, std::string_view key) {
@@ -62,7 +47,75 @@ const Taint* repelling_taint(const Node& node, const PodShape& shape) {
   return found == node.taints.end() ? nullptr : &*found;
 }
 
+std::string port_name(JsonView port, std::int64_t number) {
+  const std::string_view address = port["hostIP"].view();
+  const bool is_on_all = address.empty() || address == "0.0.0.0";
+  return formatted("{}{}/{}{}{}", port_prefix, port["protocol"].string("TCP"), is_on_all ? "" : address,
+                   is_on_all ? "" : ":", number);
+}
+
+void add_ports(Resources& room, JsonView pod_spec, JsonView container) {
+  for (const JsonView port : container["ports"].array()) {
+    const std::int64_t number = port[pod_spec["hostNetwork"].boolean() ? "containerPort" : "hostPort"].integer();
+    if (number > 0) room.set(port_name(port, number), one_unit);
+  }
+}
+
+/// `volumes` are more than the spec shows.
+Resources with_ports_and_volumes(Resources room, JsonView pod_spec, std::int64_t volumes) {
+  for (const JsonView container : pod_spec["containers"].array()) add_ports(room, pod_spec, container);
+  for (const JsonView container : pod_spec["initContainers"].array()) {
+    if (container["restartPolicy"].view() == "Always") add_ports(room, pod_spec, container);
+  }
+  for (const JsonView volume : pod_spec["volumes"].array()) volumes += volume["ephemeral"] ? 1 : 0;
+  if (volumes > 0) room.set(attached_volumes, volumes * one_unit);
+  return room;
+}
+
+bool looks_across_namespaces(const Json& affinity) {
+  const JsonView view(affinity);
+  return view["namespaceSelector"] || !view["namespaces"].array().empty() ||
+         std::ranges::any_of(view.array(), looks_across_namespaces) ||
+         std::ranges::any_of(view.object(), [](const auto& member) { return looks_across_namespaces(member.value()); });
+}
+
+Resources claims_of(JsonView pod_spec) {
+  Resources claims;
+  for (const JsonView volume : pod_spec["volumes"].array()) {
+    const JsonView claim = volume["ephemeral"]["volumeClaimTemplate"]["spec"];
+    if (!claim) continue;
+    const Milli size = Resources::from_json(claim["resources"]["requests"])["storage"];
+    claims += {{"persistentvolumeclaims", one_unit}, {"requests.storage", size}};
+    if (claim["storageClassName"].view().empty()) continue;
+    const std::string in_class = claim["storageClassName"].string() + ".storageclass.storage.k8s.io/";
+    claims += {{in_class + "persistentvolumeclaims", one_unit}, {in_class + "requests.storage", size}};
+  }
+  return claims;
+}
+
 }  // namespace
+
+Requirement decode_requirement(JsonView requirement) {
+  return {requirement["key"].string(), requirement["operator"].string(), requirement["values"].strings()};
+}
+
+bool holds(const Requirement& requirement, const std::string* value) {
+  const std::string_view comparison = requirement.comparison;
+  if (comparison == "Exists") return value != nullptr;
+  if (comparison == "DoesNotExist") return value == nullptr;
+  const bool listed = value != nullptr && std::ranges::contains(requirement.values, *value);
+  if (comparison == "In") return listed;
+  if (comparison == "NotIn") return !listed;
+  if (value == nullptr || requirement.values.size() != 1) return false;
+  const auto actual = parse_integer(*value);
+  const auto bound = parse_integer(requirement.values[0]);
+  return actual && bound && ((comparison == "Gt" && *actual > *bound) || (comparison == "Lt" && *actual < *bound));
+}
+
+Resources room_taken(JsonView pod) {
+  const std::int64_t announced = parse_integer(pod["metadata"]["annotations"][annotation::volumes].view()).value_or(0);
+  return with_ports_and_volumes(requests_in_force(pod), pod["spec"], std::clamp<std::int64_t>(announced, 0, 1000));
+}
 
 JsonView required_terms(JsonView pod_spec) {
   return pod_spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"];
@@ -76,7 +129,7 @@ Toleration decode_toleration(JsonView toleration) {
 }
 
 PodShape decode_shape(JsonView pod_spec) {
-  PodShape shape{.requests = effective_requests(pod_spec),
+  PodShape shape{.requests = with_ports_and_volumes(effective_requests(pod_spec), pod_spec, 0),
                  .limits = effective_limits(pod_spec),
                  .node_selector = pod_spec["nodeSelector"].string_map()};
   for (const JsonView term : required_terms(pod_spec).array()) {
@@ -88,6 +141,12 @@ PodShape decode_shape(JsonView pod_spec) {
   for (const JsonView volume : pod_spec["volumes"].array()) {
     shape.provisions_volume |= volume["ephemeral"] || volume["persistentVolumeClaim"];
   }
+  shape.traits = {.priority_class = pod_spec["priorityClassName"].string(),
+                  .has_deadline = static_cast<bool>(pod_spec["activeDeadlineSeconds"]),
+                  .is_best_effort = shape.requests.cpu() == 0 && shape.requests.memory() == 0 &&
+                                    shape.limits.cpu() == 0 && shape.limits.memory() == 0,
+                  .looks_across_namespaces = looks_across_namespaces(pod_spec["affinity"].json())};
+  shape.belongings = claims_of(pod_spec);
   return shape;
 }
 

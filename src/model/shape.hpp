@@ -32,6 +32,16 @@ struct NodeTerm {
   auto operator<=>(const NodeTerm&) const = default;
 };
 
+/// What a ResourceQuota's scopes look at.
+struct QuotaTraits {
+  std::string priority_class;
+  bool has_deadline = false;
+  bool is_best_effort = false;
+  bool looks_across_namespaces = false;
+
+  auto operator<=>(const QuotaTraits&) const = default;
+};
+
 /// How much room a pod takes, and on which nodes it may.
 struct PodShape {
   Resources requests;
@@ -42,11 +52,19 @@ struct PodShape {
   std::vector<Toleration> tolerations;
   /// The scheduler waits for a volume before it binds such a pod.
   bool provisions_volume = false;
+  QuotaTraits traits;
+  /// What comes with the pod, in a quota's terms: its Secret, and the claims of its ephemeral volumes.
+  Resources belongings;
 
   auto operator<=>(const PodShape&) const = default;
 };
 
 PodShape decode_shape(JsonView pod_spec);
+/// All that a pod takes of its node: its requests, its host ports, and volumes that are made for it.
+Resources room_taken(JsonView pod);
+Requirement decode_requirement(JsonView requirement);
+/// `value` is null if there is none.
+bool holds(const Requirement& requirement, const std::string* value);
 Toleration decode_toleration(JsonView toleration);
 
 /// The terms of a pod spec's required node affinity.
@@ -78,6 +96,11 @@ struct SlotShape {
   int workflow_pods = 0;
   /// The runner's priority class does not preempt, so it could not take back room that it had left open.
   bool never_preempts = false;
+  /// What a volume claim that all runners name allows.
+  enum class Sharing { free, one_node, one_pod };
+  Sharing sharing = Sharing::free;
+  /// The runner's.
+  std::string image;
 };
 
 }  // namespace berth::model

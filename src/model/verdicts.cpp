@@ -8,13 +8,45 @@
 namespace berth::model {
 namespace {
 
+using Obstacle = Refusal::Obstacle;
+
+constexpr auto obstacles = std::to_array<std::pair<std::string_view, Obstacle>>({
+    {"\" not found", Obstacle::missing_object},
+    {"is being deleted", Obstacle::missing_object},
+    {"does not exist", Obstacle::missing_object},
+    {"ReadWriteOncePod", Obstacle::claim_in_use},
+    {"volume node affinity", Obstacle::volume_elsewhere},
+    {"PersistentVolume's node affinity", Obstacle::volume_elsewhere},
+    {"no available volume zone", Obstacle::volume_elsewhere},
+    {"unbound immediate", Obstacle::volume_unbound},
+    {"persistent volumes to bind", Obstacle::volume_unbound},
+    {"enough free storage", Obstacle::volume_unbound},
+    {"max volume count", Obstacle::volume_limit},
+    {"allocate all claims", Obstacle::devices},
+    {"resourceclaim", Obstacle::devices},
+    {"ResourceClaim", Obstacle::devices},
+    {"free ports", Obstacle::ports},
+    {"anti-affinity", Obstacle::pod_rules},
+    {"pod affinity", Obstacle::pod_rules},
+    {"topology spread", Obstacle::pod_rules},
+});
+
+Obstacle obstacle_in(std::string_view words) {
+  // What follows is about preemption.
+  words = words.substr(0, words.find("preemption:"));
+  const auto* found = std::ranges::find_if(obstacles, [&](const auto& entry) { return words.contains(entry.first); });
+  return found == obstacles.end() ? Obstacle::none : found->second;
+}
+
 Refusal::Kind kind_of_refusal(std::string_view words) {
   using enum Refusal::Kind;
-  constexpr std::array about_room{"Insufficient", "Too many pods", "anti-affinity", "topology spread"};
   if (words.empty()) return none;
-  if (words.contains("\" not found")) return object;
-  if (std::ranges::any_of(about_room, [&](const char* cause) { return words.contains(cause); })) return room;
-  return words.contains("olume") ? volume : other;
+  const Obstacle obstacle = obstacle_in(words);
+  if (obstacle == Obstacle::missing_object) return object;
+  if (words.contains("Insufficient") || words.contains("Too many pods")) return room;
+  if (obstacle == Obstacle::volume_elsewhere) return object;
+  if (obstacle == Obstacle::none) return words.contains("olume") ? volume : other;
+  return obstacle == Obstacle::volume_unbound ? volume : room;
 }
 
 Trouble::Kind kind_of_trouble(std::string_view words, std::string_view pod) {
@@ -28,6 +60,15 @@ Trouble::Kind kind_of_trouble(std::string_view words, std::string_view pod) {
 }  // namespace
 
 Refusal::Refusal(std::string message) : kind(kind_of_refusal(message)), words(std::move(message)) {}
+
+Refusal::Obstacle Refusal::obstacle() const {
+  return obstacle_in(words);
+}
+
+bool Trouble::is_kill() const {
+  return kind == Kind::preempted || words.contains("OOMKilled") || words.starts_with("Evict") ||
+         words.starts_with("TerminationByKubelet") || words.starts_with("DeletionByTaintManager");
+}
 
 Trouble::Trouble(std::string message, std::string_view pod)
     : kind(kind_of_trouble(message, pod)), words(std::move(message)) {}

@@ -12,14 +12,29 @@ struct Refusal {
     none,
     /// Removing other pods could help.
     room,
+    /// One is being made for it.
     volume,
-    /// Something that the pod names, such as a volume claim, does not exist.
+    /// Something that the pod names, such as a volume claim, does not exist or is out of the node's reach.
     object,
     other,
   };
 
   Refusal() = default;
   explicit Refusal(std::string message);
+
+  /// What stands in the way besides requests, selectors and taints, if the words name anything.
+  enum class Obstacle {
+    none,
+    missing_object,
+    claim_in_use,
+    volume_elsewhere,
+    volume_unbound,
+    volume_limit,
+    devices,
+    ports,
+    pod_rules
+  };
+  [[nodiscard]] Obstacle obstacle() const;
 
   Kind kind = Kind::none;
   std::string words;
@@ -42,6 +57,9 @@ struct Trouble {
 
   Trouble() = default;
   explicit Trouble(std::string message, std::string_view pod = {});
+
+  /// It ran out of memory, or was evicted or preempted.
+  [[nodiscard]] bool is_kill() const;
 
   Kind kind = Kind::none;
   std::string words;

@@ -34,6 +34,25 @@ std::string_view to_text(Reason reason) {
   return words.at(static_cast<std::size_t>(reason));
 }
 
+model::Pod as_created(const NewPod& pod, const Name& space) {
+  return {.key = {space, pod.name},
+          .role = pod.role,
+          .slot = pod.slot,
+          .shape = pod.shape,
+          .runner = pod.runner,
+          .rooms = pod.rooms,
+          .purpose = pod.purpose,
+          .for_steps = pod.for_steps,
+          .scout = pod.scout,
+          .held = pod.held_to.has_value(),
+          .waited = pod.waited,
+          .protection = pod.protection,
+          .pinned_to = pod.node,
+          .gated = pod.gated,
+          .has_finalizer = pod.role == model::Role::runner,
+          .lifetime = pod.lifetime};
+}
+
 void show(const Mark& mark, model::Pod& pod) {
   pod.slot = mark.slot;
   pod.protection = mark.protection;
@@ -42,6 +61,7 @@ void show(const Mark& mark, model::Pod& pod) {
   if (!is_placeholder(pod.role)) return;
   pod.runner = mark.runner;
   pod.for_steps = mark.for_steps;
+  pod.sentry = mark.sentry;
 }
 
 }  // namespace berth::plan

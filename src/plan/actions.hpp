@@ -81,6 +81,8 @@ struct NewPod {
   bool scout = false;
   /// It could preempt, so the scheduler is not to see it before its room is free.
   bool gated = false;
+  /// It keeps off the nodes on which its pool has a sentry.
+  bool avoids_sentries = false;
 
   /// How long its predecessors waited for room, and how much longer a node autoscaler is to let it wait.
   Duration waited{};
@@ -88,6 +90,9 @@ struct NewPod {
   /// The host names that it is kept to, while Berth itself holds the overflow back.
   std::optional<std::vector<std::string>> held_to;
 };
+
+/// The pod as the cache will first show it, but for its pool, revision and amounts.
+model::Pod as_created(const NewPod& pod, const Name& space);
 
 /// Creates a placeholder that has yet to find its room.
 struct Reserve {
@@ -161,6 +166,8 @@ struct Retire {
   std::string cause;
   std::string job;
   Time launched_at;
+  /// Empty unless it was bound.
+  Name node;
   bool loss_reported = false;
   bool skip_github = false;
   /// Its node cannot confirm that it has stopped.
@@ -183,6 +190,7 @@ struct Mark {
   /// For a placeholder.
   Name runner;
   bool for_steps = false;
+  bool sentry = false;
 };
 
 /// Makes the pod as it will be once the cache shows the mark.

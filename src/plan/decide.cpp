@@ -71,6 +71,7 @@ Plan decide(const PoolState& state, const Surroundings& world, Time now) {
   if (world.stale) return {.memory = state.memory};
 
   Draft draft(state, world, now);
+  judge_nodes(draft);
   draft.spec.workers ? count_workers(draft) : tend_runners(draft);
   review_held(draft);
   read_slots(draft);

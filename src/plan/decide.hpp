@@ -66,6 +66,8 @@ struct Plan {
   /// What keeps the pool from the room that it wants, and its workflow and step pods from their nodes.
   std::optional<Wait> room_wait;
   std::optional<Wait> hook_wait;
+  /// The suspected nodes that it keeps off.
+  std::vector<Name> shunned;
   /// Runners fail to start, so the pool takes no jobs until a trial runner stays up.
   bool failing = false;
   bool recovered = false;

@@ -27,7 +27,9 @@ bool is_measured(const model::PoolSpec& spec) {
 
 Book& Fleet::book(const model::Key& pool) {
   Book*& known = books_by_key_[pool];
-  if (known == nullptr) known = &books_.try_emplace(pool, pool, &ledger_).first->second;
+  if (known != nullptr) return *known;
+  known = &books_.try_emplace(pool, pool, &ledger_).first->second;
+  known->set_quotas(ledger_.quotas.kinds_in(pool.space));
   return *known;
 }
 
@@ -132,6 +134,10 @@ void Fleet::observe(model::Node node, Time now) {
   if (ledger_.nodes.put(std::move(node))) node_changed(name, now);
 }
 
+void Fleet::limit_volumes(const Name& node, std::optional<int> limit, Time now) {
+  if (ledger_.nodes.limit_volumes(node, limit)) node_changed(node, now);
+}
+
 void Fleet::forget_node(const Name& name, Time now) {
   if (ledger_.nodes.erase(name)) node_changed(name, now);
 }
@@ -147,17 +153,24 @@ void Fleet::node_changed(const Name& name, Time now) {
 
 void Fleet::observe(model::Quota quota) {
   const model::Key key = quota.key;
-  if (ledger_.quotas.put(std::move(quota))) {
-    for (const auto& [pool, pool_book] : books_) {
-      if (pool.space == key.space) note_change(pool_book);
-    }
-  }
+  if (ledger_.quotas.put(std::move(quota))) show_quotas(key.space);
   quota_changed(key.space);
+  // Somebody else has taken what slots were counting on, which the API server does not know.
+  const auto is_overdrawn = [](const QuotaRoom& room) { return room.left.has_debt(); };
+  if (std::ranges::any_of(ledger_.quotas.room_in(key.space), is_overdrawn)) show_quotas(key.space);
 }
 
 void Fleet::forget_quota(const model::Key& key) {
   ledger_.quotas.erase(key);
-  quota_changed(key.space);
+  show_quotas(key.space);
+}
+
+void Fleet::show_quotas(const Name& space) {
+  const std::vector<model::Quota> kinds = ledger_.quotas.kinds_in(space);
+  for (auto entry = books_.lower_bound({space, ""}); entry != books_.end() && entry->first.space == space; ++entry) {
+    entry->second.set_quotas(kinds);
+    note_change(entry->second);
+  }
 }
 
 void Fleet::quota_changed(const Name& space) {

@@ -29,6 +29,8 @@ class Fleet {
   void removal_failed(const PodRef& pod, Time now);
   void observe(model::Node node, Time now);
   void forget_node(const Name& name, Time now);
+  /// How many volumes can be attached to the node. Unset for any number.
+  void limit_volumes(const Name& node, std::optional<int> limit, Time now);
   void observe(model::Quota quota);
   void forget_quota(const model::Key& key);
 
@@ -69,6 +71,7 @@ class Fleet {
   /// Brings the pool's ceiling up to date. Returns when to come back, if that has to wait.
   std::optional<Time> survey(Book& pool_book, Time now);
   void node_changed(const Name& name, Time now);
+  void show_quotas(const Name& space);
   void quota_changed(const Name& space);
   [[nodiscard]] std::vector<const PoolState*> states() const;
   void review_clearing(const PoolState& state, Time now);

@@ -12,8 +12,9 @@
 
 #include "model/jobs.hpp"
 #include "model/pool_spec.hpp"
-#include "model/shape.hpp"
+#include "model/quota.hpp"
 #include "plan/book/slot.hpp"
+#include "plan/book/suspects.hpp"
 #include "plan/ceiling/sizing.hpp"
 #include "plan/jobs/acquisition.hpp"
 #include "plan/jobs/polls.hpp"
@@ -106,6 +107,8 @@ struct Memory {
   std::chrono::sys_time<std::chrono::microseconds> refills_paid_at;
   std::optional<Time> idle_surplus_since;
   std::optional<Time> busy_surplus_since;
+  std::optional<Time> overdrawn_since;
+  Suspects suspects;
   std::optional<Hunger> hunger;
   /// The pool that this one has given up room for.
   std::optional<model::Key> yielded_to;
@@ -150,6 +153,8 @@ struct PoolState {
   std::vector<const Slot*> active;
   int steady_jobs = 0;
   QuotaUse steady_use;
+  /// The namespace's, without their amounts.
+  std::vector<model::Quota> quotas;
 
   /// Unset without a session.
   std::optional<model::Statistics> statistics;
@@ -175,6 +180,8 @@ struct PoolState {
   Window placeholder_window;
   Setback starts;
   Setback reservations;
+  /// The scheduler turned down the last placeholder that looked for room, so the next will take any that it sees.
+  bool is_room_scarce = true;
   /// Why the last JIT config could not be had.
   std::string registration_problem;
   Memory memory;

@@ -18,6 +18,10 @@ inline constexpr Duration cache_patience = 2min;
 /// The quota controller gives back the share of a pod that has ended or gone by then.
 inline constexpr Duration quota_lag = 1s;
 
+/// Until the garbage collector has also taken that pod's Secret and claims. A quota that is short for longer is too
+/// small.
+inline constexpr Duration overdraft_patience = 5s;
+
 // The scheduler.
 
 /// A pinned pod that has been turned down for this long will not get its room.
@@ -68,6 +72,16 @@ inline constexpr Duration node_patience = 1min;
 inline constexpr Duration trouble_patience = 30s;
 /// An idle runner is moved no sooner, so that one whose successor is no better off is not replaced without end.
 inline constexpr Duration runner_rest = 30s;
+
+// Nodes on which pods do not start.
+
+/// For a kubelet's complaint to pass, before another node is tried.
+inline constexpr Duration suspicion_patience = 3s;
+/// Until such a node is tried again. It doubles with each failure.
+inline constexpr Duration first_node_pause = trial_time;
+inline constexpr Duration longest_node_pause = 15min;
+/// After several nodes have failed alike, for how long no other is suspected.
+inline constexpr Duration template_blame_time = 2min;
 
 // Looking for room.
 

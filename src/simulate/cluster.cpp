@@ -114,6 +114,11 @@ Pod& Cluster::create(Pod pod) {
   return made;
 }
 
+void Cluster::relabel(Pod& pod) {
+  update(pod);
+  if (pod.node != nullptr) scheduler_.wake(*pod.node);
+}
+
 void Cluster::ungate(Pod& pod, const Name& pin) {
   pod.api.gated = false;
   pod.api.pinned_to = pin;

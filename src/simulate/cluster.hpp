@@ -41,6 +41,8 @@ class Cluster {
   Pod& create(Pod pod);
   /// Tells of a change that the caller has made to the pod's metadata.
   void update(Pod& pod) { tell(pod, Watcher::Change::updated); }
+  /// The same for its labels, which may have kept other pods off its node.
+  void relabel(Pod& pod);
   void ungate(Pod& pod, const Name& pin);
   void nominate(Pod& pod, const Name& node) { scheduler_.nominate(pod, node); }
   void give_secret(Pod& pod, std::uint64_t registration);

@@ -10,7 +10,9 @@ Molds::Molds(Cluster& cluster, const PoolModel& pool)
   const manifest::Blueprint blueprint =
       manifest::draw_blueprint(spec, {.key = pool.key, .has_workers = spec.workers.has_value()}, {});
   const auto mold_of = [&](const Json& pod, const model::PlacementSpec& placement) {
-    return cluster.mold(model::decode_shape(JsonView(pod)["spec"]), placement);
+    model::PodShape shape = model::decode_shape(JsonView(pod)["spec"]);
+    shape.requests = model::room_taken(pod);
+    return cluster.mold(shape, placement);
   };
   runner = cluster.mold(pool.shape.runner, spec.placement);
   runner_placeholder = mold_of(blueprint.runner_placeholder, spec.placement);

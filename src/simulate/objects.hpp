@@ -71,6 +71,7 @@ struct Pod {
   Duration scale_up_delay{};
   /// The host names that it is kept to, if `api.held`.
   std::vector<std::string> held_to;
+  bool avoids_sentries = false;
 
   PodId id = 0;
   /// While it takes room there.

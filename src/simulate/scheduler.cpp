@@ -34,7 +34,9 @@ bool has_room(const Pod& pod, const Node& node) {
   return fits(*pod.mold, node.free) && (node.nominees.empty() || fits(*pod.mold, room_for(pod, node)));
 }
 
-bool is_within_hold(const Pod& pod, const Node& node) {
+bool is_allowed(const Pod& pod, const Node& node) {
+  const auto repels = [&](const Pod* other) { return other->api.sentry && other->pool == pod.pool; };
+  if (pod.avoids_sentries && std::ranges::any_of(node.pods, repels)) return false;
   if (!pod.api.held) return true;
   const auto host = node.api.labels.find(model::label::hostname);
   return host != node.api.labels.end() && std::ranges::contains(pod.held_to, host->second);
@@ -42,7 +44,7 @@ bool is_within_hold(const Pod& pod, const Node& node) {
 
 bool may_use(const Pod& pod, const Node& node) {
   return (pod.api.pinned_to.empty() || pod.api.pinned_to == node.api.name) &&
-         std::ranges::contains(node.seats, pod.mold, &Node::Seat::mold) && is_within_hold(pod, node);
+         std::ranges::contains(node.seats, pod.mold, &Node::Seat::mold) && is_allowed(pod, node);
 }
 
 /// Takes away all that the pod outranks, and puts back what still fits, the most important first. Empty if that does
@@ -85,7 +87,7 @@ Mold* Scheduler::mold(const model::PodShape& shape, const model::PlacementSpec& 
 }
 
 void Scheduler::review(Node& node) {
-  const model::Resources& allocatable = node.api.allocatable;
+  const model::Resources allocatable = node.api.allocatable.of_node();
   while (node.free.size() < resources_.size()) node.free.push_back(allocatable[resources_[node.free.size()]]);
   node.per_cpu = 1 / static_cast<double>(std::max<model::Milli>(1, allocatable.cpu()));
   node.per_memory = 1 / static_cast<double>(std::max<model::Milli>(1, allocatable.memory()));
@@ -222,7 +224,7 @@ Node* Scheduler::best_node(const Pod& pod) {
   for (std::size_t left = roomy.size(); left > 0 && compared < most_compared; --left) {
     const auto& [node, overflow] = roomy[at];
     at = at + 1 == roomy.size() ? 0 : at + 1;
-    if (!is_within_hold(pod, *node) || (!node->nominees.empty() && !has_room(pod, *node))) continue;
+    if (!is_allowed(pod, *node) || (!node->nominees.empty() && !has_room(pod, *node))) continue;
     ++compared;
     // The preference for fixed nodes outweighs the free shares of CPU and memory.
     const double score = (overflow ? 0 : 4) + node->free_cpu + node->free_memory;

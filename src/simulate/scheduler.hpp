@@ -28,10 +28,11 @@ class Scheduler {
   void nominate(Pod& pod, const Name& node);
   void charge(Pod& pod, Node& node);
   void refund(Pod& pod);
+  /// Tries again the pods that might now go there.
+  void wake(Node& node);
 
  private:
   void note_room(Node& node);
-  void wake(Node& node);
   void drop_nomination(Pod& pod);
   void run();
   bool place(Pod& pod);

@@ -30,6 +30,7 @@ TEST(Offer, IsHoldersPlusSecuredSlotsPlusTheFloorWithinTheCeiling) {
       {"paused", "{paused: true, reserve: {spare: 0}}", 4, 2, 9, 0, 0}};
   for (const Case& row : cases) {
     Scene scene(row.spec);
+    scene.add_node({.name = "a"}, "{cpu: 200, memory: 400Gi, pods: 200}");
     for (int job = 0; job < row.busy; ++job)
       scene.add({.name = formatted("r{}", job), .role = Role::runner, .serves = "job"});
     scene.add_slots(row.secured);

@@ -40,7 +40,7 @@ TEST(Requests, CountInitContainersSidecarsOverheadAndPodLevelFigures) {
   }
 }
 
-TEST(Placeholders, ArePlacedAsTheirPodIsAndTakeNothingElseFromIt) {
+TEST(Placeholders, ArePlacedAndLabelledAsTheirPodIsAndGetNoneOfItsSecrets) {
   const std::string_view spec = R"(template:
     metadata: {labels: {spread: ci, app: web}}
     spec:
@@ -60,11 +60,13 @@ TEST(Placeholders, ArePlacedAsTheirPodIsAndTakeNothingElseFromIt) {
        {"nodeSelector", "tolerations", "schedulerName", "runtimeClassName", "affinity", "topologySpreadConstraints"}) {
     EXPECT_EQ(placeholder[field].json(), real.at("spec").at(field)) << field;
   }
-  EXPECT_EQ(model::decode_pod(made).requests, model::decode_pod(real).requests);
+  EXPECT_TRUE((model::decode_pod(made).requests - model::decode_pod(real).requests).is_zero());
+  EXPECT_TRUE((model::decode_pod(real).requests - model::decode_pod(made).requests).is_zero());
   EXPECT_EQ(placeholder["activeDeadlineSeconds"].integer(), 540);
   EXPECT_FALSE(placeholder["volumes"]);
   EXPECT_TRUE(JsonView(made)["metadata"]["labels"]["spread"]);
-  EXPECT_FALSE(JsonView(made)["metadata"]["labels"]["app"]);
+  EXPECT_TRUE(JsonView(made)["metadata"]["labels"]["app"]);
+  EXPECT_THAT(to_text(made), Not(HasSubstr("JITCONFIG")));
 }
 
 TEST(Placeholders, APinNarrowsEveryTermAndNeverSetsTheNodeName) {

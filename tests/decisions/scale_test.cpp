@@ -62,6 +62,7 @@ TEST(Changes, AQuotasChangeWakesOnlyThePoolsThatWaitForRoom) {
 
 TEST(SteadyJobs, CountAgainstAQuotaAsOthersDo) {
   Scene scene("{containerMode: kubernetes-novolume, maxRunners: 2}");
+  scene.fleet->observe(model::Quota{.key = {"ci", "q"}});
   for (const std::string name : {"r1", "r2"}) {
     scene.add({.name = name, .role = Role::runner, .serves = "job"});
     scene.add({.name = name + "-workflow", .role = Role::workflow, .serves = name});
@@ -80,6 +81,7 @@ TEST(SteadyJobs, CountAgainstAQuotaAsOthersDo) {
 
 TEST(QuotaLedger, KeepsNamespacesApartAndCountsAClosedPoolsPodsOnce) {
   Scene scene;
+  for (const char* space : {"ci", "other"}) scene.fleet->observe(model::Quota{.key = {space, "q"}});
   scene.add_slots(2);
   scene.fleet->observe({.key = {"other", "s1"}, .uid = "1", .role = Role::runner, .pool = "linux"}, false, scene.now);
   const auto pods_in = [&](const Name& space) { return scene.fleet->quota_use_in(space).charged["pods"]; };
@@ -95,6 +97,7 @@ TEST(QuotaLedger, KeepsNamespacesApartAndCountsAClosedPoolsPodsOnce) {
 
 TEST(QuotaLedger, IsRightAgainAfterMoreThanASumCanHold) {
   plan::Fleet fleet(1);
+  fleet.observe(model::Quota{.key = {"ci", "q"}});
   const auto add = [&](const Name& pool, model::Milli memory) {
     fleet.observe(
         {.key = {"ci", pool}, .uid = pool, .role = Role::runner, .pool = pool, .limits = {{"memory", memory}}}, false,

@@ -39,8 +39,8 @@ void Scene::configure(std::string_view spec, const std::string& pool) {
   book(pool).configure(std::move(settings));
 }
 
-void Scene::add_node(model::Node node) {
-  const Json usual = yaml("{cpu: 8, memory: 64Gi, pods: 110}");
+void Scene::add_node(model::Node node, std::string_view allocatable) {
+  const Json usual = yaml(allocatable);
   node.allocatable = model::Resources::from_json(usual);
   node.labels.emplace(model::label::os, "linux");
   fleet->observe(std::move(node), now);

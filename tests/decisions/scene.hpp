@@ -47,7 +47,7 @@ class Scene {
   explicit Scene(std::string_view spec = "{}");
 
   void configure(std::string_view spec, const std::string& pool = "linux");
-  void add_node(model::Node node);
+  void add_node(model::Node node, std::string_view allocatable = "{cpu: 8, memory: 64Gi, pods: 110}");
   void add(const PodSketch& sketch);
   void put(const model::Pod& pod, bool adopted = false);
   /// Secured runner placeholders s1, s2 and so on.

@@ -277,6 +277,8 @@ TEST(TwoPods, OnOneNodeAScoutFindsRoomForBothAndIsSplit) {
   EXPECT_THAT(scene.settle(), ElementsAre("create scout"));
   const std::string scout = scene.book().state().pods_by_name().front()->name();
   scene.change(scout, [](model::Pod& pod) { pod.node = "a"; });
+  EXPECT_THAT(scene.settle(), IsEmpty()) << "it is still pulling its images";
+  scene.change(scout, [](model::Pod& pod) { pod.phase = Phase::running; });
   EXPECT_THAT(scene.settle(),
               ElementsAre(StartsWith("delete"), "create runner-placeholder on a", "create workflow-placeholder on a"));
   EXPECT_EQ(scene.last.offer.total, 1);

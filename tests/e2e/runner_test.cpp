@@ -105,6 +105,7 @@ TEST_F(Runners, StartFailuresStopTheOfferAndRecoverUnaided) {
   control("/runner-faults", "{kind: exit, exitCode: 7}");
   queue_jobs("linux", 1);
   EVENTUALLY(condition("linux", "RunnersHealthy").starts_with("False RunnerOutdated"));
+  EXPECT_THAT(condition("linux", "RunnersHealthy"), HasSubstr("the runner in ghcr.io/actions/actions-runner:latest"));
 }
 
 TEST_F(Runners, OneThatNoRoomWouldHelpIsAFailureAndDisturbsNoOtherPool) {

@@ -3,6 +3,21 @@ nodes:
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
   - {apiGroups: [metrics.k8s.io], resources: [nodes], verbs: [list]}
 
+# To notice when pods are admitted differently, and where their volumes can be used.
+admission:
+  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, list]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes], verbs: [list, watch]}
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
+  - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources:
+      - mutatingwebhookconfigurations
+      - validatingwebhookconfigurations
+      - validatingadmissionpolicies
+      - validatingadmissionpolicybindings
+    verbs: [list, watch]
+
 pools:
   # Patching a pool sets its finalizer.
   - {apiGroups: [berth.dev], resources: [runnerpools], verbs: [get, list, watch, patch]}
@@ -20,7 +35,8 @@ pools:
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   # Credentials are watched by name, and each runner gets a Secret.
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, delete, deletecollection]}
-  - {apiGroups: [""], resources: [configmaps, resourcequotas], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [configmaps, limitranges, resourcequotas], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, list, watch, create, patch, delete]}
   # Where owners' rights are enforced, giving an object a new owner takes the right to delete it.

@@ -24,7 +24,8 @@ constexpr std::size_t max_mistakes_shown = 1000;
 model::Node read_node(JsonView object) {
   model::Node node = model::decode_node(object);
   node.ready |= !object["status"]["conditions"];
-  if (!object["status"]["allocatable"]) node.allocatable = model::Resources::from_json(object["status"]["capacity"]);
+  if (!object["status"]["allocatable"])
+    node.allocatable = model::Resources::from_json(object["status"]["capacity"]).of_node();
   return node;
 }
 

@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "cli/flags.hpp"
 #include "cli/input/survey.hpp"
+#include "cli/migration/render_pods.hpp"
 #include "cli/output.hpp"
 #include "migration/arc_values.hpp"
 
@@ -12,11 +13,13 @@ namespace {
 struct Settings {
   SurveyChoice choice;
   std::string output;
+  bool pods = false;
 };
 
 ExitCode render(const Settings& settings) {
   auto survey = take_survey(settings.choice);
   if (!survey) return survey.error();
+  if (settings.pods) return render_pods(survey->pools, settings.choice, settings.output);
   std::erase_if(survey->pools, [](const SurveyedPool& pool) { return pool.spec.workers.has_value(); });
   if (survey->pools.empty()) return complain(bad_usage, "there is no RunnerPool to render");
   if (survey->pools.size() > 1) {
@@ -49,10 +52,11 @@ ExitCode render(const Settings& settings) {
 
 Command render_command() {
   const auto settings = std::make_shared<Settings>();
-  Command command{.name = "render", .summary = "Print a pool as Helm values for stock ARC", .action = [settings] {
-                    return render(*settings);
-                  }};
+  Command command{.name = "render",
+                  .summary = "Print a pool as Helm values for stock ARC, or its pods",
+                  .action = [settings] { return render(*settings); }};
   add_survey_flags(command, &settings->choice);
+  command.add(toggle_flag("--pods", "Print the pods and placeholders that Berth would create", &settings->pods));
   command.add(output_flag({"yaml", "json"}, &settings->output));
   return command;
 }

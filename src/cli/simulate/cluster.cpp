@@ -91,7 +91,7 @@ model::Node completed(model::Node node) {
   node.labels.emplace(model::label::hostname, node.name);
   model::Node whole = model::new_node_of({.node = node});
   node.labels = std::move(whole.labels);
-  node.allocatable = std::move(whole.allocatable);
+  node.allocatable = whole.allocatable.of_node();
   return node;
 }
 

@@ -23,13 +23,13 @@ struct Cluster {
   model::Nodes nodes;
   plan::NodeUse use;
   /// Of the pools that are asked about, by book.
-  std::map<model::Key, std::vector<model::Pod>> pods;
+  std::map<model::Key, std::vector<std::pair<model::Pod, model::PodShape>>> pods;
 
   void add_pod(JsonView object) {
     model::Pod pod = model::decode_pod(object);
     if (pod.occupies_node()) use[pod.node] += with_pod_slot(pod.requests);
     if (const auto book = pods.find({pod.key.space, pod.pool}); book != pods.end())
-      book->second.push_back(std::move(pod));
+      book->second.emplace_back(std::move(pod), model::decode_shape(object["spec"]));
   }
 
   [[nodiscard]] std::vector<explain::NodeRoom> rooms() const {
@@ -87,8 +87,8 @@ void print_explanations(const std::vector<ReportedPool>& pools, const Leases& la
     if (cluster != nullptr) {
       evidence.shape = &shape;
       evidence.nodes = &rooms;
-      for (const model::Pod& pod : cluster->pods.at(pool.book()))
-        evidence.pods.push_back({&pod, pod.created - pod.waited});
+      for (const auto& [pod, admitted] : cluster->pods.at(pool.book()))
+        evidence.pods.push_back({&pod, pod.created - pod.waited, admitted});
     }
     const explain::Explanation explanation = explain::explain(evidence, net::wall_time());
     texts.push_back(in_words(pool, explanation));

@@ -22,6 +22,15 @@ void log_failure(std::string_view what, const model::Key& pod, const Outcome& ou
     log::warning(what, {{"pod", pod.text()}, {"error", outcome.message}});
 }
 
+/// Makes the write again while it goes that way, for as long as a swap may take.
+net::Task<Outcome> insist(Kind passing, std::function<net::Task<Outcome>()> write) {
+  const Time deadline = net::now() + plan::swap_patience;
+  for (net::Backoff backoff(25ms, 500ms);; co_await net::sleep(backoff.next())) {
+    Outcome outcome = co_await write();
+    if (outcome.kind != passing || net::now() >= deadline) co_return outcome;
+  }
+}
+
 }  // namespace
 
 void Executor::start(std::vector<plan::Action> actions) {
@@ -40,11 +49,7 @@ const model::Pod* Executor::known_pod(const plan::PodRef& ref) const {
 
 /// A deletion that seems to have failed may have freed the room, so giving up on a hand-over could lose it.
 net::Task<Outcome> Executor::delete_pod(plan::PodRef pod, bool at_once) {
-  const Time deadline = net::now() + plan::swap_patience;
-  for (net::Backoff backoff(25ms, 500ms);; co_await net::sleep(backoff.next())) {
-    Outcome outcome = co_await wiring_.pods->remove(pod, at_once);
-    if (outcome.kind != Kind::failed || net::now() >= deadline) co_return outcome;
-  }
+  return insist(Kind::failed, [this, pod = std::move(pod), at_once] { return wiring_.pods->remove(pod, at_once); });
 }
 
 void Executor::keep(const plan::Removal& removal) {
@@ -71,13 +76,10 @@ net::Task<Outcome> Executor::remove(std::vector<plan::Removal> removals) {
 
 /// Its room is about to be free, so a failure that may pass is not given in to.
 net::Task<Outcome> Executor::nominate(plan::PodRef pod, Name node) {
-  const Time deadline = net::now() + plan::swap_patience;
-  for (net::Backoff backoff(25ms, 500ms);; co_await net::sleep(backoff.next())) {
-    const Outcome outcome = co_await wiring_.pods->nominate(pod, node);
-    if (outcome.kind == Kind::failed && net::now() < deadline) continue;
-    log_failure("cannot nominate a pod", pod.key, outcome);
-    co_return outcome;
-  }
+  const std::function<net::Task<Outcome>()> write = [&] { return wiring_.pods->nominate(pod, node); };
+  const Outcome outcome = co_await insist(Kind::failed, write);
+  log_failure("cannot nominate a pod", pod.key, outcome);
+  co_return outcome;
 }
 
 net::Task<PodApi::Creation> Executor::create(plan::NewPod pod, bool has_room) {
@@ -113,7 +115,7 @@ net::Task<> Executor::perform(plan::Swap action) {
   for (const plan::NewPod& pod : action.successors) {
     PodApi::Creation creation{outcome};
     if (outcome.ok()) creation = co_await create(pod, staying.empty());
-    // The ledger does not know a quota with scopes.
+    // Somebody else may have taken the slack that the ledger saw.
     if (creation.outcome.kind == Kind::over_quota && !staying.empty()) {
       co_await remove(std::exchange(staying, {}));
       creation = co_await create(pod, true);
@@ -169,7 +171,11 @@ net::Task<Outcome> Executor::give_jit_config(plan::Register action) {
     co_return Outcome{is_taken ? Kind::busy : Kind::failed, config.error().message};
   }
   runner_ids_[runner.name] = config->runner_id;
-  co_return co_await wiring_.pods->store_jit_config(action.runner, *config, scale_set);
+  // The Secret of the runner before it counts against a quota until the garbage collector has taken it.
+  const std::function<net::Task<Outcome>()> store = [&] {
+    return wiring_.pods->store_jit_config(action.runner, *config, scale_set);
+  };
+  co_return co_await insist(Kind::over_quota, store);
 }
 
 net::Task<> Executor::perform(plan::Register action) {

@@ -151,11 +151,12 @@ net::Task<std::expected<Preparation, SetupError>> Pool::prepare_once() {
   if (!earlier && !earlier.error().refusal()) co_return trouble(earlier.error());
   if (earlier && !earlier->empty()) {
     equipment_.owner = owner;
-    equipment_.blueprints.insert(earlier->begin(), earlier->end());
+    for (const auto& blueprint : *earlier) equipment_.blueprints[blueprint->shape.id] = blueprint;
+    twins_.inherit(earlier->back());
   }
-  auto prepared = co_await prepare_pool(services_, spec_, owner, architectures_, defaults_);
+  auto prepared = co_await prepare_pool(services_, spec_, owner, twins_.hindsight(), architectures_, defaults_);
   if (!prepared) co_return prepared;
-  const kube::Answer stored = co_await revisions_.store(prepared->blueprint, owner, generation_);
+  const kube::Answer stored = co_await revisions_.store(prepared->pods.blueprint, owner, generation_);
   if (!stored && !stored.error().refusal()) co_return trouble(stored.error());
   if (!stored) log::warning(trouble(stored.error()).error().problem.message, {{"pool", key_.text()}});
   co_return prepared;
@@ -187,15 +188,15 @@ net::Task<> Pool::prepare() {
   for (int attempt = 1;; ++attempt) {
     const auto prepared = co_await prepare_once();
     if (prepared) {
-      shape_ = prepared->blueprint->shape.id;
+      shape_ = prepared->pods.blueprint->shape.id;
       equipment_.owner = prepared->owner;
-      equipment_.blueprints[shape_] = prepared->blueprint;
-      priority_problem_ = prepared->priority_problem;
+      twins_.accept(prepared->pods);
+      priority_problem_ = prepared->pods.priority_problem;
       architectures_ = prepared->architecture.record;
       defaults_ = prepared->defaults;
       architecture_ = prepared->architecture.condition;
       judge(std::nullopt);
-      if (!prepared->provisional) co_return;
+      backoff.reset();
     } else if (prepared.error().refused ||
                (prepared.error().is_worth_telling(attempt) && judged_generation_ != generation_)) {
       judge(prepared.error().problem);
@@ -203,7 +204,12 @@ net::Task<> Pool::prepare() {
       log::warning("cannot prepare the pool", {{"pool", key_.text()}, {"error", prepared.error().problem.message}});
     }
     const Duration pause = prepared ? second_looks.next() : backoff.next();
-    co_await net::sleep(pause);
+    if (prepared && !prepared->provisional) {
+      second_looks.reset();
+      co_await twins_.wait_for_doubt(&pilot_.plan());
+    } else {
+      co_await twins_.wait(pause);
+    }
   }
 }
 
@@ -233,14 +239,23 @@ void Pool::apply_inputs() {
   }
 }
 
-plan::Settings Pool::settings() {
+void Pool::configure_book() {
+  const plan::Settings& known = book_.state().settings;
+  const bool is_closed = deleting_ || rejection_ || rival_ || access_problem_;
+  const Name revision = shape_.empty() ? Name() : Name(equipment_.revision_of(*equipment_.blueprints.at(shape_)));
+  if (!shape_.empty()) revisions_.keep_only(equipment_.blueprints);
+  // Shapes are too large to copy for each decision.
+  if (equipment_.blueprints.size() == 1 && known.shapes.size() == 1 && known.shape == shape_ &&
+      known.spec == judged_spec_ && known.revision == revision && known.closed == is_closed &&
+      known.without_github == is_without_github())
+    return;
   plan::Settings settings = equipment_.settings(book_.state(), shape_);
   if (!shape_.empty()) revisions_.keep_only(equipment_.blueprints);
   settings.spec = judged_spec_;
-  settings.closed = deleting_ || rejection_ || rival_ || access_problem_;
+  settings.closed = is_closed;
   settings.without_github = is_without_github();
-  if (!shape_.empty()) settings.revision = equipment_.revision_of(*equipment_.blueprints.at(shape_));
-  return settings;
+  settings.revision = revision;
+  book_.configure(std::move(settings));
 }
 
 net::Task<> Pool::follow_memory_use() {
@@ -298,7 +313,7 @@ void Pool::tell_notices() {
 void Pool::decide() {
   const View view = services_->view();
   if (stopping_ || failure_ || (!view.consistent && !view.stale)) return;
-  book_.configure(settings());
+  configure_book();
   const auto& statistics = book_.state().statistics;
   const bool has_free_offer = statistics && listener_.advertised() > statistics->assigned_jobs;
   book_.set_demand(demand_.read(plan::limits_at(book_.state(), net::wall_time()).spare, has_free_offer, net::now()));
@@ -330,6 +345,7 @@ Report Pool::report() const {
           .stale = services_->view().stale,
           .rejection = failure_ ? failure_ : rejection_,
           .priority_problem = priority_problem_,
+          .twins = twins_.condition(),
           .architectures = architectures_,
           .defaults = defaults_,
           .architecture = architecture_,

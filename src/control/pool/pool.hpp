@@ -10,6 +10,7 @@
 #include "control/report/status_writer.hpp"
 #include "control/services.hpp"
 #include "control/setup/setup.hpp"
+#include "control/setup/twin_check.hpp"
 
 namespace berth::control {
 
@@ -23,6 +24,7 @@ class Pool {
   void reread_inputs();
   /// For when its service account has gone, which its pods name as an owner.
   void prepare_again();
+  TwinCheck& twins() { return twins_; }
   Children& children() { return children_; }
 
   /// Equal for pools that name the same scale set.
@@ -50,7 +52,7 @@ class Pool {
   void apply_inputs();
   void decide();
   void hear(const model::JobNews& news);
-  [[nodiscard]] plan::Settings settings();
+  void configure_book();
   [[nodiscard]] Report report() const;
   [[nodiscard]] bool is_without_github() const;
   [[nodiscard]] bool has_finished_its_jobs() const;
@@ -99,6 +101,7 @@ class Pool {
   Equipment equipment_;
   PoolMetrics metrics_;
   Events events_;
+  TwinCheck twins_{&equipment_, &events_, &services_->fleet->nodes()};
   InputReader inputs_;
   PoolDemand demand_;
   StatusWriter status_;

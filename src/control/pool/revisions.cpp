@@ -10,28 +10,30 @@
 
 namespace berth::control {
 
-net::Task<std::expected<Blueprints, kube::Error>> Revisions::recover() {
-  Blueprints blueprints;
+net::Task<std::expected<std::vector<std::shared_ptr<const manifest::Blueprint>>, kube::Error>> Revisions::recover() {
+  std::vector<std::shared_ptr<const manifest::Blueprint>> blueprints;
   if (stored_) co_return blueprints;
   const std::string path = kube::controller_revisions.collection(pool_.space) +
                            "?labelSelector=" + percent_encode(formatted("{}={}", model::label::pool, pool_.name));
   const kube::Answer list = co_await client_->get(path);
   if (!list) co_return std::unexpected(list.error());
   JsonArray objects = JsonView(*list)["items"].array();
-  std::ranges::sort(objects, {}, [](JsonView object) { return object["revision"].integer(); });
+  std::ranges::sort(objects, {}, [](JsonView object) {
+    return std::pair(object["revision"].integer(), object["metadata"]["creationTimestamp"].view());
+  });
   stored_.emplace();
   for (const JsonView object : objects) {
     auto blueprint = manifest::read_revision(object);
     if (!blueprint) continue;
     stored_->insert(object["metadata"]["name"].string());
-    const std::string shape = blueprint->shape.id;
-    blueprints[shape] = std::make_shared<const manifest::Blueprint>(std::move(*blueprint));
+    blueprints.push_back(std::make_shared<const manifest::Blueprint>(std::move(*blueprint)));
   }
   co_return blueprints;
 }
 
 net::Task<kube::Answer> Revisions::store(std::shared_ptr<const manifest::Blueprint> blueprint, manifest::Owner owner,
                                          std::int64_t generation) {
+  if (stored_ && stored_->contains(manifest::revision_name(*blueprint, pool_.name))) co_return Json();
   const kube::Answer answer =
       co_await client_->create(kube::controller_revisions.collection(pool_.space),
                                manifest::stored_revision(*blueprint, owner, generation), kube::Client::Echo::metadata);

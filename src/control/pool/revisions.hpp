@@ -18,8 +18,8 @@ class Revisions {
   Revisions(kube::Client* client, model::Key pool, net::OnException on_exception)
       : client_(client), pool_(std::move(pool)), pruning_(std::move(on_exception)) {}
 
-  /// The first call that succeeds gives what earlier processes have stored.
-  net::Task<std::expected<Blueprints, kube::Error>> recover();
+  /// The first call that succeeds gives what earlier processes have stored, oldest first.
+  net::Task<std::expected<std::vector<std::shared_ptr<const manifest::Blueprint>>, kube::Error>> recover();
   net::Task<kube::Answer> store(std::shared_ptr<const manifest::Blueprint> blueprint, manifest::Owner owner,
                                 std::int64_t generation);
   /// Deletes all others.

@@ -74,7 +74,8 @@ Condition ready(const Report& report) {
 std::vector<Condition> conditions_of(const Report& report) {
   const plan::Settings& settings = report.state->settings;
   std::vector conditions{ready(report), accepted(report), connected(report), conflict(report), runners_healthy(report)};
-  conditions.append_range(room_conditions(*report.state, *report.plan, report.priority_problem, report.architecture));
+  conditions.append_range(
+      room_conditions(*report.state, *report.plan, report.priority_problem, report.twins, report.architecture));
   if (const auto shape = settings.shapes.find(settings.shape); shape != settings.shapes.end())
     conditions.push_back(has_requests(shape->second));
   if (settings.spec->has_workflow_pods()) {

@@ -19,6 +19,7 @@ struct Report {
 
   std::optional<Problem> rejection;
   std::optional<std::string> priority_problem;
+  std::optional<Condition> twins;
   Json architectures;
   Json defaults;
   std::optional<Condition> architecture;

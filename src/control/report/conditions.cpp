@@ -1,5 +1,7 @@
 #include "control/report/conditions.hpp"
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "plan/ceiling/autoscale.hpp"
 
@@ -28,6 +30,21 @@ Condition reserved(const model::PoolSpec& spec, const plan::Ceiling& ceiling, co
   if (spec.reserve.max && counts.wanted >= spec.reserve.max)
     return holds("Reserved", "AtReserveMax", formatted("unclaimed slots are at reserve.max, {}", *spec.reserve.max));
   return holds("Reserved", "Secured", "every slot that is wanted is secured");
+}
+
+Condition nodes_healthy(const plan::Plan& plan) {
+  constexpr std::size_t most_named = 5;
+  const plan::Suspects& suspects = plan.memory.suspects;
+  std::vector<std::string> lines;
+  bool is_proven = false;
+  for (const auto& [node, suspect] : suspects.nodes) {
+    if (!suspect.is_proven && !std::ranges::contains(plan.shunned, node)) continue;
+    is_proven |= suspect.is_proven;
+    if (lines.size() < most_named) lines.push_back(suspects.describe(node));
+  }
+  if (lines.empty()) return holds("NodesHealthy", "NoneFailing", "no node is known to fail the pool's pods");
+  if (plan.shunned.size() > most_named) lines.push_back(formatted("{} are set aside in all", plan.shunned.size()));
+  return fails("NodesHealthy", {is_proven ? "NodeFailing" : "ComparingNodes", join(lines, "; ")});
 }
 
 Condition sized(const plan::Ceiling& ceiling) {
@@ -72,6 +89,7 @@ std::optional<Problem> describe(const std::vector<model::FieldError>& errors) {
 
 std::vector<Condition> room_conditions(const plan::PoolState& state, const plan::Plan& plan,
                                        const std::optional<std::string>& priority_problem,
+                                       const std::optional<Condition>& twins,
                                        const std::optional<Condition>& architecture) {
   std::vector<Condition> conditions;
   if (architecture) conditions.push_back(*architecture);
@@ -82,6 +100,8 @@ std::vector<Condition> room_conditions(const plan::PoolState& state, const plan:
   if (ceiling.slots && (spec.sizing || !spec.max_runners)) conditions.push_back(sized(ceiling));
   conditions.push_back(priority_problem ? fails("PrioritiesOrdered", {"DoesNotOutrank", *priority_problem})
                                         : holds("PrioritiesOrdered", "Outranks", "each pod outranks its placeholder"));
+  if (twins) conditions.push_back(*twins);
+  conditions.push_back(nodes_healthy(plan));
   return conditions;
 }
 

@@ -26,9 +26,10 @@ JsonArray render(const std::vector<Condition>& conditions, JsonView previous, st
 
 std::optional<Problem> describe(const std::vector<model::FieldError>& errors);
 
-/// Reserved, and those of Sized, PrioritiesOrdered and ArchitectureKnown that apply.
+/// Reserved, NodesHealthy, PlaceholdersMatch, PrioritiesOrdered, and those of Sized and ArchitectureKnown that apply.
 std::vector<Condition> room_conditions(const plan::PoolState& state, const plan::Plan& plan,
                                        const std::optional<std::string>& priority_problem,
+                                       const std::optional<Condition>& twins,
                                        const std::optional<Condition>& architecture);
 
 /// Null for no limit.

@@ -67,7 +67,7 @@ Json make_worker_status(const WorkerReport& report, const plan::PoolState& state
                         JsonView previous, Time wall_time) {
   std::vector conditions{accepted(report), scheduled(report, state, plan)};
   conditions.insert(conditions.begin(), ready(report, conditions, state.settings.spec->workers->replicas));
-  conditions.append_range(room_conditions(state, plan, report.priority_problem, report.architecture));
+  conditions.append_range(room_conditions(state, plan, report.priority_problem, report.twins, report.architecture));
   return {{"observedGeneration", report.generation},
           {"replicas", report.deployment.replicas},
           {"readyReplicas", report.deployment.ready},

@@ -29,6 +29,7 @@ struct WorkerReport {
   std::optional<Problem> rejection;
   std::optional<Problem> apply_problem;
   std::optional<std::string> priority_problem;
+  std::optional<Condition> twins;
   Json architectures;
   std::optional<Condition> architecture;
 };

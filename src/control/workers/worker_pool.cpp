@@ -64,7 +64,7 @@ void WorkerPool::read(JsonView object) {
   invalid_ = describe(decoded.errors);
   if (only_scaled) report_.generation = generation_;
   wake();
-  if (only_scaled && preparing_.empty()) return;
+  if (only_scaled) return;
   preparing_.cancel();
   if (!deleting_) preparing_.spawn(prepare());
 }
@@ -87,12 +87,18 @@ net::Task<> WorkerPool::prepare() {
   net::Backoff second_looks(4s, 2min);
   for (int attempt = 1;; ++attempt) {
     std::expected<Preparation, SetupError> prepared = std::unexpected(SetupError{invalid_.value_or(Problem()), true});
-    if (!invalid_) prepared = co_await prepare_pool(services_, spec_, equipment_.owner, report_.architectures);
+    if (!invalid_)
+      prepared = co_await prepare_pool(services_, spec_, equipment_.owner, twins_.hindsight(), report_.architectures);
     if (prepared) {
-      accepted_spec_ = prepared->architecture.spec;
-      shape_ = prepared->blueprint->shape.id;
-      equipment_.blueprints[shape_] = prepared->blueprint;
-      report_.priority_problem = prepared->priority_problem;
+      // It may have been scaled meanwhile.
+      model::PoolSpec accepted = *prepared->architecture.spec;
+      accepted.workers->replicas = spec_->workers->replicas;
+      if (!accepted_spec_ || *accepted_spec_ != accepted)
+        accepted_spec_ = std::make_shared<const model::PoolSpec>(std::move(accepted));
+      shape_ = prepared->pods.blueprint->shape.id;
+      twins_.accept(prepared->pods);
+      report_.twins = twins_.condition();
+      report_.priority_problem = prepared->pods.priority_problem;
       report_.architectures = prepared->architecture.record;
       report_.architecture = prepared->architecture.condition;
       report_.rejection.reset();
@@ -106,9 +112,15 @@ net::Task<> WorkerPool::prepare() {
       report_.generation = generation_;
     }
     wake();
-    if (invalid_ || (prepared && !prepared->provisional)) co_return;
+    if (invalid_) co_return;
     const Duration pause = prepared ? second_looks.next() : backoff.next();
-    co_await net::sleep(pause);
+    if (prepared && !prepared->provisional) {
+      backoff.reset();
+      second_looks.reset();
+      co_await twins_.wait_for_doubt(&pilot_.plan());
+    } else {
+      co_await twins_.wait(pause);
+    }
   }
 }
 

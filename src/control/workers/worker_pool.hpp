@@ -6,6 +6,7 @@
 #include "control/report/status_writer.hpp"
 #include "control/services.hpp"
 #include "control/setup/setup.hpp"
+#include "control/setup/twin_check.hpp"
 #include "control/workers/status.hpp"
 
 namespace berth::control {
@@ -19,6 +20,7 @@ class WorkerPool {
   /// The Deployment of the pool's name; null if there is none with Berth's labels.
   void observe_deployment(const DeploymentReading* deployment);
   void wake() { pilot_.wake(); }
+  TwinCheck& twins() { return twins_; }
   [[nodiscard]] const std::string& uid() const { return uid_; }
 
  private:
@@ -56,6 +58,7 @@ class WorkerPool {
   plan::Book& book_;
   Equipment equipment_;
   Events events_;
+  TwinCheck twins_{&equipment_, &events_, &services_->fleet->nodes()};
   StatusWriter status_;
   KubePods pods_{services_->client, &equipment_, &services_->fleet->nodes()};
   Pilot pilot_;

@@ -46,6 +46,11 @@ bool WorkerPools::wake(const model::Key& book) {
   return pool != pools_.end();
 }
 
+TwinCheck* WorkerPools::twins_of(const model::Key& book) {
+  const auto pool = pools_.find(book);
+  return pool != pools_.end() ? &pool->second->twins() : nullptr;
+}
+
 void WorkerPools::wake_all() {
   for (const auto& [book, pool] : pools_) pool->wake();
 }

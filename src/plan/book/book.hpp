@@ -24,6 +24,8 @@ class Book {
 
   [[nodiscard]] const PoolState& state() const { return state_; }
   void configure(Settings settings);
+  /// The quotas of its namespace, whose scopes say which pods they count.
+  void set_quotas(std::vector<model::Quota> quotas);
   void set_demand(Demand demand) { state_.demand = demand; }
   void set_sized(Ceiling sized) { state_.sized = std::move(sized); }
   void set_autoscaled(Autoscaled autoscaled) { state_.autoscaled = std::move(autoscaled); }
@@ -94,6 +96,8 @@ class Book {
   void recover_promises(const Tracked& adopted, Time now);
   void close_if_empty(Slot& slot);
   void stir(Slot& slot);
+  /// Before anything changes that steady jobs were counted by.
+  void stir_all();
   void set_steady_jobs_aside();
 
   // pods.cpp
@@ -101,6 +105,8 @@ class Book {
   void note_binding(Tracked& tracked, Time now);
   void note_end(const Tracked& tracked, bool was_serving, bool existed, Time now);
   void note_lost_placeholder(const Tracked& tracked, Time now);
+  void note_kill(const Tracked& tracked);
+  void note_start(const Tracked& tracked, Time now);
   void note_node(Tracked& tracked, Time now) const;
   void note_openness(Tracked& tracked) const;
 

@@ -103,6 +103,7 @@ void Book::hear(const model::JobNews& news, Time now, Time wall_time) {
       runner->writes.retry_at = now;
     }
     if (runner->at.created >= state_.starts.at) state_.starts = {};
+    if (!is_end) note_start(*runner, now);
   }
   state_.acquisition.hear(news, ends);
   if (!news.statistics) return;

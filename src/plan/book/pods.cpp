@@ -61,17 +61,28 @@ void Book::configure(Settings settings) {
     state_.memory.probe = {};
     state_.reservations = {};
   }
-  if (old.revision != settings.revision) state_.starts = {};
+  if (old.revision != settings.revision) {
+    state_.starts = {};
+    state_.memory.suspects = {};
+  }
   const bool has_new_scale_set = scale_set_in(old.revision) != scale_set_in(settings.revision);
   const bool has_new_shapes = old.shape != settings.shape || old.shapes.size() != settings.shapes.size();
   if (has_new_scale_set) state_.unreported.clear();
+  const bool bears_on_pods =
+      has_new_scale_set || has_new_shapes || (!state_.quotas.empty() && old.spec != settings.spec);
+  if (bears_on_pods) stir_all();
   state_.settings = std::move(settings);
-  if (!has_new_scale_set && !has_new_shapes) return;
+  if (!bears_on_pods) return;
   for (auto& [name, tracked] : state_.pods) {
-    stir(*tracked.slot);
     note_openness(tracked);
     if (has_new_scale_set) tracked.work.stray = is_stray(tracked.pod, state_.settings);
   }
+}
+
+void Book::set_quotas(std::vector<model::Quota> quotas) {
+  if (quotas == state_.quotas) return;
+  stir_all();
+  state_.quotas = std::move(quotas);
 }
 
 void Book::observe(const model::Pod& pod, bool adopted, Time now) {
@@ -89,8 +100,13 @@ void Book::observe(const model::Pod& pod, bool adopted, Time now) {
   const bool existed = !tracked.pod.uid.empty();
   const bool held_room = !is_new && tracked.alive() && tracked.pod.occupies_node();
   const bool is_newly_bound = tracked.pod.node.empty() && !pod.node.empty();
+  const bool is_newly_killed = !adopted && pod.trouble.is_kill() && !tracked.pod.trouble.is_kill();
+  const bool was_turned_down = tracked.at.turned_down.has_value();
   update(tracked, pod);
   tracked.seen = true;
+  if (is_newly_killed) note_kill(tracked);
+  if (tracked.is_placeholder() && pod.pinned_to.empty() && (is_newly_bound || pod.unschedulable))
+    state_.is_room_scarce = pod.unschedulable || was_turned_down;
 
   note_progress(tracked, adopted, now);
   if (is_newly_bound) note_binding(tracked, now);
@@ -113,6 +129,7 @@ void Book::note_progress(Tracked& tracked, bool adopted, Time now) {
   if (running && !at.running) {
     at.running = now;
     if (tracked.is_placeholder() && at.created >= state_.reservations.at) state_.reservations = {};
+    if (tracked.is_placeholder()) note_start(tracked, now);
   }
   if (tracked.ended() && !at.ended) at.ended = now;
   if (pod.container_started) tracked.work.registration = Registration::done;
@@ -120,6 +137,23 @@ void Book::note_progress(Tracked& tracked, bool adopted, Time now) {
   tracked.work.exited_cleanly |= pod.exit_code == 0 && (!pod.terminating || adopted);
   const bool troubled = pod.trouble && pod.trouble.kind != model::Trouble::Kind::own_secret;
   at.troubled = troubled ? at.troubled.value_or(now) : std::optional<Time>();
+}
+
+void Book::note_start(const Tracked& tracked, Time now) {
+  Suspects& suspects = state_.memory.suspects;
+  for (const Name& node : suspects.note_start(tracked.pod.node, tracked.pod.role, tracked.at.running.value_or(now)))
+    notices_.push_back({"NodeFailing", "Reserving elsewhere, as " + suspects.describe(node)});
+}
+
+/// GitHub shows only that a step has failed, and the hooks delete the pod that says why.
+void Book::note_kill(const Tracked& tracked) {
+  const model::Pod& pod = tracked.pod;
+  if (pod.role != Role::workflow && pod.role != Role::step) return;
+  const Tracked* runner = state_.pod(pod.runner);
+  const bool is_named = runner != nullptr && runner->has_job();
+  notices_.push_back(
+      {"JobPodKilled", formatted("Pod {} on node {} was killed: {}; its job was {}", pod.key.name, pod.node,
+                                 pod.trouble.words, is_named ? runner->work.job : "that of runner " + pod.runner)});
 }
 
 void Book::note_binding(Tracked& tracked, Time now) {
@@ -148,6 +182,7 @@ void Book::note_lost_placeholder(const Tracked& tracked, Time now) {
     if (pod.phase == model::Phase::failed && !pod.terminating) {
       note_failed_reservation(Reason::placeholder_rejected,
                               formatted("node {} did not run a placeholder: {}", pod.node, pod.trouble.words), now);
+      state_.memory.suspects.note_failure(pod.node, pod.role, tracked.at.created, pod.trouble.words, now);
     }
     return;
   }

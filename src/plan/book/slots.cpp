@@ -21,11 +21,16 @@ bool has_or_seeks_room(const Tracked& tracked) {
   return tracked.alive() || (!tracked.is_placeholder() && tracked.pod.occupies_node());
 }
 
-Footprint footprint_of(const Tracked& tracked) {
+Footprint footprint_of(const Tracked& tracked, bool is_room_scarce) {
   const model::Pod& pod = tracked.pod;
+  // It marks a node that can attach no more volumes, and so holds none.
+  if (pod.sentry && pod.occupies_node() && tracked.alive())
+    return {Kind::taken, pod.node, with_pod_slot(pod.requests.without(model::attached_volumes))};
   if (pod.occupies_node())
     return {has_or_seeks_room(tracked) ? Kind::taken : Kind::leaving, pod.node, with_pod_slot(pod.requests)};
   if (!tracked.alive() || pod.gated || tracked.is_successor()) return {};
+  // While there is room enough, it is bound elsewhere in a moment.
+  if (tracked.seeks_room() && !tracked.at.turned_down && !is_room_scarce) return {};
   return {Kind::rival, pod.pinned_to, with_pod_slot(pod.requests), pod.shape, pod.role};
 }
 
@@ -94,7 +99,8 @@ bool is_steady(const Slot& slot, const Settings& settings) {
 void count_as_steady(PoolState& state, Slot& slot, bool steady) {
   slot.is_steady = steady;
   state.steady_jobs += steady ? 1 : -1;
-  const QuotaUse use = quota_use(slot, state.settings);
+  if (state.quotas.empty()) return;
+  const QuotaUse use = quota_use(slot, state);
   steady ? state.steady_use.charged += use.charged : state.steady_use.charged -= use.charged;
   steady ? state.steady_use.committed += use.committed : state.steady_use.committed -= use.committed;
 }
@@ -185,7 +191,7 @@ void Book::close_if_empty(Slot& slot) {
 void Book::review(Tracked& tracked, Time now) {
   const model::Pod& pod = tracked.pod;
   const auto shape = pod.node.empty() ? state_.settings.shapes.find(pod.shape) : state_.settings.shapes.end();
-  ledger_->replace(tracked.footprint, footprint_of(tracked),
+  ledger_->replace(tracked.footprint, footprint_of(tracked, state_.is_room_scarce),
                    shape != state_.settings.shapes.end() ? &side_of(shape->second, pod.role) : nullptr);
   arrange(*tracked.slot, now);
 }
@@ -278,6 +284,11 @@ void Book::stir(Slot& slot) {
   if (!slot.is_steady) return;
   count_as_steady(state_, slot, false);
   state_.active.insert(place_among(state_.active, slot.id), &slot);
+}
+
+void Book::stir_all() {
+  account_.outdate();
+  for (auto& [id, slot] : state_.slots) stir(slot);
 }
 
 void Book::set_steady_jobs_aside() {

@@ -35,6 +35,7 @@ struct Writes {
   std::optional<Time> created_at;
   /// The cache shows Berth's nomination by then.
   Time nominated_until;
+  Name nominated_to;
   Time ungated_at;
   /// The last Mark, which stands whatever the cache says. On a job's own pod it does so only until the cache shows it,
   /// so that a protection which somebody removes is put back.
@@ -135,6 +136,8 @@ enum class Tenure {
   doubtful,
   /// It is in promised room, so it is not offered, and gives way when that room is needed.
   squatting,
+  /// Its node has less than its pods take, as after a neighbour's resize, so no successor would fit.
+  crowded_out,
 };
 
 /// A pod as the cache last showed it, overlaid with the writes that it has not shown yet.

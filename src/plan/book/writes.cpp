@@ -20,6 +20,11 @@ void back_off(Writes& writes, Time now) {
   writes.retry_at = now + doubled(500ms, ++writes.failures, 30s);
 }
 
+void note_nomination(Writes& writes, const Name& node, Time now) {
+  writes.nominated_until = now + cache_lag;
+  writes.nominated_to = node;
+}
+
 Window& window_for(PoolState& state, const NewPod& first) {
   return first.role == Role::runner ? state.runner_window : state.placeholder_window;
 }
@@ -74,24 +79,11 @@ void Book::commit(const Plan& plan, Time now) {
 
 void Book::begin(const NewPod& pod, Time now) {
   const model::PodShape& side = side_of(state_.settings.shapes.at(pod.shape), pod.role);
-  model::Pod made{.key = {state_.key.space, pod.name},
-                  .role = pod.role,
-                  .pool = state_.key.name,
-                  .slot = pod.slot,
-                  .shape = pod.shape,
-                  .revision = state_.settings.revision,
-                  .runner = pod.runner,
-                  .rooms = pod.rooms,
-                  .purpose = pod.purpose,
-                  .for_steps = pod.for_steps,
-                  .scout = pod.scout,
-                  .held = pod.held_to.has_value(),
-                  .waited = pod.waited,
-                  .protection = pod.protection,
-                  .requests = side.requests,
-                  .limits = side.limits,
-                  .pinned_to = pod.node,
-                  .gated = pod.gated};
+  model::Pod made = as_created(pod, state_.key.space);
+  made.pool = state_.key.name;
+  made.revision = state_.settings.revision;
+  made.requests = side.requests;
+  made.limits = side.limits;
   Tracked& tracked = add(made, now);
   tracked.pod = std::move(made);
   tracked.seen = false;
@@ -216,7 +208,7 @@ void Book::finished(const Swap& action, const Outcome& outcome, Time now) {
   land(window_for(state_, action.successors.front()), outcome.ok());
   if (action.order == Swap::Order::direct || !outcome.ok()) return;
   for (const NewPod& pod : action.successors) {
-    if (Tracked* tracked = edit(pod.name)) tracked->writes.nominated_until = now + cache_lag;
+    if (Tracked* tracked = edit(pod.name)) note_nomination(tracked->writes, pod.node, now);
   }
 }
 
@@ -225,7 +217,8 @@ void Book::finished(const MakeWay& action, const Outcome& outcome, Time now) {
   if (tracked == nullptr) return;
   if (action.tolerate_removal && outcome.ok()) tracked->pod.tolerates_removal = true;
   // Where nominations are refused, a swap goes on without.
-  if (action.nomination && outcome.kind != Outcome::Kind::failed) tracked->writes.nominated_until = now + cache_lag;
+  if (action.nomination && outcome.kind != Outcome::Kind::failed)
+    note_nomination(tracked->writes, *action.nomination, now);
   // Its room was not free, or went to the next Pending placeholder, so the scheduler's refusal says nothing yet.
   if (tracked->at.turned_down && (!outcome.ok() || !action.predecessors.empty())) tracked->at.turned_down = now;
 }
@@ -274,7 +267,12 @@ void Book::finished(const Retire& action, const Outcome& outcome, Time now) {
                      action.job.empty() ? "" : "; its job was " + action.job);
   };
   if (outcome.ok() && (never_ran || action.verdict == Verdict::failed_to_start)) {
-    note_failed_start(action.launched_at, action.reason, story(), now);
+    Suspects& suspects = state_.memory.suspects;
+    // What fails on a bad node says nothing against the template.
+    suspects.is_proven_bad(action.node) ? notices_.push_back({std::string(to_text(action.reason)), story()})
+                                        : note_failed_start(action.launched_at, action.reason, story(), now);
+    if (!action.node.empty() && action.reason != Reason::runner_outdated)
+      suspects.note_failure(action.node, Role::runner, action.launched_at, "the last " + action.cause, now);
   } else if (action.verdict == Verdict::lost && !action.loss_reported && (outcome.ok() || is_over)) {
     notices_.push_back({std::string(to_text(action.reason)), story()});
     if (runner != nullptr) runner->work.loss_reported = true;
@@ -298,7 +296,9 @@ void Book::finished(const Mark& action, const Outcome& outcome, Time now) {
   const model::Pod& pod = tracked->pod;
   const bool is_shown = pod.protection == action.protection && pod.job == action.job && pod.rooms == action.rooms;
   if (tracked->is_placeholder() || !is_shown) tracked->writes.mark = action;
+  const bool was_sentry = pod.sentry;
   show(action, tracked->pod);
+  if (pod.sentry != was_sentry) review(*tracked, now);
 }
 
 void Book::note_failed_start(Time runner_since, Reason reason, std::string message, Time now) {

@@ -26,14 +26,15 @@ struct Side {
   int pods_per_slot = 1;
 };
 
-std::vector<Side> sides_of(const model::PoolSpec& spec, const model::SlotShape& shape) {
-  const Side runner{
-      spec.workers ? "worker" : "runner", with_pod_slot(shape.runner.requests), {&shape.runner}, &spec.placement};
-  const Side workflow{"workflow",
-                      with_pod_slot(shape.workflow.requests),
-                      {&shape.workflow},
-                      &spec.workflow_placement,
-                      shape.workflow_pods};
+std::vector<Side> sides_of(const model::PoolSpec& spec, const model::SlotShape& shape, const model::Nodes& nodes) {
+  const auto limits_volumes = [](const auto& entry) { return entry.second.allocatable.has(model::attached_volumes); };
+  const auto request_of = [&](const model::PodShape& pod) {
+    const bool is_limited = pod.requests.has(model::attached_volumes) && std::ranges::any_of(nodes, limits_volumes);
+    return with_pod_slot(is_limited ? pod.requests : pod.requests.without(model::attached_volumes));
+  };
+  const Side runner{spec.workers ? "worker" : "runner", request_of(shape.runner), {&shape.runner}, &spec.placement};
+  const Side workflow{
+      "workflow", request_of(shape.workflow), {&shape.workflow}, &spec.workflow_placement, shape.workflow_pods};
   if (shape.layout == Layout::one_pod) return {runner};
   if (shape.layout == Layout::two_nodes) return {runner, workflow};
   return {{"job",
@@ -57,7 +58,7 @@ std::pair<int, std::string> fit_in(const Resources& free, const Resources& reque
 }
 
 NodeFit uniform_node(const model::UniformSizing& uniform, const Resources& request) {
-  NodeFit fit{.name = "uniform", .count = uniform.nodes, .free = uniform.allocatable};
+  NodeFit fit{.name = "uniform", .count = uniform.nodes, .free = uniform.allocatable.of_node()};
   for (const auto& [name, taken] : uniform.baseline)
     if (fit.free.has(name))
       fit.free.set(name, model::Percent{model::Percent::whole - taken.thousandths}.of(fit.free[name]));
@@ -89,20 +90,26 @@ std::vector<NodeFit> measured_nodes(const Side& side, const model::Nodes& nodes,
     if (!fit.left_out.empty()) continue;
     const auto use = others.find(name);
     const Resources taken = use == others.end() ? headroom : headroom + use->second;
-    for (const auto& [resource, amount] : node.allocatable.entries())
-      fit.free.set(resource, std::max<model::Milli>(0, amount - taken[resource]));
+    for (const auto& [resource, amount] : (node.allocatable + side.request).entries()) {
+      if (node.allocatable.has(resource) || node.allocatable[resource] > 0)
+        fit.free.set(resource, std::max<model::Milli>(0, node.allocatable[resource] - taken[resource]));
+    }
   }
   return fits;
 }
 
-/// The margin is for use that outruns requests, so it leaves alone a measured node that is limited by its pod count.
+/// The margin is for use that outruns requests, so it leaves alone a measured node that is limited by its pod count,
+/// and any that is by ports or volumes.
 void add_up(SideSizing& sizing, const Side& side, const model::SizingSpec& spec) {
   std::int64_t exact = 0;
   std::int64_t elastic = 0;
   for (NodeFit& node : sizing.nodes) {
     if (!node.left_out.empty()) continue;
     std::tie(node.fits, node.limited_by) = fit_in(node.free, side.request);
-    (node.limited_by == "pods" && !spec.uniform ? exact : elastic) += std::int64_t{node.fits} * node.count;
+    const bool is_counted = (node.limited_by == "pods" && !spec.uniform) ||
+                            node.limited_by == model::attached_volumes ||
+                            node.limited_by.starts_with(model::port_prefix);
+    (is_counted ? exact : elastic) += std::int64_t{node.fits} * node.count;
   }
   sizing.fits = capped((exact + elastic) / side.pods_per_slot);
   sizing.usable = capped((exact + spec.usable.of(elastic)) / side.pods_per_slot);
@@ -194,7 +201,7 @@ Sizing size_pool(const model::PoolSpec& spec, const model::SlotShape& shape, con
     if (slots < sizing.ceiling.slots.value_or(slots + 1))
       sizing.ceiling = {slots, std::move(basis), std::move(working)};
   };
-  for (const Side& side : sides_of(spec, shape)) {
+  for (const Side& side : sides_of(spec, shape, nodes)) {
     const auto& burst = side.placement->burst;
     SideSizing& figures = sizing.sides.emplace_back(
         SideSizing{.name = side.name, .request = side.request, .burst = burst ? capped(burst->max) : 0});
@@ -211,6 +218,8 @@ Sizing size_pool(const model::PoolSpec& spec, const model::SlotShape& shape, con
   }
   if (sizing.sides.size() == 2 && spec.sizing) limit_by_sharing(sizing, *spec.sizing, shape.workflow_pods);
   if (spec.max_runners) sizing.ceiling = {spec.max_runners, "MaxRunners", "maxRunners is set, and is final"};
+  if (shape.sharing == model::SlotShape::Sharing::one_pod)
+    lower_to(1, "Volume", "the template names a volume claim that is ReadWriteOncePod");
   return sizing;
 }
 

@@ -90,7 +90,7 @@ class Search {
  private:
   [[nodiscard]] bool is_eligible(const model::Node& node) const {
     return is_open_to(node, side_) && (shape_.layout != Layout::one_node || is_open_to(node, shape_.runner)) &&
-           !taken_nodes_.contains(node.name);
+           !taken_nodes_.contains(node.name) && !hungry_.memory.suspects.nodes.contains(node.name);
   }
 
   void consider(const model::Node& node, bool may_drain) {

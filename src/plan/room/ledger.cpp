@@ -8,8 +8,9 @@ using Kind = Footprint::Kind;
 
 void Ledger::replace(Footprint& entered, Footprint current, const model::PodShape* shape) {
   if (entered == current) return;
-  count(current, true, shape);
+  // In this order a node is not overdrawn in between.
   count(entered, false, nullptr);
+  count(current, true, shape);
   entered = std::move(current);
 }
 
@@ -75,11 +76,35 @@ void Ledger::touch(const Name& node) {
   if (const auto found = accounts_.find(node); found != accounts_.end()) touch(node, found->second);
 }
 
-/// Where every pod is bound and settled, there is nothing to judge and nobody waits.
+bool Ledger::is_overdrawn(const Name& node, const Account& account) const {
+  const model::Node* known = nodes.find(node);
+  return known != nullptr && untaken(*known, account).has_debt();
+}
+
+/// Where every pod is bound and settled, and all fit, there is nothing to judge and nobody waits.
 void Ledger::touch(const Name& node, Account& account) {
-  if (account.promises.empty() && account.newcomers.empty()) return;
+  const bool is_short = is_overdrawn(node, account);
+  if (account.promises.empty() && account.newcomers.empty() && !is_short) return;
   if (!std::exchange(account.is_outdated, true)) outdated_.push_back(node);
   concern(account);
+  for (const Resident& each : is_short ? std::span(account.residents) : std::span<Resident>()) {
+    if (each.tracked->is_placeholder() && !std::ranges::contains(concerned_, each.book))
+      concerned_.push_back(each.book);
+  }
+}
+
+void Ledger::reopen(const model::Node& node, Account& account) const {
+  const model::Resources room = untaken(node, account);
+  for (const Resident& each : account.residents) {
+    const Tracked& pod = *each.tracked;
+    const bool is_idle = pod.is_placeholder() && pod.pod.runner.empty() && pod.footprint.kind == Kind::taken;
+    if (is_idle && pod.tenure == Tenure::settled && pod.footprint.amount.meets_debt_in(room))
+      account.newcomers.push_back(each);
+  }
+  // Those that may be on offer come first.
+  std::ranges::stable_sort(account.newcomers, {}, [](const Resident& each) {
+    return std::pair(each.tracked->tenure != Tenure::settled, each.tracked->at.bound);
+  });
 }
 
 void Ledger::concern(const Account& account) {
@@ -96,6 +121,7 @@ void Ledger::judge() {
     if (found == accounts_.end()) continue;
     Account& account = found->second;
     account.is_outdated = false;
+    if (is_overdrawn(node, account)) reopen(*nodes.find(node), account);
     if (judge(nodes.find(node), account)) concern(account);
     std::erase_if(account.newcomers, [](const Resident& each) {
       return each.tracked->tenure == Tenure::settled || each.tracked->footprint.kind != Kind::taken;
@@ -128,8 +154,9 @@ bool Ledger::judge(const model::Node* node, Account& account) const {
   for (const Resident& each : account.newcomers | std::views::filter(is_there)) {
     Tracked& newcomer = *each.tracked;
     Tenure tenure = oldest <= newcomer.at.bound ? Tenure::doubtful : Tenure::settled;
-    if (oldest != Time::max() && !newcomer.footprint.amount.fits_in(free)) tenure = Tenure::squatting;
-    if (tenure != Tenure::squatting) free -= newcomer.footprint.amount;
+    const bool fits = node == nullptr ? oldest == Time::max() : newcomer.footprint.amount.fits_in(free);
+    if (!fits) tenure = oldest != Time::max() ? Tenure::squatting : Tenure::crowded_out;
+    if (fits) free -= newcomer.footprint.amount;
     has_changed |= std::exchange(newcomer.tenure, tenure) != tenure;
   }
   return has_changed;

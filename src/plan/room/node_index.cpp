@@ -5,6 +5,9 @@
 namespace berth::plan {
 
 bool NodeIndex::put(model::Node node) {
+  node.allocatable = node.allocatable.without(model::attached_volumes).of_node();
+  if (const auto limit = volume_limits_.find(node.name); limit != volume_limits_.end())
+    node.allocatable.set(model::attached_volumes, limit->second * model::one_unit);
   const auto [entry, is_new] = nodes_.try_emplace(node.name);
   model::Node& known = entry->second;
   if (known == node) return false;
@@ -22,6 +25,13 @@ bool NodeIndex::put(model::Node node) {
   if (is_relabelled) list(known, true);
   if (is_new) by_name_.emplace(known.name, &known);
   return true;
+}
+
+bool NodeIndex::limit_volumes(const Name& name, std::optional<int> limit) {
+  if (limit) volume_limits_[name] = *limit;
+  if (!limit) volume_limits_.erase(name);
+  const model::Node* node = find(name);
+  return node != nullptr && put(*node);
 }
 
 bool NodeIndex::erase(const Name& name) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -19,9 +20,10 @@ class NodeIndex {
   NodeIndex& operator=(const NodeIndex&) = delete;
   ~NodeIndex() = default;
 
-  /// Both are false if that changes nothing.
+  /// All three are false if that changes nothing.
   bool put(model::Node node);
   bool erase(const Name& name);
+  bool limit_volumes(const Name& name, std::optional<int> limit);
 
   [[nodiscard]] const model::Nodes& all() const { return nodes_; }
   [[nodiscard]] const model::Node* find(const Name& name) const;
@@ -38,6 +40,8 @@ class NodeIndex {
 
   model::Nodes nodes_;
   boost::unordered_flat_map<Name, model::Node*> by_name_;
+  /// They come through a watch of their own, perhaps before their node.
+  boost::unordered_flat_map<Name, int> volume_limits_;
   List listed_;
   /// By key and value, for the labels that have been asked about.
   mutable std::map<std::string, std::map<std::string, List>> by_label_;

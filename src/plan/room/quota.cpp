@@ -10,14 +10,61 @@ namespace {
 using model::Resources;
 using model::Role;
 
-Resources commitment_of(const Tracked& tracked, const Settings& settings) {
+using Traits = std::initializer_list<model::QuotaTraits>;
+
+/// `charge`, and the same under each quota with scopes that counts a pod with any of these traits.
+Resources with_scopes(const PoolState& pool, const Resources& charge, Traits traits) {
+  Resources all = charge;
+  for (const model::Quota& quota : pool.quotas) {
+    const auto is_counted = [&](const model::QuotaTraits& each) { return quota.covers(each); };
+    if (!quota.scopes.empty() && std::ranges::any_of(traits, is_counted)) all += quota.own(charge);
+  }
+  return all;
+}
+
+model::QuotaTraits traits_of(const PoolState& pool, const model::SlotShape& shape, Role role, model::Purpose purpose) {
+  model::QuotaTraits traits = side_of(shape, role).traits;
+  if (!is_placeholder(role)) return traits;
+  const model::ReserveSpec& reserve = pool.settings.spec->reserve;
+  traits.has_deadline = reserve.pending_timeout > 0s;
+  if (purpose != model::Purpose::claim)
+    traits.priority_class = is_runner_side(role) ? reserve.priority_class : reserve.workflow_priority_class;
+  return traits;
+}
+
+Resources commitment_for(const PoolState& pool, const model::SlotShape& shape, Role placeholder) {
+  const model::PodShape& side = side_of(shape, placeholder);
+  const Resources charge =
+      with_scopes(pool, model::quota_charge(side.requests, side.limits),
+                  {side.traits, traits_of(pool, shape, placeholder, model::Purpose::reserve),
+                   traits_of(pool, shape, placeholder,
+                             is_runner_side(placeholder) ? model::Purpose::reserve : model::Purpose::claim)});
+  return charge.times(is_runner_side(placeholder) ? 1 : 2) + side.belongings;
+}
+
+void count(QuotaUse& use, const Tracked& tracked, const PoolState& pool) {
   const model::Pod& pod = tracked.pod;
-  const model::SlotShape* shape = settings.shape_or_current(pod.shape);
-  if (pod.scout && shape != nullptr) return quota_commitment(*shape, pod.role, true);
+  const model::SlotShape* shape = pool.settings.shape_or_current(pod.shape);
+  Resources charge = model::quota_charge(pod.requests, pod.limits);
+  if (shape != nullptr) charge = with_scopes(pool, charge, {traits_of(pool, *shape, pod.role, pod.purpose)});
+  if (tracked.seen) use.charged += charge;
+  if (tracked.leaving() && tracked.is_placeholder()) {
+    use.leaving += charge;
+    return;
+  }
   // A workflow pod keeps its placeholder's headroom, for its step pods.
-  const bool needs_headroom = !is_runner_side(pod.role) &&
+  const bool needs_headroom = !is_runner_side(pod.role) && !pod.scout &&
                               (!tracked.awaits_steering() || tracked.slot->parts.at(tracked.part).heir() == &tracked);
-  return model::quota_charge(pod.requests, pod.limits).times(needs_headroom ? 2 : 1);
+  Resources committed = charge.times(needs_headroom ? 2 : 1);
+  if (shape != nullptr && tracked.is_placeholder()) {
+    committed.raise_to(quota_commitment(pool, *shape, pod.role, pod.scout));
+  } else if (shape != nullptr) {
+    const Resources& belongings = side_of(*shape, pod.role).belongings;
+    committed += belongings;
+    // They are made after the pod.
+    if (!pod.node.empty()) use.charged += tracked.registered() ? belongings : belongings.without("secrets");
+  }
+  use.committed += committed;
 }
 
 bool has_slack(const QuotaRoom& quota, const Resources& charge) {
@@ -27,27 +74,29 @@ bool has_slack(const QuotaRoom& quota, const Resources& charge) {
 
 }  // namespace
 
-Resources quota_commitment(const model::SlotShape& shape, Role role, bool scout) {
-  Resources runner = model::quota_charge(shape.runner.requests, shape.runner.limits);
-  const Resources workflow = model::quota_charge(shape.workflow.requests, shape.workflow.limits).times(2);
-  if (scout) return runner + workflow.times(shape.workflow_pods);
-  return role == Role::runner || role == Role::runner_placeholder ? runner : workflow;
+Resources quota_charge(const PoolState& pool, const NewPod& pod) {
+  if (pool.quotas.empty()) return {};
+  const model::SlotShape& shape = pool.settings.shapes.at(pod.shape);
+  const model::PodShape& side = side_of(shape, pod.role);
+  return with_scopes(pool, model::quota_charge(side.requests, side.limits),
+                     {traits_of(pool, shape, pod.role, pod.purpose)});
 }
 
-QuotaUse quota_use(const Slot& slot, const Settings& settings) {
+Resources quota_commitment(const PoolState& pool, const model::SlotShape& shape, Role role, bool scout) {
+  if (pool.quotas.empty()) return {};
+  if (!scout)
+    return commitment_for(pool, shape, is_runner_side(role) ? Role::runner_placeholder : Role::workflow_placeholder);
+  return commitment_for(pool, shape, Role::runner_placeholder) +
+         commitment_for(pool, shape, Role::workflow_placeholder).times(shape.workflow_pods);
+}
+
+QuotaUse quota_use(const Slot& slot, const PoolState& pool) {
   QuotaUse use;
+  if (pool.quotas.empty()) return use;
   for (const Tracked* tracked : slot.pods) {
-    const model::Pod& pod = tracked->pod;
-    if (pod.finished()) continue;
-    const Resources charge = model::quota_charge(pod.requests, pod.limits);
-    if (tracked->seen) use.charged += charge;
-    if (tracked->leaving() && tracked->is_placeholder()) {
-      use.leaving += charge;
-    } else {
-      use.committed += commitment_of(*tracked, settings);
-    }
+    if (!tracked->pod.finished()) count(use, *tracked, pool);
   }
-  const model::SlotShape* shape = settings.shape_or_current(slot.shape);
+  const model::SlotShape* shape = pool.settings.shape_or_current(slot.shape);
   if (shape == nullptr) return use;
   const Tracked* runner = slot.runner();
   const bool is_in_use = runner != nullptr && runner->serving();
@@ -57,7 +106,7 @@ QuotaUse quota_use(const Slot& slot, const Settings& settings) {
     const bool is_owed = is_in_use && std::cmp_less_equal(index, shape->workflow_pods) && part.tenant == nullptr &&
                          part.next == nullptr && !part.promise;
     if (is_owed || (part.promise && part.heir() == nullptr))
-      use.committed += quota_commitment(*shape, index == Slot::for_runner ? Role::runner : Role::workflow, false);
+      use.committed += quota_commitment(pool, *shape, index == Slot::for_runner ? Role::runner : Role::workflow, false);
   }
   if (!is_in_use) return use;
   const auto is_of_hooks = [](const Tracked* pod) { return !pod->is_placeholder() && pod->part != Slot::for_runner; };
@@ -68,7 +117,7 @@ QuotaUse quota_use(const Slot& slot, const Settings& settings) {
 QuotaUse quota_use(const PoolState& pool) {
   QuotaUse total = pool.steady_use;
   for (const Slot* slot : pool.active) {
-    const QuotaUse use = quota_use(*slot, pool.settings);
+    const QuotaUse use = quota_use(*slot, pool);
     total.charged += use.charged;
     total.committed += use.committed;
     total.leaving += use.leaving;
@@ -91,7 +140,7 @@ std::optional<std::string> charge_quotas(std::vector<QuotaRoom>& quotas, const R
     for (const std::string& name : charge.lacking_in(quota.left)) {
       if (!quota.left.has(name)) continue;
       return formatted("ResourceQuota {} has {} of {} left, and the next placeholder needs {}", quota.name,
-                       model::format_quantity(std::max<model::Milli>(0, quota.left[name])), name,
+                       model::format_quantity(std::max<model::Milli>(0, quota.left[name])), model::unscoped(name),
                        model::format_quantity(charge[name]));
     }
   }

@@ -17,11 +17,16 @@ struct QuotaRoom {
   bool is_awaited = false;
 };
 
-/// What a placeholder commits a quota to. The hook creates its pod while the placeholder still exists, and does not
-/// try again, so a workflow placeholder needs the room twice.
-model::Resources quota_commitment(const model::SlotShape& shape, model::Role role, bool scout);
+/// What the API server will charge for this pod.
+model::Resources quota_charge(const PoolState& pool, const NewPod& pod);
 
-QuotaUse quota_use(const Slot& slot, const Settings& settings);
+/// What a placeholder commits the quotas to: itself, and the pod that it stands for with its belongings. The hook
+/// creates its pod while the placeholder still exists, and does not try again, so a workflow placeholder needs the room
+/// twice.
+model::Resources quota_commitment(const PoolState& pool, const model::SlotShape& shape, model::Role role, bool scout);
+
+/// Nothing is counted in a namespace that has no quota.
+QuotaUse quota_use(const Slot& slot, const PoolState& pool);
 QuotaUse quota_use(const PoolState& pool);
 
 /// The quota's room after other people's pods and what the pools are committed to.

@@ -37,8 +37,16 @@ const QuotaUse& QuotaLedger::use_in(const Name& space) {
 }
 
 bool QuotaLedger::put(model::Quota quota) {
-  const model::Key key = quota.key;
-  return quotas_.insert_or_assign(key, std::move(quota)).second;
+  const auto [entry, is_new] = quotas_.try_emplace(quota.key);
+  const model::Quota before = std::exchange(entry->second, std::move(quota));
+  return is_new || before.scopes != entry->second.scopes;
+}
+
+std::vector<model::Quota> QuotaLedger::kinds_in(const Name& space) const {
+  std::vector<model::Quota> kinds;
+  for (auto entry = quotas_.lower_bound({space, ""}); entry != quotas_.end() && entry->first.space == space; ++entry)
+    kinds.push_back({.key = entry->first, .scopes = entry->second.scopes});
+  return kinds;
 }
 
 std::vector<QuotaRoom> QuotaLedger::room_in(const Name& space) {

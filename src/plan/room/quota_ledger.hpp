@@ -36,10 +36,12 @@ class QuotaLedger {
     bool is_outdated_ = false;
   };
 
-  /// True if it is new.
+  /// True if it is new, or its scopes have changed.
   bool put(model::Quota quota);
   void erase(const model::Key& key) { quotas_.erase(key); }
 
+  /// The namespace's quotas, without their amounts.
+  [[nodiscard]] std::vector<model::Quota> kinds_in(const Name& space) const;
   const QuotaUse& use_in(const Name& space);
   /// What each of the namespace's quotas has left.
   std::vector<QuotaRoom> room_in(const Name& space);

@@ -43,7 +43,7 @@ const model::SlotShape* shape_served(const Draft& draft, const Slot& slot, const
 /// Reads one slot.
 class Reader {
  public:
-  Reader(Draft& draft, const Slot& slot) : draft_(draft), slot_(slot) {
+  Reader(Draft& draft, const Slot& slot, bool is_sentry) : draft_(draft), slot_(slot), is_sentry_(is_sentry) {
     view_ = {.slot = &slot, .runner = working_runner(draft, slot)};
     view_.shape = shape_served(draft, slot, view_.runner);
   }
@@ -57,15 +57,21 @@ class Reader {
     for (const Tracked* pod : slot_.pods) release_if_useless(*pod);
     view_.has_room = std::ranges::all_of(view_.parts, &PartView::has_room) &&
                      (view_.runner != nullptr ? !is_shut_out() : view_.shape != nullptr);
-    view_.state = state();
+    view_.has_room &= !std::ranges::contains(draft_.crew.on_trial, view_.runner);
+    view_.state = is_sentry_ ? Sentry() : state();
     if (view_.runner == nullptr) note_place();
     return view_;
   }
 
  private:
+  [[nodiscard]] bool is_from_home(const Name& node, std::size_t index) const {
+    return view_.runner == nullptr && index == Slot::for_runner && !draft_.home.empty() && node != draft_.home;
+  }
+
   /// A drain waits for a job, so its room on a draining node is still good. An autoscaler that has begun to remove a
   /// node waits only for what is there already, so there it takes the runner to hold the node.
   [[nodiscard]] bool is_usable(const Name& node_name, std::size_t index) const {
+    if (is_from_home(node_name, index)) return false;
     if (view_.runner == nullptr || index == Slot::for_runner) {
       const model::SlotShape* shape = view_.shape != nullptr ? view_.shape : draft_.shape;
       if (shape != nullptr) return draft_.is_open(node_name, shape, role_for(index));
@@ -82,7 +88,8 @@ class Reader {
 
   [[nodiscard]] bool is_usable(const Tracked& placeholder) const {
     const bool is_known = view_.runner == nullptr && !placeholder.pod.node.empty();
-    return is_known ? placeholder.node_is_open : is_usable(placeholder.place(), placeholder.part);
+    return is_known ? placeholder.node_is_open && !is_from_home(placeholder.pod.node, placeholder.part)
+                    : is_usable(placeholder.place(), placeholder.part);
   }
 
   /// Whether a pod that the job has yet to get is tied to a node that no longer suits it. The room stays, in case
@@ -112,7 +119,8 @@ class Reader {
 
   std::optional<Why> flaw_of(const Tracked& placeholder) {
     const History& at = placeholder.at;
-    if (!placeholder.place().empty() && !is_usable(placeholder) &&
+    const bool is_crowded_out = placeholder.tenure == Tenure::crowded_out && !is_sentry_;
+    if (!placeholder.place().empty() && (is_crowded_out || !is_usable(placeholder)) &&
         draft_.reached(at.bound.value_or(at.created) + node_cache_lag))
       return Why::unusable;
     if (is_turned_down_for_good(placeholder)) return Why::broken;
@@ -128,6 +136,12 @@ class Reader {
     const auto flaw = flaw_of(*pod);
     if (!flaw) return pod;
     draft_.release(*pod, *flaw);
+    // A node whose network is broken says nothing.
+    if (flaw == Why::timeout && pod->at.bound && !pod->at.node_lost) {
+      draft_.plan.memory.suspects.note_failure(pod->pod.node, pod->pod.role, pod->at.created,
+                                               pod->pod.trouble ? pod->pod.trouble.words : "the last timed out",
+                                               draft_.now);
+    }
     if (pod->pod.purpose == Purpose::move && !pod->at.running)
       draft_.plan.memory.next_look_at = draft_.now + move_back_off;
     const Part& part = slot_.parts.at(pod->part);
@@ -139,6 +153,10 @@ class Reader {
     if (placeholder.tenure == Tenure::squatting) return Grade::squatting;
     if (placeholder.tenure != Tenure::settled || placeholder.pod.scout || placeholder.at.node_lost ||
         !is_usable(placeholder))
+      return Grade::bound;
+    // Something has changed it as it was admitted.
+    if (view_.shape != nullptr &&
+        !side_of(*view_.shape, placeholder.pod.role).requests.fits_in(placeholder.pod.requests))
       return Grade::bound;
     if (placeholder.pod.phase == model::Phase::running) return Grade::held;
     const bool is_passing = placeholder.is_successor() && !placeholder.at.running &&
@@ -252,6 +270,7 @@ class Reader {
       const Part& part = slot_.parts.at(index);
       view_.has_overflowed |=
           draft_.placement(role_for(index)).overflows() && draft_.is_overflow(part.node(), role_for(index));
+      view_.is_outgoing |= !is_sentry_ && draft_.shuns(part.node());
       const Tracked* holder = part.tenant != nullptr ? part.tenant : part.heir();
       const bool is_idle = holder != nullptr && holder->is_placeholder() && !view_.is<Spent>();
       if (const Clearing* clearing = is_idle ? draft_.obstructed_by(*holder) : nullptr) {
@@ -263,6 +282,7 @@ class Reader {
 
   Draft& draft_;
   const Slot& slot_;
+  bool is_sentry_;
   SlotView view_;
   bool is_broken_ = false;
 };
@@ -302,13 +322,14 @@ void read_slots(Draft& draft) {
   views.reserve(draft.active().size());
   order.reserve(draft.active().size());
   draft.stock.holders = draft.steady_jobs();
+  const List<const Slot*> sentries = choose_sentries(draft);
   for (const Slot* slot : draft.active()) {
     if (const Tracked* beacon = beacon_of(*slot)) {
       if (draft.beacon != nullptr) draft.release(*draft.beacon, Why::excess);
       draft.beacon = beacon;
       continue;
     }
-    const SlotView& view = views.emplace_back(Reader(draft, *slot).read());
+    const SlotView& view = views.emplace_back(Reader(draft, *slot, std::ranges::contains(sentries, slot)).read());
     order.push_back({rank_of(draft, view), order.size()});
     draft.stock.count(view, 1);
   }

@@ -53,6 +53,12 @@ bool launch(Draft& draft, const SlotView& slot) {
 
 }  // namespace
 
+bool launch_on_trial(Draft& draft, const SlotView& slot) {
+  if (!launch(draft, slot)) return false;
+  --draft.crew.launched;
+  return true;
+}
+
 /// Only where nobody else has a use for the room.
 bool reuse_if_undisputed(Draft& draft, SlotView& slot) {
   return draft.crew.missing() > 0 && !slot.is_outgoing && !slot.has_overflowed &&
@@ -68,7 +74,8 @@ bool hand_over_if_offered(Draft& draft, SlotView& slot) {
 /// What is on its way out, or has been taken by another pool, serves only jobs that came while it was on offer.
 bool hand_over_for_taken_job(Draft& draft, SlotView& slot) {
   const int better = draft.stock.secured + (slot.is<Spent>() ? draft.stock.outgoing : 0);
-  return draft.crew.jobs_without_runner() > better && launch(draft, slot);
+  return draft.crew.jobs_without_runner() > better && !draft.shuns(slot.parts.front().part->node()) &&
+         launch(draft, slot);
 }
 
 }  // namespace berth::plan

@@ -133,12 +133,15 @@ bool label_placeholders(Draft& draft, SlotView& slot) {
     const bool is_claimed = slot.runner != nullptr && placeholder->part != Slot::for_runner;
     const Name runner = is_claimed ? slot.runner->name() : Name();
     const Protection protection = is_claimed ? protection_with(*slot.runner) : Protection::none;
-    const bool is_right = slot_named_by(*placeholder) == slot.slot->id && pod.runner == runner &&
-                          pod.protection == protection && pod.for_steps == (placeholder->part == Slot::for_steps);
+    const bool is_sentry = std::ranges::contains(draft.sentries, placeholder);
+    const bool is_right = pod.sentry == is_sentry && slot_named_by(*placeholder) == slot.slot->id &&
+                          pod.runner == runner && pod.protection == protection &&
+                          pod.for_steps == (placeholder->part == Slot::for_steps);
     if (is_right || !draft.can_write(*placeholder)) continue;
     Mark mark = mark_of(*placeholder);
     mark.runner = runner;
     mark.protection = protection;
+    mark.sentry = is_sentry;
     draft.act(*placeholder, std::move(mark));
   }
   return false;

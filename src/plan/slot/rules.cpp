@@ -6,6 +6,7 @@
 //   Starting -> Busy       GitHub names the runner's job
 //   Busy     -> Spent      the runner ends
 //   any      -> Pending    a placeholder loses its room
+//   any      -> Sentry     pods do not start on its node, or that has no volumes left
 //   any      -> Lost       a runner loses its room
 //
 // Each rule is tried on all slots in its states before the next one is. A new rule is a function and a row here.
@@ -31,7 +32,7 @@ struct Rule {
 
 template <class... States>
 constexpr unsigned in = ((1U << SlotState(States()).index()) | ...);
-constexpr unsigned in_any = in<Pending, Secured, Swapping, Starting, Busy, Spent, Lost>;
+constexpr unsigned in_any = in<Pending, Secured, Swapping, Starting, Busy, Spent, Lost, Sentry>;
 constexpr Swapping to_runner{.is_for_runner = true};
 constexpr Swapping to_placeholder{};
 
@@ -50,6 +51,8 @@ constexpr std::array job_rules{
     Rule{in<Secured>,                      hand_over_if_offered,     to_runner},
     Rule{in<Secured>,                      hand_over_for_taken_job,  to_runner},
     Rule{in<Spent>,                        hand_over_for_taken_job,  to_runner},
+    Rule{in<Sentry>,                       dismiss_sentry,           Released()},
+    Rule{in<Sentry>,                       try_node_again},
     Rule{in<Spent>,                        restore,                  to_placeholder},
     Rule{in<Spent>,                        release_if_uncommitted,   Released(), First::worst},
     Rule{in<Spent>,                        yield_to_own_placeholder, Released()},
@@ -93,7 +96,7 @@ void Stock::count(const SlotView& slot, int change) {
   std::visit(Overloaded{[&](Pending) { pending += slot.is_outgoing ? 0 : change; }, [&](Secured) { count_spare(); },
                         [&](Swapping swapping) { swapping.is_for_runner ? count_holder() : count_spare(); },
                         [&](Starting) { count_holder(); }, [&](Busy) { count_holder(); }, count_spent, [](Lost) {},
-                        [](Released) {}},
+                        [](Sentry) {}, [](Released) {}},
              slot.state);
 }
 

@@ -32,7 +32,16 @@ bool reuse_if_undisputed(Draft& draft, SlotView& slot);
 bool hand_over_if_offered(Draft& draft, SlotView& slot);
 bool hand_over_for_taken_job(Draft& draft, SlotView& slot);
 
+/// For a runner that no job is waiting for.
+bool launch_on_trial(Draft& draft, const SlotView& slot);
+
+// sentry.cpp
+/// At most one for each node.
+List<const Slot*> choose_sentries(Draft& draft);
+bool try_node_again(Draft& draft, SlotView& slot);
+
 // stock.cpp
+bool dismiss_sentry(Draft& draft, SlotView& slot);
 bool abandon(Draft& draft, SlotView& slot);
 bool yield_to_own_placeholder(Draft& draft, SlotView& slot);
 bool release_if_uncommitted(Draft& draft, SlotView& slot);

@@ -32,9 +32,11 @@ struct Spent {
 };
 /// A job's pod is all that is left of its room.
 struct Lost {};
+/// It marks a node that is of no use to the pool, whose other placeholders keep away from it. It is not offered.
+struct Sentry {};
 struct Released {};
 
-using SlotState = std::variant<Pending, Secured, Swapping, Starting, Busy, Spent, Lost, Released>;
+using SlotState = std::variant<Pending, Secured, Swapping, Starting, Busy, Spent, Lost, Sentry, Released>;
 
 /// How far one part of a slot has come, best first.
 enum class Grade {
@@ -69,7 +71,8 @@ struct SlotView {
   /// Its runner or worker, while that has a job or could take one.
   const Tracked* runner = nullptr;
   bool has_room = false;
-  /// Outdated, or on a node that is being cleared: no longer offered, and kept only for jobs that may still come.
+  /// Outdated, or on a node that is shunned or being cleared: no longer offered, and kept only for jobs that may still
+  /// come.
   bool is_outgoing = false;
   /// It is on a burst node although its pool would rather use fixed ones.
   bool has_overflowed = false;

@@ -69,8 +69,15 @@ bool abandon(Draft& draft, SlotView& slot) {
   if (is_empty || !slot.is_outgoing) return is_empty;
   if (slot.shape != draft.shape || draft.shape == nullptr)
     return !may_back_an_offer(draft, slot) && release(draft, slot, Why::outdated);
+  // A job that is taken may need it yet, if its node is only suspected.
+  if (!is_being_cleared(draft, *slot.slot) && uncommitted_room(draft) < 0) return false;
   draft.plan.memory.next_refill_at = draft.now + scheduler_turn;
   return release(draft, slot, Why::reclaimed);
+}
+
+bool dismiss_sentry(Draft& draft, SlotView& slot) {
+  const bool is_wanted = !slot.is_outgoing && draft.limits.ceiling > 0;
+  return !is_wanted && uncommitted_room(draft) >= 0 && release(draft, slot, Why::unusable);
 }
 
 /// Its swap was cut short, or a neighbour's preempted it.

@@ -76,13 +76,19 @@ bool can_clear(Draft& draft, const Part& part) {
 bool needs_guard(Draft& draft, const Successor& successor) {
   const NewPod& pod = successor.pod;
   const model::Node* node = draft.node(pod.node);
-  if (node == nullptr || !draft.ledger.newcomers(pod.node).empty()) return true;
+  if (node == nullptr) return true;
+  // It would be bound even beside its predecessor, so it is in nobody's way, and nobody in its.
+  const bool has_plenty = with_pod_slot(requests_of(draft, pod))
+                              .fits_in(draft.ledger.visible_room(*node) - draft.ledger.promised_room(pod.node) +
+                                       draft.nodes[pod.node].freed);
+  if (!has_plenty && !draft.ledger.newcomers(pod.node).empty()) return true;
   if (has_job_priority(pod)) {
     const Tracked* runner = draft.pod(pod.runner);
     const bool is_for_started_job = runner != nullptr && runner->at.running;
     const bool has_gated_neighbour = draft.nodes[pod.node].nominates ||
                                      draft.ledger.expects(pod.node, [](const Tracked& heir) { return heir.pod.gated; });
-    if (is_for_started_job || has_gated_neighbour || draft.known_shape(pod.shape)->never_preempts) return true;
+    if (is_for_started_job || (has_gated_neighbour && !has_plenty) || draft.known_shape(pod.shape)->never_preempts)
+      return true;
   }
   return draft.ledger.is_contested(*node, *successor.part);
 }
@@ -173,8 +179,7 @@ bool swap(Draft& draft, Successors successors, Why why) {
   for (const Successor& each : successors) {
     if (!can_clear(draft, *each.part)) return false;
     is_guarded = is_guarded || needs_guard(draft, each);
-    const model::PodShape& side = side_of(*draft.known_shape(each.pod.shape), each.pod.role);
-    if (!draft.quotas.empty()) charge += model::quota_charge(side.requests, side.limits);
+    charge += quota_charge(draft.state, each.pod);
   }
   const bool is_slow = would_take_headroom(draft.quotas, charge);
   is_guarded |= is_slow;
@@ -268,11 +273,11 @@ bool renew(Draft& draft, SlotView& slot) {
   return !successors.empty() && swap(draft, std::move(successors), why);
 }
 
-/// A scout has found a node with room for the whole job: it makes way for the slot's own parts.
+/// A scout runs, so its node has the images and room for the whole job: it makes way for the slot's own parts.
 bool split_scout(Draft& draft, SlotView& slot) {
   const auto& [part, grade, scout] = slot.parts.front();
-  if (!slot.slot->is_scouting() || scout != part->tenant || part->next != nullptr || scout->tenure != Tenure::settled ||
-      slot.is_outgoing || draft.placeholder_launches <= 0)
+  if (!slot.slot->is_scouting() || scout == nullptr || scout != part->tenant || part->next != nullptr ||
+      scout->tenure != Tenure::settled || !scout->at.running || slot.is_outgoing || draft.placeholder_launches <= 0)
     return false;
   Successors successors;
   for (std::size_t index = 0; index < slot.parts.size(); ++index) {
@@ -298,7 +303,9 @@ bool finish_move(Draft& draft, SlotView& slot) {
   });
   for (const Part* part : moving) {
     if (has_arrived && !is_given_up) draft.release(*part->tenant, Why::moved);
-    if (is_given_up) draft.release(*part->next, Why::broken);
+    if (!is_given_up) continue;
+    draft.release(*part->next, Why::broken);
+    draft.plan.memory.next_look_at = draft.now + move_back_off;
   }
   return false;
 }

@@ -68,6 +68,21 @@ void withhold(Draft& draft) {
   }
 }
 
+/// The slots beyond the jobs' own that the quotas still allow, if they have fallen below what the pool counts on.
+std::optional<int> slots_within_quota(Draft& draft) {
+  std::int64_t excess = 0;
+  for (const QuotaRoom& quota : draft.world.quotas) {
+    if (!quota.left.has_debt() || draft.shape == nullptr) continue;
+    const model::Resources slot = quota_commitment(draft.state, *draft.shape, model::Role::runner, true);
+    for (const auto& [name, left] : quota.left.entries()) {
+      if (left < 0 && slot[name] > 0) excess = std::max(excess, ((-left - 1) / slot[name]) + 1);
+    }
+  }
+  if (!draft.has_lasted(draft.plan.memory.overdrawn_since, excess > 0, overdraft_patience)) return std::nullopt;
+  const std::int64_t slots = draft.stock.secured + draft.stock.pending - draft.target.owed;
+  return static_cast<int>(std::max<std::int64_t>(0, slots - excess));
+}
+
 }  // namespace
 
 int uncounted_jobs(const Draft& draft) {
@@ -107,7 +122,8 @@ void set_target(Draft& draft) {
   const int usual =
       crew.dead + std::max({draft.limits.spare + queued, draft.state.demand.fallback, probe_window(draft)});
   const int headroom = draft.limits.ceiling - std::max(crew.desired, crew.size() + crew.launched);
-  const int cap = std::max(0, std::min(headroom, draft.spec.reserve.max.value_or(headroom)));
+  const int cap = std::max(
+      0, std::min({headroom, draft.spec.reserve.max.value_or(headroom), slots_within_quota(draft).value_or(headroom)}));
   const bool yielding = is_yielding(draft);
   target.ahead = std::min(cap, usual + target.withheld - (yielding ? draft.limits.spare : 0));
   // Slots on other nodes are in nobody's way, so a yielding pool keeps those that it has.

@@ -40,7 +40,8 @@ Mark mark_of(const Tracked& tracked) {
           .job = tracked.pod.job,
           .rooms = tracked.pod.rooms,
           .runner = tracked.is_placeholder() ? tracked.pod.runner : Name(),
-          .for_steps = tracked.is_placeholder() && tracked.part == Slot::for_steps};
+          .for_steps = tracked.is_placeholder() && tracked.part == Slot::for_steps,
+          .sentry = tracked.pod.sentry};
 }
 
 Draft::Draft(const PoolState& pool, const Surroundings& surroundings, Time time)

@@ -34,6 +34,8 @@ void put_in_order(List<Item>& items, auto rank) {
 struct Crew {
   /// Those that have a job or could take one.
   List<const Tracked*> runners;
+  /// Those that try a shunned node. No job counts on them.
+  List<const Tracked*> on_trial;
   /// More runners, which are busy, have their room and need nothing.
   int steady = 0;
   /// Busy runners of an earlier scale set. Their jobs are among `jobs`, and no part of any offer.
@@ -103,7 +105,7 @@ class Draft {
   const model::SlotShape* const shape;
   Plan plan;
 
-  Crew crew{.runners = List<const Tracked*>(scratch())};
+  Crew crew{.runners = List<const Tracked*>(scratch()), .on_trial = List<const Tracked*>(scratch())};
   /// The runners that have to go, and why.
   std::pmr::map<const Tracked*, Reason> doomed{scratch()};
   /// Best first.
@@ -112,6 +114,10 @@ class Draft {
   Target target;
   /// It is Pending on the node that is being cleared for the pool, and is in no slot of the stock.
   const Tracked* beacon = nullptr;
+  /// The placeholders that mark nodes as of no use.
+  List<const Tracked*> sentries{scratch()};
+  /// The node that a volume keeps all runners to, if there is one.
+  Name home;
   /// Some placeholder is being moved.
   bool has_moves = false;
   std::pmr::map<Name, NodeDraft> nodes{scratch()};
@@ -137,6 +143,8 @@ class Draft {
   bool has_lasted(std::optional<Time>& since, bool holds, Duration patience);
 
   bool is_nominated(const Tracked& tracked, const Name& node) {
+    // The scheduler withdraws no nomination of a pod that it cannot see.
+    if (tracked.pod.gated && tracked.writes.nominated_to == node) return true;
     return tracked.pod.nominated_to == node || !reached(tracked.writes.nominated_until);
   }
   bool can_write(const Tracked& tracked);
@@ -157,6 +165,7 @@ class Draft {
   [[nodiscard]] const model::SlotShape* known_shape(const Name& id) const;
   /// The pod's own shape if that is still known, else the current one.
   [[nodiscard]] const model::SlotShape* shape_of(const Tracked& tracked) const;
+  [[nodiscard]] bool shuns(const Name& node_name) const { return std::ranges::contains(plan.shunned, node_name); }
   /// Whether a new pod of this role could be bound to the node.
   [[nodiscard]] bool is_open(const Name& node_name, const model::SlotShape* slot, model::Role role) const;
   [[nodiscard]] const model::PlacementSpec& placement(model::Role role) const;

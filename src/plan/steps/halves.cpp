@@ -85,8 +85,7 @@ bool trade_on(Draft& draft, const model::Node& node, const std::vector<const Tra
 
   NewPod pod = draft.new_placeholder(refused.slot->id, refused.part, draft.shape->id);
   pod.node = node.name;
-  const model::PodShape& side = side_of(*draft.shape, pod.role);
-  const bool may_overlap = overlap_within(draft.quotas, model::quota_charge(side.requests, side.limits));
+  const bool may_overlap = overlap_within(draft.quotas, quota_charge(draft.state, pod));
   Swap action{.predecessors = {draft.remove(refused, Why::renewed)},
               .successors = {std::move(pod)},
               .order = may_overlap ? Swap::Order::guarded : Swap::Order::guarded_late};

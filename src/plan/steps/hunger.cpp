@@ -27,7 +27,7 @@ std::optional<Hunger> find_hunger(const Draft& draft) {
   std::optional<Role> role;
   const auto note = [&](const SlotView& slot) {
     for (const auto& [part, grade, placeholder] : slot.parts) {
-      if (placeholder == nullptr) continue;
+      if (placeholder == nullptr || slot.is<Sentry>()) continue;
       const model::Pod& pod = placeholder->pod;
       // One that has just replaced a timed-out placeholder has no verdict yet, and a squatter will give way.
       const bool refused = pod.unschedulable || (before && (pod.node.empty() || grade == Grade::squatting));

@@ -19,6 +19,7 @@ constexpr std::size_t max_named_nodes = 64;
 /// Whether the node could take the pod, or in the one-node layout its whole job.
 bool is_open(const Draft& draft, const model::Node& node, Role role) {
   const model::SlotShape& shape = *draft.shape;
+  if (draft.shuns(node.name) || (!draft.home.empty() && node.name != draft.home)) return false;
   if (shape.layout != Layout::one_node) return is_open_to(node, side_of(shape, role));
   return is_open_to(node, shape.runner) && is_open_to(node, shape.workflow);
 }
@@ -173,7 +174,8 @@ bool gather(Draft& draft, SlotView& slot) {
                           draft.now >= draft.plan.memory.next_look_at;
     const model::Node* node =
         may_move && is_due(draft, old) && can_move(draft, slot) ? fullest_node_for(draft, old.pod) : nullptr;
-    if (node == nullptr || charge_quotas(draft.quotas, quota_commitment(*draft.shape, Role::runner_placeholder, true)))
+    if (node == nullptr ||
+        charge_quotas(draft.quotas, quota_commitment(draft.state, *draft.shape, Role::runner_placeholder, true)))
       continue;
     for (const PartView& moved : slot.parts) {
       if (&moved == &part || slot.is_on_one_node()) reserve_twin(draft, *moved.placeholder, node->name);
@@ -210,7 +212,7 @@ void return_to_fixed_nodes(Draft& draft) {
   draft.reached(next_look);
 
   FixedRoom room(draft);
-  const Resources charge = quota_commitment(*draft.shape, Role::runner_placeholder, true);
+  const Resources charge = quota_commitment(draft.state, *draft.shape, Role::runner_placeholder, true);
   for (const SlotView* slot : slots) {
     if (charge_quotas(draft.quotas, charge) || !move_slot(draft, *slot, room)) return;
   }

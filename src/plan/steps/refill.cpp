@@ -14,7 +14,7 @@ using Layout = model::SlotShape::Layout;
 bool is_within_quota(Draft& draft, std::vector<QuotaRoom>& quotas, const model::SlotShape& shape, Role role,
                      bool whole_slot) {
   const auto shortage =
-      quotas.empty() ? std::nullopt : charge_quotas(quotas, quota_commitment(shape, role, whole_slot));
+      quotas.empty() ? std::nullopt : charge_quotas(quotas, quota_commitment(draft.state, shape, role, whole_slot));
   if (shortage) draft.quota_shortage = shortage;
   return !shortage;
 }
@@ -66,6 +66,10 @@ bool reserve(Draft& draft, NewPod pod) {
   const Setback& setback = draft.state.reservations;
   const model::SlotShape* shape = draft.known_shape(pod.shape);
   if (shape == nullptr || draft.placeholder_launches <= 0 || !draft.reached(setback.retry_at)) return false;
+  // It would land beside a sentry that has yet to get its label.
+  const auto is_posted = [](const Tracked* sentry) { return sentry->pod.sentry || sentry->writes.failures > 0; };
+  if (pod.node.empty() && pod.runner.empty() && !std::ranges::all_of(draft.sentries, is_posted)) return false;
+  pod.avoids_sentries = pod.node.empty() && (!draft.sentries.empty() || !draft.plan.shunned.empty());
   const bool is_committed = !pod.runner.empty();
   if (!is_committed && !is_within_quota(draft, draft.quotas, *shape, pod.role, pod.scout)) return false;
   --draft.placeholder_launches;

@@ -34,14 +34,17 @@ Retire retirement(const Tracked& runner, Verdict verdict, Reason reason, std::st
           .cause = std::move(cause),
           .job = runner.work.job,
           .launched_at = runner.at.created,
+          .node = runner.pod.node,
           .loss_reported = runner.work.loss_reported};
 }
 
-Retire after_its_end(const Tracked& runner) {
+Retire after_its_end(const Draft& draft, const Tracked& runner) {
   const model::Pod& pod = runner.pod;
   if (pod.exit_code == outdated_exit_code && !runner.has_job()) {
+    const model::SlotShape* shape = draft.shape_of(runner);
     return retirement(runner, Verdict::failed_to_start, Reason::runner_outdated,
-                      "exited with code 7: GitHub no longer accepts this version of the runner");
+                      formatted("exited with code 7: GitHub no longer accepts the version of the runner in {}",
+                                shape != nullptr ? printable(shape->image, 300) : "its image"));
   }
   const bool clean = runner.work.exited_cleanly;
   if ((runner.work.ended_as(JobResult::succeeded)) || (clean && runner.has_job()))
@@ -95,10 +98,15 @@ bool has_lost_node_for_good(Draft& draft, const Tracked& runner) {
   return draft.reached(*runner.at.node_lost + (draft.node(runner.pod.node) != nullptr ? node_patience : bind_patience));
 }
 
+bool is_on_trial(const Draft& draft, const Tracked& runner) {
+  if (runner.has_job() || !draft.shuns(runner.place())) return false;
+  return runner.at.created > draft.plan.memory.suspects.nodes.at(runner.place()).at;
+}
+
 /// Why a runner has to go whatever the demand, if it has.
 std::optional<Retire> diagnose(Draft& draft, const Tracked& runner) {
   const model::LifecycleSpec& limits = draft.spec.lifecycle;
-  if (runner.ended() || runner.pod.terminating) return after_its_end(runner);
+  if (runner.ended() || runner.pod.terminating) return after_its_end(draft, runner);
   if (runner.work.registration == Registration::name_taken) {
     Retire action = retirement(runner, Verdict::lost, Reason::runner_name_taken,
                                "has the name of another runner at GitHub; making it again");
@@ -117,6 +125,8 @@ std::optional<Retire> diagnose(Draft& draft, const Tracked& runner) {
   if (has_lost_node_for_good(draft, runner))
     return retirement(runner, Verdict::lost, Reason::runner_lost, formatted("lost its node, {}", runner.pod.node));
   if (runner.has_job()) return std::nullopt;
+  if (!runner.at.running && runner.at.troubled && draft.shuns(runner.place()) && !is_on_trial(draft, runner))
+    return retirement(runner, Verdict::routine, Reason::moved, "was starting on a node where pods do not start");
   if (!runner.at.bound) return while_unbound(draft, runner);
   if (!runner.at.running) {
     if (runner.at.troubled && draft.reached(*runner.at.troubled + trouble_patience))
@@ -127,8 +137,8 @@ std::optional<Retire> diagnose(Draft& draft, const Tracked& runner) {
                       formatted("did not start within {}{}{}", format_duration(limits.start_timeout),
                                 runner.pod.trouble ? ": " : "", runner.pod.trouble.words));
   }
-  const bool is_on_trial = awaits_registration(draft.state) && !is_tried_with_job(draft.state.starts);
-  const auto waiting_since = is_on_trial ? runner.at.running : draft.state.jobs_waiting_since;
+  const bool is_probing = awaits_registration(draft.state) && !is_tried_with_job(draft.state.starts);
+  const auto waiting_since = is_probing ? runner.at.running : draft.state.jobs_waiting_since;
   if (!waiting_since || !draft.reached(std::max(*waiting_since, *runner.at.running) + limits.register_timeout))
     return std::nullopt;
   return retirement(
@@ -321,7 +331,7 @@ void muster(Draft& draft, const Tracked& runner, Crew& crew) {
   crew.dead += runner.has_died() && runner.has_job() && !runner.work.end && !runner.work.stray ? 1 : 0;
   // A job on a lost node still counts at GitHub, and needs no second runner.
   if (!runner.serving() || (!runner.has_job() && draft.doomed.contains(&runner))) return;
-  crew.runners.push_back(&runner);
+  (is_on_trial(draft, runner) ? crew.on_trial : crew.runners).push_back(&runner);
   crew.lost += runner.at.node_lost && runner.has_job() ? 1 : 0;
   crew.strays += runner.work.stray && runner.has_job() ? 1 : 0;
 }
@@ -352,6 +362,7 @@ void tend_runners(Draft& draft) {
     register_and_protect(draft, *runner, crew);
     ++(runner->has_job() ? counts.busy_runners : (runner->at.running ? counts.idle_runners : counts.starting_runners));
   }
+  for (const Tracked* runner : crew.on_trial) register_and_protect(draft, *runner, crew);
   count_unannounced_jobs(draft, crew);
 }
 

@@ -5,6 +5,9 @@
 // The steps of decide() that are about a pool as a whole. What becomes of each slot is in slot/rules.cpp.
 namespace berth::plan {
 
+/// nodes.cpp: finds the nodes on which its pods do not start.
+void judge_nodes(Draft& draft);
+
 /// runners.cpp: retires those that are finished, broken or not needed, and registers and protects the others.
 void tend_runners(Draft& draft);
 /// workers.cpp: for a WorkerPool, takes its place.

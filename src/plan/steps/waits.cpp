@@ -13,7 +13,7 @@ using model::Role;
 void for_each_without_room(Draft& draft, auto visit) {
   for (const bool for_job : {true, false}) {
     for (const SlotView& slot : draft.slots) {
-      if (slot.is<Released>() || (slot.runner != nullptr) != for_job) continue;
+      if (slot.is<Released>() || slot.is<Sentry>() || (slot.runner != nullptr) != for_job) continue;
       for (const PartView& part : slot.parts) {
         if (!part.has_room() && part.placeholder != nullptr && !draft.has_action(*part.placeholder))
           visit(*part.placeholder);

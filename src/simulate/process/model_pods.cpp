@@ -35,29 +35,16 @@ net::Task<Outcome> write(World* world, PodId id, Change change) {
 Pod ModelPods::draft(const plan::NewPod& pod) const {
   const plan::PoolState& known = *state_;
   const bool is_runner = pod.role == Role::runner;
-  return {.api = {.key = {known.key.space, pod.name},
-                  .role = pod.role,
-                  .pool = known.key.name,
-                  .slot = pod.slot,
-                  .shape = pod.shape,
-                  .revision = is_runner ? known.settings.revision : Name(),
-                  .runner = pod.runner,
-                  .rooms = pod.rooms,
-                  .purpose = pod.purpose,
-                  .for_steps = pod.for_steps,
-                  .scout = pod.scout,
-                  .held = pod.held_to.has_value(),
-                  .waited = pod.waited,
-                  .protection = pod.protection,
-                  .pinned_to = pod.node,
-                  .gated = pod.gated,
-                  .has_finalizer = is_runner,
-                  .lifetime = pod.lifetime},
+  model::Pod api = as_created(pod, known.key.space);
+  api.pool = known.key.name;
+  if (is_runner) api.revision = known.settings.revision;
+  return {.api = std::move(api),
           .mold = molds_.at(pod.shape).of(pod.role, pod.scout),
           .pool = pool_,
           .priority = is_runner || pod.purpose == model::Purpose::claim ? 0 : placeholder_priority,
           .scale_up_delay = pod.scale_up_delay,
-          .held_to = pod.held_to.value_or(std::vector<std::string>())};
+          .held_to = pod.held_to.value_or(std::vector<std::string>()),
+          .avoids_sentries = pod.avoids_sentries};
 }
 
 net::Task<control::PodApi::Creation> ModelPods::create(plan::NewPod pod, bool may_exist) {
@@ -104,8 +91,9 @@ net::Task<Outcome> ModelPods::steer(plan::Steer action) {
 
 net::Task<Outcome> ModelPods::mark(plan::Mark action) {
   return write(world_, id_of(action.pod), [action](Cluster& cluster, Pod& it) {
+    const bool was_sentry = it.api.sentry;
     show(action, it.api);
-    cluster.update(it);
+    was_sentry ? cluster.relabel(it) : cluster.update(it);
   });
 }
 

@@ -1,0 +1,111 @@
+#include "control/setup/volumes.hpp"
+
+#include <algorithm>
+
+#include "manifest/pod_edit.hpp"
+
+namespace berth::control {
+namespace {
+
+using Step = std::expected<void, SetupError>;
+
+/// Without the right to look, the scheduler still has its say.
+Step unless_forbidden(const kube::Error& error) {
+  if (error.status == 403) return {};
+  return setup_error("SetupFailed", "cannot look up the template's volumes", error);
+}
+
+std::unexpected<SetupError> missing(std::string reason, std::string message) {
+  return std::unexpected(SetupError{{std::move(reason), std::move(message)}, true});
+}
+
+net::Task<Step> read_claim(kube::Client* client, model::Key key, StorageReading* reading) {
+  const kube::Answer claim = co_await client->get(kube::volume_claims.object(key));
+  if (!claim && claim.error().not_found()) {
+    co_return missing(
+        "VolumeClaimMissing",
+        formatted("the template names the PersistentVolumeClaim {}, which does not exist", printable(key.name)));
+  }
+  if (!claim) co_return unless_forbidden(claim.error());
+  const JsonView spec = JsonView(*claim)["spec"];
+  manifest::Storage::Claim& known = reading->storage.claims[key.name] = {spec["accessModes"].strings()};
+  reading->is_provisional |= spec["volumeName"].view().empty();
+  if (spec["volumeName"].view().empty()) co_return Step();
+  const kube::Answer volume = co_await client->get(kube::volumes.object({"", spec["volumeName"].string()}));
+  if (!volume) co_return volume.error().not_found() ? Step() : unless_forbidden(volume.error());
+  known.terms = JsonView(*volume)["spec"]["nodeAffinity"]["required"]["nodeSelectorTerms"].array();
+  co_return Step();
+}
+
+/// The newest, if several say that they are.
+JsonView default_among(const JsonArray& classes) {
+  JsonView chosen;
+  for (const JsonView each : classes) {
+    const JsonView metadata = each["metadata"];
+    const bool is_default =
+        metadata["annotations"]["storageclass.kubernetes.io/is-default-class"].view() == "true" ||
+        metadata["annotations"]["storageclass.beta.kubernetes.io/is-default-class"].view() == "true";
+    if (is_default && metadata["creationTimestamp"].view() > chosen["metadata"]["creationTimestamp"].view())
+      chosen = each;
+  }
+  return chosen;
+}
+
+JsonArray terms_of(JsonView storage_class) {
+  JsonArray terms;
+  for (const JsonView topology : storage_class["allowedTopologies"].array()) {
+    JsonArray expressions;
+    for (const JsonView label : topology["matchLabelExpressions"].array())
+      expressions.push_back(manifest::one_of(label["key"].view(), label["values"].strings()));
+    terms.push_back(JsonObject{{"matchExpressions", std::move(expressions)}});
+  }
+  return terms;
+}
+
+/// Volumes that somebody has made by hand need no class.
+net::Task<Step> expect_ready_made(kube::Client* client, std::string volume, std::string class_name) {
+  const kube::Answer all = co_await client->get(kube::volumes.collection("") + "?resourceVersion=0");
+  if (!all) co_return unless_forbidden(all.error());
+  const auto is_of_class = [&](JsonView each) { return each["spec"]["storageClassName"].view() == class_name; };
+  if (std::ranges::any_of(JsonView(*all)["items"].array(), is_of_class)) co_return Step();
+  co_return missing(
+      "StorageClassMissing",
+      class_name.empty()
+          ? formatted("the volume {} names no StorageClass, and the cluster has no default", printable(volume))
+          : formatted("the volume {} names the StorageClass {}, which does not exist", printable(volume),
+                      printable(class_name)));
+}
+
+net::Task<Step> read_class(kube::Client* client, JsonView volume, StorageReading* reading) {
+  const kube::Answer list = co_await client->get(kube::storage_classes.collection(""));
+  if (!list) co_return unless_forbidden(list.error());
+  const JsonArray& classes = JsonView(*list)["items"].array();
+  const auto name_of = [](JsonView each) { return each["metadata"]["name"].view(); };
+  reading->storage.default_class = name_of(default_among(classes));
+  const JsonView named = volume["ephemeral"]["volumeClaimTemplate"]["spec"]["storageClassName"];
+  const std::string name = named ? named.string() : reading->storage.default_class;
+  const auto* found = std::ranges::find(classes, name, name_of);
+  if (found == classes.end()) co_return co_await expect_ready_made(client, volume["name"].string(), name);
+  reading->storage.classes[name] = terms_of(*found);
+  reading->drivers.insert(JsonView(*found)["provisioner"].string());
+  co_return Step();
+}
+
+}  // namespace
+
+net::Task<std::expected<StorageReading, SetupError>> read_storage(kube::Client* client, std::string space,
+                                                                  JsonArray pods) {
+  StorageReading reading;
+  for (const JsonView pod : pods) {
+    for (const JsonView volume : pod["spec"]["volumes"].array()) {
+      Step step;
+      const std::string claim = volume["persistentVolumeClaim"]["claimName"].string();
+      if (!claim.empty()) step = co_await read_claim(client, {space, claim}, &reading);
+      if (volume["ephemeral"]) step = co_await read_class(client, volume, &reading);
+      if (!step) co_return std::unexpected(step.error());
+    }
+  }
+  co_return reading;
+}
+
+}  // namespace berth::control

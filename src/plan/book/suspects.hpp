@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+
+#include "model/pod.hpp"
+
+namespace berth::plan {
+
+/// The nodes on which a pool's pods have failed to start. One is told from a bad template by comparing it with others.
+struct Suspects {
+  struct Node {
+    /// Of the pod that failed.
+    model::Role role = model::Role::runner;
+    std::string cause;
+    int failures = 0;
+    Time at;
+    Time retry_at;
+    /// Such a pod has started on another node since.
+    bool is_proven = false;
+  };
+
+  /// When more nodes than this fail, and none works, it is the template.
+  static constexpr int most_guesses = 3;
+
+  std::map<Name, Node> nodes;
+  Time template_blamed_until;
+
+  /// `created` is the pod's. Those that were made before the last failure add nothing to it.
+  void note_failure(const Name& node, model::Role role, Time created, std::string cause, Time now);
+  /// Returns the nodes that this proves to be bad.
+  std::vector<Name> note_start(const Name& node, model::Role role, Time started);
+  /// Forgets the guesses.
+  void blame_template(Time now);
+  [[nodiscard]] bool is_proven_bad(const Name& node) const;
+  /// "runners do not start on node a: …".
+  [[nodiscard]] std::string describe(const Name& node) const;
+};
+
+}  // namespace berth::plan

@@ -1,0 +1,64 @@
+// The scheduler does not know that a node is bad, or that placeholders stand for volumes. So one placeholder stays on
+// such a node, with a label that the pool's new ones keep away from.
+
+#include <algorithm>
+
+#include "plan/slot/rules.hpp"
+#include "plan/steps/steps.hpp"
+
+namespace berth::plan {
+namespace {
+
+bool lacks_volumes(Draft& draft, const Tracked& placeholder) {
+  const model::Milli wanted = placeholder.pod.requests[model::attached_volumes];
+  const model::Node* node = draft.node(placeholder.pod.node);
+  if (wanted == 0 || node == nullptr || (!placeholder.pod.sentry && placeholder.tenure != Tenure::crowded_out))
+    return false;
+  // A sentry's own are not counted. Others come free as any pod ends.
+  if (placeholder.pod.sentry) draft.reached(draft.now + look_spacing);
+  return draft.ledger.free_room(*node)[model::attached_volumes] < (placeholder.pod.sentry ? wanted : 0);
+}
+
+}  // namespace
+
+List<const Slot*> choose_sentries(Draft& draft) {
+  List<const Slot*> chosen(draft.scratch());
+  const bool has_volumes = draft.shape != nullptr && (draft.shape->runner.requests.has(model::attached_volumes) ||
+                                                      draft.shape->workflow.requests.has(model::attached_volumes));
+  if (draft.plan.shunned.empty() && !has_volumes) return chosen;
+  const auto rank = [](const Tracked* pod) { return std::pair(!pod->pod.sentry, pod->at.created); };
+  std::pmr::map<Name, const Tracked*> by_node(draft.scratch());
+  for (const Tracked& pod : draft.pods()) {
+    const bool is_idle = pod.is_placeholder() && pod.alive() && pod.slot->runner() == nullptr;
+    if (!is_idle || (pod.pod.node.empty() && !pod.is_successor())) continue;
+    if (!draft.shuns(pod.place()) && !lacks_volumes(draft, pod)) continue;
+    const Tracked*& best = by_node[pod.place()];
+    if (best == nullptr || rank(&pod) < rank(best)) best = &pod;
+  }
+  for (const auto& [node, pod] : by_node) {
+    chosen.push_back(pod->slot);
+    draft.sentries.push_back(pod);
+  }
+  return chosen;
+}
+
+/// Where runners have failed, only a runner can show that they start again. No job is taken for it.
+bool try_node_again(Draft& draft, SlotView& slot) {
+  const auto& suspects = draft.plan.memory.suspects.nodes;
+  const auto suspect = suspects.find(slot.parts.front().part->node());
+  if (suspect == suspects.end() || suspect->second.role != model::Role::runner ||
+      !draft.reached(suspect->second.retry_at))
+    return false;
+  const auto is_on_trial = [&](const Tracked* runner) { return runner->place() == suspect->first; };
+  if (std::ranges::any_of(draft.crew.on_trial, is_on_trial)) return false;
+  if (slot.slot->is_scouting()) {
+    split_scout(draft, slot);
+  } else if (std::ranges::all_of(slot.parts, [](const PartView& part) { return part.grade == Grade::held; })) {
+    launch_on_trial(draft, slot);
+  } else {
+    complete(draft, slot);
+  }
+  return false;
+}
+
+}  // namespace berth::plan

@@ -1,0 +1,111 @@
+// Telling a bad node from a bad template, and nodes that have less than their pods take.
+#include "base/text.hpp"
+#include "tests/decisions/scene.hpp"
+
+namespace berth::decisions {
+namespace {
+
+void add_stuck(Scene& scene, const std::string& name, const std::string& node) {
+  scene.add({.name = name, .node = node, .phase = Phase::pending});
+  scene.change(name, [](model::Pod& pod) { pod.trouble = model::Trouble("ErrImagePull: no route to host"); });
+}
+
+void crash_a_runner(Scene& scene, const std::string& name) {
+  scene.add({.name = name, .role = Role::runner});
+  scene.change(name, [](model::Pod& pod) {
+    pod.exit_code = 1;
+    pod.phase = Phase::failed;
+    pod.trouble = model::Trouble("container runner exited with code 1 (Error)");
+  });
+}
+
+TEST(BadNodes, TheLastNodeIsNeverShutOut) {
+  Scene scene;
+  scene.add_node({.name = "small"}, "{cpu: 500m, memory: 64Gi, pods: 110}");
+  scene.add_node({.name = "cordoned", .cordoned = true});
+  add_stuck(scene, "s1", "a");
+  EXPECT_THAT(scene.after(1min), IsEmpty());
+  EXPECT_THAT(scene.last.shunned, IsEmpty());
+}
+
+TEST(BadNodes, OnePlaceholderStaysToKeepTheNextOnesAway) {
+  Scene scene("reserve: {spare: 2}");
+  scene.add_node({.name = "b"});
+  add_stuck(scene, "s1", "a");
+  add_stuck(scene, "s2", "a");
+  EXPECT_THAT(scene.after(2s), IsEmpty());
+  EXPECT_THAT(scene.after(1s), ElementsAre("delete s2 (reclaimed)"));
+  EXPECT_TRUE(scene.book().state().pod("s1")->pod.sentry);
+  EXPECT_THAT(scene.after(1s), ElementsAre("create runner-placeholder", "create runner-placeholder"));
+  EXPECT_TRUE(std::ranges::all_of(scene.made, &plan::NewPod::avoids_sentries));
+  EXPECT_THAT(scene.book().take_notices(), IsEmpty()) << "it may still be the template";
+
+  scene.change(scene.made.front().name, [](model::Pod& pod) {
+    pod.node = "b";
+    pod.phase = Phase::running;
+  });
+  EXPECT_THAT(scene.book().take_notices().at(0).message,
+              HasSubstr("on node a, though they do on others: ErrImagePull"));
+}
+
+TEST(BadNodes, MoreThanThreeThatFailAlikeAreTheTemplatesFault) {
+  Scene scene("reserve: {spare: 4}");
+  scene.add_node({.name = "sound"});
+  for (const std::string node : {"b", "c", "d", "e"}) {
+    scene.add_node({.name = node});
+    add_stuck(scene, "on-" + node, node);
+  }
+  EXPECT_THAT(scene.after(3s), IsEmpty());
+  EXPECT_THAT(scene.last.shunned, IsEmpty());
+}
+
+TEST(BadNodes, RoomThatIsOnOfferThereStaysUntilItsPollHasEnded) {
+  Scene scene("reserve: {spare: 3}");
+  scene.add_node({.name = "b"});
+  scene.add_slots(3);
+  scene.settle();
+  scene.book().polls().inherit(3, scene.now);
+  crash_a_runner(scene, "r1");
+  EXPECT_THAT(scene.settle(), Not(Contains(StartsWith("delete"))));
+  EXPECT_THAT(scene.last.shunned, ElementsAre("a"));
+  EXPECT_EQ(scene.last.offer.total, 0);
+}
+
+TEST(BadNodes, ATrialRunnerIsNotOfferedAndItsFailureDoublesThePause) {
+  Scene scene("reserve: {spare: 1}");
+  scene.add_node({.name = "b"});
+  scene.add_slots(1);
+  crash_a_runner(scene, "r1");
+  scene.settle();
+  scene.add({.name = "r2", .role = Role::runner, .node = "b"});
+  scene.book().hear({.statistics = model::Statistics{.assigned_jobs = 1, .running_jobs = 1},
+                     .events = {{.kind = model::JobEvent::Kind::started, .runner_name = "r2"}}},
+                    scene.now, scene.now);
+  EXPECT_THAT(scene.after(9s), Not(Contains(HasSubstr("runner on a"))));
+  EXPECT_THAT(scene.after(1s), Contains(HasSubstr("runner on a")));
+  EXPECT_EQ(scene.last.offer.total, 1);
+
+  scene.change(scene.made.back().name, [](model::Pod& pod) { pod.exit_code = 1; });
+  scene.settle();
+  EXPECT_EQ(scene.last.memory.suspects.nodes.at("a").retry_at, scene.now + 20s);
+  EXPECT_EQ(scene.book().state().starts.count, 0) << "the template is not in doubt";
+}
+
+TEST(Crowding, TheLatestIdleSlotsGoWhenANeighbourGrows) {
+  Scene scene("reserve: {spare: 3}");
+  for (const char* name : {"s1", "s2", "s3"}) {
+    scene.add({.name = name});
+    scene.now += 2s;
+  }
+  scene.crowd(5);
+  scene.settle();
+  ASSERT_EQ(scene.last.offer.total, 3);
+  scene.fleet->take_changed();
+  scene.crowd(6);
+  EXPECT_EQ(scene.fleet->take_changed().size(), 1);
+  EXPECT_THAT(scene.settle(), ElementsAre("delete s3 (unusable)", "create runner-placeholder"));
+  EXPECT_EQ(scene.last.offer.total, 2);
+}
+
+}  // namespace
+}  // namespace berth::decisions
