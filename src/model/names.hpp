@@ -75,6 +75,8 @@ inline constexpr std::array<std::string_view, 2> removal_taints{"ToBeDeletedByCl
 
 inline constexpr std::string_view runner_container = "runner";
 inline constexpr std::string_view job_container = "job";
+/// Of a placeholder's containers that are there only for their image.
+inline constexpr std::string_view pulling_prefix = "prepull-";
 /// The hook of kubernetes-novolume fills the job's volumes from it.
 inline constexpr std::string_view hook_init_container = "fs-init";
 

@@ -79,7 +79,9 @@ std::string decode_trouble(JsonView status) {
     for (const JsonView container : status[list].array()) {
       const JsonView ended = container["state"]["terminated"];
       const JsonView waiting = container["state"]["waiting"];
-      if (ended["exitCode"].integer() != 0) {
+      // An image that is only being pulled need not have the command.
+      const bool is_harmless = list == "containerStatuses" && container["name"].view().starts_with(pulling_prefix);
+      if (ended["exitCode"].integer() != 0 && !is_harmless) {
         return formatted("container {} exited with code {} ({})", container["name"].view(), ended["exitCode"].integer(),
                          printable(ended["reason"].string("Error"), 60));
       }

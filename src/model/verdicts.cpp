@@ -61,6 +61,21 @@ Trouble::Kind kind_of_trouble(std::string_view words, std::string_view pod) {
 
 Refusal::Refusal(std::string message) : kind(kind_of_refusal(message)), words(std::move(message)) {}
 
+Resources requests_refused(std::string_view message) {
+  constexpr std::string_view opening = "requested: ";
+  Resources requests;
+  if (!message.contains(opening)) return requests;
+  message.remove_prefix(message.find(opening) + opening.size());
+  for (const std::string& item : split(message.substr(0, message.find(", used: ")), ',')) {
+    std::string name = item.substr(0, item.find('='));
+    const auto amount = parse_quantity(item.substr(item.find('=') + 1));
+    const bool is_request = name.starts_with("requests.") || name == "cpu" || name == "memory";
+    if (amount && is_request)
+      requests.set(name.substr(name.starts_with("requests.") ? name.find('.') + 1 : 0), *amount);
+  }
+  return requests;
+}
+
 Refusal::Obstacle Refusal::obstacle() const {
   return obstacle_in(words);
 }

@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "model/resources.hpp"
+
 // What the scheduler and the kubelets say about a pod. Their prose is read here, and nowhere else.
 namespace berth::model {
 
@@ -42,6 +44,9 @@ struct Refusal {
   explicit operator bool() const { return kind != Kind::none; }
   bool operator==(const Refusal&) const = default;
 };
+
+/// What a pod requests of the resources that a quota is short of, from the API server's refusal.
+Resources requests_refused(std::string_view message);
 
 /// Why a pod has ended or cannot start.
 struct Trouble {

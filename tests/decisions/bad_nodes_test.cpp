@@ -91,6 +91,13 @@ TEST(BadNodes, ATrialRunnerIsNotOfferedAndItsFailureDoublesThePause) {
   EXPECT_EQ(scene.book().state().starts.count, 0) << "the template is not in doubt";
 }
 
+TEST(Crowding, AResourceThatTheSchedulerIgnoresCrowdsNobodyOut) {
+  Scene scene("template: {spec: {containers: [{name: runner, resources: {limits: {cpu: 1, example.com/shares: 5}}}]}}");
+  scene.add_slots(1);
+  EXPECT_THAT(scene.after(10s), IsEmpty());
+  EXPECT_EQ(scene.last.offer.total, 1);
+}
+
 TEST(Crowding, TheLatestIdleSlotsGoWhenANeighbourGrows) {
   Scene scene("reserve: {spare: 3}");
   for (const char* name : {"s1", "s2", "s3"}) {

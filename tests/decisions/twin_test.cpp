@@ -22,7 +22,7 @@ TEST(Twins, RunNothingAndGetNoPrivilege) {
     EXPECT_THAT(to_text(twin), Not(HasSubstr(word)));
   for (const char* word : {"mesh/inject", "livenessProbe", "berth.dev/never-ready", R"("name":"dind")"})
     EXPECT_THAT(to_text(twin), HasSubstr(word));
-  EXPECT_FALSE(JsonView(twin)["spec"]["securityContext"]["runAsUser"]);
+  EXPECT_EQ(twin.at("spec").at("securityContext"), Json(JsonObject())) << "an injected container may need root";
 }
 
 TEST(Twins, AScoutTakesThePortsVolumesAndOverheadOfAllOfAJobsPods) {
@@ -52,6 +52,32 @@ TEST(Twins, ARevisionBringsBackWhatTheClusterMadeOfThePodsAndNoJobsSecret) {
   EXPECT_EQ(read.shape.sharing, model::SlotShape::Sharing::one_pod);
   EXPECT_EQ(manifest::draw_blueprint(spec, {}, read.admitted).shape.id, drawn.shape.id);
   EXPECT_NE(drawn.shape.id, drawn.draft_id);
+}
+
+TEST(Twins, AJobsServicesGrowTheWorkflowSlotAndAddNoPort) {
+  const Json expected = yaml("spec: {containers: [{name: job, resources: {requests: {cpu: 3, memory: 1Gi}}}]}");
+  const Json found = yaml(R"(spec: {containers: [{name: job, resources: {requests: {cpu: 1}}},
+    {name: postgres, ports: [{hostPort: 5432}], resources: {requests: {memory: 2Gi}}}]})");
+  const Json both = manifest::holding_both(expected, found);
+  EXPECT_EQ(amounts(model::room_taken(both)), R"({"cpu":"3","memory":"2Gi"})");
+}
+
+TEST(Twins, HaveNothingThatTheApiServerWouldRefuseASecondTime) {
+  const Json admitted =
+      yaml(R"({metadata: {annotations: {container.apparmor.security.beta.kubernetes.io/init: unconfined}},
+    spec: {topologySpreadConstraints: [{matchLabelKeys: [team, absent],
+      labelSelector: {matchExpressions: [{key: team, operator: In, values: [ci]}]}}]}})");
+  const Json outline = manifest::outline_of(admitted);
+  EXPECT_THAT(to_text(outline), HasSubstr(R"("matchLabelKeys":["absent"])"));
+  EXPECT_THAT(to_text(outline), Not(HasSubstr("apparmor")));
+}
+
+TEST(Twins, AnImageThatLacksTheCommandHidesNoFailedPull) {
+  const Json pod = yaml(
+      R"({metadata: {labels: {berth.dev/pool: a, berth.dev/role: runner-placeholder}}, status: {containerStatuses: [
+    {name: prepull-0, state: {terminated: {exitCode: 128}}},
+    {name: prepull-runner, state: {waiting: {reason: ErrImagePull, message: no route}}}]}})");
+  EXPECT_EQ(model::decode_pod(pod).trouble.words, "ErrImagePull: no route");
 }
 
 TEST(Requests, OfAPodThatIsBeingResizedAreTheSchedulers) {

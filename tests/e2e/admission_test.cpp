@@ -167,6 +167,35 @@ TEST_F(Admitted, AChangeThatNoDryRunShowsIsLearntFromOnePodAndOutlastsARestart) 
   EXPECT_EQ(offer("linux"), 2);
 }
 
+TEST_F(Admitted, OneRunnerThatSlipsPastAWebhookDoesNotCloseThePool) {
+  const auto select = [](JsonObject& pod, bool) { object_at(object_at(pod, "spec"), "nodeSelector")["zone"] = "safe"; };
+  inject(select, "safe");
+  add_node("a", 2, "labels: {zone: safe}");
+  apply_pool("linux", 1, "{}");
+  EVENTUALLY(offer("linux") == 1);
+  injector_.set([select, has_slipped = false](JsonObject& pod, bool is_dry_run) mutable {
+    const bool is_runner = !is_dry_run && !object_at(pod, "spec").contains("readinessGates");
+    if (is_of(pod, "linux") && (!is_runner || std::exchange(has_slipped, true))) select(pod, is_dry_run);
+  });
+  expect_room_for("linux", 2);
+  EXPECT_THAT(events(), HasSubstr("PodDiffers"));
+  EXPECT_THAT(condition("linux", "Accepted"), HasSubstr("True"));
+}
+
+TEST_F(Admitted, SlotsThatFillAQuotaStillFollowALimitRange) {
+  add_node("a", 16);
+  // The other pool has two of these.
+  apply("{apiVersion: v1, kind: ResourceQuota, metadata: {name: team}, spec: {hard: {requests.cpu: 6}}}");
+  apply_pool("linux",
+             R"({reserve: {spare: 8}, template: {spec: {containers: [{name: runner, resources: {requests: {cpu: 1}}}],
+    initContainers: [{name: cache, image: localhost/cache, restartPolicy: Always}]}}})");
+  limit("{type: Container, defaultRequest: {cpu: '0'}}");
+  EVENTUALLY(offer("linux") == 4);
+  limit("{type: Container, defaultRequest: {cpu: 1}}");
+  EVENTUALLY(offer("linux") == 2 && status("linux", "reserved") == 2);
+  expect_room_for("linux", 2);
+}
+
 TEST_F(Admitted, APlaceholderThatIsShrunkAsItIsAdmittedIsNotOffered) {
   inject(
       [](JsonObject& pod, bool) {

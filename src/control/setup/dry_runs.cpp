@@ -40,7 +40,9 @@ class Hearing {
  public:
   Hearing(kube::Client* client, const model::PoolSpec* spec, manifest::Owner owner, Hindsight hindsight)
       : client_(client), spec_(spec), owner_(std::move(owner)), hindsight_(std::move(hindsight)) {
-    if (hindsight_.last && hindsight_.last->draft_id == blueprint_.draft_id) admitted_ = hindsight_.last->admitted;
+    if (hindsight_.last && hindsight_.last->draft_id != blueprint_.draft_id) hindsight_ = {};
+    if (hindsight_.last) admitted_ = hindsight_.last->admitted;
+    if (hindsight_.is_starved) admitted_.workflow.witness = nullptr;
   }
 
   net::Task<std::expected<JudgedPods, SetupError>> hold() {
@@ -48,7 +50,14 @@ class Hearing {
     if (step && spec_->has_workflow_pods())
       step = co_await admit(Role::workflow, &admitted_.workflow, hindsight_.workflow);
     if (step) step = co_await look_up_volumes();
-    if (step) step = co_await find_twins();
+    if (!step) co_return std::unexpected(step.error());
+    step = co_await find_twins();
+    // One pod may have slipped past a webhook, and must not close the pool.
+    if (!step && step.error().refused &&
+        !(admitted_.runner.witness.is_null() && admitted_.workflow.witness.is_null())) {
+      for (Admitted::Side* side : {&admitted_.runner, &admitted_.workflow}) *side = {.outline = side->outline};
+      step = co_await find_twins();
+    }
     if (!step) co_return std::unexpected(step.error());
     judged_.blueprint = std::make_shared<const manifest::Blueprint>(std::move(blueprint_));
     co_return std::move(judged_);
@@ -65,6 +74,7 @@ class Hearing {
                                  manifest::make_pod(blueprint_, owner_, pod, "dry-run"));
     if (!answer && answer.error().over_quota()) {
       judged_.is_provisional = true;
+      refused_requests_ = model::requests_refused(answer.error().message);
       co_return Json();
     }
     if (!answer) {
@@ -78,14 +88,27 @@ class Hearing {
     co_return outline;
   }
 
+  /// The pool's own placeholders may fill the quota, and so hide for ever that its pods have grown.
+  void grow_to_refused(Role role, Admitted::Side* side) {
+    redraw();
+    Json expected = manifest::expected_outline(blueprint_, role);
+    JsonObject& pod_spec = object_at(expected.as_object(), "spec");
+    if (refused_requests_.fits_in(manifest::requests_in(pod_spec))) return;
+    manifest::make_up(pod_spec, refused_requests_);
+    side->outline = std::move(expected);
+    side->witness = nullptr;
+  }
+
   net::Task<Step> admit(Role role, Admitted::Side* side, Json witness) {
     auto outline = co_await dry_run({.role = role});
     if (!outline) co_return std::unexpected(outline.error());
-    if (!outline->is_null()) {
+    const bool is_cut_short = outline->is_null();
+    if (!is_cut_short) {
       const bool has_changed = side->outline.is_null() || !manifest::difference(side->outline, *outline).empty();
       *side = {.outline = std::move(*outline), .witness = has_changed ? Json() : side->witness};
       admitted_.scout_recipe = 0;
     }
+    if (is_cut_short) grow_to_refused(role, side);
     // A real pod knows better than a dry run.
     if (!witness.is_null()) {
       const bool is_foreseen = !side->outline.is_null() && manifest::difference(side->outline, witness).empty();
@@ -180,6 +203,8 @@ class Hearing {
   Hindsight hindsight_;
   Admitted admitted_;
   manifest::Blueprint blueprint_ = manifest::draw_blueprint(*spec_, owner_, {});
+  /// Of the last pod that a quota refused.
+  model::Resources refused_requests_;
   JudgedPods judged_;
 };
 

@@ -12,6 +12,8 @@ struct Hindsight {
   /// The outlines of real pods that have differed from it since.
   Json runner;
   Json workflow;
+  /// It has long had no room, so it no longer holds on to the size of one job's workflow pod.
+  bool is_starved = false;
 };
 
 struct JudgedPods {

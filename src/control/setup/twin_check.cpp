@@ -20,12 +20,19 @@ bool is_same_amount(const model::Resources& left, const model::Resources& right)
 
 }  // namespace
 
-std::string TwinCheck::fault_of(JsonView outline, const model::Pod& pod) const {
-  const Json expected = manifest::expected_outline(*current_, pod.role);
-  // Workflow pods differ by their jobs' services, so their slots only grow.
-  if (pod.role == Role::workflow && pod.requests.fits_in(current_->shape.workflow.requests))
-    return manifest::difference_in_place(expected, outline);
-  return manifest::difference(expected, outline);
+bool TwinCheck::has_node_for(JsonView workflow) const {
+  const model::SlotShape& slot = current_->shape;
+  model::PodShape shape = model::decode_shape(workflow["spec"]);
+  if (slot.layout == model::SlotShape::Layout::one_node)
+    shape.requests = shape.requests.times(slot.workflow_pods) + slot.runner.requests;
+  return std::ranges::any_of(
+      *nodes_, [&](const auto& entry) { return misfit(entry.second, entry.second.allocatable, shape).empty(); });
+}
+
+Hindsight TwinCheck::hindsight() const {
+  Hindsight known = witnesses_;
+  known.last = current_;
+  return known;
 }
 
 void TwinCheck::inspect(JsonView object, const model::Pod& pod) {
@@ -39,15 +46,14 @@ void TwinCheck::inspect(JsonView object, const model::Pod& pod) {
   // The cache may first show a pod when Berth has steered it.
   if (!witness.is_null() || (pod.role != Role::runner && !pod.pinned_to.empty())) return;
   Json outline = manifest::outline_of(object);
-  const std::string fault = fault_of(outline, pod);
+  const Json expected = manifest::expected_outline(*current_, pod.role);
+  // Workflow pods differ by their jobs' services, so their slots only grow.
+  if (pod.role == Role::workflow) outline = manifest::holding_both(expected, outline);
+  const std::string fault = manifest::difference(expected, outline);
   if (fault.empty()) return;
 
   // One job must not make the pool's slots too large for every node.
-  const model::PodShape shape = model::decode_shape(JsonView(outline)["spec"]);
-  const auto could_hold = [&](const auto& entry) {
-    return misfit(entry.second, entry.second.allocatable, shape).empty();
-  };
-  const bool is_followed = pod.role != Role::workflow || std::ranges::any_of(*nodes_, could_hold);
+  const bool is_followed = pod.role != Role::workflow || has_node_for(outline);
   events_->warning("PodDiffers", formatted("Pod {} was admitted unlike its slot: {}{}", pod.key.name, fault,
                                            is_followed ? "; new slots follow it" : "; no node could hold such a pod"));
   if (is_followed) witness = std::move(outline);
@@ -86,7 +92,8 @@ net::Task<bool> TwinCheck::wait(Duration pause) {
 net::Task<> TwinCheck::wait_for_doubt(const plan::Plan* plan) {
   while (true) {
     const bool is_doubted = co_await wait(2min);
-    if (is_doubted || (plan->room_wait && plan->offer.backed == 0)) co_return;
+    witnesses_.is_starved = !is_doubted && plan->room_wait && plan->offer.backed == 0;
+    if (is_doubted || witnesses_.is_starved) co_return;
   }
 }
 

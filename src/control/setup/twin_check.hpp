@@ -19,7 +19,7 @@ class TwinCheck {
   void doubt();
 
   /// For the next preparation.
-  [[nodiscard]] Hindsight hindsight() const { return {current_, witnesses_.runner, witnesses_.workflow}; }
+  [[nodiscard]] Hindsight hindsight() const;
   /// What an earlier process had last made of the pool.
   void inherit(std::shared_ptr<const manifest::Blueprint> blueprint) { current_ = std::move(blueprint); }
   /// Makes the blueprint the current one. Those of the same spec go, as the cluster no longer admits such pods.
@@ -32,7 +32,7 @@ class TwinCheck {
   [[nodiscard]] Condition condition() const;
 
  private:
-  [[nodiscard]] std::string fault_of(JsonView outline, const model::Pod& pod) const;
+  [[nodiscard]] bool has_node_for(JsonView workflow) const;
 
   Equipment* equipment_;
   Events* events_;

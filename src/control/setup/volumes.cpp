@@ -62,12 +62,26 @@ JsonArray terms_of(JsonView storage_class) {
   return terms;
 }
 
-/// Volumes that somebody has made by hand need no class.
-net::Task<Step> expect_ready_made(kube::Client* client, std::string volume, std::string class_name) {
+/// For a class that makes no volumes, or does not exist: somebody may have made some by hand.
+net::Task<Step> read_ready_made(kube::Client* client, std::string volume, std::string class_name, bool has_class,
+                                StorageReading* reading) {
+  constexpr std::size_t most_terms = 100;
   const kube::Answer all = co_await client->get(kube::volumes.collection("") + "?resourceVersion=0");
   if (!all) co_return unless_forbidden(all.error());
-  const auto is_of_class = [&](JsonView each) { return each["spec"]["storageClassName"].view() == class_name; };
-  if (std::ranges::any_of(JsonView(*all)["items"].array(), is_of_class)) co_return Step();
+  JsonArray terms;
+  bool is_anywhere = false;
+  bool has_any = has_class;
+  for (const JsonView each : JsonView(*all)["items"].array()) {
+    if (each["spec"]["storageClassName"].view() != class_name) continue;
+    has_any |= each["status"]["phase"].view() == "Available";
+    const JsonArray& own = each["spec"]["nodeAffinity"]["required"]["nodeSelectorTerms"].array();
+    is_anywhere |= own.empty();
+    for (const Json& term : own) {
+      if (terms.size() <= most_terms && !std::ranges::contains(terms, term)) terms.push_back(term);
+    }
+  }
+  if (!is_anywhere && terms.size() <= most_terms) reading->storage.classes[class_name] = std::move(terms);
+  if (has_any) co_return Step();
   co_return missing(
       "StorageClassMissing",
       class_name.empty()
@@ -85,7 +99,9 @@ net::Task<Step> read_class(kube::Client* client, JsonView volume, StorageReading
   const JsonView named = volume["ephemeral"]["volumeClaimTemplate"]["spec"]["storageClassName"];
   const std::string name = named ? named.string() : reading->storage.default_class;
   const auto* found = std::ranges::find(classes, name, name_of);
-  if (found == classes.end()) co_return co_await expect_ready_made(client, volume["name"].string(), name);
+  const bool has_class = found != classes.end();
+  if (!has_class || JsonView(*found)["provisioner"].view() == "kubernetes.io/no-provisioner")
+    co_return co_await read_ready_made(client, volume["name"].string(), name, has_class, reading);
   reading->storage.classes[name] = terms_of(*found);
   reading->drivers.insert(JsonView(*found)["provisioner"].string());
   co_return Step();

@@ -11,6 +11,7 @@
 namespace berth::manifest {
 namespace {
 
+using model::Resources;
 using Keys = std::initializer_list<std::string_view>;
 
 constexpr std::string_view required = "requiredDuringSchedulingIgnoredDuringExecution";
@@ -24,7 +25,9 @@ JsonObject only(JsonView object, Keys keys) {
 }
 
 bool is_of_one_pod(std::string_view key) {
-  return (key.starts_with("berth.dev/") && !key.starts_with(model::label::claim_prefix)) ||
+  // The API server has put these into fields, and refuses them for a container that is not there.
+  const bool is_profile = key.contains("apparmor.security.") || key.contains("seccomp.security.");
+  return is_profile || (key.starts_with("berth.dev/") && !key.starts_with(model::label::claim_prefix)) ||
          key == model::label::runner_pod || key == model::annotation::safe_to_evict ||
          key == model::annotation::do_not_disrupt;
 }
@@ -40,11 +43,35 @@ JsonObject metadata_of(JsonView pod) {
   return metadata;
 }
 
+/// What a policy may demand of a pod's or a container's security context.
+JsonObject identity_in(JsonView context) {
+  JsonObject kept = only(context, {"fsGroup", "runAsGroup", "runAsNonRoot", "runAsUser", "seLinuxOptions",
+                                   "supplementalGroups", "sysctls"});
+  for (const char* profile : {"appArmorProfile", "seccompProfile"}) {
+    if (context[profile] && context[profile]["type"].view() != "Unconfined") kept[profile] = context[profile].json();
+  }
+  return kept;
+}
+
+/// The API server writes these keys into their selector, and refuses a pod that has one in both.
+void drop_merged_keys(Json& rules) {
+  if (JsonArray* list = rules.if_array()) std::ranges::for_each(*list, drop_merged_keys);
+  JsonObject* rule = rules.if_object();
+  if (rule == nullptr) return;
+  for (auto& member : *rule) drop_merged_keys(member.value());
+  for (const char* field : {"matchLabelKeys", "mismatchLabelKeys"}) {
+    std::vector<std::string> keys = JsonView(rules)[field].strings();
+    const auto is_merged = [&](const std::string& key) {
+      return static_cast<bool>(JsonView(rules)["labelSelector"]["matchExpressions"].find("key", key));
+    };
+    if (std::erase_if(keys, is_merged) > 0) (*rule)[field] = to_json(keys);
+  }
+}
+
 JsonObject container_of(JsonView container, bool has_host_network) {
   JsonObject kept = only(container, {"name", "image", "restartPolicy"});
   kept["resources"] = only(container["resources"], {"requests", "limits"});
-  kept["securityContext"] =
-      only(container["securityContext"], {"runAsUser", "runAsGroup", "seLinuxOptions", "appArmorProfile"});
+  kept["securityContext"] = identity_in(container["securityContext"]);
   for (const char* probe : {"livenessProbe", "readinessProbe", "startupProbe"}) {
     if (container[probe]) kept[probe] = JsonObject();
   }
@@ -101,15 +128,36 @@ std::string as_sets(const Json& value) {
 
 }  // namespace
 
+Resources requests_in(const JsonObject& spec) {
+  const Json whole = spec;
+  return model::effective_requests(whole);
+}
+
+void make_up(JsonObject& spec, const Resources& wanted) {
+  JsonArray& containers = array_at(spec, "containers");
+  if (containers.empty()) return;
+  for (const auto& [name, lack] : (wanted - requests_in(spec)).entries()) {
+    if (lack <= 0) continue;
+    const JsonView own = JsonView(containers.front())["resources"];
+    const Resources limits = Resources::from_json(own["limits"]);
+    const model::Milli amount = lack + (own["requests"][name] ? Resources::from_json(own["requests"]) : limits)[name];
+    JsonObject& resources = object_at(containers.front().as_object(), "resources");
+    object_at(resources, "requests")[name] = model::format_quantity(amount);
+    if (limits.has(name) || !std::ranges::contains(elastic_resources, name))
+      object_at(resources, "limits")[name] = model::format_quantity(std::max(amount, limits[name]));
+  }
+}
+
 Json outline_of(JsonView pod) {
   const JsonView whole = pod["spec"];
   JsonObject spec = only(
       whole, {"activeDeadlineSeconds", "affinity", "hostNetwork", "hostUsers", "imagePullSecrets", "nodeSelector", "os",
               "overhead", "preemptionPolicy", "priority", "priorityClassName", "resourceClaims", "resources",
               "runtimeClassName", "schedulerName", "serviceAccountName", "tolerations", "topologySpreadConstraints"});
-  spec["securityContext"] =
-      only(whole["securityContext"], {"appArmorProfile", "fsGroup", "runAsGroup", "runAsUser", "seLinuxOptions",
-                                      "seccompProfile", "supplementalGroups", "sysctls"});
+  spec["securityContext"] = identity_in(whole["securityContext"]);
+  for (const char* key : {"affinity", "topologySpreadConstraints"}) {
+    if (Json* rules = spec.if_contains(key)) drop_merged_keys(*rules);
+  }
   for (const char* list : {"initContainers", "containers"}) {
     for (const JsonView container : whole[list].array())
       array_at(spec, list).push_back(container_of(container, whole["hostNetwork"].boolean()));
@@ -121,6 +169,18 @@ Json outline_of(JsonView pod) {
   const JsonView labels = pod["metadata"]["labels"];
   if (labels[model::label::slot] && labels[model::label::role].view() == "runner") unpin(spec);
   return {{"metadata", metadata_of(pod)}, {"spec", std::move(spec)}};
+}
+
+Json holding_both(JsonView expected, JsonView found) {
+  JsonObject pod = found.object();
+  JsonObject& spec = object_at(pod, "spec");
+  for (Json& container : array_at(spec, "containers")) {
+    const JsonView known = expected["spec"]["containers"].find("name", JsonView(container)["name"].view());
+    container.as_object().erase("ports");
+    if (known["ports"]) container.as_object()["ports"] = known["ports"].json();
+  }
+  make_up(spec, model::effective_requests(expected["spec"]));
+  return pod;
 }
 
 Json corrected(JsonView outline, JsonView witness) {

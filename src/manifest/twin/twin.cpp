@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "manifest/pod_edit.hpp"
+#include "manifest/twin/outline.hpp"
 #include "model/shape.hpp"
 
 namespace berth::manifest {
@@ -13,9 +14,6 @@ namespace {
 using model::Resources;
 
 constexpr std::array container_lists{"initContainers", "containers"};
-/// Only these may be overcommitted.
-constexpr std::array elastic{std::string_view("cpu"), std::string_view("memory"),
-                             std::string_view("ephemeral-storage")};
 /// The user of the pause image.
 constexpr int idle_user = 65535;
 
@@ -37,28 +35,6 @@ bool is_for_windows(JsonView spec) {
   return spec["os"]["name"].view() == "windows" || spec["nodeSelector"][model::label::os].view() == "windows" ||
          spec["nodeSelector"]["node.kubernetes.io/windows-build"] ||
          (!shape.terms.empty() && std::ranges::all_of(shape.terms, needs_it));
-}
-
-Resources requests_in(const JsonObject& spec) {
-  const Json whole = spec;
-  return model::effective_requests(whole);
-}
-
-/// Gives the first container what the pod lacks of `wanted`. Its limit grows no further than its request, so it stays
-/// within any LimitRange that an init container of that size passes.
-void make_up(JsonObject& spec, const Resources& wanted) {
-  JsonArray& containers = array_at(spec, "containers");
-  if (containers.empty()) return;
-  for (const auto& [name, lack] : (wanted - requests_in(spec)).entries()) {
-    if (lack <= 0) continue;
-    const JsonView own = JsonView(containers.front())["resources"];
-    const Resources limits = Resources::from_json(own["limits"]);
-    const model::Milli amount = lack + (own["requests"][name] ? Resources::from_json(own["requests"]) : limits)[name];
-    JsonObject& resources = object_at(containers.front().as_object(), "resources");
-    object_at(resources, "requests")[name] = model::format_quantity(amount);
-    if (limits.has(name) || !std::ranges::contains(elastic, name))
-      object_at(resources, "limits")[name] = model::format_quantity(std::max(amount, limits[name]));
-  }
 }
 
 /// An idle container never ends, so what a step before the others needs goes to one that runs on.
@@ -142,16 +118,20 @@ void take_in(JsonObject& spec, JsonView guest, std::string_view prefix) {
   }
 }
 
-/// Pod Security's restricted level. A user that a policy has chosen stays, unless it is root.
-void confine(JsonObject& holder, bool is_pod, bool is_windows) {
-  JsonObject& context = object_at(holder, "securityContext");
+void drop_root(JsonObject& context, bool is_windows) {
   if (const Json* user = context.if_contains("runAsUser"); user != nullptr && *user == 0) context.erase("runAsUser");
-  if (is_windows) context.clear();
-  if (is_pod) context["runAsNonRoot"] = true;
-  if (is_pod && is_windows) context["windowsOptions"] = JsonObject{{"runAsUserName", "ContainerUser"}};
-  if (is_windows) return;
-  if (is_pod) {
-    context.emplace("seccompProfile", JsonObject{{"type", "RuntimeDefault"}});
+  for (const auto& [key, value] : is_windows ? JsonObject(context) : JsonObject()) {
+    if (key != "runAsNonRoot") context.erase(key);
+  }
+}
+
+/// Not for the whole pod, since a container that a webhook injects may need root.
+void confine(JsonObject& container, bool is_windows) {
+  JsonObject& context = object_at(container, "securityContext");
+  drop_root(context, is_windows);
+  context["runAsNonRoot"] = true;
+  if (is_windows) {
+    context["windowsOptions"] = JsonObject{{"runAsUserName", "ContainerUser"}};
     return;
   }
   context["allowPrivilegeEscalation"] = false;
@@ -161,7 +141,7 @@ void confine(JsonObject& holder, bool is_pod, bool is_windows) {
 
 void make_idle(JsonObject& container, std::string_view image, bool is_windows) {
   container["image"] = image;
-  confine(container, false, is_windows);
+  confine(container, is_windows);
   // It would keep the containers after it from starting.
   if (container.contains("restartPolicy")) container.erase("startupProbe");
   // A policy may demand probes. These never run.
@@ -180,7 +160,7 @@ JsonObject pulling_container(JsonView spec, std::string_view image, bool is_besi
                        {"securityContext", main["securityContext"].json()}};
   if (!is_windows && !spec["securityContext"]["runAsUser"])
     object_at(container, "securityContext").emplace("runAsUser", idle_user);
-  for (const std::string_view name : elastic) {
+  for (const std::string_view name : elastic_resources) {
     for (const std::string_view side : {"requests", "limits"}) {
       const JsonView own = main["resources"][side][name];
       // An init container may take what the first container will.
@@ -201,13 +181,13 @@ void add_pulling(JsonObject& spec, const TwinOrder& order, bool is_windows) {
   const auto add = [&](std::string_view name, std::string_view image) -> JsonObject& {
     JsonArray& list = array_at(spec, is_beside ? "containers" : "initContainers");
     JsonObject container = pulling_container(idle, image, is_beside, is_windows);
-    container["name"] = name;
+    container["name"] = formatted("{}{}", model::pulling_prefix, name);
     return list.insert(is_beside ? list.end() : list.begin(), std::move(container))->as_object();
   };
   for (std::size_t index = 0; order.prepulls && index < order.reserve->prepull.size(); ++index)
-    add(formatted("prepull-{}", index), order.reserve->prepull[index]);
+    add(std::to_string(index), order.reserve->prepull[index]);
   if (!order.own_image.empty() && order.recipe.pulling != Recipe::Pulling::on_request)
-    add("prepull-runner", order.own_image)["imagePullPolicy"] = "IfNotPresent";
+    add("runner", order.own_image)["imagePullPolicy"] = "IfNotPresent";
 }
 
 Json as_placeholder(JsonObject pod, const TwinOrder& order) {
@@ -223,7 +203,7 @@ Json as_placeholder(JsonObject pod, const TwinOrder& order) {
   spec["enableServiceLinks"] = false;
   spec["readinessGates"] = JsonArray(1, JsonObject{{"conditionType", model::readiness_gate}});
   if (is_windows) spec["os"] = JsonObject{{"name", "windows"}};
-  confine(spec, true, is_windows);
+  drop_root(object_at(spec, "securityContext"), is_windows);
   for (const char* list : container_lists) {
     if (!spec.contains(list)) continue;
     for (Json& container : array_at(spec, list)) make_idle(container.as_object(), order.reserve->image, is_windows);

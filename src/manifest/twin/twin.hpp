@@ -51,7 +51,7 @@ struct TwinOrder {
   bool prepulls = false;
 };
 
-/// {metadata, spec}. It passes the restricted Pod Security level, unless its pod has host ports.
+/// {metadata, spec}. It passes every Pod Security level that its pod does.
 Json twin_of(const Likeness& pod, const TwinOrder& order);
 
 /// The twin of a whole job: it can be placed only where the runner and `count` workflow pods all can.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <limits>
 
 #include "plan/room/ledger.hpp"
 
@@ -15,6 +16,12 @@ const Ledger::Account& Ledger::at(const Name& node) const {
 Resources Ledger::untaken(const model::Node& node, const Account& account) const {
   Resources room = node.allocatable - account.taken;
   if (const auto use = foreign_.find(node.name); use != foreign_.end()) room -= use->second;
+  if (!room.has_debt()) return room;
+  // The scheduler has bound a pod that asks for something which the node does not list, so it is set to ignore that.
+  for (const auto& [name, amount] : room.entries()) {
+    if (amount < 0 && !node.allocatable.has(name) && node.allocatable[name] == 0)
+      room.set(name, std::numeric_limits<model::Milli>::max() / 2);
+  }
   return room;
 }
 

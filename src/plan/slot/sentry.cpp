@@ -27,9 +27,12 @@ List<const Slot*> choose_sentries(Draft& draft) {
                                                       draft.shape->workflow.requests.has(model::attached_volumes));
   if (draft.plan.shunned.empty() && !has_volumes) return chosen;
   const auto rank = [](const Tracked* pod) { return std::pair(!pod->pod.sentry, pod->at.created); };
+  // Such room must first get its placeholder.
+  const auto is_vacant = [](const Part& part) { return part.promise && part.next == nullptr; };
   std::pmr::map<Name, const Tracked*> by_node(draft.scratch());
   for (const Tracked& pod : draft.pods()) {
-    const bool is_idle = pod.is_placeholder() && pod.alive() && pod.slot->runner() == nullptr;
+    const bool is_idle = pod.is_placeholder() && pod.alive() && pod.slot->runner() == nullptr &&
+                         std::ranges::none_of(pod.slot->parts, is_vacant);
     if (!is_idle || (pod.pod.node.empty() && !pod.is_successor())) continue;
     if (!draft.shuns(pod.place()) && !lacks_volumes(draft, pod)) continue;
     const Tracked*& best = by_node[pod.place()];
