@@ -108,17 +108,17 @@ TEST_F(Runners, StartFailuresStopTheOfferAndRecoverUnaided) {
   EXPECT_THAT(condition("linux", "RunnersHealthy"), HasSubstr("the runner in ghcr.io/actions/actions-runner:latest"));
 }
 
-TEST_F(Runners, OneThatNoRoomWouldHelpIsAFailureAndDisturbsNoOtherPool) {
+TEST_F(Runners, OneThatNoRoomWouldHelpIsNeverMadeAndDisturbsNoOtherPool) {
   start();
   add_node("a", 16);
   apply_pool("broken",
              "{minRunners: 1, template: {spec: {volumes: [{name: c, persistentVolumeClaim: {claimName: nosuch}}]}}}");
-  EVENTUALLY(std::ranges::any_of(decoded("broken", "runner"), &model::Pod::lacks_object));
+  EVENTUALLY(condition("broken", "Accepted").starts_with("False VolumeClaimMissing"));
   apply_pool("plain", "reserve: {spare: 2}");
   queue_jobs("plain", 1, "100ms");
   expect_all_succeed(1);
-  EVENTUALLY(condition("broken", "RunnersHealthy").contains(R"(cannot be scheduled: )"));
-  EXPECT_THAT(condition("broken", "RunnersHealthy"), HasSubstr("nosuch"));
+  EXPECT_THAT(condition("broken", "Accepted"), HasSubstr("nosuch"));
+  EXPECT_EQ(figure("scaleSets.broken.peakAdvertised"), 0);
   EXPECT_THAT(berth_log(), testing::Not(HasSubstr("gave_way")));
 }
 

@@ -166,10 +166,14 @@ TEST(Checks, CatchTheDeletionOfABusyRunner) {
   EXPECT_EQ(promise_broken_by(deleting([](const plan::Tracked& it) { return it.has_job(); }, plan::Why::orphan)), 3);
 }
 
-TEST(Checks, CatchASecondSourceForAPodsShape) {
-  Trial trial(plain_recipe(), 1);
-  trial.records()[0].model.shape.runner.requests.set("cpu", 2 * model::one_unit);
-  EXPECT_EQ(trial.run().value_or(Breach()).promise, 4);
+TEST(Checks, CatchARunnerThatGoesWhereItsPlaceholderIsNot) {
+  const auto misdirect = [](Trial&, std::size_t, plan::Plan& plan) {
+    for (plan::Action& action : plan.actions) {
+      auto* swap = std::get_if<plan::Swap>(&action);
+      if (swap != nullptr && swap->successors.front().role == model::Role::runner) swap->successors.front().node = "n1";
+    }
+  };
+  EXPECT_EQ(promise_broken_by(misdirect), 4);
 }
 
 TEST(Checks, CatchTheEvictionOfAnothersPod) {
