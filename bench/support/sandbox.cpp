@@ -139,7 +139,7 @@ std::unique_ptr<Process> start_berth(Sandbox& sandbox, const Words& flags) {
   const std::string kubeconfig = "--kubeconfig=" + sandbox.file("kubeconfig");
   run_program({"berth", "install", kubeconfig});
   // The arch component would look the pools' images up.
-  Words words{"berth", "run", kubeconfig, "--components=pools", "--leader-elect"};
+  Words words{"berth", "run", kubeconfig, "--components=pools", "--leader-elect", "--registration-limit=0"};
   for (const std::string_view endpoint : {"metrics", "health-probe", "dashboard", "job-webhook"})
     words.push_back(formatted("--{}-addr=127.0.0.1:0", endpoint));
   words.append_range(flags);

@@ -340,7 +340,7 @@ items:
                           default: 30s
                         reclaimAfter: &reclaim-after
                           <<: *duration-or-zero
-                          description: How long this pool's jobs wait without room before other pools give way. 0 is never.
+                          description: How long the pool lacks room before other pools' jobs make way as they end. Idle room moves at once. 0 asks for neither.
                           default: 10s
                         schedules: &schedules
                           description: Weekly windows with another spare or minRunners. The first open one applies.
@@ -405,6 +405,19 @@ items:
                           <<: *object-name
                           description: The workflow placeholder's priority class.
                           default: berth-placeholder
+                    share: &share
+                      description: The pool's part of the room that it competes for. Under a Budget it counts only among that Budget's pools.
+                      type: object
+                      default: {}
+                      properties:
+                        weight: {<<: *count, description: Busy pools get room in proportion to this., minimum: 1, maximum: 1000000, default: 1}
+                        guaranteed: {<<: *count, description: "Slots that it gets first, when it has work for them.", default: 0}
+                        priority:
+                          <<: *count
+                          description: A higher one gets the next room, and evicts nothing.
+                          minimum: -1000000
+                          maximum: 1000000
+                          default: 0
                     demand:
                       description: Where to learn of jobs that GitHub has not assigned. With no source, Berth probes.
                       type: object
@@ -449,6 +462,16 @@ items:
                               <<: *count
                               description: Slots to add while the feed fails.
                               default: 0
+                        poll:
+                          description: Read queued jobs from GitHub's REST API. The credentials need to read the repositories' Actions.
+                          type: object
+                          properties:
+                            repositories:
+                              description: As OWNER/NAME, or NAME in the pool's organisation. A repository's pool needs none.
+                              type: array
+                              maxItems: 200
+                              items: {type: string, maxLength: 140}
+                            interval: {<<: *duration, description: "Time between readings, or more where the rate limit needs that.", default: 15s}
                         shard:
                           description: This cluster's part of a feed's queue, where several clusters serve one label.
                           type: object
@@ -638,6 +661,15 @@ items:
                     wanted: {description: Unclaimed slots that the pool should have., type: integer}
                     reserved: {description: Unclaimed slots that are secured., type: integer}
                     pending: {description: Unclaimed slots that are not secured yet., type: integer}
+                    share: &standing
+                      description: Its place among the pools that it competes with, in slots.
+                      type: object
+                      properties:
+                        fair: {description: What it would have if all pools had queues without end., type: integer}
+                        used: {description: "Those that have room, idle or not.", type: integer}
+                        borrowed: {description: Those beyond its fair share. They go back as jobs end and others need them., type: integer}
+                        waitsFor: {description: "Up to five pools whose room it waits for, as NAMESPACE/NAME.", type: array, items: {type: string}}
+                        budgets: {description: The Budgets that cover it., type: array, items: {type: string}}
                     jobs:
                       description: Counts of jobs.
                       type: object
@@ -826,6 +858,7 @@ items:
                         image: *image
                         prepull: *prepull
                         priorityClassName: *priority-class-name
+                    share: *share
                     sizing: *sizing
                     placement:
                       description: Which nodes workers go to.
@@ -861,5 +894,6 @@ items:
                     wanted: {description: Unclaimed slots that the pool should have., type: integer}
                     reserved: {description: Unclaimed slots that are secured., type: integer}
                     pending: {description: Unclaimed slots that are not secured yet., type: integer}
+                    share: *standing
                     architectures: *architectures
                     conditions: *conditions

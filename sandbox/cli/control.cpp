@@ -19,7 +19,10 @@ Reply done(const Result<>& result = {}) {
 
 Reply report(const World* world, JsonView /*body*/) {
   JsonObject all = world->github->broker.report();
-  all["github"] = JsonObject{{"requests", world->github->requests}, {"faultsInjected", world->github->faults_injected}};
+  all["github"] = JsonObject{{"requests", world->github->requests},
+                             {"faultsInjected", world->github->faults_injected},
+                             {"countedReadings", world->github->counted_readings},
+                             {"unchangedReadings", world->github->unchanged_readings}};
   all["kubelet"] = JsonObject{{"rejectedPods", world->cluster->rejected_pods()}};
   all["machines"] = world->machines->report();
   all["webhooks"] = world->webhooks->report();

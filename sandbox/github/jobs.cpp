@@ -54,9 +54,12 @@ Id Broker::queue_jobs(const JobSpec& spec, std::int64_t count, Time now) {
     matched = true;
     wanted = wanted || capacity(set) > 0 || set.advertised > 0;
   }
+  // As a matrix has.
+  constexpr Id most_jobs_in_run = 256;
   const Id first = std::ssize(jobs_) + 1;
   for (Id id = first; id < first + count; ++id) {
-    Job& job = jobs_.emplace_back(Job{.id = id, .spec = spec, .queued_at = now});
+    Job& job = jobs_.emplace_back(
+        Job{.id = id, .run = id - ((id - first) % most_jobs_in_run), .spec = spec, .queued_at = now});
     if (settings_.strand_at_zero && matched && !wanted) {
       stranded_.insert(id);
     } else {

@@ -44,6 +44,8 @@ enum class JobState { queued, offered, assigned, running, succeeded, failed, can
 
 struct Job {
   Id id = 0;
+  /// The ID of the first job of its workflow run.
+  Id run = 0;
   JobSpec spec;
   JobState state = JobState::queued;
   Id scale_set = 0;

@@ -52,6 +52,8 @@ constexpr auto switches = std::to_array<Switch>({
     {"runner-permission", &Settings::runner_permission},
     {"public-repositories", &Settings::public_repositories},
     {"groups-allow-public", &Settings::groups_allow_public},
+    {"actions-permission", &Settings::actions_permission},
+    {"rest-limit", &Settings::rest_limit},
     {"registration-limit", &Settings::registration_limit},
     {"registration-window", &Settings::registration_window},
     {"jit-lifetime", &Settings::jit_lifetime},

@@ -142,7 +142,7 @@ bool PodWorker::is_startable(const Sources& sources) {
   std::string reason = ready ? "CreateContainerConfigError" : "ContainerCreating";
   for (const JsonView container : all_containers(pod())) {
     const std::string_view image = container["image"].view();
-    if (ready && node_->fault == NodeFault::pull && !image.contains("/pause:")) {
+    if (ready && node_->fault == NodeFault::pull && !image.contains("/pause")) {
       reason = "ImagePullBackOff";
       ready = fail(formatted("Back-off pulling image \"{}\"", image));
     }

@@ -34,6 +34,8 @@ struct Call {
 };
 
 Answer answer_rest(const Call& call);
+/// `path` follows "repos/".
+Answer answer_runs(const Call& call, std::string_view path);
 Answer answer_service(const Call& call);
 net::Task<Answer> answer_queue(Call call);
 

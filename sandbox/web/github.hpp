@@ -41,6 +41,10 @@ class GitHub {
   std::list<Fault> faults;
   std::int64_t requests = 0;
   std::int64_t faults_injected = 0;
+  /// Readings of runs and jobs: those that count against the hour which ends then, and those that had not changed.
+  std::int64_t counted_readings = 0;
+  Time limit_resets_at;
+  std::int64_t unchanged_readings = 0;
 
  private:
   void after_change();

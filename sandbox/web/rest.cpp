@@ -55,6 +55,7 @@ Answer registration_token(const Call& call, const std::string& scope) {
 Answer describe(const Call& call, std::string_view path) {
   const auto grant = call.authenticate("Bearer", {TokenKind::personal, TokenKind::installation});
   if (!grant) return std::unexpected(grant.error());
+  if (path.starts_with("repos/") && path.contains("/actions/runs")) return answer_runs(call, path.substr(6));
   const Broker& broker = call.github->broker;
   if (path.starts_with("orgs/") && scope_of_resource(path))
     return net::json_response(200,

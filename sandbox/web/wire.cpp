@@ -9,8 +9,6 @@
 namespace berth::sandbox::wire {
 namespace {
 
-// Nothing links a job's several IDs, and they do not fit 32 bits.
-constexpr Id first_run_id = 17'000'000'000;
 constexpr Id first_webhook_job_id = 48'000'000'000;
 
 std::string time_or_zero(std::optional<Time> time) {
@@ -69,7 +67,7 @@ JsonObject item(const Job& job, const std::string& acquire_url) {
   const auto [owner, repository] = repository_of(job);
   JsonObject fields{{"messageType", item_type(job.state)},
                     {"runnerRequestId", job.was_offered ? job.id : 0},
-                    {"workflowRunId", first_run_id + job.id},
+                    {"workflowRunId", first_run_id + job.run},
                     {"jobId", as_uuid(to_hex(sha256(std::to_string(job.id))))},
                     {"repositoryName", repository},
                     {"ownerName", owner},
@@ -106,7 +104,7 @@ JsonObject workflow_job_event(const Job& job) {
   std::string_view action = job.state == JobState::queued ? "queued" : "in_progress";
   if (job.finished_at) action = "completed";
   JsonObject details{{"id", first_webhook_job_id + job.id},
-                     {"run_id", first_run_id + job.id},
+                     {"run_id", first_run_id + job.run},
                      {"run_attempt", 1},
                      {"name", formatted("job {}", job.id)},
                      {"status", action},

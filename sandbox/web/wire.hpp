@@ -5,6 +5,9 @@
 // The broker's records as GitHub writes them.
 namespace berth::sandbox::wire {
 
+/// Nothing links a job's several IDs, and they do not fit 32 bits.
+inline constexpr Id first_run_id = 17'000'000'000;
+
 struct Repository {
   std::string owner;
   std::string name;

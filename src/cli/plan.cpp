@@ -1,6 +1,8 @@
+#include <ranges>
+
 #include "base/text.hpp"
 #include "cli/flags.hpp"
-#include "cli/input/survey.hpp"
+#include "cli/input/shares.hpp"
 #include "cli/output.hpp"
 #include "manifest/templates.hpp"
 
@@ -40,11 +42,12 @@ Json workflow_spec(const SurveyedPool& pool) {
   return pool.spec.has_workflow_pods() ? manifest::workflow_template(pool.spec).at("spec") : Json();
 }
 
-Json pool_report(const SurveyedPool& pool, const plan::Sizing& sizing) {
+Json pool_report(const SurveyedPool& pool, const plan::Sizing& sizing, const PoolShare& share) {
   const plan::Ceiling& ceiling = sizing.ceiling;
   JsonObject report{{"name", pool.key.name},  {"namespace", pool.key.space},
                     {"kind", pool.kind()},    {"ceiling", ceiling.slots ? Json(*ceiling.slots) : Json()},
                     {"basis", ceiling.basis}, {"working", ceiling.working}};
+  report["share"] = {{"fair", share.fair ? Json(*share.fair) : Json()}, {"budgets", to_json(share.budgets)}};
   JsonArray& sides = array_at(report, "sides");
   for (const plan::SideSizing& side : sizing.sides) sides.push_back(side_report(side));
   report["podSpec"] = pool.blueprint.runner.at("spec");
@@ -79,9 +82,20 @@ std::string side_table(const plan::SideSizing& side) {
   return to_table(rows);
 }
 
-std::string pool_text(const SurveyedPool& pool, const plan::Sizing& sizing) {
+std::string pool_text(const SurveyedPool& pool, const plan::Sizing& sizing, const PoolShare& share) {
   const plan::Ceiling& ceiling = sizing.ceiling;
   std::string body = ceiling.working + "\n";
+  if (share.fair) {
+    body +=
+        formatted("its fair share of these nodes, while all pools are busy, is {}{}\n", counted(*share.fair, "slot"),
+                  share.budgets.empty() ? "" : ", under Budget " + join(share.budgets, ", "));
+  }
+  const JsonView status = JsonView(pool.object)["status"];
+  if (status["ceiling"] && status["ceiling"].integer() != ceiling.slots && !pool.spec.autoscale) {
+    body += formatted("the operator, which sees the pods as admitted and their volumes, has a ceiling of {}: {}\n",
+                      status["ceiling"].integer(),
+                      printable(status["conditions"].find("type", "Sized")["message"].view(), 1000));
+  }
   if (pool.spec.autoscale && !pool.spec.max_runners)
     body += formatted("autoscale moves it between {} and this by memory use\n", pool.spec.autoscale->floor);
   for (const plan::SideSizing& side : sizing.sides) {
@@ -98,13 +112,13 @@ ExitCode show_plan(const Settings& settings) {
   if (!survey) return survey.error();
   JsonArray reports;
   std::vector<std::string> texts;
-  for (const SurveyedPool& pool : survey->pools) {
+  for (const auto& [pool, share] : std::views::zip(survey->pools, shares_in(*survey))) {
     const plan::Sizing sizing = plan::size_pool(pool.spec, pool.blueprint.shape, survey->nodes, survey->others);
     if (sizing.ceiling.basis == "Measured" && survey->nodes.empty())
       complain(success,
                formatted("{} is measured, and there are no nodes; give them with -f, or add --live", pool.key.text()));
-    if (settings.output == "table") texts.push_back(pool_text(pool, sizing));
-    if (settings.output != "table") reports.push_back(pool_report(pool, sizing));
+    if (settings.output == "table") texts.push_back(pool_text(pool, sizing, share));
+    if (settings.output != "table") reports.push_back(pool_report(pool, sizing, share));
   }
   if (texts.empty()) texts.emplace_back("There are no pools.\n");
   print(settings.output == "table" ? join(texts, "\n")
@@ -117,7 +131,7 @@ ExitCode show_plan(const Settings& settings) {
 Command plan_command() {
   const auto settings = std::make_shared<Settings>();
   Command command{.name = "plan",
-                  .summary = "Show each pool's ceiling, how it comes about, and its pod",
+                  .summary = "Show each pool's ceiling and fair share, how they come about, and its pod",
                   .action = [settings] { return show_plan(*settings); }};
   add_survey_flags(command, &settings->choice);
   command.add(output_flag({"table", "json", "yaml"}, &settings->output));

@@ -173,6 +173,10 @@ Command run_command() {
   command.add(duration_flag("--new-pod-scale-up-delay",
                             "How old an unschedulable pod must be before a NodeGroup grows for it", 0s,
                             &options.new_pod_scale_up_delay));
+  command.add(integer_flag("--registration-limit",
+                           "How many runners GitHub registers for one scope in a window; 0 for any number", 0,
+                           &options.registration_limit));
+  command.add(duration_flag("--registration-window", "The length of that window", 1s, &options.registration_window));
   add_arch_component_flags(command, settings.get());
   add_election_flags(command, &options.election);
   add_log_flags(command);

@@ -74,6 +74,7 @@ net::Task<Result<>> Operator::run() {
   watches_.clear();
   child_watches_.clear();
   admission_.reset();
+  budgets_.reset();
   volume_limits_.stop();
   node_groups_.reset();
   workers_.stop();
@@ -119,6 +120,14 @@ net::Task<> Operator::lead() {
 void Operator::start_watching() {
   metrics_.set_leading(true);
   if (options_.observer != nullptr) options_.observer->attach(&fleet_);
+  fleet_.allocator().registration_limit = {
+      .runners = static_cast<int>(std::min<std::int64_t>(options_.registration_limit, 1'000'000)),
+      .window = options_.registration_window};
+  budgets_.emplace(Budgets::Wiring{.client = &client_,
+                                   .fleet = &fleet_,
+                                   .writes_status = options_.namespaces.empty(),
+                                   .on_change = [this] { wake(std::nullopt); },
+                                   .on_known = [this] { note_health(); }});
   watch(
       kube::nodes, "", "", [this](JsonView object, bool) { observe_node(object); },
       [this](const model::Key& key) { forget_node(key); });
@@ -227,7 +236,7 @@ void Operator::reread_inputs() {
 }
 
 View Operator::view() const {
-  View view{.consistent = true};
+  View view{.consistent = !budgets_ || budgets_->are_known()};
   for (const auto& watch : watches_) {
     view.consistent &= watch->consistent();
     if (watch->fresh() || (view.stale && watch->problem().empty())) continue;
@@ -352,6 +361,7 @@ void Operator::forget_account(const model::Key& key) {
 }
 
 void Operator::wake(const std::optional<model::Key>& pool) {
+  if (budgets_ && trusted_) budgets_->touch();
   std::set<model::Key> changed;
   for (const plan::Book* book : fleet_.take_changed()) changed.insert(book->state().key);
   if (pool) changed.insert(*pool);

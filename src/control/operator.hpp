@@ -1,5 +1,6 @@
 #pragma once
 
+#include "control/budgets/budgets.hpp"
 #include "control/demand/relay.hpp"
 #include "control/leadership.hpp"
 #include "control/node_groups/node_groups.hpp"
@@ -84,6 +85,7 @@ class Operator {
   /// They have no part in the view of the cluster.
   std::vector<std::unique_ptr<kube::Watch>> child_watches_;
   std::optional<AdmissionWatch> admission_;
+  std::optional<Budgets> budgets_;
   Restarts restarts_{[this] {
     for (kube::Watch* pools : pool_watches_) pools->list_again();
   }};

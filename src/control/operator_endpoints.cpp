@@ -80,6 +80,7 @@ net::Task<net::Response> Operator::answer_probe(net::ServerRequest request) {
 net::Task<net::Response> Operator::answer_scrape(net::ServerRequest request) {
   co_return scrape_response(request, [this] {
     for (const auto& [key, pool] : pools_) pool->measure();
+    workers_.measure();
     return metrics_.render() + options_.companion.metrics();
   });
 }

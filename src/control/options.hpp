@@ -61,6 +61,9 @@ struct Options {
   Duration stale_after = 30s;
   /// How old an unschedulable pod must be before a NodeGroup grows for it.
   Duration new_pod_scale_up_delay{};
+  /// The runners that GitHub registers for one scope in a window. Zero for any number.
+  std::int64_t registration_limit = 1500;
+  Duration registration_window = 5min;
   /// How sessions name their owner.
   std::string identity;
   /// Null without the arch component. It outlives the operator.

@@ -53,6 +53,9 @@ class Inquiry {
                .remedies = {"Look at the operator's pods and their logs; `berth doctor` names its Lease."}}};
     }
     check_ready();
+    // It is the cause of the wait for room, if there is one.
+    if (status_.wanted > status_.reserved) add_if_false("NodesHealthy", Health::waiting);
+    check_share();
     check_room();
     check_ceiling();
     check_jobs();
@@ -94,6 +97,14 @@ class Inquiry {
       if (ready->reason == "Deleting") health = Health::deleting;
       add_if_false("Ready", health);
     }
+  }
+
+  void check_share() {
+    const Condition* granted = status_.find("RoomGranted");
+    add_if_false("RoomGranted",
+                 granted != nullptr && granted->reason == "AtBudget" && status_.wanted <= status_.reserved
+                     ? Health::limited
+                     : Health::waiting);
   }
 
   void check_room() {
@@ -140,7 +151,8 @@ class Inquiry {
                     .message = formatted("the pool is at its ceiling of {}", *status_.ceiling)};
     if (by_maximum) finding.message += ", which is maxRunners";
     if (!by_maximum && sized != nullptr) finding.message += ": " + sized->message;
-    finding.remedies.push_back(remedy_for(finding.reason));
+    const bool by_volume = sized != nullptr && sized->reason == "Volume";
+    finding.remedies.push_back(remedy_for(by_volume ? "AtVolume" : finding.reason));
     if (spec.autoscale && !by_maximum)
       finding.remedies.emplace_back("The ceiling follows memory use: free some, or raise autoscale.memoryBudget.");
     return finding;
@@ -172,9 +184,10 @@ class Inquiry {
     const std::int64_t guessed = total_wanted(status_) - status_.assigned - spec.min_runners - spec.reserve.spare;
     if (guessed <= 0 || status_.wanted <= std::max<std::int64_t>(spec.reserve.spare, status_.reserved)) return;
     if (spec.reserve.max_probe == 0 || status_.without_room > 0) return;
-    findings_.push_back({.reason = "Probing",
-                         .message = "GitHub hides its queue, so the slots wanted beyond the spare are a guess",
-                         .remedies = {"To reserve for just the jobs that wait, set demand.webhook or demand.feed."}});
+    findings_.push_back(
+        {.reason = "Probing",
+         .message = "GitHub hides its queue, so the slots wanted beyond the spare are a guess",
+         .remedies = {"To reserve for just the jobs that wait, set demand.poll, demand.webhook or demand.feed."}});
   }
 
   /// A status outlives the operator that wrote it.
@@ -241,6 +254,15 @@ const Condition* PoolStatus::find(std::string_view type) const {
   return found == conditions.end() ? nullptr : &*found;
 }
 
+std::string PoolStatus::Share::text() const {
+  if (!fair) return "";
+  std::string words = formatted("using {} of a fair share of {}", counted(used, "slot"), *fair);
+  if (borrowed > 0) words += formatted(", so borrowing {}", borrowed);
+  if (!budgets.empty()) words += "; under Budget " + join(budgets, ", ");
+  if (!waits_for.empty()) words += "; waiting for " + join(waits_for, ", ");
+  return words;
+}
+
 PoolStatus read_pool_status(JsonView status) {
   const JsonView jobs = status["jobs"];
   const JsonView runners = status["runners"];
@@ -255,6 +277,12 @@ PoolStatus read_pool_status(JsonView status) {
                   .running = count_in(jobs ? jobs["running"] : status["readyReplicas"]),
                   .members = count_in(runners["starting"]) + count_in(runners["idle"]) + count_in(runners["busy"]) +
                              count_in(status["replicas"])};
+  const JsonView share = status["share"];
+  read.share = {.fair = share["fair"].optional_integer(),
+                .used = count_in(share["used"]),
+                .borrowed = count_in(share["borrowed"])};
+  for (const std::string& pool : share["waitsFor"].strings()) read.share.waits_for.push_back(printable(pool, 130));
+  for (const std::string& name : share["budgets"].strings()) read.share.budgets.push_back(printable(name, 253));
   for (const JsonView condition : status["conditions"].array()) {
     read.conditions.push_back({.type = condition["type"].string(),
                                .holds = condition["status"].view() == "True",
@@ -286,6 +314,12 @@ JsonObject describe_pool(const model::Key& pool, const Evidence& evidence, const
                        {"reserved", status.reserved},
                        {"wanted", status.wanted},
                        {"ceiling", status.ceiling ? Json(*status.ceiling) : Json()}};
+  described["share"] = {{"fair", status.share.fair ? Json(*status.share.fair) : Json()},
+                        {"used", status.share.used},
+                        {"borrowed", status.share.borrowed},
+                        {"waitsFor", to_json(status.share.waits_for)},
+                        {"budgets", to_json(status.share.budgets)},
+                        {"text", status.share.text()}};
   if (workers) {
     described["replicas"] = workers->replicas;
   } else {

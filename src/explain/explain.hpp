@@ -19,7 +19,19 @@ struct PoolStatus {
     std::string message;
   };
 
+  struct Share {
+    std::optional<std::int64_t> fair;
+    std::int64_t used = 0;
+    std::int64_t borrowed = 0;
+    std::vector<std::string> waits_for;
+    std::vector<std::string> budgets;
+
+    /// "using 5 slots of a fair share of 4, so borrowing 1". Empty while that is not known.
+    [[nodiscard]] std::string text() const;
+  };
+
   std::int64_t generation = 0;
+  Share share;
   std::optional<std::int64_t> ceiling;
   std::int64_t offered = 0;
   std::int64_t wanted = 0;

@@ -20,9 +20,11 @@ constexpr auto obstacles = std::to_array<Words>({
     {Obstacle::missing_object, "something that the template names does not exist",
      "Create what the scheduler's message names, or take it out of the template."},
     {Obstacle::claim_in_use, "another pod has the template's ReadWriteOncePod claim",
-     "Wait for that pod to end, or give each runner an ephemeral volume."},
+     "Give the pool a claim of its own, or each runner an ephemeral volume. Another pool's spare slot never lets go of "
+     "it."},
     {Obstacle::volume_elsewhere, "the template's volume can be used on some nodes only",
-     "Make room where the volume is, use a claim that is ReadWriteMany, or give each runner an ephemeral volume."},
+     "Make room on the nodes that its PersistentVolume allows, use one that all nodes can, or give each runner an "
+     "ephemeral volume."},
     {Obstacle::volume_unbound, "the template's claim has no volume",
      "See why with `kubectl describe persistentvolumeclaim`."},
     {Obstacle::volume_limit, "nodes can attach no more volumes", "Add nodes, or use fewer volumes."},
@@ -59,7 +61,7 @@ void name_obstacle(Finding& finding, const model::Pod& pod, const Evidence& evid
   const auto has = [&](NodeCause::Kind kind) { return std::ranges::contains(finding.nodes, kind, &NodeCause::kind); };
   // Keeping away from a sentry is such a rule too.
   if (words == obstacles.end() || (words->obstacle == Obstacle::pod_rules && !has(NodeCause::Kind::has_room))) return;
-  finding.message += formatted("; {}", words->cause);
+  finding.message += formatted("{} {}", has(NodeCause::Kind::has_room) ? ", but" : ";", words->cause);
   if (words->obstacle != Obstacle::ports || has(NodeCause::Kind::has_room))
     finding.remedies.emplace(finding.remedies.begin(), words->remedy);
 }

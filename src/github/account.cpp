@@ -16,6 +16,8 @@ using Kind = Error::Kind;
 constexpr Duration renewal_margin = 60s;
 /// Also the token's life as Berth sees it when the clocks are so far apart that it looks expired on arrival.
 constexpr Duration least_token_life = 10s;
+/// An installation's token lasts an hour.
+constexpr Duration reading_token_life = 50min;
 constexpr Duration refusal_memory = 2s;
 constexpr Duration longest_wait = 30s;
 /// Half of what an App's JWT is backdated by.
@@ -35,7 +37,8 @@ std::string user_agent(std::int64_t scale_set) {
 
 /// GitHub redirects calls for a renamed repository. Another origin must not get the token.
 std::optional<std::string> redirection(const net::Request& request, const net::Response& response) {
-  if (response.status != 307 && response.status != 308) return std::nullopt;
+  const bool is_moved = response.status == 301 && request.method == "GET";
+  if (response.status != 307 && response.status != 308 && !is_moved) return std::nullopt;
   const auto from = net::parse_url(request.url);
   const auto to = net::parse_url(net::value_of(response.headers, "location"));
   if (!from || !to || from->scheme != to->scheme || from->authority != to->authority) return std::nullopt;
@@ -44,6 +47,7 @@ std::optional<std::string> redirection(const net::Request& request, const net::R
 
 /// Callers must not take a failure to sign in for news of their own object.
 Error as_sign_in_error(Error error, Kind when_not_found) {
+  error.is_of_sign_in = true;
   if (error.kind == Kind::not_found) {
     error.kind = when_not_found;
   } else if (error.kind != Kind::unavailable && error.kind != Kind::rate_limited && error.kind != Kind::unauthorized) {
@@ -89,12 +93,14 @@ net::Task<Answer<Reply>> Account::exchange(Call call) {
         Error{.kind = passing ? Kind::unavailable : Kind::other, .message = call.doing + ": " + reply.error().message});
   }
   if (const auto date = net::server_time(reply->headers)) clock_offset_ = *date - net::now();
+  if (reply->status == 304 && call.headers.contains("if-none-match"))
+    co_return Reply{.status = reply->status, .headers = std::move(reply->headers)};
   if (!reply->ok()) co_return std::unexpected(decode_error(call.doing, *reply, call.token, github_time()));
   const bool empty = trim(without_byte_order_mark(reply->body)).empty();
   if (empty || reply->status == 202) co_return Reply{.status = reply->status};
   auto body = parse_json(reply->body);
   if (!body) co_return malformed("reply while " + call.doing);
-  co_return Reply{.status = reply->status, .body = std::move(*body)};
+  co_return Reply{.status = reply->status, .body = std::move(*body), .headers = std::move(reply->headers)};
 }
 
 net::Task<Answer<Reply>> Account::attempt(Call call, bool counted) {
@@ -130,7 +136,8 @@ net::Task<Answer<Reply>> Account::persist(Call call, bool counted) {
     if (reply) co_return reply;
 
     const Error& error = reply.error();
-    const bool worth_retrying = error.kind == Kind::unavailable || error.kind == Kind::rate_limited ||
+    const bool worth_retrying = error.kind == Kind::unavailable ||
+                                (error.kind == Kind::rate_limited && call.waits_out_limits) ||
                                 (error.kind == Kind::unauthorized && call.retry_refusals);
     if (!worth_retrying || retries <= 0 || error.retry_after > longest_wait) co_return reply;
     const Duration pause = error.retry_after > 0s ? error.retry_after : backoff.next();
@@ -151,10 +158,25 @@ std::string Account::rest_url() const {
   return rest_base(access_.scope, std::getenv("GITHUB_ACTIONS_FORCE_GHES") != nullptr);
 }
 
-net::Task<Answer<Reply>> Account::rest(std::string doing, std::string path) {
-  const auto token = co_await rest_token();
-  if (!token) co_return std::unexpected(token.error());
-  co_return co_await send({.doing = std::move(doing), .target = rest_url() + path, .token = *token, .retries = 1});
+net::Task<Answer<Reply>> Account::rest(std::string doing, std::string path, std::string etag) {
+  for (bool is_fresh = false;;) {
+    if (net::now() >= reading_token_.second) {
+      const auto token = co_await rest_token();
+      if (!token) co_return std::unexpected(token.error());
+      reading_token_ = {*token, net::now() + reading_token_life};
+      is_fresh = true;
+    }
+    Call call{.doing = doing,
+              .target = rest_url() + path,
+              .token = reading_token_.first,
+              .headers = {{"accept", "application/vnd.github+json"}},
+              .retries = 1};
+    if (!etag.empty()) call.headers["if-none-match"] = etag;
+    Answer<Reply> reply = co_await send(std::move(call));
+    if (reply || reply.error().status != 401) co_return reply;
+    reading_token_ = {};
+    if (is_fresh) co_return reply;
+  }
 }
 
 net::Task<Answer<std::string>> Account::rest_token() {

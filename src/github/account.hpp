@@ -35,12 +35,15 @@ struct Call {
   int retries = 4;
   /// GitHub can take a moment to honour a token that it has just issued.
   bool retry_refusals = false;
+  /// False where the caller plans around a rate limit, and so must hear of it.
+  bool waits_out_limits = true;
 };
 
 struct Reply {
   int status = 0;
   /// Null if there was none.
   Json body;
+  net::Headers headers;
 };
 
 /// Authenticates, retries and keeps to rate limits for one scope.
@@ -61,8 +64,8 @@ class Account {
   /// of the same kind fail without being sent until it ends.
   net::Task<Answer<Reply>> send(Call call);
 
-  /// Reads a path of the REST API.
-  net::Task<Answer<Reply>> rest(std::string doing, std::string path);
+  /// Reads a path of the REST API. With the ETag of an earlier reply, the status is 304 if nothing has changed.
+  net::Task<Answer<Reply>> rest(std::string doing, std::string path, std::string etag = {});
 
  private:
   struct Admin {
@@ -91,6 +94,8 @@ class Account {
   /// GitHub's clock less net::now().
   std::optional<Duration> clock_offset_;
   std::optional<Admin> admin_;
+  /// For rest(), and until when it is used. An ETag holds only for the token that it was given to.
+  std::pair<std::string, Time> reading_token_;
   /// The last failure to sign in answers for a moment, so that many pools cost GitHub one attempt.
   std::optional<std::pair<Error, Time>> refusal_;
   /// After the service has refused a brand-new token, signing in again would only use up the REST rate limit.

@@ -30,6 +30,8 @@ struct Error {
   std::string message;
   /// How long GitHub asks to be left alone.
   Duration retry_after{};
+  /// The call itself was never made.
+  bool is_of_sign_in = false;
 };
 
 template <class T = void>

@@ -216,7 +216,8 @@ net::Task<Answer<JitConfig>> Service::register_runner(std::int64_t set, std::str
                   .method = "POST",
                   .target = formatted("{}/{}/generatejitconfig", scale_sets, set),
                   .body = {{"name", name}, {"workFolder", work_folder}},
-                  .scale_set = set};
+                  .scale_set = set,
+                  .waits_out_limits = false};
   auto reply = co_await self.account_->service(call);
   if (!reply && reply.error().kind == Kind::runner_exists) {
     const auto removed = co_await self.remove_runner(set, name, 0);

@@ -11,6 +11,7 @@ class Service final : public Api {
  public:
   explicit Service(std::shared_ptr<Account> account) : account_(std::move(account)) {}
 
+  [[nodiscard]] const std::shared_ptr<Account>& account() const { return account_; }
   [[nodiscard]] const Access& access() const { return account_->access(); }
 
   net::Task<Answer<std::int64_t>> find_group(std::string name) override;

@@ -29,6 +29,7 @@ inline constexpr Resource resource_quotas{"/api/v1", "resourcequotas"};
 inline constexpr Resource secrets{"/api/v1", "secrets"};
 inline constexpr Resource service_accounts{"/api/v1", "serviceaccounts"};
 inline constexpr Resource custom_resource_definitions{"/apis/apiextensions.k8s.io/v1", "customresourcedefinitions"};
+inline constexpr Resource budgets{"/apis/berth.dev/v1alpha1", "budgets"};
 inline constexpr Resource runner_pools{"/apis/berth.dev/v1alpha1", "runnerpools"};
 inline constexpr Resource worker_pools{"/apis/berth.dev/v1alpha1", "workerpools"};
 inline constexpr Resource controller_revisions{"/apis/apps/v1", "controllerrevisions"};

@@ -126,6 +126,7 @@ void Watch::note_failure(const Error& error) {
   if (message != problem_ && (!options_.may_be_forbidden || error.status != 403))
     log::warning("cannot watch", {{"resource", options_.resource.collection(options_.space)}, {"error", message}});
   problem_ = message;
+  is_refused_ = error.status == 403 || error.not_found();
   failing_since_ = failing_since_.value_or(net::now());
   if (fresh()) watch_the_clock();
   options_.on_health();

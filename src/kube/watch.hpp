@@ -43,6 +43,8 @@ class Watch {
   /// A list has been applied whole, and no other is under way.
   [[nodiscard]] bool consistent() const { return consistent_; }
   [[nodiscard]] bool fresh() const;
+  /// The server has said that there is no such kind, or that it may not be read.
+  [[nodiscard]] bool is_withheld() const { return !problem_.empty() && is_refused_; }
   /// The last error, until a request succeeds.
   [[nodiscard]] const std::string& problem() const { return problem_; }
 
@@ -75,6 +77,7 @@ class Watch {
   Time heard_at_;
   std::optional<Time> failing_since_;
   std::string problem_;
+  bool is_refused_ = false;
   net::Timer stale_timer_;
   net::Scope scope_;
 };

@@ -109,7 +109,6 @@ struct Pod {
 
   [[nodiscard]] bool finished() const { return phase == Phase::succeeded || phase == Phase::failed; }
   [[nodiscard]] bool lacks_room() const { return unschedulable.kind == Refusal::Kind::room; }
-  [[nodiscard]] bool lacks_object() const { return unschedulable.kind == Refusal::Kind::object; }
   [[nodiscard]] bool occupies_node() const { return !node.empty() && !finished(); }
   bool operator==(const Pod&) const = default;
 };

@@ -83,7 +83,41 @@ void read_reserve(const FieldReader& field, ReserveSpec& reserve) {
   field["workflowPriorityClassName"].read(reserve.workflow_priority_class);
 }
 
-void read_demand(const FieldReader& field, DemandSpec& demand) {
+void read_share(const FieldReader& field, ShareSpec& share) {
+  field["weight"].read(share.weight, 1);
+  field["guaranteed"].read(share.guaranteed);
+  field["priority"].read(share.priority, -1'000'000);
+}
+
+PollSpec read_poll(const FieldReader& field, const GitHubScope& scope) {
+  PollSpec poll;
+  field["interval"].read(poll.interval, 1s, false);
+  for (const FieldReader& item : field["repositories"].items()) {
+    std::vector<std::string> parts = split(item.value().view(), '/');
+    if (parts.size() == 1 && !scope.organization.empty()) parts.insert(parts.begin(), scope.organization);
+    const auto is_name = [](const std::string& part) {
+      constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyz0123456789-_.";
+      return lowercase(part).find_first_not_of(letters) == std::string::npos && !trim(part, ".").empty();
+    };
+    if (parts.size() != 2 || !std::ranges::all_of(parts, is_name)) {
+      item.refuse("must be OWNER/NAME, such as acme/widgets");
+    } else if (!scope.covers({.host = scope.host,
+                              .enterprise = scope.enterprise,
+                              .organization = parts[0],
+                              .repository = parts[1]})) {
+      item.refuse("is outside spec.github.url, so its jobs cannot reach the pool");
+    } else if (const std::string name = lowercase(join(parts, "/")); !std::ranges::contains(poll.repositories, name)) {
+      poll.repositories.push_back(name);
+    }
+  }
+  if (!field["repositories"].items().empty()) return poll;
+  if (scope.repository.empty()) field["repositories"].refuse("is required, unless spec.github.url names a repository");
+  if (!scope.repository.empty()) poll.repositories = {lowercase(scope.organization + "/" + scope.repository)};
+  return poll;
+}
+
+void read_demand(const FieldReader& field, const GitHubScope& scope, DemandSpec& demand) {
+  if (const FieldReader poll = field["poll"]) demand.poll = read_poll(poll, scope);
   if (const FieldReader feed = field["feed"]; !feed["url"].value().view().empty()) {
     demand.feed.emplace();
     feed["url"].read(demand.feed->url);
@@ -195,7 +229,8 @@ DecodedSpec decode_pool_spec(JsonView pool) {
   field["maxRunners"].read(spec.max_runners);
   field["paused"].read(spec.paused);
   read_reserve(field["reserve"], spec.reserve);
-  read_demand(field["demand"], spec.demand);
+  read_share(field["share"], spec.share);
+  read_demand(field["demand"], spec.github.scope, spec.demand);
   read_lifecycle(field["lifecycle"], spec.lifecycle);
   read_capacity(field, spec);
 
@@ -222,6 +257,7 @@ DecodedSpec decode_worker_spec(JsonView pool) {
   field["replicas"].read(spec.workers->replicas);
   spec.runner_template = worker_pod(field.value());
   read_reserve(field["reserve"], spec.reserve);
+  read_share(field["share"], spec.share);
   if (!spec.workers->reserves) spec.reserve.spare = 0;
   read_capacity(field, spec);
   if (spec.sizing && !field["template"]["resources"]) field["template"].refuse(std::string(needs_requests));

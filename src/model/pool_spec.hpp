@@ -97,14 +97,33 @@ struct ShardSpec {
   bool operator==(const ShardSpec&) const = default;
 };
 
+/// Reading queued jobs from GitHub's REST API.
+struct PollSpec {
+  /// As OWNER/NAME, in lower case.
+  std::vector<std::string> repositories;
+  Duration interval = 15s;
+
+  bool operator==(const PollSpec&) const = default;
+};
+
 struct DemandSpec {
+  std::optional<PollSpec> poll;
   std::optional<FeedSpec> feed;
   /// Empty without a webhook.
   std::string webhook_secret_name;
   ShardSpec shard;
 
-  [[nodiscard]] bool has_source() const { return feed || !webhook_secret_name.empty(); }
+  [[nodiscard]] bool has_source() const { return feed || poll || !webhook_secret_name.empty(); }
   bool operator==(const DemandSpec&) const = default;
+};
+
+struct ShareSpec {
+  int weight = 1;
+  /// In slots.
+  int guaranteed = 0;
+  int priority = 0;
+
+  bool operator==(const ShareSpec&) const = default;
 };
 
 struct LifecycleSpec {
@@ -135,6 +154,7 @@ struct PoolSpec {
   std::optional<int> max_runners;
   bool paused = false;
   ReserveSpec reserve;
+  ShareSpec share;
   DemandSpec demand;
   LifecycleSpec lifecycle;
   std::optional<SizingSpec> sizing;

@@ -224,6 +224,8 @@ struct Outcome {
     /// GitHub says that the runner has a job, or that another has its name.
     busy,
     over_quota,
+    /// GitHub's limit on registrations has been reached.
+    throttled,
     /// The server said no, and will again.
     refused,
     /// It may work next time, and may even have worked.

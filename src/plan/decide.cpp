@@ -8,29 +8,6 @@
 namespace berth::plan {
 namespace {
 
-Offer make_offer(const Draft& draft) {
-  const Crew& crew = draft.crew;
-  const Stock& stock = draft.stock;
-  const auto is_unready = [](const SlotView& slot) {
-    return slot.is<Secured>() && !slot.is_outgoing && is_mislabelled(slot);
-  };
-  const int unready = static_cast<int>(std::ranges::count_if(draft.slots, is_unready));
-  const int slots = std::min(stock.secured - unready, draft.target.keep);
-  const int settling = settling_slots(draft);
-  // Room that a job leaves counts only for one that is already waiting for it.
-  const int left = std::max(0, stock.emptying + stock.vacant - settling - draft.target.withheld_spent);
-  const int inherited = std::clamp(crew.jobs_without_runner() - slots, 0, left);
-  const int room = stock.holders - draft.target.withheld + slots + inherited + settling;
-  if (crew.offers_trial_runner) {
-    const int runners = std::max(0, std::min(draft.limits.ceiling, stock.holders) - crew.strays);
-    return {.total = runners, .backed = runners};
-  }
-  if (draft.plan.failing || draft.plan.registration_stalled) return {};
-  const int floor = draft.target.withheld > 0 ? 0 : draft.limits.floor;
-  const int total = std::min(draft.limits.ceiling, room + floor);
-  return {.total = std::max(0, total - crew.strays), .backed = std::max(0, std::min(total, room) - crew.strays)};
-}
-
 /// In the flow in which GitHub asks first, the pool takes only what its offer covers.
 void acquire_jobs(Draft& draft) {
   const PoolState& state = draft.state;
@@ -86,17 +63,18 @@ Plan decide(const PoolState& state, const Surroundings& world, Time now) {
   trade_halves(draft);
   return_to_fixed_nodes(draft);
   explain_placeholders(draft);
-  tend_hunger(draft);
 
   draft.plan.offer = make_offer(draft);
   explain_losses(draft);
   explain_hook_pods(draft);
   acquire_jobs(draft);
   count_slots(draft);
+  state_claim(draft);
+  tend_beacons(draft);
 
   const Stock& stock = draft.stock;
-  const bool holds_back_room =
-      stock.vacant > 0 || stock.outgoing > 0 || stock.pending > 0 || stock.secured > draft.target.keep;
+  const bool holds_back_room = stock.vacant > 0 || stock.outgoing > 0 || stock.pending > 0 ||
+                               stock.secured > draft.target.keep || state.grant.cap;
   if (const auto lapse = state.polls.next_lapse(now); lapse && holds_back_room) draft.reached(*lapse);
   if (!draft.spec.reserve.schedules.empty()) {
     draft.reached(now + (std::chrono::floor<std::chrono::minutes>(world.wall_time) + 1min - world.wall_time));

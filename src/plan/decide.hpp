@@ -1,32 +1,18 @@
 #pragma once
 
 #include "plan/room/ledger.hpp"
+#include "plan/sharing/registrations.hpp"
 #include "plan/state.hpp"
 
 namespace berth::plan {
-
-/// A node that is being cleared for a pool that has waited too long.
-struct Clearing {
-  model::Key pool;
-  Name node;
-  Time waiting_since;
-  /// The resources that are short there. Pods that use none of them may stay.
-  std::vector<std::string> lacking;
-  /// Unclaimed slots are not enough: jobs there must also end without a successor.
-  bool drain = false;
-  /// Placeholders that may stay all the same.
-  std::set<model::Key> spared;
-
-  bool operator==(const Clearing&) const = default;
-};
 
 /// The world outside the pool.
 struct Surroundings {
   const Ledger* ledger = nullptr;
   /// What the namespace's quotas have left.
   std::vector<QuotaRoom> quotas;
-  /// The pool's own, and those of pools that have waited longer.
-  std::vector<Clearing> clearings;
+  /// Those of the pool's scope at GitHub.
+  const Registrations* registrations = nullptr;
   /// The cache cannot be trusted.
   bool stale = false;
   Time wall_time;
@@ -73,6 +59,8 @@ struct Plan {
   bool recovered = false;
   /// A runner cannot get its JIT config, so the pool takes no more jobs until it has.
   bool registration_stalled = false;
+  /// GitHub's limit allows no more registrations before then.
+  std::optional<Time> registrations_resume_at;
   /// Parts of slots, by ID and index, that give up their promise.
   std::vector<std::pair<Name, std::size_t>> dropped_promises;
   /// Pods change slots, so nothing else was decided. Once that is on the books, decide again.

@@ -36,12 +36,11 @@ Book& Fleet::book(const model::Key& pool) {
 void Fleet::close_book(const model::Key& pool, Time now) {
   const auto found = books_.find(pool);
   if (found == books_.end()) return;
-  if (reviews_.erase(pool) > 0) {
-    for (const auto& [key, other] : books_) note_change(other);
-  }
+  allocator_.forget_pool(pool);
+  timekeeper_ = nullptr;
   const Book* closed = &found->second;
   surveys_.erase(closed);
-  for (auto* list : {&measured_, &holding_, &wanting_, &changed_}) std::erase(*list, closed);
+  for (auto* list : {&measured_, &holding_, &wanting_, &clearing_, &changed_}) std::erase(*list, closed);
   ledger_.nodes.forget_selectors();
   // A pool of the same name may come later: it inherits the pods, and nothing else.
   std::vector<model::Pod> pods;
@@ -109,6 +108,7 @@ void Fleet::removal_failed(const PodRef& pod, Time now) {
 }
 
 void Fleet::room_changed() {
+  allocator_.note_new_ground();
   for (const Book* pool_book : std::exchange(measured_, {})) note_change(*pool_book);
 }
 
@@ -120,6 +120,7 @@ std::optional<Time> Fleet::survey(Book& pool_book, Time now) {
     if (now < last.at + survey_spacing) return last.at + survey_spacing;
   }
   last = {settings.spec, settings.shape, now};
+  allocator_.note_new_ground();
   std::erase(measured_, &pool_book);
   if (is_measured(*settings.spec)) measured_.push_back(&pool_book);
   const auto shape = settings.shapes.find(settings.shape);
@@ -179,46 +180,28 @@ void Fleet::quota_changed(const Name& space) {
   }
 }
 
-std::vector<const PoolState*> Fleet::states() const {
-  std::vector<const PoolState*> states;
-  states.reserve(books_.size());
-  for (const auto& [pool, pool_book] : books_) states.push_back(&pool_book.state());
-  return states;
+void Fleet::keep_time_for_allocator(const Book& pool_book, Plan& plan, Time now) {
+  const auto due = allocator_.due();
+  const bool is_kept =
+      timekeeper_ != nullptr && timekeeper_ != &pool_book && now <= timekeeper_due_ && timekeeper_due_ <= due;
+  if (!due || is_kept) return;
+  timekeeper_ = &pool_book;
+  timekeeper_due_ = std::max(*due, now);
+  plan.wake_at = std::min(plan.wake_at.value_or(timekeeper_due_), timekeeper_due_);
 }
 
-void Fleet::review_clearing(const PoolState& state, Time now) {
-  const auto& hunger = state.memory.hunger;
-  const bool due = hunger && now >= hunger->short_since + state.settings.spec->reserve.reclaim_after &&
-                   state.settings.shapes.contains(state.settings.shape);
-  const auto found = reviews_.find(state.key);
-  if (found == reviews_.end() ? !due : due && now < found->second.at + clearing_review) return;
-
-  const std::optional<Clearing> before = found == reviews_.end() ? std::nullopt : found->second.clearing;
-  std::optional<Clearing> after;
-  if (due) {
-    std::set<Name> taken;
-    for (const Clearing& other : clearings_for(state)) {
-      if (other.pool != state.key) taken.insert(other.node);
-    }
-    after = choose_clearing(state, states(), {.ledger = &ledger_}, taken, before ? before->node : Name(), now);
-    reviews_[state.key] = {after, now};
-  } else {
-    reviews_.erase(found);
-  }
-  if (after == before) return;
-  if (before) note_change_on(before->node);
-  if (after) note_change_on(after->node);
-  for (const auto& [pool, other] : books_) {
-    if (pool == state.key || other.state().memory.yielded_to == state.key) note_change(other);
-  }
-}
-
-void Fleet::attend_to_drained(Book& pool_book, const std::vector<Clearing>& clearings) {
-  for (const Clearing& clearing : clearings) {
-    if (!clearing.drain || clearing.pool == pool_book.state().key) continue;
-    for (const auto& [owner, tracked] : ledger_.residents(clearing.node)) {
-      if (owner == &pool_book) pool_book.attend_to(*tracked);
-    }
+/// A beacon would keep a successor out of its own room, so its pool has to withdraw it meanwhile.
+void Fleet::warn_beacons(const Book& pool_book, const Plan& plan) {
+  const auto clearings_of = [](const Book* book) {
+    const auto& portion = book->state().grant.portion;
+    return portion ? std::span(portion->clearings) : std::span<const Clearing>();
+  };
+  std::erase(clearing_, &pool_book);
+  if (!clearings_of(&pool_book).empty()) clearing_.push_back(&pool_book);
+  if (std::ranges::none_of(plan.actions, [](const Action& it) { return std::holds_alternative<Swap>(it); })) return;
+  const auto has_promises = [&](const Clearing& it) { return it.has_beacon && ledger_.promises_on(it.node) > 0; };
+  for (const Book* other : clearing_) {
+    if (std::ranges::any_of(clearings_of(other), has_promises)) note_change(*other);
   }
 }
 
@@ -226,19 +209,6 @@ void Fleet::note_held(const Book& pool_book) {
   const auto is_held = [](const Tracked& tracked) { return tracked.pod.held && tracked.seeks_room(); };
   std::erase(holding_, &pool_book);
   if (std::ranges::any_of(pods_of(pool_book.state().active), is_held)) holding_.push_back(&pool_book);
-}
-
-std::vector<Clearing> Fleet::clearings_for(const PoolState& state) const {
-  const auto& hunger = state.memory.hunger;
-  std::vector<Clearing> clearings;
-  for (const auto& [pool, review] : reviews_) {
-    if (!review.clearing) continue;
-    if (!hunger || pool == state.key ||
-        std::tie(review.clearing->waiting_since, pool) < std::tie(hunger->since, state.key)) {
-      clearings.push_back(*review.clearing);
-    }
-  }
-  return clearings;
 }
 
 Plan Fleet::decide_and_commit(Book& pool_book, Surroundings& world, Time now) {
@@ -259,15 +229,17 @@ Plan Fleet::plan(const model::Key& pool, bool stale, Time now, Time wall_time) {
   const auto expiry = stale ? std::nullopt : pool_book.expire(now);
   const auto next_survey = stale ? std::nullopt : survey(pool_book, now);
   const PoolState& state = pool_book.state();
-  review_clearing(state, now);
+  allocator_.admit(state);
+  for (const Book* granted : stale ? std::vector<const Book*>() : allocator_.run(now)) {
+    if (granted != &pool_book) note_change(*granted);
+  }
   Surroundings world{.ledger = &ledger_,
-                     .clearings = clearings_for(state),
+                     .registrations = &allocator_.registrations_of(pool),
                      .stale = stale,
                      .wall_time = wall_time,
                      .name_seed = name_seed_ + std::hash<std::string>()(pool.space) * 31 + hash_value(pool.name)};
   Plan plan{.regroups = true};
   while (plan.regroups) {
-    attend_to_drained(pool_book, world.clearings);
     std::vector<Action> earlier = std::move(plan.actions);
     plan = decide_and_commit(pool_book, world, now);
     plan.actions.insert_range(plan.actions.begin(), std::move(earlier));
@@ -277,11 +249,12 @@ Plan Fleet::plan(const model::Key& pool, bool stale, Time now, Time wall_time) {
   }
 
   note_held(pool_book);
+  warn_beacons(pool_book, plan);
   std::erase(wanting_, &pool_book);
   if (plan.room_wait && !world.quotas.empty()) wanting_.push_back(&pool_book);
-  if (!state.memory.hunger) review_clearing(state, now);
-  for (const auto& [hungry, review] : reviews_) {
-    if (!plan.actions.empty() && review.clearing && ledger_.promises_on(review.clearing->node) > 0) note_change(hungry);
+  if (!stale) {
+    allocator_.note_claim(state);
+    keep_time_for_allocator(pool_book, plan, now);
   }
   if (plan.dropped_promises.empty()) return plan;
   // A finished runner may have stayed only as the record of a promise.
@@ -299,13 +272,11 @@ void Fleet::note_change(const model::Key& pool) {
   if (const auto found = books_by_key_.find(pool); found != books_by_key_.end()) note_change(*found->second);
 }
 
-void Fleet::note_change_on(const Name& node) {
-  for (const auto& [owner, tracked] : ledger_.residents(node)) note_change(*owner);
-  ledger_.touch(node);
-}
-
 std::span<const Book* const> Fleet::take_changed() {
   for (const Book* concerned : ledger_.take_concerned()) note_change(*concerned);
+  if (allocator_.take_summons()) {
+    for (const auto& [pool, pool_book] : books_) note_change(pool_book);
+  }
   taken_.swap(changed_);
   changed_.clear();
   return taken_;

@@ -7,11 +7,11 @@
 #include <boost/unordered/unordered_node_map.hpp>
 
 #include "plan/book/book.hpp"
-#include "plan/room/clearing.hpp"
+#include "plan/sharing/allocator.hpp"
 
 namespace berth::plan {
 
-/// Every pool's book and what they share: the ledger and the clearings. The operator feeds it what it observes,
+/// Every pool's book and what they share: the ledger and the allocator. The operator feeds it what it observes,
 /// asks it for plans and reports how their actions went. It does no I/O and has no clock.
 class Fleet {
  public:
@@ -39,6 +39,8 @@ class Fleet {
 
   [[nodiscard]] const model::Nodes& nodes() const { return ledger_.nodes.all(); }
   [[nodiscard]] const Ledger& ledger() const { return ledger_; }
+  Allocator& allocator() { return allocator_; }
+  [[nodiscard]] const Allocator& allocator() const { return allocator_; }
   const QuotaUse& quota_use_in(const Name& space) { return ledger_.quotas.use_in(space); }
   [[nodiscard]] const std::map<model::Key, Book>& books() const { return books_; }
 
@@ -57,15 +59,9 @@ class Fleet {
     Name shape;
     Time at;
   };
-  struct Review {
-    std::optional<Clearing> clearing;
-    Time at;
-  };
 
   void note_change(const Book& pool_book);
   void note_change(const model::Key& pool);
-  /// For the pools that have a pod or a promise there.
-  void note_change_on(const Name& node);
   void count_foreign(Entry& entry, Footprint footprint);
   void room_changed();
   /// Brings the pool's ceiling up to date. Returns when to come back, if that has to wait.
@@ -73,10 +69,8 @@ class Fleet {
   void node_changed(const Name& name, Time now);
   void show_quotas(const Name& space);
   void quota_changed(const Name& space);
-  [[nodiscard]] std::vector<const PoolState*> states() const;
-  void review_clearing(const PoolState& state, Time now);
-  [[nodiscard]] std::vector<Clearing> clearings_for(const PoolState& state) const;
-  void attend_to_drained(Book& pool_book, const std::vector<Clearing>& clearings);
+  void keep_time_for_allocator(const Book& pool_book, Plan& plan, Time now);
+  void warn_beacons(const Book& pool_book, const Plan& plan);
   void note_held(const Book& pool_book);
   Plan decide_and_commit(Book& pool_book, Surroundings& world, Time now);
 
@@ -89,10 +83,15 @@ class Fleet {
   std::vector<const Book*> holding_;
   /// The pools under a quota that wait for room. To the others a change of that quota makes no difference.
   std::vector<const Book*> wanting_;
+  /// The pools for which nodes are being cleared.
+  std::vector<const Book*> clearing_;
   std::map<model::Key, Book> books_;
   boost::unordered_flat_map<model::Key, Book*> books_by_key_;
   boost::unordered_node_map<model::Key, Entry> pods_;
-  std::map<model::Key, Review> reviews_;
+  Allocator allocator_{&books_, &ledger_};
+  /// The pool that is to be woken when the allocator is due, and when.
+  const Book* timekeeper_ = nullptr;
+  Time timekeeper_due_;
   std::vector<const Book*> changed_;
   std::vector<const Book*> taken_;
 };

@@ -19,6 +19,7 @@
 #include "plan/jobs/acquisition.hpp"
 #include "plan/jobs/polls.hpp"
 #include "plan/jobs/probe.hpp"
+#include "plan/sharing/claim.hpp"
 #include "plan/timing.hpp"
 
 // All that a decision about one pool may look at. None of it has to survive a restart.
@@ -80,18 +81,10 @@ struct Demand {
   int queued = 0;
   /// Slots to keep at least, while the feed fails.
   int fallback = 0;
+  /// Its only source cannot be read, so the pool probes.
+  bool is_unknown = false;
 
   bool operator==(const Demand&) const = default;
-};
-
-/// A pool that has jobs waiting and cannot get room for them.
-struct Hunger {
-  /// Since when it has been short of room, and since when it has also started no job. The latter is its place in line.
-  Time short_since;
-  Time since;
-  model::Role role = model::Role::runner_placeholder;
-
-  bool operator==(const Hunger&) const = default;
 };
 
 /// What one decision hands to the next.
@@ -109,9 +102,8 @@ struct Memory {
   std::optional<Time> busy_surplus_since;
   std::optional<Time> overdrawn_since;
   Suspects suspects;
-  std::optional<Hunger> hunger;
-  /// The pool that this one has given up room for.
-  std::optional<model::Key> yielded_to;
+  Claim claim;
+  Served served;
   /// The waits of Pending placeholders that have gone, for their replacements.
   std::multiset<std::pair<model::Role, Time>> unserved_waits;
   /// After giving way, or the next placeholder would land in the same room at once.
@@ -175,6 +167,7 @@ struct PoolState {
   Time fall_doubted_until;
   Polls polls;
   Demand demand;
+  Grant grant;
 
   Window runner_window;
   Window placeholder_window;
@@ -190,6 +183,7 @@ struct PoolState {
     const auto found = name.empty() ? pods.end() : pods.find(name);
     return found == pods.end() ? nullptr : &found->second;
   }
+  [[nodiscard]] bool has_source() const { return settings.spec->demand.has_source() && !demand.is_unknown; }
   [[nodiscard]] std::vector<const Tracked*> pods_by_name() const;
   [[nodiscard]] std::vector<const Slot*> slots_by_id() const;
 };

@@ -89,9 +89,35 @@ inline constexpr Duration template_blame_time = 2min;
 inline constexpr Duration look_spacing = 2s;
 /// After a node has turned down a placeholder that it had room for by the ledger.
 inline constexpr Duration move_back_off = 1min;
-/// How often a hungry pool looks for a better node to clear.
-inline constexpr Duration clearing_review = 5s;
 /// Measuring takes a pass over all nodes, so a busy cluster's changes are taken together.
 inline constexpr Duration survey_spacing = 1s;
+
+// Sharing.
+
+/// The allocator passes over nodes, so its part of the operator's time stays the same as a cluster grows.
+inline constexpr Duration least_allocation_spacing = 1s;
+inline constexpr Duration allocation_spacing_per_node = 3ms;
+inline constexpr Duration turf_spacing_per_node = 10 * allocation_spacing_per_node;
+/// While a pool lacks room and none is being made, since time alone brings turns.
+inline constexpr Duration allocation_review = 5s;
+/// A pool under a cap waits this long at most for each rise.
+inline constexpr Duration cap_spacing = 250ms;
+/// For an autoscaler to add a node, before Pending slots leave their part of a cap to pools that can use it.
+inline constexpr Duration node_wait = 5min;
+/// Until a node is cleared again on which the scheduler did not use the room.
+inline constexpr Duration futile_pause = 2min;
+/// A pool with a queue and nothing running then gets one slot, whatever the priorities and guarantees.
+inline constexpr Duration longest_starvation = 10min;
+inline constexpr Duration served_half_life = longest_starvation;
+/// The part of their nodes' time that pools' looks may cost.
+inline constexpr double look_budget = 0.05;
+/// A look holds its slot for a poll, some of which are longer than usual, and for the swaps around it.
+inline constexpr Duration look_time = Polls::usual_lifetime + 8s;
+/// Beyond this the budget gives way, long before GitHub cancels a job that has queued for a day.
+inline constexpr Duration longest_look_pause = 4h;
+/// A source of demand may miss a job.
+inline constexpr Duration reported_look_pause = 15min;
+/// A job is taken if its runner can be registered within this time.
+inline constexpr Duration registration_patience = 15s;
 
 }  // namespace berth::plan

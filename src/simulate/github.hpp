@@ -76,6 +76,8 @@ class GitHub {
   [[nodiscard]] int dead_jobs(std::size_t pool) const { return sets_[pool].dead; }
   [[nodiscard]] std::vector<model::JobEvent> available(std::size_t pool) const;
   int acquire(std::size_t pool, const std::vector<std::int64_t>& requests);
+  /// Counts one against the limit, or says how long it is until that allows one.
+  Duration count_registration();
   /// Replaces a registration of the same name that has not been used.
   std::uint64_t register_runner(std::size_t pool, const Name& name);
   plan::Outcome deregister(std::size_t pool, const Name& name);
@@ -159,6 +161,7 @@ class GitHub {
   JobId next_arrival_ = 0;
   std::int64_t ended_ = 0;
   std::uint64_t registrations_ = 0;
+  std::deque<Time> recent_registrations_;
   std::int64_t sessions_ = 0;
 };
 

@@ -180,6 +180,16 @@ void GitHub::finish(std::size_t pool, const Name& name, Ending ending) {
   dispatch(pool);
 }
 
+Duration GitHub::count_registration() {
+  const auto [most, window] = setting_->timings.registration_limit;
+  if (most == 0) return 0s;
+  std::erase_if(recent_registrations_, [&](Time time) { return time + window <= setting_->now(); });
+  if (std::ssize(recent_registrations_) >= most)
+    return std::chrono::ceil<std::chrono::seconds>(recent_registrations_.front() + window - setting_->now());
+  recent_registrations_.push_back(setting_->now());
+  return 0s;
+}
+
 std::uint64_t GitHub::register_runner(std::size_t pool, const Name& name) {
   if (!deregister(pool, name).ok()) return 0;
   sets_[pool].runners[name] = {.name = name, .registration = ++registrations_};

@@ -166,6 +166,8 @@ void Meter::note_lull() {
 Replay Meter::read() {
   if (spent_.pools.empty()) note_lull();
   Replay result = std::move(spent_);
+  // Jobs may still be running.
+  result.pools.resize(pools_.size());
   std::vector<Duration> waits;
   for (std::size_t index = 0; index < pools_.size(); ++index) {
     PoolLevels& pool = pools_[index];

@@ -27,6 +27,7 @@ Scenario with_own_names(Scenario scenario) {
   for (PoolModel& pool : scenario.pools) {
     for (Name* name : {&pool.key.space, &pool.key.name, &pool.shape.id}) renew(*name);
   }
+  for (model::Budget& budget : scenario.budgets) renew(budget.name);
   for (FixedNode& fixed : scenario.nodes) renew(fixed.node.name);
   return scenario;
 }

@@ -8,10 +8,12 @@
 #include <vector>
 
 #include "base/time.hpp"
+#include "model/budget.hpp"
 #include "model/names.hpp"
 #include "model/node_group.hpp"
 #include "model/pool_spec.hpp"
 #include "model/shape.hpp"
+#include "plan/sharing/registrations.hpp"
 
 namespace berth::simulate {
 
@@ -21,6 +23,7 @@ struct PoolModel {
   std::shared_ptr<const model::PoolSpec> spec;
   model::SlotShape shape;
   std::string revision;
+  StringMap labels;
 };
 
 struct FixedNode {
@@ -55,12 +58,16 @@ struct Timings {
   Duration reassignment_delay = 5min;
   /// How long a runner that has died in a job still counts as busy.
   Duration dead_runner_busy = 570s;
+  /// For all pools together. The operator is not told.
+  plan::RegistrationLimit registration_limit{.runners = 0};
 };
 
 struct Scenario {
   std::vector<PoolModel> pools;
   std::vector<FixedNode> nodes;
   std::vector<GroupModel> groups;
+  std::vector<model::Budget> budgets;
+  std::map<Name, StringMap> namespace_labels;
   Timings timings;
   /// As `berth run --new-pod-scale-up-delay`.
   Duration new_pod_scale_up_delay{};

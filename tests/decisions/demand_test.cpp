@@ -22,7 +22,7 @@ TEST(Probe, DoublesEachRoundUpToItsCapAndHalvesWhileUnused) {
   windows.clear();
   for (; probe.window > 0; now += plan::Probe::half_life)
     windows.push_back((probe = probe.decayed(true, 4, now)).window);
-  EXPECT_THAT(windows, ElementsAre(32, 16, 8, 0));
+  EXPECT_THAT(windows, ElementsAre(64, 32, 16, 8, 0)) << "the time before a slot was unused does not count";
 }
 
 TEST(Probe, ALoneJobOnALongStandingOfferIsNoQueue) {

@@ -312,6 +312,7 @@ class Starved : public testing::Test {
     scene_.configure("reserve: {spare: 8}", "other");
     scene_.hear(0, 0, "other");
     for (int slot = 1; slot <= 8; ++slot) scene_.add({.name = formatted("o{}", slot), .pool = "other"});
+    scene_.settle("other");
     scene_.book().set_demand({.queued = 1});
     scene_.settle();
     scene_.after(10s);
@@ -327,7 +328,7 @@ TEST_F(Starved, ABeaconThatLandsAfterOtherRoomHasComeIsNotMadeAgain) {
   bind_to(scene_, scene_.made[0].name, "b");
   bind_to(scene_, scene_.made[1].name, "a");
   EXPECT_THAT(scene_.settle(), ElementsAre(HasSubstr("(excess)")));
-  EXPECT_FALSE(scene_.book().state().memory.hunger);
+  EXPECT_FALSE(scene_.book().state().memory.claim.shortage);
 }
 
 TEST_F(Starved, ABeaconThatIsFirstSeenBoundInAListIsASlot) {
@@ -354,14 +355,14 @@ TEST_F(Starved, RoomThatIsBeingClearedIsNotOfferedAgainWhileItIsRenewed) {
 }
 
 TEST_F(Starved, SlippingIntoAnothersHeldRoomCostsNoPlaceInLine) {
-  const auto hunger = scene_.book().state().memory.hunger;
-  ASSERT_TRUE(hunger);
+  const auto shortage = scene_.book().state().memory.claim.shortage;
+  ASSERT_TRUE(shortage);
   scene_.remove("o1");
   scene_.add({.name = "r1", .role = Role::runner, .serves = "job", .pool = "other"});
   scene_.remove("r1");
   bind_to(scene_, scene_.made[0].name, "a");
   scene_.after(1s);
-  EXPECT_EQ(scene_.book().state().memory.hunger, hunger);
+  EXPECT_EQ(scene_.book().state().memory.claim.shortage, shortage);
 }
 
 }  // namespace

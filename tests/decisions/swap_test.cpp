@@ -192,7 +192,8 @@ TEST(Promises, ANewcomerThatFitsBesideOneIsOfferedOnceItsSuccessorIsBound) {
 }
 
 TEST(Promises, AForeignPodTakesTheOneThatItLandsInAndNoSettledPlaceholdersRoom) {
-  Scene scene("maxRunners: 1");
+  // Or the allocator would ask the rival for its spare.
+  Scene scene("{maxRunners: 1, reserve: {reclaimAfter: 0s}}");
   scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
   contest(scene, 2);
   let_rival_in(scene);

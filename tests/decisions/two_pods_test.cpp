@@ -284,7 +284,7 @@ TEST(TwoPods, OnOneNodeAScoutFindsRoomForBothAndIsSplit) {
   EXPECT_EQ(scene.last.offer.total, 1);
 }
 
-TEST(Sharing, IdleSpareGivesWayToTheLongestWaitingPoolAndPausesItsRefills) {
+TEST(Sharing, IdleSpareGivesWayToTheLongestWaitingPool) {
   constexpr std::string_view whole_node =
       "{reserve: {spare: 0, maxProbe: 0}, template: {spec: {containers: [{name: runner, resources: {requests: {cpu: "
       "8}}}]}}}";
@@ -299,32 +299,24 @@ TEST(Sharing, IdleSpareGivesWayToTheLongestWaitingPoolAndPausesItsRefills) {
 
   EXPECT_THAT(scene.after(2s, "second"), ElementsAre("create runner-placeholder on a"));
   EXPECT_THAT(scene.settle("first"), IsEmpty());
-  EXPECT_THAT(scene.settle(), UnorderedElementsAre("delete s1 (reclaimed)", "delete s2 (reclaimed)"));
-  EXPECT_THAT(scene.last.room_wait.value().message, HasSubstr("paused for pool ci/second"));
+  EXPECT_THAT(scene.settle(), UnorderedElementsAre("delete s1 (reclaimed)", "delete s2 (reclaimed)",
+                                                   "create runner-placeholder", "create runner-placeholder"))
+      << "a node autoscaler should see that the spares are still wanted";
+  EXPECT_EQ(scene.last.offer.total, 0);
 }
 
-TEST(Sharing, ABacklogOfShortJobsGetsIdleSpareButLeavesOneSlot) {
-  for (const bool has_source : {true, false}) {
-    Scene scene("reserve: {spare: 7}");
-    scene.add_slots(7);
-    scene.add_node({"elsewhere"});
-    scene.configure("{}", "busy");
-    scene.book("busy").set_demand({.queued = has_source ? 5 : 0});
-    scene.book("busy").commit({.memory = {.probe = {.window = has_source ? 0 : 4}}}, scene.now);
-    scene.add({.name = "job", .role = Role::runner, .serves = "job", .pool = "busy"});
-    scene.hear(1, 1, "busy");
-    scene.settle("busy");
-    for (const char* turn : {"first", "second"}) {
-      // A job starts every six seconds.
-      scene.now += 6s;
-      scene.add({.name = turn, .node = "elsewhere", .pool = "busy"});
-
-      scene.hear(static_cast<int>(std::ranges::count(scene.made, Role::runner, &plan::NewPod::role)) + 2, 1, "busy");
-      EXPECT_THAT(scene.settle("busy"), Contains("create runner on elsewhere"));
-    }
-    EXPECT_THAT(scene.settle(), Contains(HasSubstr("(reclaimed)")).Times(6)) << has_source;
-    EXPECT_EQ(scene.last.offer.total, 1);
-  }
+TEST(Sharing, ABacklogGetsAsMuchIdleSpareAsItHasJobsFor) {
+  Scene scene("reserve: {spare: 7}");
+  scene.add_slots(7);
+  scene.settle();
+  scene.configure("reserve: {spare: 0}", "busy");
+  scene.book("busy").set_demand({.queued = 5});
+  scene.add({.name = "job", .role = Role::runner, .serves = "job", .pool = "busy"});
+  scene.hear(1, 1, "busy");
+  scene.settle("busy");
+  scene.after(2s, "busy");
+  EXPECT_THAT(scene.settle(), Contains(HasSubstr("(reclaimed)")).Times(5));
+  EXPECT_EQ(scene.last.offer.total, 2);
 }
 
 TEST(Sharing, NothingGivesWayToAPodThatNoNodeCouldHold) {

@@ -193,7 +193,8 @@ TEST_F(Admitted, SlotsThatFillAQuotaStillFollowALimitRange) {
   EVENTUALLY(offer("linux") == 4);
   limit("{type: Container, defaultRequest: {cpu: 1}}");
   EVENTUALLY(offer("linux") == 2 && status("linux", "reserved") == 2);
-  expect_room_for("linux", 2);
+  // Jobs come before the other pool's spares.
+  expect_room_for("linux", 3);
 }
 
 TEST_F(Admitted, APlaceholderThatIsShrunkAsItIsAdmittedIsNotOffered) {

@@ -222,5 +222,35 @@ TEST_F(Needs, DevicesAreReservedThroughTheirClaims) {
   expect_room_for("linux", 2);
 }
 
+TEST_F(Needs, AVolumeThatCouldNeverBeHadClosesThePoolBeforeAnyJobIsTaken) {
+  add_node("a", 16);
+  apply(
+      "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: manual}, provisioner: "
+      "kubernetes.io/no-provisioner}");
+  apply_pool_with_disk("storageClassName: manual");
+  EVENTUALLY(explained("linux").contains("manual, which makes no volumes and has none"));
+  apply(R"({apiVersion: v1, kind: LimitRange, metadata: {name: disks},
+    spec: {limits: [{type: PersistentVolumeClaim, max: {storage: 5Gi}}]}})");
+  apply_pool_with_disk("");
+  EVENTUALLY(explained("linux").contains("requests 10Gi, and LimitRange disks allows at most 5Gi"));
+  EXPECT_EQ(figure("scaleSets.linux.peakAdvertised"), 0);
+  remove(kube::limit_ranges, "disks");
+  queue_jobs("linux", 1, "100ms");
+  expect_all_succeed(1);
+}
+
+TEST_F(Needs, ARunnerThatWaitsForItsVolumeSaysSoAndHoldsUpNoOtherPool) {
+  add_node("a", 16);
+  apply(
+      R"({apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: stuck}, provisioner: stuck.example.com})");
+  apply_pool_with_disk("storageClassName: stuck");
+  queue_jobs("linux", 1);
+  EVENTUALLY(explained("linux").contains("waits for its volume"));
+  apply_pool("plain", 1, "{}");
+  queue_jobs("plain", 3);
+  EVENTUALLY(figure("scaleSets.plain.running") == 3 && offer("plain") > 3);
+  EXPECT_THAT(events(), Not(HasSubstr("cannot be scheduled")));
+}
+
 }  // namespace
 }  // namespace berth::e2e

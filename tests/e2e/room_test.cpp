@@ -78,8 +78,8 @@ TEST_F(Room, AnIdlePoolOnFullNodesRenewsInItsOwnRoom) {
   add_node("a", 3);
   apply_pool("idle", "reserve: {spare: 3, pendingTimeout: 3s}");
   EVENTUALLY(offer("idle") == 3);
-  // Its Pending placeholders take any room that comes free for a moment.
-  apply_pool("rival", "reserve: {spare: 3}");
+  // It asks for no turn, but its Pending placeholders take any room that comes free for a moment.
+  apply_pool("rival", "reserve: {spare: 3, reclaimAfter: 0s}");
   EVENTUALLY(status("rival", "pending") == 3);
 
   const Words first = names(pods("idle", "runner-placeholder"));

@@ -29,7 +29,8 @@ bool has_crashed() {
 }
 
 model::Key key_for(kube::Resource resource, std::string_view name) {
-  const bool cluster_wide = resource.plural == "nodes" || resource.plural.starts_with("cluster");
+  const bool cluster_wide =
+      resource.plural == "nodes" || resource.plural == "budgets" || resource.plural.starts_with("cluster");
   return {cluster_wide ? "" : "default", std::string(name)};
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "base/text.hpp"
 #include "tests/simulation/recipe.hpp"
@@ -207,6 +208,58 @@ void Promises::check_wait(std::size_t pool) {
   world_->agenda.at(watch.next_status_at + look_spacing, [] {});
 }
 
+bool Promises::could_run(std::size_t pool) const {
+  const model::SlotShape& shape = (*records_)[pool].model.shape;
+  const model::Milli runner = shape.runner.requests.cpu();
+  const model::Milli workflow = shape.workflow.requests.cpu() * shape.workflow_pods;
+  return !(*records_)[pool].deleting && std::ranges::any_of(world_->cluster.nodes(), [&](const auto& entry) {
+    return runner + workflow <= entry.second.api.allocatable.cpu() && is_open_to(entry.second.api, shape.runner);
+  });
+}
+
+/// The bounds are those of docs/sharing.md.
+void Promises::check_starvation(std::size_t pool) {
+  const auto running = [&](std::size_t index) { return world_->github.statistics(index).running_jobs; };
+  PoolWatch& watch = pools_[pool];
+  const bool starves = world_->now() >= calm_from && running(pool) == 0 &&
+                       world_->github.unstarted(pool) > world_->github.withheld(pool) && could_run(pool);
+  const bool is_all_idle = std::ranges::none_of(std::views::iota(std::size_t{0}, pools_.size()), running);
+  watch.starved_since = starves ? watch.starved_since.value_or(world_->now()) : std::optional<Time>();
+  watch.blocked_since = starves && is_all_idle ? watch.blocked_since.value_or(world_->now()) : std::optional<Time>();
+  if (!starves) return;
+
+  const auto count = static_cast<int>(pools_.size());
+  const Duration turn = 3 * world_->timings.poll_timeout;
+  model::Milli cpus = 0;
+  for (const auto& [name, node] : world_->cluster.nodes()) cpus += node.api.allocatable.cpu();
+  const model::Milli size = budget_charge((*records_)[pool].model.shape).cpu();
+  const Duration look = std::min<Duration>(4h, (55s + longest_job) * 20 * count * size / cpus);
+  if (world_->now() > *watch.starved_since + look + 10min + (turn + longest_job) * count)
+    fail(8, formatted("{} has started no job for {}", name_of(pool),
+                      format_duration(world_->now() - *watch.starved_since)));
+  if (watch.blocked_since && world_->now() > *watch.blocked_since + turn * count)
+    fail(8, formatted("{} has jobs waiting while the whole cluster is idle", name_of(pool)));
+  world_->agenda.at(world_->now() + wait_patience, [] {});
+}
+
+void Promises::check_budgets() {
+  for (const model::Budget& budget : world_->scenario->budgets) {
+    int jobs = 0;
+    for (std::size_t pool = 0; pool < pools_.size(); ++pool) {
+      const simulate::PoolModel& model = (*records_)[pool].model;
+      if (budget.covers(model.key.space, {}, model.labels))
+        jobs += world_->github.statistics(pool).running_jobs - world_->github.dead_jobs(pool);
+    }
+    // A false count makes a runner too many, which takes a job whatever the offer.
+    const auto is_misled = [&](std::size_t pool) {
+      return world_->now() < world_->github.last_falsehood(pool) + wait_patience + longest_job;
+    };
+    if (std::ranges::any_of(std::views::iota(std::size_t{0}, pools_.size()), is_misled)) continue;
+    if (budget.max.has("runners") && jobs * model::one_unit > budget.max["runners"])
+      fail(8, formatted("Budget {} has {} running", budget.name, counted(jobs, "job")));
+  }
+}
+
 void Promises::measure_coverage() {
   const Time until = std::min(world_->now(), trial_start + storm_time);
   const std::int64_t span = (until - std::exchange(measured_at_, until)).count();
@@ -233,7 +286,11 @@ void Promises::check_step() {
   if (world_->now() < next_look_) return;
   next_look_ = world_->now() + look_spacing;
   measure_coverage();
-  for (std::size_t pool = 0; pool < pools_.size(); ++pool) check_wait(pool);
+  check_budgets();
+  for (std::size_t pool = 0; pool < pools_.size(); ++pool) {
+    check_wait(pool);
+    check_starvation(pool);
+  }
 }
 
 }  // namespace berth::test

@@ -41,6 +41,9 @@ class Promises : public simulate::Watcher {
   Coverage coverage;
   /// Placeholders in their own room that Berth's pods have preempted.
   int preemptions = 0;
+  /// Promise 8 is checked from then on, and allows for jobs that long.
+  Time calm_from = Time::max();
+  Duration longest_job{};
   /// Null while no operator writes one.
   std::function<Json(std::size_t pool)> status_of;
 
@@ -51,6 +54,8 @@ class Promises : public simulate::Watcher {
     pools_[pool].broken_until = world_->now() + duration;
   }
   [[nodiscard]] bool is_silent() const { return world_->now() <= silent_until_; }
+  /// Whether some node could hold all of one of its jobs.
+  [[nodiscard]] bool could_run(std::size_t pool) const;
   void check_step();
   void check_acquisition(std::size_t pool);
   void check_hand_back(simulate::JobId job, std::size_t pool);
@@ -69,6 +74,9 @@ class Promises : public simulate::Watcher {
     std::optional<Time> unexplained_since;
     Time next_status_at;
     int unstarted = 0;
+    /// Since when it has had jobs queued and none running, and since when no other pool has had any running either.
+    std::optional<Time> starved_since;
+    std::optional<Time> blocked_since;
 
     [[nodiscard]] int excused_jobs() const { return static_cast<int>(short_at.size()); }
   };
@@ -84,6 +92,8 @@ class Promises : public simulate::Watcher {
   void check_offer(std::size_t pool);
   void check_room(std::size_t pool);
   void check_wait(std::size_t pool);
+  void check_starvation(std::size_t pool);
+  void check_budgets();
   void check_deletion(const simulate::Pod& pod);
   void note_death(const simulate::Pod& pod);
   void measure_coverage();

@@ -74,7 +74,11 @@ simulate::PoolModel PoolRecipe::model() const {
   if (!decoded.errors.empty()) throw std::logic_error(decoded.errors[0].path + ": " + decoded.errors[0].detail);
   const model::Key key{"ci", name};
   const manifest::Blueprint blueprint = manifest::draw_blueprint(decoded.spec, {.key = key}, {});
-  return {key, std::make_shared<const model::PoolSpec>(std::move(decoded.spec)), blueprint.shape, blueprint.revision};
+  return {key,
+          std::make_shared<const model::PoolSpec>(std::move(decoded.spec)),
+          blueprint.shape,
+          blueprint.revision,
+          {{"team", team}}};
 }
 
 model::Node fixed_node(const std::string& name, int cpus) {
@@ -90,7 +94,8 @@ bool is_relabelled(const model::Node& node) {
 }
 
 simulate::Scenario Recipe::scenario() const {
-  simulate::Scenario made{.timings = {.pod_start = 700ms, .runner_connect = 1s, .hook_start = 300ms}};
+  simulate::Scenario made{.budgets = budgets,
+                          .timings = {.pod_start = 700ms, .runner_connect = 1s, .hook_start = 300ms}};
   for (const PoolRecipe& pool : pools) made.pools.push_back(pool.model());
   for (const int cpus : node_cpus)
     made.nodes.push_back({.node = fixed_node(formatted("n{}", made.nodes.size()), cpus)});
@@ -117,9 +122,21 @@ std::string Recipe::text() const {
   if (mishaps.lost_event > 0) words += " [lost events]";
   if (mishaps.hung_acknowledgement > 0) words += " [hung acknowledgements]";
   if (quota_cpus) words += formatted("; a quota of {} CPUs", *quota_cpus);
+  for (const model::Budget& budget : budgets)
+    words += formatted("; Budget {} of {}", budget.name, to_text(budget.max.to_json()));
   if (github_asks_first) words += "; jobs are acquired";
-  for (const PoolRecipe& pool : pools) words += formatted("\n  {}: {}", pool.name, pool.spec());
+  for (const PoolRecipe& pool : pools) words += formatted("\n  {} {}: {}", pool.name, pool.team, pool.spec());
   return words;
+}
+
+model::Budget budget_for(std::string_view team, std::string_view spec) {
+  const Json object =
+      parse_yaml(formatted("{{metadata: {{name: {0}}}, spec: {{{1} poolSelector: {{matchLabels: {{team: {0}}}}}}}}}",
+                           team, spec))
+          .value();
+  const model::DecodedBudget decoded = model::decode_budget(object);
+  if (!decoded.errors.empty()) throw std::logic_error(decoded.errors[0].path + ": " + decoded.errors[0].detail);
+  return decoded.budget;
 }
 
 Recipe recipe_for(std::uint64_t seed) {
@@ -146,6 +163,12 @@ Recipe recipe_for(std::uint64_t seed) {
     if (dice.chance(0.2)) recipe.faults.push_back(fault);
   }
   if (dice.chance(0.2)) recipe.quota_cpus = 8 + dice.below(24);
+  for (PoolRecipe& pool : recipe.pools) {
+    pool.more +=
+        one_of(dice, {"", "", "", " share: {weight: 3},", " share: {priority: 1},", " share: {guaranteed: 2},"});
+    pool.team = one_of(dice, {"red", "red", "blue"});
+  }
+  if (dice.chance(0.25)) recipe.budgets = {budget_for("red", formatted("max: {{runners: {}}},", 2 + dice.below(8)))};
   return recipe;
 }
 

@@ -27,6 +27,8 @@ struct PoolRecipe {
   std::string pending_timeout = "5m";
   /// More fields of the spec, each followed by a comma.
   std::string more;
+  /// Its label `team`.
+  std::string team;
 
   [[nodiscard]] std::string spec() const;
   [[nodiscard]] simulate::PoolModel model() const;
@@ -50,6 +52,7 @@ struct Recipe {
   bool has_burst_nodes = false;
   /// For all pools together, until the storm ends.
   std::optional<int> quota_cpus;
+  std::vector<model::Budget> budgets;
   std::vector<PoolRecipe> pools;
   simulate::Workload workload;
   bool github_asks_first = false;
@@ -61,6 +64,8 @@ struct Recipe {
   [[nodiscard]] std::string text() const;
 };
 
+/// For the pools whose label `team` is its name. `spec` has the other fields, each followed by a comma.
+model::Budget budget_for(std::string_view team, std::string_view spec = "");
 Recipe recipe_for(std::uint64_t seed);
 model::Node fixed_node(const std::string& name, int cpus);
 /// Whether a fault has given it a label that no pool accepts.

@@ -72,6 +72,7 @@ Trial::Trial(Recipe recipe, std::uint64_t seed)
   }
   world_.github.hooks.on_assigned = [this](simulate::JobId job, std::size_t pool) {
     if (is_told) tell(formatted("GitHub: job {} is assigned to p{}", job, pool));
+    assigned_at[job] = world_.now();
     if (recipe_.github_asks_first) promises_.check_acquisition(pool);
   };
   world_.github.hooks.on_poll = [this](std::size_t pool, int offer) {
@@ -83,20 +84,26 @@ Trial::Trial(Recipe recipe, std::uint64_t seed)
   };
   world_.github.hooks.on_ended = [this](simulate::JobId job, std::size_t pool, Ending ending) {
     if (is_told) tell(formatted("GitHub: job {} has {}", job, ending == Ending::succeeded ? "succeeded" : "failed"));
+    started_at[job] = world_.now() - recipe_.workload.jobs[job].duration;
     counts.succeeded += ending == Ending::succeeded ? 1 : 0;
     promises_.check_ending(job, pool, ending);
   };
-  promises_.status_of = [this](std::size_t pool) {
-    if (!operator_) return Json();
-    return control::make_status({.state = &state(pool),
-                                 .plan = &operator_->plan(pool),
-                                 .advertised = operator_->listener(pool).advertised(),
-                                 .deleting = records_[pool].deleting,
-                                 .stale = operator_->watches().is_stale() ? std::optional("stale") : std::nullopt,
-                                 .connected = operator_->listener(pool).connected(),
-                                 .connection_problem = operator_->listener(pool).problem()},
-                                {}, world_.now());
-  };
+  for (const simulate::Job& job : recipe_.workload.jobs)
+    promises_.longest_job = std::max(promises_.longest_job, job.duration);
+  promises_.status_of = [this](std::size_t pool) { return status_of(pool); };
+}
+
+Json Trial::status_of(std::size_t pool) {
+  if (!operator_) return {};
+  return control::make_status({.state = &state(pool),
+                               .plan = &operator_->plan(pool),
+                               .advertised = operator_->listener(pool).advertised(),
+                               .deleting = records_[pool].deleting,
+                               .stale = operator_->watches().is_stale() ? std::optional("stale") : std::nullopt,
+                               .connected = operator_->listener(pool).connected(),
+                               .connection_problem = operator_->listener(pool).problem(),
+                               .standing = control::standing_of(operator_->fleet(), state(pool).key, world_.now())},
+                              {}, world_.now());
 }
 
 void Trial::tell(std::string_view words) {
@@ -145,8 +152,16 @@ bool Trial::run_for(Duration duration, const std::function<bool()>& is_done) {
     steps_at_once = world_.now() == before ? steps_at_once + 1 : 0;
     if (steps_at_once > most_steps_at_once) promises_.fail(6, "the operator never comes to rest");
     promises_.check_step();
+    for (std::size_t pool = 0; is_told && promises_.breach && pool < records_.size(); ++pool)
+      tell(formatted("at the breach, p{} has {}", pool, to_text(status_of(pool))));
   }
   return is_done();
+}
+
+void Trial::begin_calm() {
+  world_.populate(true);
+  start_operator();
+  promises_.calm_from = world_.now();
 }
 
 std::optional<Breach> Trial::run() {
@@ -172,6 +187,8 @@ std::optional<Breach> Trial::run() {
     apply(pool, open);
     set_deleting(pool, false);
   }
+  // For back-offs to end, and GitHub to give up on dead jobs.
+  promises_.calm_from = world_.now() + world_.timings.dead_runner_busy;
   converge();
   check_nothing_is_left();
   return promises_.breach;
@@ -180,17 +197,17 @@ std::optional<Breach> Trial::run() {
 void Trial::converge() {
   const auto pools = std::views::iota(std::size_t{0}, records_.size());
   const auto all_ended = [&] { return world_.github.jobs_ended() == std::ssize(recipe_.workload.jobs); };
-  // A pool that offers nothing and has no source hears of no job. Only more room helps it.
-  const auto only_blind_pools_wait = [&] {
+  const auto only_misfits_wait = [&] {
     return std::ranges::all_of(pools, [&](std::size_t pool) {
-      const model::PoolSpec& spec = *records_[pool].model.spec;
       return world_.github.statistics(pool).assigned_jobs == 0 &&
-             (world_.github.unstarted(pool) == 0 || (!spec.demand.has_source() && spec.reserve.spare > 0));
+             (world_.github.unstarted(pool) == 0 || !promises_.could_run(pool));
     });
   };
-  if (!run_for(longest_recovery, only_blind_pools_wait)) promises_.fail(6, "jobs that the pools know of never ended");
+  if (!run_for(longest_recovery, only_misfits_wait)) promises_.fail(8, "jobs that fit a node never ended");
   if (promises_.breach) return;
   if (is_told) tell("a large node comes");
+  for (const model::Budget& budget : std::exchange(scenario_.budgets, {}))
+    operator_->fleet().allocator().forget_budget(budget.name);
   world_.cluster.add_node(fixed_node("large", 1000), scenario_.groups.size());
   if (!run_for(longest_recovery, all_ended)) promises_.fail(6, "jobs never ended");
   run_for(cool_down);

@@ -31,7 +31,18 @@ class Trial : public simulate::Watcher {
   };
   Counts counts;
 
+  /// By job. The start is known once it has ended.
+  std::map<simulate::JobId, Time> assigned_at;
+  std::map<simulate::JobId, Time> started_at;
+
   std::optional<Breach> run();
+  /// Instead: starts with no storm, for the caller to go on.
+  void begin_calm();
+  /// Returns early once `is_done`, or at a breach.
+  bool run_for(Duration duration, const std::function<bool()>& is_done = [] { return false; });
+  /// Null while no operator writes one.
+  Json status_of(std::size_t pool);
+  void apply(std::size_t pool, const PoolRecipe& recipe);
   [[nodiscard]] const Promises& promises() const { return promises_; }
   simulate::World& world() { return world_; }
   std::vector<simulate::PoolRecord>& records() { return records_; }
@@ -46,8 +57,6 @@ class Trial : public simulate::Watcher {
  private:
   void tell(std::string_view words);
   void start_operator();
-  /// Returns early once `is_done`, or at a breach.
-  bool run_for(Duration duration, const std::function<bool()>& is_done = [] { return false; });
   void converge();
   void check_nothing_is_left();
 
@@ -59,7 +68,6 @@ class Trial : public simulate::Watcher {
   void break_runners();
   void edit_pool();
   void set_deleting(std::size_t pool, bool deleting);
-  void apply(std::size_t pool, const PoolRecipe& recipe);
   /// Undoes a fault after a while, or at the end of the storm, and says how long that is.
   Duration mend_after(Duration most, simulate::Agenda::Step mend);
 

@@ -18,6 +18,10 @@ admission:
       - validatingadmissionpolicybindings
     verbs: [list, watch]
 
+budgets:
+  - {apiGroups: [berth.dev], resources: [budgets], verbs: [list, watch]}
+  - {apiGroups: [berth.dev], resources: [budgets/status], verbs: [patch]}
+
 pools:
   # Patching a pool sets its finalizer.
   - {apiGroups: [berth.dev], resources: [runnerpools], verbs: [get, list, watch, patch]}

@@ -17,6 +17,7 @@ metadata:
 {{- if .Values.pools.enabled }}
 {{- include "berth.grant" (dict "root" . "role" "nodes") }}
 {{- include "berth.grant" (dict "root" . "role" "admission") }}
+{{- include "berth.grant" (dict "root" . "role" "budgets") }}
 {{- include "berth.grant" (dict "root" . "role" "pools" "namespaces" $listed) }}
 {{- include "berth.grant" (dict "root" . "role" "leader-election" "namespaces" $own) }}
 {{- include "berth.grant" (dict "root" . "role" "access-reviews") }}

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "cli/definitions.hpp"
+#include "model/budget.hpp"
 #include "model/node_group.hpp"
 #include "model/pool_spec.hpp"
 
@@ -53,6 +54,7 @@ Errors check_own_kind(std::string_view kind, JsonView schema, JsonView object) {
   if (object["apiVersion"].view() != model::api_version)
     more.push_back({"apiVersion", formatted("must be {}", model::api_version)});
   check_name(model::FieldReader(object["metadata"], "metadata", &more)["name"]);
+  if (kind == "Budget") more.append_range(model::decode_budget(object).errors);
   if (kind == "NodeGroup") more.append_range(model::decode_node_group(object).errors);
   if (kind == "RunnerPool") more.append_range(model::decode_pool_spec(object).errors);
   if (kind == "WorkerPool") more.append_range(model::decode_worker_spec(object).errors);
@@ -89,7 +91,7 @@ Errors check_object(std::string_view kind, JsonView object) {
         errors.push_back({"metadata.labels." + printable(key, 80), "must be a string, in quotes"});
     }
   }
-  const std::vector<std::string> kinds{"RunnerPool", "WorkerPool", "NodeGroup", "Node", "Pod"};
+  const std::vector<std::string> kinds{"RunnerPool", "WorkerPool", "NodeGroup", "Budget", "Node", "Pod"};
   const bool is_misspelt =
       !std::ranges::contains(kinds, kind) && std::ranges::contains(kinds, lowercase(kind), lowercase);
   if (is_misspelt || object["apiVersion"].view().starts_with("berth.dev"))

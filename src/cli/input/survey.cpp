@@ -43,6 +43,9 @@ class Surveyor {
     if (!errors.empty()) return errors;
     if (kind == "RunnerPool" || kind == "WorkerPool") return add_pool(kind, object);
     if (kind == "NodeGroup") return add_group(object);
+    if (kind == "Budget") return add_budget(object);
+    if (kind == "Namespace")
+      survey_.namespace_labels[kube::key_of(object).name] = object["metadata"]["labels"].string_map();
     if (kind == "Node") add_node(object);
     if (kind == "Pod") add_pod(object);
     survey_.has_quotas |= kind == "ResourceQuota";
@@ -50,6 +53,7 @@ class Surveyor {
   }
 
   [[nodiscard]] bool has_pools() const { return !survey_.pools.empty(); }
+  [[nodiscard]] bool has_budgets() const { return !survey_.budgets.empty(); }
   [[nodiscard]] bool has_groups() const { return !survey_.groups.empty(); }
 
   Survey finish() {
@@ -93,6 +97,15 @@ class Surveyor {
     if (std::ranges::contains(survey_.groups, name, &SurveyedGroup::name))
       return {{"metadata.name", "there is already a NodeGroup of this name"}};
     survey_.groups.push_back({name, model::decode_node_group(object).spec, with_kind("NodeGroup", object)});
+    return {};
+  }
+
+  Errors add_budget(JsonView object) {
+    model::Budget budget = model::decode_budget(object).budget;
+    if (std::ranges::contains(survey_.budgets, budget.name, &model::Budget::name))
+      return {{"metadata.name", "there is already a Budget of this name"}};
+    const auto place = std::ranges::lower_bound(survey_.budgets, budget.name, {}, &model::Budget::name);
+    survey_.budgets.insert(place, std::move(budget));
     return {};
   }
 
@@ -153,6 +166,8 @@ net::Task<Result<>> read_cluster(kube::Client* client, Surveyor* surveyor, std::
                                                               {"Pod", kube::pods.collection("")}};
   if (with_groups && !surveyor->has_groups())
     lists.emplace_back("NodeGroup", formatted("/apis/{}/nodegroups", model::api_version));
+  if (!surveyor->has_budgets()) lists.emplace_back("Budget", kube::budgets.collection(""));
+  lists.emplace_back("Namespace", kube::namespaces.collection(""));
   if (!surveyor->has_pools()) {
     lists.emplace_back("RunnerPool", kube::runner_pools.collection(space));
     lists.emplace_back("WorkerPool", kube::worker_pools.collection(space));
@@ -160,7 +175,12 @@ net::Task<Result<>> read_cluster(kube::Client* client, Surveyor* surveyor, std::
   for (const auto& [kind, path] : lists) {
     for (std::string page;;) {
       const auto answer = co_await client->get(formatted("{}?limit=250&continue={}", path, percent_encode(page)));
-      if (!answer && answer.error().not_found() && kind == "NodeGroup") break;
+      const bool is_optional = kind == "Budget" || kind == "Namespace";
+      if (!answer && answer.error().not_found() && (is_optional || kind == "NodeGroup")) break;
+      if (!answer && answer.error().status == 403 && is_optional) {
+        complain(success, formatted("shares leave out {}s, which cannot be listed", kind));
+        break;
+      }
       if (!answer && answer.error().not_found())
         co_return fail(formatted("the cluster has no {}s; run `berth install`, or give pools with -f", kind));
       if (!answer)
@@ -177,20 +197,26 @@ net::Task<Result<>> read_cluster(kube::Client* client, Surveyor* surveyor, std::
   co_return Result<>();
 }
 
-ExitCode choose_pools(std::vector<SurveyedPool>& pools, const SurveyChoice& choice) {
-  std::erase_if(pools, [&](const SurveyedPool& pool) {
+ExitCode choose_pools(Survey& survey, const SurveyChoice& choice) {
+  std::vector<SurveyedPool>& pools = survey.pools;
+  const auto leave_out = [&](const auto& is_unwanted) {
+    std::ranges::copy_if(pools, std::back_inserter(survey.other_pools), is_unwanted);
+    std::erase_if(pools, is_unwanted);
+  };
+  leave_out([&](const SurveyedPool& pool) {
     return !choice.space.empty() && !pool.key.space.empty() && pool.key.space != choice.space;
   });
   std::vector<std::string> names;
   names.reserve(pools.size());
-  for (const SurveyedPool& pool : pools) names.push_back(pool.key.name);
+  for (const SurveyedPool& pool : pools) names.insert(names.end(), {pool.key.name, pool.key.text()});
   for (const std::string& name : choice.pools) {
     if (!std::ranges::contains(names, name))
       return complain(
           bad_usage, formatted("there is no pool named \"{}\"{}", printable(name, 70), model::suggestion(name, names)));
   }
-  std::erase_if(pools, [&](const SurveyedPool& pool) {
-    return !choice.pools.empty() && !std::ranges::contains(choice.pools, pool.key.name.text());
+  leave_out([&](const SurveyedPool& pool) {
+    return !choice.pools.empty() && !std::ranges::contains(choice.pools, pool.key.name.text()) &&
+           !std::ranges::contains(choice.pools, pool.key.text());
   });
   return success;
 }
@@ -217,11 +243,19 @@ std::expected<SurveyedPool, model::FieldError> survey_pool(Json object) {
   return pool;
 }
 
+model::Node completed(model::Node node) {
+  node.labels.emplace(model::label::hostname, node.name);
+  model::Node whole = model::new_node_of({.node = node});
+  node.labels = std::move(whole.labels);
+  node.allocatable = whole.allocatable.of_node();
+  return node;
+}
+
 void add_survey_flags(Command& command, SurveyChoice* choice) {
   command.add(repeated_flag("POOL", "", "Only the pools of these names", &choice->pools));
   command.add(repeated_flag(
       "-f,--filename", "FILE",
-      "Pools, nodes, pods and NodeGroups, as YAML or JSON; - for standard input. Without it, the cluster's",
+      "Pools, nodes, pods, NodeGroups and Budgets, as YAML or JSON; - for standard input. Without it, the cluster's",
       &choice->files));
   command.add(toggle_flag("--live", "With -f, take nodes and pods from the cluster too", &choice->live));
   command.add(text_flag("-n,--namespace", "NAME", "Only the pools of this namespace", &choice->space));
@@ -249,7 +283,7 @@ std::expected<Survey, ExitCode> take_survey(const SurveyChoice& choice) {
     return std::unexpected(complain(bad_usage, "there is no RunnerPool or WorkerPool in " + join(choice.files, ", ")));
   }
   Survey survey = surveyor.finish();
-  if (const ExitCode code = choose_pools(survey.pools, choice); code != success) return std::unexpected(code);
+  if (const ExitCode code = choose_pools(survey, choice); code != success) return std::unexpected(code);
   return survey;
 }
 

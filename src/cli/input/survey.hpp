@@ -3,10 +3,11 @@
 #include "cli/command.hpp"
 #include "kube/config.hpp"
 #include "manifest/blueprint.hpp"
+#include "model/budget.hpp"
 #include "model/node_group.hpp"
 #include "plan/ceiling/sizing.hpp"
 
-// The pools, nodes, pods and NodeGroups that `berth plan`, `render` and `simulate` work from.
+// The pools, nodes, pods, NodeGroups and Budgets that `berth plan`, `render` and `simulate` work from.
 namespace berth::cli {
 
 struct SurveyedPool {
@@ -30,6 +31,11 @@ struct SurveyedGroup {
 struct Survey {
   std::vector<SurveyedPool> pools;
   std::vector<SurveyedGroup> groups;
+  /// Those that the choice has left out, which still compete for the nodes.
+  std::vector<SurveyedPool> other_pools;
+  /// By name.
+  std::vector<model::Budget> budgets;
+  std::map<Name, StringMap> namespace_labels;
   model::Nodes nodes;
   /// By node.
   std::map<std::string, StringMap> node_annotations;
@@ -53,6 +59,9 @@ struct SurveyChoice {
 
 /// Draws the pods of a RunnerPool or WorkerPool that has passed check_object().
 std::expected<SurveyedPool, model::FieldError> survey_pool(Json object);
+
+/// A node that somebody typed lacks what every kubelet adds.
+model::Node completed(model::Node node);
 
 void add_survey_flags(Command& command, SurveyChoice* choice);
 

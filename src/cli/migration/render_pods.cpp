@@ -37,6 +37,8 @@ net::Task<Result<Drawing>> judged(kube::Client* client, const SurveyedPool* pool
   if (stored && !stored->empty()) hindsight.last = stored->back();
   const auto pods = co_await control::judge_pods(client, std::make_shared<const model::PoolSpec>(pool->spec),
                                                  drawing.owner, hindsight);
+  if (!pods && !account && account.error().not_found())
+    co_return fail("the cluster can judge its pods only once the pool is applied, which `paused: true` makes safe");
   if (!pods) co_return fail(pods.error().problem.message);
   drawing.blueprint = pods->blueprint;
   co_return drawing;

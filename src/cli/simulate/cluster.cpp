@@ -12,7 +12,8 @@ namespace {
 constexpr int max_uniform_nodes = model::max_group_size;
 
 simulate::PoolModel pool_model(const SurveyedPool& pool) {
-  return {pool.key, std::make_shared<const model::PoolSpec>(pool.spec), pool.blueprint.shape, pool.blueprint.revision};
+  return {pool.key, std::make_shared<const model::PoolSpec>(pool.spec), pool.blueprint.shape, pool.blueprint.revision,
+          pool.labels};
 }
 
 /// A flag's value, else the annotation's, else nothing.
@@ -84,15 +85,6 @@ bool belongs_to(const model::NodeGroupSpec& group, const model::Node& node, cons
   // Cluster API names the MachineSet, whose name is its deployment's and a suffix.
   const std::string owner = value_of(annotations, "cluster.x-k8s.io/owner-name");
   return owner == group.target.key.name || owner.substr(0, owner.rfind('-')) == group.target.key.name;
-}
-
-/// A node that somebody typed lacks what every kubelet adds.
-model::Node completed(model::Node node) {
-  node.labels.emplace(model::label::hostname, node.name);
-  model::Node whole = model::new_node_of({.node = node});
-  node.labels = std::move(whole.labels);
-  node.allocatable = whole.allocatable.of_node();
-  return node;
 }
 
 Result<> add_nodes(const Survey& survey, const NodeFacts& facts, ModelCluster& cluster) {
@@ -190,7 +182,7 @@ Result<double> parse_price(std::string_view text) {
 }
 
 Result<ModelCluster> model_cluster(const Survey& survey, const NodeFacts& facts) {
-  ModelCluster cluster;
+  ModelCluster cluster{.scenario = {.budgets = survey.budgets, .namespace_labels = survey.namespace_labels}};
   for (const SurveyedPool& pool : survey.pools) {
     cluster.scenario.pools.push_back(pool_model(pool));
     cluster.objects.push_back(pool.object);

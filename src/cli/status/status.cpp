@@ -38,6 +38,7 @@ std::vector<std::string> figures_of(const ReportedPool& pool) {
   }
   figures.push_back(formatted("{}/{}", status.reserved, status.wanted));
   figures.push_back(status.ceiling ? std::to_string(*status.ceiling) : "-");
+  figures.push_back(status.share.fair ? formatted("{}/{}", status.share.used, *status.share.fair) : "?");
   return figures;
 }
 
@@ -51,8 +52,9 @@ std::vector<std::string> row_of(const ReportedPool& pool, const explain::Explana
 
 std::string as_tables(const Pools& pools, const Leases& lapsed, const std::string& space) {
   if (pools.empty()) return space.empty() ? "There are no pools.\n" : formatted("There are no pools in {}.\n", space);
-  Rows runners{{"NAMESPACE", "RUNNERPOOL", "STATE", "QUEUED", "RUNNING", "OFFERED", "RESERVED", "CEILING", "WHY"}};
-  Rows workers{{"NAMESPACE", "WORKERPOOL", "STATE", "READY", "RESERVED", "CEILING", "WHY"}};
+  Rows runners{
+      {"NAMESPACE", "RUNNERPOOL", "STATE", "QUEUED", "RUNNING", "OFFERED", "RESERVED", "CEILING", "USED/FAIR", "WHY"}};
+  Rows workers{{"NAMESPACE", "WORKERPOOL", "STATE", "READY", "RESERVED", "CEILING", "USED/FAIR", "WHY"}};
   explain::Health worst = explain::Health::deleting;
   std::string hint;
   for (const auto& [book, pool] : pools) {

@@ -23,11 +23,22 @@ std::shared_ptr<Feed> DemandSources::feed(const std::string& url, const std::str
   return shared;
 }
 
+std::shared_ptr<QueuePoll> DemandSources::poll(const github::Access& access) {
+  std::erase_if(polls_, [](const auto& entry) { return entry.second.expired(); });
+  for (const auto& [known, poll] : polls_) {
+    if (known.scope.host == access.scope.host && known.credentials == access.credentials) return poll.lock();
+  }
+  auto poll = std::make_shared<QueuePoll>();
+  polls_.emplace_back(access, poll);
+  return poll;
+}
+
 PoolDemand::PoolDemand(DemandSources* sources, model::Key pool, PoolMetrics* metrics, std::function<void()> on_change)
     : sources_(sources), pool_(std::move(pool)), metrics_(metrics), on_change_(std::move(on_change)) {}
 
 PoolDemand::~PoolDemand() {
   if (feed_) feed_->leave(pool_);
+  if (poll_) poll_->leave(pool_);
   sources_->webhook.leave(pool_);
 }
 
@@ -35,6 +46,26 @@ void PoolDemand::configure(std::shared_ptr<const model::PoolSpec> spec, const In
   spec_ = std::move(spec);
   configure_feed(inputs);
   configure_webhook(inputs);
+}
+
+void PoolDemand::poll_with(const std::shared_ptr<github::Account>& account) {
+  auto poll = account && spec_->demand.poll ? sources_->poll(account->access()) : nullptr;
+  if (poll_ != poll) {
+    if (poll_) poll_->leave(pool_);
+    polled_.reset();
+    polled_at_ = net::now();
+    poll_problem_.reset();
+  }
+  poll_ = std::move(poll);
+  if (!poll_) return;
+  const auto take = [this](const Result<int>& queued) {
+    polled_ = queued ? std::optional(std::max(0, *queued - started_while_reading_)) : std::nullopt;
+    polled_at_ = net::now();
+    poll_problem_ =
+        queued ? std::optional<Problem>() : Problem{"PollFailing", "queued jobs cannot be read: " + queued.error()};
+    on_change_();
+  };
+  poll_->join(pool_, {spec_, account, [this] { started_while_reading_ = 0; }, take});
 }
 
 void PoolDemand::configure_feed(const Inputs& inputs) {
@@ -82,6 +113,8 @@ void PoolDemand::take_reading(const Result<plan::FeedReading>& reading, Duration
 
 void PoolDemand::note_started_job() {
   ++feed_state_.started_since;
+  ++started_while_reading_;
+  if (polled_ > 0) --*polled_;
   inherited_ = std::max(0, inherited_ - 1);
 }
 
@@ -95,10 +128,14 @@ plan::Demand PoolDemand::read(int spare, bool has_free_offer, Time now) {
   const bool doubted = offer_free_since_ && now - *offer_free_since_ >= plan::JobLedger::doubt;
   ledger.expire(pool_, now - (doubted ? plan::JobLedger::doubt : plan::JobLedger::max_age));
   if (doubted || spec_->demand.webhook_secret_name.empty()) inherited_ = 0;
-  const int delivered = ledger.queued(pool_) + inherited_;
+  const int delivered = std::max(ledger.queued(pool_) + inherited_, doubted ? 0 : polled_.value_or(0));
+  if (poll_ && !poll_problem_ && now > polled_at_ + std::max<Duration>(3 * spec_->demand.poll->interval, 1min))
+    poll_problem_ = {"PollFailing",
+                     "queued jobs are read too seldom, as there are more runs than the rate limit allows for"};
+  demand.is_unknown = !spec_->demand.feed && spec_->demand.webhook_secret_name.empty() && poll_problem_;
   if (delivered > 0 && has_free_offer && !doubt_.due()) doubt_.after(plan::JobLedger::doubt / 4, on_change_);
 
-  // Both sources report the same jobs.
+  // All sources report the same jobs.
   demand.queued = std::max(demand.queued, delivered);
   return demand;
 }

@@ -2,6 +2,7 @@
 
 #include "control/credentials/inputs.hpp"
 #include "control/demand/feed.hpp"
+#include "control/demand/queue_poll.hpp"
 #include "control/demand/webhook.hpp"
 #include "control/report/metrics.hpp"
 #include "plan/jobs/stranding.hpp"
@@ -17,9 +18,12 @@ class DemandSources {
 
   /// One Feed for each URL and token, for as long as a pool holds it.
   std::shared_ptr<Feed> feed(const std::string& url, const std::string& token);
+  /// One for each server and credentials, which is what GitHub's rate limit goes by.
+  std::shared_ptr<QueuePoll> poll(const github::Access& access);
 
  private:
   net::HttpClient http_;
+  std::vector<std::pair<github::Access, std::weak_ptr<QueuePoll>>> polls_;
   std::map<std::pair<std::string, std::string>, std::weak_ptr<Feed>> feeds_;
 };
 
@@ -32,6 +36,8 @@ class PoolDemand {
   ~PoolDemand();
 
   void configure(std::shared_ptr<const model::PoolSpec> spec, const Inputs& inputs);
+  /// Null while the pool has no credentials.
+  void poll_with(const std::shared_ptr<github::Account>& account);
   /// Takes on the queue that an earlier process's webhook had counted.
   void inherit(int queued) { inherited_ = queued; }
   void note_started_job();
@@ -40,7 +46,9 @@ class PoolDemand {
   plan::Demand read(int spare, bool has_free_offer, Time now);
   /// The jobs that a webhook has reported, and that have just been found stranded at GitHub.
   int find_stranded(int offer, const model::Statistics& counts, Time now);
-  [[nodiscard]] std::optional<Problem> problem() const { return feed_problem_ ? feed_problem_ : webhook_problem_; }
+  [[nodiscard]] std::optional<Problem> problem() const {
+    return feed_problem_.or_else([&] { return webhook_problem_; }).or_else([&] { return poll_problem_; });
+  }
 
  private:
   void configure_feed(const Inputs& inputs);
@@ -56,6 +64,13 @@ class PoolDemand {
   plan::FeedState feed_state_;
   std::optional<Problem> feed_problem_;
   std::optional<Problem> webhook_problem_;
+  std::shared_ptr<QueuePoll> poll_;
+  /// Unset until the poll has been read, and while it fails.
+  std::optional<int> polled_;
+  Time polled_at_;
+  /// Jobs that have started since the reading under way began, which it may still count.
+  int started_while_reading_ = 0;
+  std::optional<Problem> poll_problem_;
   std::optional<Time> offer_free_since_;
   int inherited_ = 0;
   plan::Stranding stranding_;

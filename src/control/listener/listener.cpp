@@ -52,7 +52,7 @@ void Listener::aim(std::shared_ptr<github::Api> service, ScaleSetWish wish) {
 }
 
 void Listener::set_offer(plan::Offer offer) {
-  if (std::exchange(offer_, offer).total != offer.total) stirred_.notify();
+  if (std::exchange(offer_, offer).replaces(advertised_) != offer.replaces(advertised_)) stirred_.notify();
 }
 
 void Listener::set_problem(std::optional<Problem> problem) {
@@ -168,7 +168,7 @@ net::Task<std::optional<Listener::Polled>> Listener::poll() {
     std::optional<Duration> wait;
     const Time may_restart_at = restarted_at_ + plan::Polls::restart_spacing;
     if (recalls) wait = std::max(may_restart_at, next_recall_) - net::now();
-    if (checked_aim_ != aims_ || (wiring_.restart_polls && offer().total != advertised_))
+    if (checked_aim_ != aims_ || (wiring_.restart_polls && offer().replaces(advertised_)))
       wait = may_restart_at - net::now();
     if (wait && *wait <= 0s) break;
     if (problem_ && verified_) {

@@ -166,10 +166,16 @@ net::Task<Outcome> Executor::give_jit_config(plan::Register action) {
   const std::string work_folder = blueprint != equipment.blueprints.end() ? blueprint->second->work_folder : "";
   const std::int64_t scale_set = equipment.scale_set.id;
   const auto config = co_await equipment.github->register_runner(scale_set, runner.name, work_folder);
+  plan::Registrations& registrations = wiring_.fleet->allocator().registrations_of(wiring_.pool);
+  if (!config && config.error().kind == github::Error::Kind::rate_limited && !config.error().is_of_sign_in) {
+    registrations.note_refusal(config.error().retry_after, net::now());
+    co_return Outcome{Kind::throttled, config.error().message};
+  }
   if (!config) {
     const bool is_taken = config.error().kind == github::Error::Kind::runner_exists;
     co_return Outcome{is_taken ? Kind::busy : Kind::failed, config.error().message};
   }
+  registrations.note_success(net::now());
   runner_ids_[runner.name] = config->runner_id;
   // The Secret of the runner before it counts against a quota until the garbage collector has taken it.
   const std::function<net::Task<Outcome>()> store = [&] {

@@ -80,6 +80,7 @@ void Pool::update(JsonView object) {
 void Pool::read(JsonView object) {
   const JsonView metadata = object["metadata"];
   has_finalizer_ = std::ranges::contains(metadata["finalizers"].strings(), model::pool_finalizer);
+  services_->fleet->allocator().label_pool(key_, metadata["labels"].string_map());
   if (metadata["generation"].integer() == generation_) return;
   generation_ = metadata["generation"].integer();
   deleting_ = static_cast<bool>(metadata["deletionTimestamp"]);
@@ -221,6 +222,7 @@ void Pool::apply_inputs() {
   equipment_.are_credentials_withheld = inputs->is_withheld;
   demand_.configure(judged_spec_, *inputs);
   if (!inputs->access) {
+    demand_.poll_with(nullptr);
     const Problem& problem = inputs->access.error();
     if (!access_problem_ || access_problem_->message != problem.message)
       events_.warning(problem.reason, problem.message);
@@ -228,7 +230,9 @@ void Pool::apply_inputs() {
     return;
   }
   access_problem_.reset();
-  equipment_.github = services_->accounts->service_for(*inputs->access);
+  const auto service = services_->accounts->service_for(*inputs->access);
+  demand_.poll_with(service->account());
+  equipment_.github = service;
   equipment_.proxy_variables = inputs->proxy_variables;
 
   // A pool that is being deleted or has been refused makes no scale set, but still sees its jobs out.
@@ -352,7 +356,8 @@ Report Pool::report() const {
           .connected = listener_.connected(),
           .connection_problem = access_problem_ ? access_problem_ : listener_.problem(),
           .rival = rival_,
-          .demand_problem = demand_.problem()};
+          .demand_problem = demand_.problem(),
+          .standing = standing_of(*services_->fleet, key_, net::now())};
 }
 
 void Pool::measure() {
@@ -360,7 +365,9 @@ void Pool::measure() {
   metrics_.set_gauges({.state = &book_.state(),
                        .counts = pilot_.plan().counts,
                        .advertised = listener_.advertised(),
-                       .connected = listener_.connected()});
+                       .connected = listener_.connected(),
+                       .registrations = services_->fleet->allocator().find_registrations(key_)});
+  metrics_.set_share(book_.state(), standing_of(*services_->fleet, key_, net::now()));
 }
 
 net::Task<> Pool::stop() {

@@ -71,13 +71,15 @@ Condition ready(const Report& report) {
   return holds("Ready", "Ready", "taking jobs as far as there is room");
 }
 
-std::vector<Condition> conditions_of(const Report& report) {
+std::vector<Condition> conditions_of(const Report& report, Time wall_time) {
   const plan::Settings& settings = report.state->settings;
   std::vector conditions{ready(report), accepted(report), connected(report), conflict(report), runners_healthy(report)};
   conditions.append_range(
       room_conditions(*report.state, *report.plan, report.priority_problem, report.twins, report.architecture));
-  if (const auto shape = settings.shapes.find(settings.shape); shape != settings.shapes.end())
+  if (const auto shape = settings.shapes.find(settings.shape); shape != settings.shapes.end()) {
+    conditions.push_back(room_granted(*report.state, *report.plan, report.standing, wall_time));
     conditions.push_back(has_requests(shape->second));
+  }
   if (settings.spec->has_workflow_pods()) {
     conditions.push_back(report.plan->hook_wait
                              ? fails("JobPodsPlaced", *report.plan->hook_wait)
@@ -112,6 +114,7 @@ Json make_status(const Report& report, JsonView previous, Time wall_time) {
           {"wanted", counts.wanted},
           {"reserved", counts.reserved},
           {"pending", counts.pending},
+          {"share", share_field(*report.state, report.standing)},
           {"jobs",
            {{"queued", is_queue_known ? Json(counts.queued) : Json()},
             {"assigned", jobs.assigned_jobs},
@@ -127,7 +130,7 @@ Json make_status(const Report& report, JsonView previous, Time wall_time) {
             {"sessionId", or_null(set.session)}}},
           {"architectures", report.architectures},
           {"defaults", report.defaults},
-          {"conditions", render(conditions_of(report), previous, report.generation, wall_time)}};
+          {"conditions", render(conditions_of(report, wall_time), previous, report.generation, wall_time)}};
 }
 
 ScaleSetRecord read_scale_set_record(JsonView status) {

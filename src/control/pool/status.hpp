@@ -2,6 +2,7 @@
 
 #include "control/credentials/inputs.hpp"
 #include "control/listener/scale_set.hpp"
+#include "control/report/sharing.hpp"
 
 namespace berth::control {
 
@@ -27,6 +28,7 @@ struct Report {
   std::optional<Problem> connection_problem;
   std::optional<model::Key> rival;
   std::optional<Problem> demand_problem;
+  Standing standing;
 };
 
 /// The whole status, as a merge patch would set it. Conditions that have not changed keep their transition time.

@@ -10,15 +10,7 @@ namespace {
 
 Condition reserved(const model::PoolSpec& spec, const plan::Ceiling& ceiling, const plan::Plan& plan) {
   const plan::Counts& counts = plan.counts;
-  if (plan.room_wait) {
-    const bool is_blind =
-        !spec.workers && !spec.demand.has_source() && plan.offer.total == 0 && counts.desired_runners == 0;
-    const std::string_view hint =
-        " With no offer the pool hears of no job, so no other pool gives way to it; see reserve.floor and demand.";
-    return fails("Reserved", {plan.room_wait->reason,
-                              formatted("{}{}", plan.room_wait->message,
-                                        is_blind && plan.room_wait->reason == "Unschedulable" ? hint : "")});
-  }
+  if (plan.room_wait) return fails("Reserved", *plan.room_wait);
   if (counts.reserved < counts.wanted) {
     return fails("Reserved", {"Reserving", formatted("{} of {} secured; the rest are starting", counts.reserved,
                                                      counted(counts.wanted, "slot"))});

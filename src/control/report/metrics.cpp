@@ -14,6 +14,7 @@
 
 #include "base/text.hpp"
 #include "base/version.hpp"
+#include "net/loop.hpp"
 #include "plan/ceiling/autoscale.hpp"
 
 namespace berth::control {
@@ -111,6 +112,12 @@ class PoolMetrics::Series {
   void set(const Definition& definition, double value, Labels extra = {}) {
     get<Gauge>(definition, std::move(extra)).Set(value);
   }
+  void drop(const Definition& definition) {
+    std::erase_if(entries_, [&](const auto& entry) {
+      if (entry.first.first == definition.name) entry.second.remove();
+      return entry.first.first == definition.name;
+    });
+  }
   void count(const Definition& definition, Labels extra) { get<Counter>(definition, std::move(extra)).Increment(); }
 
   /// GitHub's own words for events and results are few. Should they be many, the rest are "other".
@@ -190,6 +197,13 @@ void PoolMetrics::set_gauges(const Reading& reading) {
       {{"berth_probe_slots", "The spare that probing asks for; 0 when it is not probing."}, state.memory.probe.window}};
   for (const auto& [definition, value] : gauges) series_->set(definition, value);
 
+  constexpr Definition registrations_left{"berth_registrations_left",
+                                          "Runners that GitHub would register now in the pool's scope."};
+  series_->drop(registrations_left);
+  const int left = reading.registrations != nullptr ? reading.registrations->free_at(net::now()) : 0;
+  if (reading.registrations != nullptr && (left == 0 || reading.registrations->limit(net::now()).runners > 0))
+    series_->set(registrations_left, left);
+
   constexpr std::array<std::string_view, 4> phases{"Pending", "Running", "Succeeded", "Failed"};
   for (const auto& [role, side] : {std::pair(model::Role::runner_placeholder, "runner"),
                                    std::pair(model::Role::workflow_placeholder, "workflow")}) {
@@ -201,6 +215,17 @@ void PoolMetrics::set_gauges(const Reading& reading) {
                    {{"role", side}, {"phase", std::string(phases.at(phase))}});
     }
   }
+}
+
+void PoolMetrics::set_share(const plan::PoolState& state, const Standing& standing) {
+  const Labels kind{{"kind", state.settings.spec->workers ? "WorkerPool" : "RunnerPool"}};
+  series_->set({"berth_share_fair_slots", "The pool's slots if all pools had queues without end."},
+               standing.fair.value_or(0), kind);
+  series_->set({"berth_share_used_slots", "Its slots that have room, idle or not."}, state.memory.claim.held, kind);
+  series_->set({"berth_share_borrowed_slots", "Those beyond its fair share."}, borrowed_slots(state, standing), kind);
+  constexpr Definition waits{"berth_share_waits_for", "1 for each of up to five pools whose room it waits for."};
+  series_->drop(waits);
+  for (const std::string& pool : awaited_pools(state)) series_->set(waits, 1, {*kind.begin(), {"pool", pool}});
 }
 
 void PoolMetrics::count_decision(std::chrono::duration<double> took, Time wall_time) {

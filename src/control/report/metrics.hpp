@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "control/report/sharing.hpp"
 #include "model/jobs.hpp"
 #include "plan/book/book.hpp"
 
@@ -39,8 +40,11 @@ class PoolMetrics {
     plan::Counts counts;
     int advertised = 0;
     bool connected = false;
+    const plan::Registrations* registrations = nullptr;
   };
   void set_gauges(const Reading& reading);
+  /// For pools of either kind.
+  void set_share(const plan::PoolState& state, const Standing& standing);
 
   void count_decision(std::chrono::duration<double> took, Time wall_time);
   void count_skipped_decision();

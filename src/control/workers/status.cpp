@@ -40,6 +40,8 @@ Condition ready(const WorkerReport& report, const std::vector<Condition>& needed
   const bool settled = deployment.generation > 0 && deployment.observed_generation >= deployment.generation &&
                        deployment.updated == report.replicas && deployment.replicas == report.replicas;
   if (!settled || deployment.ready < report.replicas) return fails("Ready", {"Progressing", count});
+  if (report.is_held_back)
+    return holds("Ready", "AtShare", formatted("{}; see the condition RoomGranted for the {} asked for", count, asked));
   if (asked > 0 && report.replicas == 0) return fails("Ready", {"NoRoom", "the ceiling is 0; see the condition Sized"});
   if (asked > report.replicas)
     return holds("Ready", "AtCeiling", formatted("{}; the ceiling leaves no room for the {} asked for", count, asked));
@@ -68,6 +70,7 @@ Json make_worker_status(const WorkerReport& report, const plan::PoolState& state
   std::vector conditions{accepted(report), scheduled(report, state, plan)};
   conditions.insert(conditions.begin(), ready(report, conditions, state.settings.spec->workers->replicas));
   conditions.append_range(room_conditions(state, plan, report.priority_problem, report.twins, report.architecture));
+  if (!state.settings.shape.empty()) conditions.push_back(room_granted(state, plan, report.standing, wall_time));
   return {{"observedGeneration", report.generation},
           {"replicas", report.deployment.replicas},
           {"readyReplicas", report.deployment.ready},
@@ -76,6 +79,7 @@ Json make_worker_status(const WorkerReport& report, const plan::PoolState& state
           {"wanted", plan.counts.wanted},
           {"reserved", plan.counts.reserved},
           {"pending", plan.counts.pending},
+          {"share", share_field(state, report.standing)},
           {"architectures", report.architectures},
           {"conditions", render(conditions, previous, report.generation, wall_time)}};
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "control/report/conditions.hpp"
+#include "control/report/sharing.hpp"
 
 namespace berth::control {
 
@@ -24,6 +24,8 @@ struct WorkerReport {
   std::int64_t generation = 0;
   /// spec.replicas, within the ceiling.
   int replicas = 0;
+  /// It is lower still, for other pools or a Budget.
+  bool is_held_back = false;
   DeploymentReading deployment;
   std::optional<std::string> stale;
   std::optional<Problem> rejection;
@@ -32,6 +34,7 @@ struct WorkerReport {
   std::optional<Condition> twins;
   Json architectures;
   std::optional<Condition> architecture;
+  Standing standing;
 };
 
 Json make_worker_status(const WorkerReport& report, const plan::PoolState& state, const plan::Plan& plan,

@@ -23,6 +23,7 @@ WorkerPool::WorkerPool(const Services* services, JsonView object)
       status_(services->client, kube::worker_pools.object(key_), uid_, object["status"].json(),
               [this](JsonView previous) {
                 report_.stale = services_->view().stale;
+                report_.standing = standing_of(*services_->fleet, book_key_, net::now());
                 Json status = make_worker_status(report_, book_.state(), pilot_.plan(), previous, net::wall_time());
                 status.as_object()["lease"] = services_->options->election.lease();
                 if (services_->observer != nullptr) services_->observer->reported(book_key_, status);
@@ -49,6 +50,7 @@ void WorkerPool::update(JsonView object) {
 }
 
 void WorkerPool::read(JsonView object) {
+  services_->fleet->allocator().label_pool(book_key_, object["metadata"]["labels"].string_map());
   const bool was_judged = report_.generation == generation_;
   if (std::exchange(generation_, object["metadata"]["generation"].integer()) == generation_) return;
   deleting_ = static_cast<bool>(object["metadata"]["deletionTimestamp"]);
@@ -124,15 +126,31 @@ net::Task<> WorkerPool::prepare() {
   }
 }
 
-/// A measured ceiling falls with every cordon, which is no reason to stop workers that are running.
-int WorkerPool::replicas() const {
+void WorkerPool::choose_replicas() {
+  const plan::PoolState& state = book_.state();
   const int asked = accepted_spec_->workers->replicas;
-  const plan::Ceiling ceiling = plan::ceiling_of(book_.state());
-  const auto bound = std::ranges::count_if(book_.state().pods, [](const auto& entry) {
-    return entry.second.pod.role == model::Role::worker && entry.second.alive() && !entry.second.pod.node.empty();
-  });
-  return std::min(asked,
-                  std::max(ceiling.slots.value_or(asked), ceiling.basis == "Measured" ? static_cast<int>(bound) : 0));
+  const plan::Ceiling ceiling = plan::ceiling_of(state);
+  int bound = 0;
+  int current = 0;
+  for (const auto& [name, worker] : state.pods) {
+    if (worker.pod.role != model::Role::worker || !worker.alive() || worker.pod.node.empty()) continue;
+    ++bound;
+    current += worker.pod.revision == state.settings.revision ? 1 : 0;
+  }
+  // A measured ceiling falls with every cordon, which is no reason to stop workers that are running. Nor is a share.
+  const int own = std::min(asked, std::max(ceiling.slots.value_or(asked), ceiling.basis == "Measured" ? bound : 0));
+  const auto& [cap, portion] = state.grant;
+  // A Pending worker outranks placeholders, and would take any room that a job leaves.
+  const int with_room = state.memory.claim.held - (portion ? plan::count_of(portion->yields) : 0);
+  const int share = portion && portion->is_contested ? std::max({portion->due, with_room, bound}) : own;
+  // An edit replaces the workers anyway, perhaps with larger ones.
+  report_.replicas = std::min({own, share, cap ? std::max(cap->slots, current) : own});
+  report_.is_held_back = report_.replicas < own;
+}
+
+void WorkerPool::measure() {
+  if (book_.state().settings.spec)
+    metrics_.set_share(book_.state(), standing_of(*services_->fleet, book_key_, net::now()));
 }
 
 void WorkerPool::pass() {
@@ -148,7 +166,7 @@ void WorkerPool::pass() {
   pilot_.decide(view.stale.has_value());
   for (const plan::Notice& notice : book_.take_notices()) events_.warning(notice.reason, notice.message);
   if (accepted_spec_ && !view.stale) {
-    report_.replicas = replicas();
+    choose_replicas();
     wanted_ = manifest::worker_deployment(*accepted_spec_, equipment_.owner, report_.replicas);
     changed_.notify();
   }

@@ -20,6 +20,8 @@ class WorkerPool {
   /// The Deployment of the pool's name; null if there is none with Berth's labels.
   void observe_deployment(const DeploymentReading* deployment);
   void wake() { pilot_.wake(); }
+  /// Brings the pool's gauges up to date, for a scrape.
+  void measure();
   TwinCheck& twins() { return twins_; }
   [[nodiscard]] const std::string& uid() const { return uid_; }
 
@@ -27,7 +29,7 @@ class WorkerPool {
   void pass();
   void read(JsonView object);
   void fail_with(const std::string& what);
-  [[nodiscard]] int replicas() const;
+  void choose_replicas();
   net::Task<> prepare();
   net::Task<> keep_deployment();
   net::Task<std::optional<Problem>> apply_deployment();
@@ -57,6 +59,7 @@ class WorkerPool {
 
   plan::Book& book_;
   Equipment equipment_;
+  PoolMetrics metrics_{services_->metrics, key_, {}};
   Events events_;
   TwinCheck twins_{&equipment_, &events_, &services_->fleet->nodes()};
   StatusWriter status_;

@@ -55,4 +55,8 @@ void WorkerPools::wake_all() {
   for (const auto& [book, pool] : pools_) pool->wake();
 }
 
+void WorkerPools::measure() {
+  for (const auto& [book, pool] : pools_) pool->measure();
+}
+
 }  // namespace berth::control

@@ -18,6 +18,7 @@ class WorkerPools {
   /// False if no WorkerPool has this book.
   bool wake(const model::Key& book);
   void wake_all();
+  void measure();
   /// Null if no WorkerPool has this book.
   TwinCheck* twins_of(const model::Key& book);
   void stop() { pools_.clear(); }

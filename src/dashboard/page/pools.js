@@ -85,6 +85,11 @@ export function showExplanation(pool) {
     const words = html("p", "", "The pool has all the room that it wants.");
     views.unshift(html("article", "finding ok", html("h3", "", "Nothing is held back"), words));
   }
+  const { fair, used, borrowed, text } = pool.share;
+  if (fair !== null) {
+    const parts = bar([["ok", used - borrowed], ["waiting", borrowed]], Math.max(fair, used, 1));
+    views.push(html("article", "finding share", html("h3", "", "Share"), parts, html("p", "", sentence(text))));
+  }
   show(part("findings"), ...views);
 }
 

@@ -34,6 +34,7 @@ interface Pool {
   reserved: number;
   running: number;
   ceiling: number | null;
+  share: { fair: number | null; used: number; borrowed: number; text: string };
   findings: Finding[];
   history: Point[];
 }

@@ -27,6 +27,7 @@ class Book {
   /// The quotas of its namespace, whose scopes say which pods they count.
   void set_quotas(std::vector<model::Quota> quotas);
   void set_demand(Demand demand) { state_.demand = demand; }
+  void set_grant(Grant grant) { state_.grant = std::move(grant); }
   void set_sized(Ceiling sized) { state_.sized = std::move(sized); }
   void set_autoscaled(Autoscaled autoscaled) { state_.autoscaled = std::move(autoscaled); }
   std::vector<Notice> take_notices() { return std::exchange(notices_, {}); }
@@ -37,8 +38,6 @@ class Book {
   void forget(const Name& name, Time now);
   /// For a pod on that node. True if the change bears on the pool.
   bool node_changed(const Tracked& resident, Time now);
-  /// Has the next decision look at the pod, even if its job is steady.
-  void attend_to(const Tracked& tracked) { stir(*tracked.slot); }
 
   // jobs.cpp: GitHub.
   Polls& polls() { return state_.polls; }

@@ -117,7 +117,8 @@ void Book::hear(const model::JobNews& news, Time now, Time wall_time) {
   if (state_.statistics && state_.settings.spec) {
     const Probe::Arrival arrival{.jobs = counts.assigned_jobs - state_.statistics->assigned_jobs + completed,
                                  .filled_offer = counts.assigned_jobs >= state_.polls.last_total(),
-                                 .offer_raised_at = state_.polls.raised_at()};
+                                 .offer_raised_at = state_.polls.raised_at(),
+                                 .is_refill = completed > 0};
     state_.memory.probe = state_.memory.probe.after(arrival, limits_at(state_, wall_time).spare,
                                                     state_.settings.spec->reserve.max_probe, now);
   }

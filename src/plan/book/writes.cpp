@@ -242,8 +242,8 @@ void Book::finished(const Steer& action, const Outcome& outcome, Time now) {
 void Book::finished(const Register& action, const Outcome& outcome, Time now) {
   Tracked* runner = end_write(action.runner, outcome, now);
   if (runner == nullptr) return;
-  if (outcome.kind == Outcome::Kind::busy && !runner->registered()) {
-    runner->work.registration = Registration::name_taken;
+  if (outcome.kind == Outcome::Kind::throttled || (outcome.kind == Outcome::Kind::busy && !runner->registered())) {
+    if (outcome.kind == Outcome::Kind::busy) runner->work.registration = Registration::name_taken;
     runner->writes.failures = 0;
     runner->writes.retry_at = now;
     return;

@@ -19,6 +19,7 @@ Limits limits_at(const PoolState& state, Time wall_time) {
     limits.spare = schedule->spare.value_or(limits.spare);
     limits.min_runners = schedule->min_runners.value_or(limits.min_runners);
   }
+  limits.allowed = state.grant.cap ? std::min(limits.ceiling, state.grant.cap->slots) : limits.ceiling;
   // No cluster holds more, and below this no sum of limits overflows.
   constexpr int most = 1'000'000;
   limits.spare = std::min({limits.spare, spec.reserve.max.value_or(most), most});

@@ -7,6 +7,8 @@ namespace berth::plan {
 /// A pool's limits at this moment, after pausing and schedules.
 struct Limits {
   int ceiling = 0;
+  /// That, within its part of the limits which it shares with other pools.
+  int allowed = 0;
   int spare = 0;
   int min_runners = 0;
   int floor = 0;

@@ -67,6 +67,14 @@ int Polls::exposure(Time now) const {
   return most;
 }
 
+int Polls::live_total(Time now) const {
+  int most = 0;
+  for (const Poll& poll : polls_) {
+    if (lapses_at(poll) > now) most = std::max({most, poll.total, poll.backed});
+  }
+  return most;
+}
+
 bool Polls::has_unknown_offers(Time now) const {
   return !polls_.empty() && polls_.front().inherited && lapses_at(polls_.front()) > now;
 }
@@ -79,6 +87,19 @@ std::optional<Time> Polls::next_lapse(Time now) const {
     if (poll.backed == most) last = std::max(last, lapses_at(poll));
   }
   return most > 0 && last != Time::max() ? std::optional(last) : std::nullopt;
+}
+
+std::optional<Time> Polls::expected_lapse(Time now) const {
+  const Duration usual = expiries_ >= 2 ? std::min(longest_, usual_lifetime) : usual_lifetime;
+  std::optional<Time> last;
+  for (const Poll& poll : polls_) {
+    if (poll.backed == 0 || lapses_at(poll) <= now) continue;
+    const Time usual_end = poll.opened + usual + echo;
+    const Time latest_end = poll.opened + lifetime() + echo;
+    last = std::max(last.value_or(now),
+                    poll.ended ? std::min(lapses_at(poll), latest_end) : (now < usual_end ? usual_end : latest_end));
+  }
+  return last;
 }
 
 }  // namespace berth::plan

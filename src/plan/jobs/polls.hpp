@@ -13,7 +13,11 @@ struct Offer {
   int total = 0;
   /// The part of it that stands on room. The rest is the floor.
   int backed = 0;
+  /// An open poll with up to this total still has its room. Abandoning it would only keep that room for longer.
+  int tolerable = 0;
 
+  /// Whether a poll that is open with this total should make way for a new one.
+  [[nodiscard]] bool replaces(int open) const { return total > open || std::max(total, tolerable) < open; }
   bool operator==(const Offer&) const = default;
 };
 
@@ -40,10 +44,15 @@ class Polls {
 
   /// The most room that any live offer stands on.
   [[nodiscard]] int exposure(Time now) const;
+  /// The highest live offer, its floor included.
+  [[nodiscard]] int live_total(Time now) const;
   /// An earlier process may have had other polls than the one on record, with any offer.
   [[nodiscard]] bool has_unknown_offers(Time now) const;
   /// When either may next change.
   [[nodiscard]] std::optional<Time> next_lapse(Time now) const;
+
+  /// About when the polls that stand on room now will all have ended. Unset if there is none.
+  [[nodiscard]] std::optional<Time> expected_lapse(Time now) const;
 
   /// How long a poll is taken to stay open at most, going by those that this server has ended.
   [[nodiscard]] Duration lifetime() const;

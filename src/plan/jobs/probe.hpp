@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "base/time.hpp"
 
 namespace berth::plan {
@@ -17,15 +19,26 @@ struct Probe {
   int streak = 0;
   Time last_arrival;
   /// Since when slots have been on offer without the offer being filled.
-  Time unused_since;
+  std::optional<Time> unused_since;
+
+  /// An offer has gone begging since the last that was filled. So there is no queue, and the window asks for no node.
+  bool is_sated = false;
+  /// How many slots one of the pool's nodes holds, and its jobs when it last had no room left.
+  int node_slots = 0;
+  int full_at = 0;
 
   struct Arrival {
     int jobs = 0;
     bool filled_offer = false;
     Time offer_raised_at;
+    /// They came with the news that others had ended.
+    bool is_refill = false;
   };
 
   [[nodiscard]] Probe after(const Arrival& arrival, int spare, int max_probe, Time now) const;
+  /// The slots, jobs included, that it may buy nodes for: 1.3 times the jobs and one node more, in whole nodes. That is
+  /// rounded down, or to the nearest once all room has been used up.
+  [[nodiscard]] int most_slots(int jobs) const;
   [[nodiscard]] Probe decayed(bool has_unused_offer, int spare, Time now) const;
 };
 

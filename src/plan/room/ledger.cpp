@@ -140,22 +140,37 @@ bool Ledger::judge(const model::Node* node, Account& account) const {
     const Tracked* heir = each.part->heir();
     return std::tuple(heir == nullptr || !heir->has_job_priority(), heir == nullptr, each.part->promise->since);
   });
+  model::Resources for_placeholders;
+  for (const Promised& each : account.promises) {
+    const Tracked* heir = each.part->heir();
+    if (heir != nullptr && !heir->has_job_priority())
+      for_placeholders += with_pod_slot(each.part->promise->room.requests);
+  }
   bool has_changed = false;
+  bool has_promise = false;
   Time oldest = Time::max();
   for (const Promised& each : account.promises) {
     Promise& promise = *each.part->promise;
     const model::Resources amount = with_pod_slot(promise.room.requests);
-    const bool is_lost = !amount.fits_in(free);
+    const bool fits = amount.fits_in(free);
+    // A pod that the scheduler has set aside may come later than the successors of the placeholders that kept it out.
+    const bool is_in_race = promise.is_lost && each.part->heir() != nullptr && each.part->heir()->has_job_priority() &&
+                            !(amount + for_placeholders).fits_in(free);
+    const bool is_lost = !fits || is_in_race;
     has_changed |= std::exchange(promise.is_lost, is_lost) != is_lost;
-    if (is_lost) continue;
+    if (!fits) continue;
     free -= amount;
-    oldest = std::min(oldest, promise.since);
+    has_promise = true;
+    // A volume can take minutes, for which the node must not be closed to every pool.
+    const bool awaits_volume = each.part->heir() != nullptr && !each.part->heir()->is_placeholder() &&
+                               promise.room.requests[model::attached_volumes] > 0;
+    if (!awaits_volume) oldest = std::min(oldest, promise.since);
   }
   for (const Resident& each : account.newcomers | std::views::filter(is_there)) {
     Tracked& newcomer = *each.tracked;
     Tenure tenure = oldest <= newcomer.at.bound ? Tenure::doubtful : Tenure::settled;
-    const bool fits = node == nullptr ? oldest == Time::max() : newcomer.footprint.amount.fits_in(free);
-    if (!fits) tenure = oldest != Time::max() ? Tenure::squatting : Tenure::crowded_out;
+    const bool fits = node == nullptr ? !has_promise : newcomer.footprint.amount.fits_in(free);
+    if (!fits) tenure = has_promise ? Tenure::squatting : Tenure::crowded_out;
     if (fits) free -= newcomer.footprint.amount;
     has_changed |= std::exchange(newcomer.tenure, tenure) != tenure;
   }

@@ -21,6 +21,11 @@ class Ledger {
     Tracked* tracked = nullptr;
   };
 
+  struct Promised {
+    Book* book = nullptr;
+    Part* part = nullptr;
+  };
+
   NodeIndex nodes;
   QuotaLedger quotas;
 
@@ -56,6 +61,7 @@ class Ledger {
 
   /// Those that are not settled, in the order of their coming.
   [[nodiscard]] std::span<const Resident> newcomers(const Name& node) const { return at(node).newcomers; }
+  [[nodiscard]] std::span<const Promised> promises(const Name& node) const { return at(node).promises; }
   [[nodiscard]] int promises_on(const Name& node) const { return count_of(at(node).promises); }
   /// Whether the room of a successor there for which this holds is still to be had.
   template <class Test>
@@ -70,10 +76,6 @@ class Ledger {
   [[nodiscard]] bool has_way_for(const Promise& promise) const;
 
  private:
-  struct Promised {
-    Book* book = nullptr;
-    Part* part = nullptr;
-  };
   struct Account {
     model::Resources taken;
     model::Resources leaving;

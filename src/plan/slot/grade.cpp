@@ -259,24 +259,18 @@ class Reader {
       since = std::max(since, part.part->promise->since);
       awaits_report |= draft_.state.unreported.contains(part.part->promise->runner);
     }
-    return {
-        .vacant_since = since,
-        .is_unreported = awaits_report && !draft_.reached(since + report_delay) && !is_being_cleared(draft_, slot_)};
+    return {.vacant_since = since,
+            .is_unreported = awaits_report && !draft_.reached(since + report_delay) && !draft_.yields(slot_)};
   }
 
   void note_place() {
-    view_.is_outgoing = view_.shape == nullptr || view_.shape != draft_.shape;
+    view_.is_yielding = draft_.yields(slot_);
+    view_.is_outgoing = view_.shape == nullptr || view_.shape != draft_.shape || view_.is_yielding;
     for (std::size_t index = 0; index < view_.parts.size(); ++index) {
       const Part& part = slot_.parts.at(index);
       view_.has_overflowed |=
           draft_.placement(role_for(index)).overflows() && draft_.is_overflow(part.node(), role_for(index));
       view_.is_outgoing |= !is_sentry_ && draft_.shuns(part.node());
-      const Tracked* holder = part.tenant != nullptr ? part.tenant : part.heir();
-      const bool is_idle = holder != nullptr && holder->is_placeholder() && !view_.is<Spent>();
-      if (const Clearing* clearing = is_idle ? draft_.obstructed_by(*holder) : nullptr) {
-        view_.is_outgoing = true;
-        draft_.plan.memory.yielded_to = clearing->pool;
-      }
     }
   }
 
@@ -307,6 +301,11 @@ std::tuple<int, bool, Time> rank_of(Draft& draft, const SlotView& slot) {
     grades += static_cast<int>(part.grade);
     if (part.placeholder != nullptr) since = std::min(since, part.placeholder->waiting_since());
   }
+  // It has the room that was cleared for the pool, and the rest is easy to come by.
+  const auto is_beacon = [](const PartView& part) {
+    return part.placeholder != nullptr && part.placeholder->pod.purpose == Purpose::beacon;
+  };
+  if (std::ranges::any_of(slot.parts, is_beacon)) grades = std::min(grades, 1);
   return {grades, slot.has_overflowed, since};
 }
 
@@ -325,8 +324,7 @@ void read_slots(Draft& draft) {
   const List<const Slot*> sentries = choose_sentries(draft);
   for (const Slot* slot : draft.active()) {
     if (const Tracked* beacon = beacon_of(*slot)) {
-      if (draft.beacon != nullptr) draft.release(*draft.beacon, Why::excess);
-      draft.beacon = beacon;
+      draft.beacons.push_back(beacon);
       continue;
     }
     const SlotView& view = views.emplace_back(Reader(draft, *slot, std::ranges::contains(sentries, slot)).read());

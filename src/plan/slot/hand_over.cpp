@@ -61,8 +61,8 @@ bool launch_on_trial(Draft& draft, const SlotView& slot) {
 
 /// Only where nobody else has a use for the room.
 bool reuse_if_undisputed(Draft& draft, SlotView& slot) {
-  return draft.crew.missing() > 0 && !slot.is_outgoing && !slot.has_overflowed &&
-         !is_being_cleared(draft, *slot.slot) && !is_squatted(draft, slot) && launch(draft, slot);
+  return draft.crew.missing() > 0 && !slot.is_outgoing && !slot.has_overflowed && !is_squatted(draft, slot) &&
+         launch(draft, slot);
 }
 
 bool hand_over_if_offered(Draft& draft, SlotView& slot) {

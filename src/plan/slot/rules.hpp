@@ -69,8 +69,6 @@ bool swap(Draft& draft, Successors successors, Why why);
 bool make_way_for(Draft& draft, const Tracked& guest, const Slot& slot);
 /// Whether other placeholders sit in the slot's vacant room.
 bool is_squatted(Draft& draft, const SlotView& slot);
-/// Whether some of its room is on a node that is being cleared for another pool.
-bool is_being_cleared(const Draft& draft, const Slot& slot);
 bool is_due(Draft& draft, const Tracked& placeholder);
 /// The room of a job's other pods, as its runner is to record it.
 std::vector<model::Room> rooms_of(const Slot& slot, const model::SlotShape& shape);

@@ -71,9 +71,10 @@ struct SlotView {
   /// Its runner or worker, while that has a job or could take one.
   const Tracked* runner = nullptr;
   bool has_room = false;
-  /// Outdated, or on a node that is shunned or being cleared: no longer offered, and kept only for jobs that may still
-  /// come.
+  /// Outdated, on a node that is shunned, or yielding: no longer offered, and kept only for jobs that may still come.
   bool is_outgoing = false;
+  /// It has no runner, and its room goes to another pool.
+  bool is_yielding = false;
   /// It is on a burst node although its pool would rather use fixed ones.
   bool has_overflowed = false;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plan/sharing/contender.hpp"
 #include "plan/slot/rules.hpp"
 #include "plan/steps/steps.hpp"
 
@@ -50,6 +51,14 @@ bool may_back_an_offer(Draft& draft, const SlotView& slot) {
   return true;
 }
 
+/// While a pool gives some slots up, its offer is below its jobs, so GitHub refills none of the others as they end.
+bool is_due_to_queue(const Draft& draft, const SlotView& slot) {
+  const auto& portion = draft.state.grant.portion;
+  const Claim& claim = draft.state.memory.claim;
+  return portion && claim.has_queue && !slot.is_outgoing && claim.held - count_of(portion->yields) <= portion->due &&
+         !portion->yields.empty();
+}
+
 bool fill_vacancies(Draft& draft, const SlotView& slot) {
   if (draft.placeholder_launches <= 0 || !draft.reached(draft.state.reservations.retry_at)) return false;
   Successors successors;
@@ -69,8 +78,8 @@ bool abandon(Draft& draft, SlotView& slot) {
   if (is_empty || !slot.is_outgoing) return is_empty;
   if (slot.shape != draft.shape || draft.shape == nullptr)
     return !may_back_an_offer(draft, slot) && release(draft, slot, Why::outdated);
-  // A job that is taken may need it yet, if its node is only suspected.
-  if (!is_being_cleared(draft, *slot.slot) && uncommitted_room(draft) < 0) return false;
+  // A job that is taken may need it yet.
+  if ((!slot.is_yielding || has_all_room(*slot.slot, *slot.shape)) && uncommitted_room(draft) < 0) return false;
   draft.plan.memory.next_refill_at = draft.now + scheduler_turn;
   return release(draft, slot, Why::reclaimed);
 }
@@ -90,7 +99,7 @@ bool restore(Draft& draft, SlotView& slot) {
 
 bool release_if_uncommitted(Draft& draft, SlotView& slot) {
   const Spent& spent = std::get<Spent>(slot.state);
-  if (!spent.vacant_since || spent.is_unreported) return false;
+  if (!spent.vacant_since || spent.is_unreported || is_due_to_queue(draft, slot)) return false;
   // It is offered again only for a job that waits, so no poll stands on it for longer.
   const Duration longest = draft.state.polls.lifetime() + vacancy_patience;
   const bool is_free = uncommitted_room(draft) > 0 ||
@@ -119,13 +128,17 @@ bool yield_to_own_placeholder(Draft& draft, SlotView& slot) {
 bool reserve_again(Draft& draft, SlotView& slot) {
   const Spent& spent = std::get<Spent>(slot.state);
   if (!spent.vacant_since || spent.is_unreported) return false;
+  if (is_due_to_queue(draft, slot) && draft.crew.jobs_without_runner() == 0) return fill_vacancies(draft, slot);
   const bool is_on_record = std::ranges::any_of(slot.slot->pods, &Tracked::has_finished);
-  if (is_on_record && (is_squatted(draft, slot) || is_being_cleared(draft, *slot.slot))) return false;
+  if (is_on_record && (is_squatted(draft, slot) || slot.is_yielding)) return false;
   // Slow start is all that keeps a waiting job from it.
   if (draft.crew.jobs_without_runner() > 0 && draft.runner_launches <= 0) return false;
   const bool is_wanted =
       !slot.is_outgoing && !slot.has_overflowed && draft.stock.secured + draft.stock.pending < draft.target.wanted();
-  return (is_wanted || draft.reached(*spent.vacant_since + vacancy_patience)) && fill_vacancies(draft, slot);
+  // No runner will come for it during a back-off, and a failed one is not kept as a record.
+  const bool is_forsaken = draft.crew.has_fresh_failure || draft.now < draft.state.starts.retry_at;
+  return (is_wanted || is_forsaken || draft.reached(*spent.vacant_since + vacancy_patience)) &&
+         fill_vacancies(draft, slot);
 }
 
 bool release_if_unwanted(Draft& draft, SlotView& slot) {

@@ -245,12 +245,6 @@ bool is_squatted(Draft& draft, const SlotView& slot) {
   });
 }
 
-bool is_being_cleared(const Draft& draft, const Slot& slot) {
-  return std::ranges::any_of(draft.world.clearings, [&](const Clearing& clearing) {
-    return clearing.pool != draft.state.key && std::ranges::contains(slot.parts, clearing.node, &Part::node);
-  });
-}
-
 bool is_due(Draft& draft, const Tracked& placeholder) {
   return is_near_its_end(draft, placeholder, 4);
 }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "plan/sharing/turf.hpp"
 #include "plan/steps/steps.hpp"
 
 namespace berth::plan {
@@ -8,33 +9,70 @@ namespace {
 /// Jobs that are known to wait and that the pool has not taken. Sources overlap, so the largest counts.
 int queued_jobs(const Draft& draft) {
   const PoolState& state = draft.state;
+  if (const auto& workers = draft.spec.workers) {
+    // Those that its share holds back wait as placeholders, which a node autoscaler sees too.
+    const bool is_held_back = state.grant.portion && state.grant.portion->is_contested;
+    return is_held_back ? std::max(0, workers->replicas - draft.crew.jobs) : 0;
+  }
   // A source counts a job as queued until it starts.
   const int reported = state.demand.queued - draft.crew.waiting;
   return std::max({reported, count_of(state.available), state.statistics ? state.statistics->available_jobs : 0});
 }
 
-int probe_window(Draft& draft) {
-  Probe& probe = draft.plan.memory.probe;
-  if (draft.spec.demand.has_source()) probe = {};
-  const bool unused =
-      draft.state.polls.last_total() > draft.crew.jobs && (draft.stock.secured > 0 || draft.limits.floor > 0);
-  probe = probe.decayed(unused || draft.limits.ceiling == 0, draft.limits.spare, draft.now);
-  if (unused && probe.window > 0) draft.reached(probe.unused_since + Probe::half_life);
-  // While an offer goes begging there is no queue, so the probe keeps its warm slots and asks for no node.
-  const bool is_sated =
-      draft.has_lasted(draft.plan.memory.offer_unused_since, unused && probe.window > 0, Probe::at_once);
-  return is_sated ? std::min(probe.window, draft.stock.secured) : probe.window;
+/// How many of the pool's jobs a node holds, going by the last that one of its pods was bound to.
+void note_node_size(const Draft& draft, Probe& probe) {
+  const Tracked* latest = nullptr;
+  for (const Tracked& pod : draft.pods()) {
+    const bool is_largest = is_runner_side(pod.pod.role) == (draft.shape->workflow_pods == 0);
+    if (is_largest && pod.at.bound && (latest == nullptr || pod.at.bound > latest->at.bound)) latest = &pod;
+  }
+  const model::Node* node = latest != nullptr ? draft.node(latest->pod.node) : nullptr;
+  if (node == nullptr) return;
+  const auto others = draft.ledger.foreign_use().find(node->name);
+  const model::Resources room =
+      others == draft.ledger.foreign_use().end() ? node->allocatable : node->allocatable - others->second;
+  probe.node_slots = room_needed(*draft.shape, latest->pod.role).copies_in(room, draft.spec.reserve.max_probe);
 }
 
-/// Idle spare pauses for as long as the pool that it gave way to goes on waiting.
-bool is_yielding(Draft& draft) {
-  auto& other = draft.plan.memory.yielded_to;
-  if (other && !std::ranges::contains(draft.world.clearings, *other, &Clearing::pool)) other.reset();
-  if (other && !draft.plan.room_wait) {
-    draft.plan.room_wait = {"Yielding",
-                            "spare slots are paused for pool " + other->text() + ", whose jobs have waited longer"};
+/// Up to `most`.
+int slots_in_free_room(const Draft& draft, int most) {
+  const model::Role role = draft.shape->workflow_pods > 0 ? model::Role::workflow : model::Role::runner;
+  const model::Resources need = room_needed(*draft.shape, role);
+  int slots = 0;
+  for (const model::Node* node : draft.ledger.nodes.candidates_for(side_of(*draft.shape, role))) {
+    if (slots >= most) break;
+    const int fitting = need.copies_in(draft.ledger.free_room(*node), most - slots);
+    if (fitting > 0 && is_open_to(*node, *draft.shape, role)) slots += fitting;
   }
-  return other.has_value();
+  return slots;
+}
+
+/// Room that is there costs nothing to try, but each slot beyond it may buy a node.
+int affordable_window(Draft& draft, Probe& probe) {
+  const int jobs = draft.crew.jobs;
+  const Claim& last = draft.state.memory.claim;
+  note_node_size(draft, probe);
+  if (last.shortage && last.held <= jobs && draft.state.polls.last_total() <= jobs) probe.full_at = jobs;
+  const int bought = probe.most_slots(jobs) - jobs;
+  if (bought >= probe.window) return probe.window;
+  const auto is_placed = [](const SlotView& slot) {
+    return slot.is<Pending>() && slot.parts.back().grade < Grade::squatting;
+  };
+  const int placed = draft.stock.secured + static_cast<int>(std::ranges::count_if(draft.slots, is_placed));
+  return std::min(probe.window,
+                  std::max(bought, placed + (last.shortage ? 0 : slots_in_free_room(draft, probe.window))));
+}
+
+int probe_window(Draft& draft) {
+  Probe& probe = draft.plan.memory.probe;
+  if (draft.state.has_source()) probe = {};
+  const bool unused = draft.state.polls.last_total() > draft.crew.jobs;
+  probe.is_sated |= draft.has_lasted(draft.plan.memory.offer_unused_since, unused && probe.window > 0, Probe::at_once);
+  probe = probe.decayed(unused || probe.is_sated || draft.limits.ceiling == 0, draft.limits.spare, draft.now);
+  if (probe.window == 0) return 0;
+  if (probe.unused_since) draft.reached(*probe.unused_since + Probe::half_life);
+  if (probe.is_sated || draft.shape == nullptr) return std::min(probe.window, draft.stock.secured);
+  return affordable_window(draft, probe);
 }
 
 int delayed_peak(Draft& draft, int ahead) {
@@ -46,21 +84,16 @@ int delayed_peak(Draft& draft, int ahead) {
   return *memory.peak;
 }
 
-/// Whether it has room on a node that is being drained for another pool, of a kind that this lacks.
-bool is_in_the_way(const Draft& draft, const SlotView& slot) {
-  return std::ranges::any_of(draft.world.clearings, [&](const Clearing& clearing) {
-    const auto obstructs = [&](const Part& part) {
-      const auto uses = [&](const std::string& name) { return name == "pods" || part.requests()[name] > 0; };
-      return part.node() == clearing.node && std::ranges::any_of(clearing.lacking, uses);
-    };
-    return clearing.drain && clearing.pool != draft.state.key && std::ranges::any_of(slot.slot->parts, obstructs);
-  });
-}
-
 void withhold(Draft& draft) {
-  if (draft.world.clearings.empty()) return;
+  const auto& portion = draft.state.grant.portion;
+  if (!portion) return;
+  for (const Yield& yield : portion->yields) {
+    const auto slot = draft.state.slots.find(yield.slot);
+    draft.target.withheld +=
+        slot != draft.state.slots.end() && slot->second.is_steady && draft.steady_jobs() > 0 ? 1 : 0;
+  }
   for (const SlotView& slot : draft.slots) {
-    if (!slot.has_room || !is_in_the_way(draft, slot)) continue;
+    if (!slot.has_room || !draft.yields(*slot.slot)) continue;
     const auto* swapping = std::get_if<Swapping>(&slot.state);
     const bool is_holder = slot.is<Starting>() || slot.is<Busy>() || (swapping != nullptr && swapping->is_for_runner);
     draft.target.withheld += is_holder ? 1 : 0;
@@ -117,18 +150,28 @@ void set_target(Draft& draft) {
   const int coming = draft.stock.emptying + draft.stock.vacant - settling_slots(draft);
   target.owed = std::max(0, crew.missing() - coming);
 
+  const Limits& limits = draft.limits;
   const int queued = queued_jobs(draft);
+  const int guessed = probe_window(draft);
   // A dead job uses up a slot of the offer until GitHub gives it up, and that slot is then filled at once.
   const int usual =
-      crew.dead + std::max({draft.limits.spare + queued, draft.state.demand.fallback, probe_window(draft)});
-  const int headroom = draft.limits.ceiling - std::max(crew.desired, crew.size() + crew.launched);
-  const int cap = std::max(
-      0, std::min({headroom, draft.spec.reserve.max.value_or(headroom), slots_within_quota(draft).value_or(headroom)}));
-  const bool yielding = is_yielding(draft);
-  target.ahead = std::min(cap, usual + target.withheld - (yielding ? draft.limits.spare : 0));
-  // Slots on other nodes are in nobody's way, so a yielding pool keeps those that it has.
-  target.keep = target.owed + std::min(cap, delayed_peak(draft, std::min(cap, usual + target.withheld)));
+      crew.dead + target.withheld + std::max({limits.spare + queued, draft.state.demand.fallback, guessed});
+  const int members = std::max(crew.desired, crew.size() + crew.launched);
+  const int own_most = std::max(0, std::min(limits.ceiling - members, draft.spec.reserve.max.value_or(limits.ceiling)));
+  const int warm = std::min(own_most, delayed_peak(draft, std::min(own_most, usual)));
+  const int most =
+      std::max(0, std::min({own_most, limits.allowed - members, slots_within_quota(draft).value_or(own_most)}));
+  target.ahead = std::min(most, usual);
+  target.keep = target.owed + std::min(most, warm);
   draft.plan.counts.queued = queued;
+
+  const Probe& probe = draft.plan.memory.probe;
+  const int queue = std::max(queued, probe.is_sated ? 0 : probe.window);
+  const int work = draft.spec.workers ? std::min(limits.ceiling, draft.spec.workers->replicas) : crew.jobs - crew.lost;
+  const auto with_work = [&](int more) { return work + std::clamp(limits.ceiling - work, 0, more); };
+  target.has_queue = queue > 0;
+  target.want = with_work(draft.spec.workers ? 0 : queue);
+  target.wish = with_work(draft.spec.workers ? limits.spare : warm + limits.min_runners + limits.floor);
 }
 
 }  // namespace berth::plan

@@ -55,7 +55,8 @@ Draft::Draft(const PoolState& pool, const Surroundings& surroundings, Time time)
       plan{.memory = pool.memory},
       quotas(surroundings.quotas),
       runner_launches(pool.runner_window.free()),
-      placeholder_launches(pool.placeholder_window.free()) {
+      placeholder_launches(pool.placeholder_window.free()),
+      registrations(surroundings.registrations->worth_trying(time)) {
   const auto doubted_since = pool.memory.busy_surplus_since;
   if (pool.starts.count > 0 || (doubted_since && now >= *doubted_since + spec.lifecycle.linger_timeout))
     everyone_ = pool.slots_by_id();
@@ -135,17 +136,6 @@ const model::PlacementSpec& Draft::placement(Role role) const {
 bool Draft::is_overflow(const Name& node_name, Role role) const {
   const model::Node* found = placement(role).overflows() ? node(node_name) : nullptr;
   return found != nullptr && placement(role).is_burst_node(*found);
-}
-
-const Clearing* Draft::obstructed_by(const Tracked& tracked) const {
-  for (const Clearing& clearing : world.clearings) {
-    const auto uses = [&](const std::string& name) { return name == "pods" || tracked.pod.requests[name] > 0; };
-    if (clearing.node == tracked.place() && clearing.pool != state.key && !clearing.spared.contains(tracked.pod.key) &&
-        std::ranges::any_of(clearing.lacking, uses)) {
-      return &clearing;
-    }
-  }
-  return nullptr;
 }
 
 }  // namespace berth::plan

@@ -71,9 +71,13 @@ struct Target {
   int ahead = 0;
   /// Secured slots up to this number stay warm, for the shrink delay.
   int keep = 0;
-  /// Runners, and spent slots, whose room is not offered again because their node is being cleared.
+  /// Runners, and spent slots, whose room is not offered again because it goes to another pool.
   int withheld = 0;
   int withheld_spent = 0;
+  /// As in Claim. They are what the pool would have with no other in its way.
+  int want = 0;
+  int wish = 0;
+  bool has_queue = false;
 
   [[nodiscard]] int wanted() const { return owed + ahead; }
 };
@@ -112,8 +116,8 @@ class Draft {
   List<SlotView> slots{scratch()};
   Stock stock;
   Target target;
-  /// It is Pending on the node that is being cleared for the pool, and is in no slot of the stock.
-  const Tracked* beacon = nullptr;
+  /// They are Pending on nodes that are being cleared for the pool, and are in no slot of the stock.
+  List<const Tracked*> beacons{scratch()};
   /// The placeholders that mark nodes as of no use.
   List<const Tracked*> sentries{scratch()};
   /// The node that a volume keeps all runners to, if there is one.
@@ -127,6 +131,8 @@ class Draft {
   /// How many more launches slow start allows.
   int runner_launches;
   int placeholder_launches;
+  /// How many more runners GitHub's limit allows.
+  int registrations;
 
   /// The slots to look at, and the jobs that are only counted. So a decision's cost does not grow with the jobs that
   /// are simply running.
@@ -174,8 +180,8 @@ class Draft {
     return is_overflow(tracked.pod.node, tracked.pod.role);
   }
   [[nodiscard]] bool is_overflow(const Name& node_name, model::Role role) const;
-  /// The other pool's clearing that this pod stands in the way of, if any.
-  [[nodiscard]] const Clearing* obstructed_by(const Tracked& tracked) const;
+  /// Whether its room is to go to another pool.
+  [[nodiscard]] bool yields(const Slot& slot) const { return state.grant.yield_of(slot.id) != nullptr; }
 
  private:
   boost::unordered_flat_set<model::Key> acted_on_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "plan/sharing/turf.hpp"
 #include "plan/slot/rules.hpp"
 #include "plan/steps/steps.hpp"
 
@@ -11,26 +12,18 @@ namespace {
 
 using model::Resources;
 using model::Role;
-using Layout = model::SlotShape::Layout;
 
 /// The most nodes that a held placeholder names.
 constexpr std::size_t max_named_nodes = 64;
 
 /// Whether the node could take the pod, or in the one-node layout its whole job.
 bool is_open(const Draft& draft, const model::Node& node, Role role) {
-  const model::SlotShape& shape = *draft.shape;
-  if (draft.shuns(node.name) || (!draft.home.empty() && node.name != draft.home)) return false;
-  if (shape.layout != Layout::one_node) return is_open_to(node, side_of(shape, role));
-  return is_open_to(node, shape.runner) && is_open_to(node, shape.workflow);
+  return !draft.shuns(node.name) && (draft.home.empty() || node.name == draft.home) &&
+         is_open_to(node, *draft.shape, role);
 }
 
 std::span<const model::Node* const> candidates_for(const Draft& draft, Role role) {
   return draft.ledger.nodes.candidates_for(side_of(*draft.shape, role));
-}
-
-Resources need_of(const model::SlotShape& shape, Role role) {
-  if (shape.layout != Layout::one_node) return with_pod_slot(side_of(shape, role).requests);
-  return with_pod_slot(shape.runner.requests) + with_pod_slot(shape.workflow.requests).times(shape.workflow_pods);
 }
 
 /// The host names that a held placeholder is kept to.
@@ -41,7 +34,7 @@ struct Hosts {
 };
 
 Hosts existing_hosts(Draft& draft, Role role) {
-  const Resources need = need_of(*draft.shape, role);
+  const Resources need = room_needed(*draft.shape, role);
   Hosts hosts;
   std::vector<std::string> full;
   for (const model::Node* node : candidates_for(draft, role)) {
@@ -62,7 +55,7 @@ class FixedRoom {
   explicit FixedRoom(const Draft& draft) : draft_(draft) {}
 
   Name take(Role role) {
-    const Resources need = need_of(*draft_.shape, role);
+    const Resources need = room_needed(*draft_.shape, role);
     for (const model::Node* node : candidates_for(draft_, role)) {
       const Resources free = draft_.ledger.free_room(*node);
       if (!need.fits_in(free) || draft_.placement(role).is_burst_node(*node) || !is_open(draft_, *node, role)) continue;
@@ -120,7 +113,7 @@ const model::Node* fullest_node_for(const Draft& draft, const model::Pod& pod) {
   if (own == nullptr) return nullptr;
   double most = load_of(*own, draft.ledger.free_room(*own));
   if (most >= 0.5) return nullptr;
-  const Resources need = need_of(*draft.shape, pod.role);
+  const Resources need = room_needed(*draft.shape, pod.role);
   const model::Node* best = nullptr;
   for (const model::Node* node : candidates_for(draft, pod.role)) {
     const Resources free = draft.ledger.free_room(*node);

@@ -207,10 +207,9 @@ std::optional<Retire> misplaced(const Draft& draft, const Tracked& runner) {
   if (node != nullptr && shape != nullptr && shape->layout == model::SlotShape::Layout::one_node &&
       !suits_started_job(*node, shape->workflow))
     return retirement(runner, Verdict::routine, Reason::moved, "was idle on a node that its workflow pod cannot use");
-  if (const Clearing* clearing = draft.obstructed_by(runner); clearing != nullptr && clearing->drain) {
+  if (const Yield* yield = draft.state.grant.yield_of(runner.slot->id))
     return retirement(runner, Verdict::routine, Reason::reclaimed,
-                      "was idle in room that " + clearing->pool.text() + " waits for");
-  }
+                      "was idle in room that " + yield->to.text() + " waits for");
   return std::nullopt;
 }
 
@@ -284,7 +283,12 @@ void register_and_protect(Draft& draft, const Tracked& runner, const Crew& crew)
   if (!runner.registered()) {
     draft.plan.registration_stalled |= runner.work.registration == Registration::failed;
     // A registration would hold up the write that lets it go to its node.
-    if (!draft.state.settings.without_github && !runner.pod.gated && draft.can_write(runner)) {
+    if (draft.state.settings.without_github || runner.pod.gated || !draft.can_write(runner)) return;
+    if (draft.registrations-- <= 0) {
+      // Those of this plan count only once they are made.
+      draft.plan.registrations_resume_at = draft.world.registrations->next_try(draft.now);
+      draft.reached(std::max(*draft.plan.registrations_resume_at, draft.now + scheduler_turn));
+    } else {
       draft.act(runner,
                 Register{.runner = runner.ref(), .check_first = runner.work.registration != Registration::none});
     }
@@ -352,9 +356,13 @@ void tend_runners(Draft& draft) {
   crew.waiting = std::max(0, crew.jobs - busy);
   if (draft.state.statistics)
     crew.dead = std::min(crew.dead, draft.state.statistics->assigned_jobs + discounted_jobs(draft.state));
-  crew.desired = std::max(crew.jobs, std::min(draft.limits.ceiling, crew.jobs + draft.limits.min_runners));
+  // An idle runner takes a job whatever the offer.
+  const auto& portion = draft.state.grant.portion;
+  const int most = std::min(draft.limits.allowed,
+                            portion ? portion->offer_limit.value_or(draft.limits.allowed) : draft.limits.allowed);
+  crew.desired = std::max(crew.jobs, std::min(most, crew.jobs + draft.limits.min_runners));
   judge_starts(draft, crew);
-  if (draft.plan.failing && draft.limits.ceiling > busy) crew.desired = std::max(crew.desired, busy + 1);
+  if (draft.plan.failing && draft.limits.allowed > busy) crew.desired = std::max(crew.desired, busy + 1);
 
   if (draft.state.statistics || draft.state.settings.closed) retire_idle(draft, crew);
   question_busy(draft, crew, busy);

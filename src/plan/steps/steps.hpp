@@ -39,8 +39,13 @@ bool regroup(Draft& draft);
 /// Trades placeholders that have no partner for one of the other kind.
 void trade_halves(Draft& draft);
 
-/// hunger.cpp: notes that jobs cannot get room, and marks the node that is being cleared for them.
-void tend_hunger(Draft& draft);
+/// offer.cpp
+Offer make_offer(Draft& draft);
+
+/// claim.cpp: says what the pool holds, wants and lacks, for the allocator.
+void state_claim(Draft& draft);
+/// beacons.cpp: marks the nodes that are being cleared for it.
+void tend_beacons(Draft& draft);
 
 /// overflow.cpp: gives a new placeholder what is left of the scale-up delay.
 void delay_overflow(Draft& draft, NewPod& pod);

@@ -30,7 +30,7 @@ void explain_squatters(Draft& draft) {
       example = &placeholder;
   });
   if (example == nullptr) return;
-  draft.plan.room_wait = {"Yielding",
+  draft.plan.room_wait = {"AwaitingIdleRoom",
                           formatted("the room on node {} is still on offer for another job", example->pod.node)};
 }
 
@@ -81,6 +81,18 @@ void explain_lost_nodes(Draft& draft) {
                                                     (*cut_off)->pod.node)};
 }
 
+void explain_volumes(Draft& draft) {
+  for (const Tracked* runner : draft.crew.runners) {
+    if (runner->at.bound || runner->pod.requests[model::attached_volumes] == 0 || runner->pod.lacks_room() ||
+        !draft.reached(runner->at.created + bind_patience))
+      continue;
+    const model::Refusal& refusal = runner->pod.unschedulable;
+    draft.plan.room_wait = {"VolumePending", formatted("runner {} waits for its volume{}", runner->name(),
+                                                       refusal ? ": " + refusal.words : "")};
+    return;
+  }
+}
+
 }  // namespace
 
 void explain_placeholders(Draft& draft) {
@@ -93,6 +105,7 @@ void explain_placeholders(Draft& draft) {
 }
 
 void explain_losses(Draft& draft) {
+  explain_volumes(draft);
   explain_lost_jobs(draft);
   explain_lost_nodes(draft);
 }

@@ -156,6 +156,9 @@ net::Task<Answer<std::vector<std::int64_t>>> ModelService::acquirable_jobs(std::
 net::Task<Answer<github::JitConfig>> ModelService::register_runner(std::int64_t /*set*/, std::string name,
                                                                    std::string /*work_folder*/) {
   return ask(world_, [&github = world_->github, pool = pool_, runner = Name(name)] -> Answer<JitConfig> {
+    if (const Duration pause = github.count_registration(); pause > 0s)
+      return std::unexpected(
+          github::Error{.kind = Kind::rate_limited, .message = "too many registrations", .retry_after = pause});
     const auto id = static_cast<std::int64_t>(github.register_runner(pool, runner));
     if (id == 0) return error(Kind::runner_exists, "a busy runner has that name");
     return JitConfig{.runner_id = id};

@@ -56,7 +56,12 @@ Process::Process(World* world, std::vector<PoolRecord>* records)
           [this] {
             for (Pool& pool : pools_) pool.pilot.wake();
           }) {
+  plan::Allocator& allocator = fleet_.allocator();
+  allocator.registration_limit.runners = 0;
+  for (const auto& [space, labels] : world->scenario->namespace_labels) allocator.label_namespace(space.text(), labels);
+  for (const model::Budget& budget : world->scenario->budgets) allocator.put_budget(budget);
   for (PoolRecord& record : *records) {
+    allocator.label_pool(book_of(record.model), record.model.labels);
     indices_[book_of(record.model)] = pools_.size();
     pools_.emplace_back(this, pools_.size(), &record);
     reconfigure(pools_.size() - 1);
@@ -130,9 +135,9 @@ void Process::demand_changed(std::size_t pool) {
   Pool& it = pools_[pool];
   const model::DemandSpec& sources = it.record->model.spec->demand;
   if (!sources.webhook_secret_name.empty()) it.pilot.wake();
-  if (!sources.feed || it.feed_reading.due()) return;
+  if ((!sources.feed && !sources.poll) || it.feed_reading.due()) return;
   // The feed is read at every interval, but only a reading that may differ is simulated.
-  const Duration interval = sources.feed->interval;
+  const Duration interval = sources.feed ? sources.feed->interval : sources.poll->interval;
   it.feed_reading.after(interval - now().time_since_epoch() % interval, [this, pool] {
     pools_[pool].feed = {.queued = world_->github.unstarted(pool), .read_at = now()};
     pools_[pool].pilot.wake();
@@ -142,7 +147,8 @@ void Process::demand_changed(std::size_t pool) {
 plan::Demand Process::demand_of(std::size_t pool) const {
   const model::DemandSpec& sources = pools_[pool].record->model.spec->demand;
   if (!sources.webhook_secret_name.empty()) return {.queued = world_->github.unstarted(pool)};
-  return sources.feed ? plan::feed_demand(pools_[pool].feed, *sources.feed, 0, now()) : plan::Demand();
+  if (!sources.has_source()) return {};
+  return plan::feed_demand(pools_[pool].feed, sources.feed.value_or(model::FeedSpec()), 0, now());
 }
 
 }  // namespace berth::simulate

@@ -29,6 +29,7 @@ class Process : net::Clock, control::Journal {
   [[nodiscard]] const plan::PoolState& state(std::size_t pool) const { return pools_[pool].book.state(); }
   [[nodiscard]] const plan::Plan& plan(std::size_t pool) const { return pools_[pool].pilot.plan(); }
   [[nodiscard]] const control::Listener& listener(std::size_t pool) const { return pools_[pool].listener; }
+  plan::Fleet& fleet() { return fleet_; }
   Watches& watches() { return watches_; }
 
  private:

@@ -1,0 +1,281 @@
+#include "plan/sharing/clearing.hpp"
+
+#include <algorithm>
+#include <queue>
+
+#include "plan/sharing/occupants.hpp"
+
+namespace berth::plan {
+namespace {
+
+using model::Resources;
+using Kind = Occupant::Kind;
+
+/// For one pool at a time. Each costs a beacon, and a probe asks for no more.
+constexpr int most_slots_at_once = 64;
+/// Of a zone, what may stand empty at a time for slots that need several jobs to end. Each pool may have one beyond it.
+constexpr double most_draining = 0.1;
+
+/// A slot that a pool lacks.
+struct Request {
+  /// It may take what was dealt after this. A taken job has 1, before all that can move.
+  int rank = 0;
+  /// The dearest that may make way for it.
+  Kind reach = Kind::spare;
+};
+
+/// A way to make room for one slot.
+struct Option {
+  struct Cost {
+    /// It would eat into room that is being gathered for another pool.
+    bool spoils = false;
+    /// With the slots of pools that have a queue, which will have jobs before they can go.
+    int jobs = 0;
+    int idle_runners = 0;
+    bool is_new = false;
+    /// Slots that their pool will want back.
+    int due_slots = 0;
+    std::size_t slots = 0;
+
+    auto operator<=>(const Cost&) const = default;
+  };
+
+  Cost cost;
+  int jobs = 0;
+  std::vector<const Occupant*> victims;
+};
+
+const Clearing* clearing_on(const std::optional<Portion>& portion, const Name& node) {
+  if (!portion) return nullptr;
+  const auto found = std::ranges::find(portion->clearings, node, &Clearing::node);
+  return found == portion->clearings.end() ? nullptr : &*found;
+}
+
+class Search {
+ public:
+  Search(std::span<const Contender> pools, std::span<const Hand> hands, const Turf* turf, const Ledger* ledger,
+         Time now, std::span<Portion> portions)
+      : pools_(pools),
+        hands_(hands),
+        turf_(turf),
+        ledger_(ledger),
+        now_(now),
+        portions_(portions),
+        occupancy_(pools, ledger),
+        given_(pools.size()) {
+    for (std::size_t pool = 0; pool < pools.size(); ++pool) {
+      const auto& before = pools[pool].state->grant.portion;
+      for (const Clearing& clearing : before ? std::span(before->clearings) : std::span<const Clearing>()) {
+        if (clearing.jobs > 0) gathered_for_.try_emplace(clearing.node, pool);
+      }
+    }
+  }
+
+  /// The next slot that the pool lacks, after `found` others.
+  [[nodiscard]] std::optional<Request> request(std::size_t pool, int found) const {
+    const Claim& claim = pools_[pool].claim();
+    const Duration patience = pools_[pool].spec().reserve.reclaim_after;
+    if (!claim.shortage || patience == 0s || found >= std::min(claim.shortage->slots, most_slots_at_once))
+      return std::nullopt;
+    const bool has_waited = now_ >= claim.shortage->since + patience;
+    if (found < claim.owed) return Request{.rank = 1, .reach = has_waited ? Kind::job : Kind::spare};
+    const Hand::Step* step = hands_[pool].step_of(claim.held + found + 1);
+    if (step == nullptr) return std::nullopt;
+    const Kind reach = step->round == Round::open ? Kind::idle_runner : Kind::job;
+    return Request{.rank = step->rank + 1, .reach = has_waited ? reach : Kind::spare};
+  }
+
+  void serve(std::size_t pool) {
+    const Contender& claimant = pools_[pool];
+    const model::Role role = claimant.claim().shortage->role;
+    const Resources need = room_needed(*claimant.shape, role);
+    Request wanted = *request(pool, 0);
+    using Entry = std::pair<Option::Cost, std::size_t>;
+    std::priority_queue<Entry, std::vector<Entry>, std::greater<>> cheapest;
+    const auto nodes = ledger_->nodes.candidates_for(side_of(*claimant.shape, role));
+    for (std::size_t index = 0; index < nodes.size(); ++index) {
+      if (!is_eligible(pool, *nodes[index], role)) continue;
+      if (const auto option = option_on(*nodes[index], pool, need, wanted)) cheapest.emplace(option->cost, index);
+    }
+    bool is_draining = false;
+    for (int found = 0; !cheapest.empty();) {
+      const auto [cost, index] = cheapest.top();
+      cheapest.pop();
+      // What has been taken since may have made it dearer.
+      const auto option = option_on(*nodes[index], pool, need, wanted);
+      if (!option) continue;
+      cheapest.emplace(option->cost, index);
+      if (option->cost != cost) continue;
+      if (cost.jobs > 1 && !may_drain(pool, std::exchange(is_draining, true))) return;
+      take(*option, *nodes[index], pool, need);
+      const auto next = request(pool, ++found);
+      if (!next) return;
+      wanted = *next;
+    }
+  }
+
+ private:
+  struct Given {
+    int slots = 0;
+    int halves = 0;
+  };
+
+  [[nodiscard]] bool is_eligible(std::size_t pool, const model::Node& node, model::Role role) const {
+    return is_open_to(node, *pools_[pool].shape, role) &&
+           !pools_[pool].state->memory.suspects.nodes.contains(node.name) &&
+           !std::ranges::contains(portions_[pool].futile, node.name, &std::pair<Name, Time>::first);
+  }
+
+  bool may_drain(std::size_t pool, bool has_one) {
+    const Turf::Ground& ground = turf_->ground(pool);
+    double& draining = draining_[ground.zone];
+    if (has_one && draining + ground.size > most_draining) return false;
+    draining += ground.size;
+    return true;
+  }
+
+  /// `chosen` are about to be given too.
+  [[nodiscard]] bool may_give(const Occupant& occupant, std::span<const Occupant* const> chosen, std::size_t claimant,
+                              const Request& request) const {
+    const bool is_half = occupant.kind == Kind::half;
+    const auto is_alike = [&](const Occupant* other) {
+      return other->pool == occupant.pool && (other->kind == Kind::half) == is_half;
+    };
+    const Claim& claim = pools_[occupant.pool].claim();
+    const Given& given = given_[occupant.pool];
+    const int left = (is_half ? claim.halves - given.halves : claim.held - given.slots) -
+                     static_cast<int>(std::ranges::count_if(chosen, is_alike));
+    if (occupant.pool == claimant) {
+      // Placeholders of one kind can fill the nodes that their partners need.
+      const bool is_of_lacking_kind = (occupant.part == Slot::for_runner) == is_runner_side(claim.shortage->role);
+      return is_half && !is_of_lacking_kind && left > 1;
+    }
+    if (occupant.kind > request.reach) return false;
+    const int kept = hands_[occupant.pool].slots_before(request.rank);
+    return left > (is_half ? std::max(claim.owed, kept - claim.held) : kept);
+  }
+
+  [[nodiscard]] bool is_due(const Occupant& occupant) const {
+    const std::size_t pool = occupant.pool;
+    return occupant.kind != Kind::half && pools_[pool].claim().held - given_[pool].slots <= hands_[pool].slots();
+  }
+
+  std::optional<Option> option_on(const model::Node& node, std::size_t pool, const Resources& need,
+                                  const Request& request) {
+    const Occupancy::OfNode& there = occupancy_.of(node);
+    Resources balance = there.free - need;
+    std::vector<const Occupant*> chosen;
+    // Idle room goes before any job's, and of each what is beyond its pool's due.
+    for (const int pass : {0, 1, 2, 3}) {
+      for (const Occupant& occupant : there.occupants) {
+        if (!need.meets_debt_in(balance)) break;
+        const int own_pass =
+            (occupant.kind == Kind::job ? 2 : 0) + (!occupant.was_yielding && is_due(occupant) ? 1 : 0);
+        if (own_pass != pass || yielded_.contains(occupant.slot) || !occupant.room.meets_debt_in(balance) ||
+            !may_give(occupant, chosen, pool, request))
+          continue;
+        balance += occupant.room;
+        chosen.push_back(&occupant);
+      }
+    }
+    if (need.meets_debt_in(balance)) return std::nullopt;
+
+    const auto other = gathered_for_.find(node.name);
+    Option option{
+        .cost = {.spoils = other != gathered_for_.end() && other->second != pool,
+                 .is_new = !chosen.empty() && clearing_on(pools_[pool].state->grant.portion, node.name) == nullptr}};
+    // A larger one that came later may have made an earlier one needless.
+    for (const Occupant* occupant : chosen | std::views::reverse) {
+      if (!need.meets_debt_in(balance - occupant->room)) {
+        balance -= occupant->room;
+        continue;
+      }
+      option.victims.push_back(occupant);
+      option.jobs += occupant->kind == Kind::job ? 1 : 0;
+      const bool will_be_taken = occupant->kind != Kind::half && pools_[occupant->pool].claim().has_queue;
+      option.cost.jobs += occupant->kind == Kind::job || will_be_taken ? 1 : 0;
+      option.cost.idle_runners += occupant->kind == Kind::idle_runner ? 1 : 0;
+      option.cost.due_slots += is_due(*occupant) ? 1 : 0;
+    }
+    option.cost.slots = option.victims.size();
+    return option;
+  }
+
+  void take(const Option& option, const model::Node& node, std::size_t pool, const Resources& need) {
+    Portion& portion = portions_[pool];
+    if (!std::ranges::contains(portion.clearings, node.name, &Clearing::node))
+      portion.clearings.push_back(
+          {.node = node.name, .role = pools_[pool].claim().shortage->role, .clear_since = now_});
+    Clearing& clearing = *std::ranges::find(portion.clearings, node.name, &Clearing::node);
+    ++clearing.slots;
+    ++portion.goal;
+    clearing.jobs += option.jobs;
+    Resources& free = occupancy_.of(node).free;
+    free -= need;
+    for (const Occupant* victim : option.victims) {
+      free += victim->room;
+      clearing.clear_since.reset();
+      yielded_.insert(victim->slot);
+      ++(victim->kind == Kind::half ? given_[victim->pool].halves : given_[victim->pool].slots);
+      portions_[victim->pool].yields.push_back({victim->slot->id, pools_[pool].key()});
+      if (victim->pool != pool) note_wait(portion, *pools_[victim->pool].state);
+    }
+    // The scheduler binds a pod only if there is room for all that are nominated there, so one goes at a time.
+    const Clearing* before = clearing_on(pools_[pool].state->grant.portion, node.name);
+    if (!option.victims.empty() || (before != nullptr && before->has_beacon))
+      clearing.has_beacon |= beaconed_.insert(node.name).second;
+  }
+
+  void note_wait(Portion& portion, const PoolState& other) const {
+    if (!std::ranges::contains(portion.waits_for, other.key)) portion.waits_for.push_back(other.key);
+    portion.idle_until = std::max(portion.idle_until, other.polls.expected_lapse(now_));
+  }
+
+  std::span<const Contender> pools_;
+  std::span<const Hand> hands_;
+  const Turf* turf_;
+  const Ledger* ledger_;
+  Time now_;
+  std::span<Portion> portions_;
+  Occupancy occupancy_;
+  std::vector<Given> given_;
+  std::set<const Slot*> yielded_;
+  std::set<Name> beaconed_;
+  std::map<Name, std::size_t> gathered_for_;
+  /// By zone.
+  std::map<std::size_t, double> draining_;
+};
+
+/// Where there has long been room and the pool is no further, something else keeps it off, such as its affinity.
+void note_futile_nodes(const std::optional<Portion>& before, Time now, Portion& portion) {
+  for (Clearing& clearing : portion.clearings) {
+    const Clearing* earlier = clearing_on(before, clearing.node);
+    if (!clearing.clear_since || earlier == nullptr || !earlier->clear_since || before->goal != portion.goal) continue;
+    clearing.clear_since = earlier->clear_since;
+    if (now >= *clearing.clear_since + slow_bind_patience)
+      portion.futile.emplace_back(clearing.node, now + futile_pause);
+  }
+}
+
+}  // namespace
+
+void choose_clearings(std::span<const Contender> pools, std::span<const Hand> hands, const Turf& turf,
+                      const Ledger& ledger, Time now, std::span<Portion> portions) {
+  Search search(pools, hands, &turf, &ledger, now, portions);
+  std::vector<std::tuple<bool, int, Time, std::size_t>> line;
+  for (std::size_t pool = 0; pool < pools.size(); ++pool) {
+    const Claim& claim = pools[pool].claim();
+    // Whoever is first gets the next room on a node, so a Budget's pools could take turns at the cost of all others.
+    if (const auto first = search.request(pool, 0))
+      line.emplace_back(claim.owed == 0 && hands[pool].is_budget_served, first->rank, claim.shortage->since, pool);
+  }
+  std::ranges::sort(line);
+  for (const auto& [is_served, rank, since, pool] : line) {
+    portions[pool].goal = pools[pool].claim().held;
+    search.serve(pool);
+    note_futile_nodes(pools[pool].state->grant.portion, now, portions[pool]);
+  }
+  for (Portion& portion : portions) std::ranges::sort(portion.yields, {}, &Yield::slot);
+}
+
+}  // namespace berth::plan

@@ -1,0 +1,29 @@
+#include "plan/sharing/contender.hpp"
+
+#include <algorithm>
+
+namespace berth::plan {
+
+bool has_all_room(const Slot& slot, const model::SlotShape& shape) {
+  const auto has_room = [](const Part& part) {
+    return part.tenant != nullptr ? part.tenant->tenure != Tenure::squatting : part.promise && !part.promise->is_lost;
+  };
+  return std::ranges::all_of(slot.parts | std::views::take(slot.is_scouting() ? 1 : shape.workflow_pods + 1), has_room);
+}
+
+model::Resources excess_of_old_slots(const PoolState& state, const model::SlotShape& shape) {
+  model::Resources excess;
+  const model::Resources current = budget_charge(shape);
+  for (const auto& [id, slot] : state.slots) {
+    if (slot.shape == shape.id) continue;
+    model::Resources taken;
+    for (const Part& part : slot.parts) {
+      if (!part.node().empty()) taken += with_pod_slot(part.requests());
+    }
+    taken.raise_to(current);
+    excess += taken - current;
+  }
+  return excess;
+}
+
+}  // namespace berth::plan

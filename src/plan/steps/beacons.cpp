@@ -1,0 +1,58 @@
+// A beacon is a placeholder that is pinned and nominated to a node which is being cleared for its pool. The scheduler
+// keeps other placeholders out of its room as that comes free. The pool's other Pending placeholders stay as they are,
+// so a node autoscaler still sees the need.
+
+#include <algorithm>
+#include <functional>
+
+#include "plan/steps/steps.hpp"
+
+namespace berth::plan {
+namespace {
+
+/// Room that an offer stands on comes first, even there.
+bool must_stand_back(Draft& draft, const Name& node) {
+  return draft.ledger.expects(node, std::not_fn(&Tracked::has_job_priority)) &&
+         !draft.reached(draft.now + 5 * turn_review);
+}
+
+void send_beacon(Draft& draft, const Clearing& clearing) {
+  NewPod pod =
+      draft.new_placeholder({}, is_runner_side(clearing.role) ? Slot::for_runner : Slot::for_workflow, draft.shape->id);
+  pod.node = clearing.node;
+  pod.purpose = model::Purpose::beacon;
+  pod.scout = draft.shape->layout == model::SlotShape::Layout::one_node;
+  reserve(draft, std::move(pod));
+}
+
+}  // namespace
+
+void tend_beacons(Draft& draft) {
+  const Claim& claim = draft.plan.memory.claim;
+  const auto& portion = draft.state.grant.portion;
+  List<const Clearing*> unmarked(draft.scratch());
+  if (portion && claim.shortage && claim.held < portion->goal) {
+    for (const Clearing& clearing : portion->clearings) {
+      if (clearing.has_beacon && clearing.role == claim.shortage->role && !must_stand_back(draft, clearing.node))
+        unmarked.push_back(&clearing);
+    }
+  }
+  int slots = claim.held;
+  for (const Tracked* beacon : draft.beacons) {
+    const auto is_its_own = [&](const Clearing* it) {
+      return it->node == beacon->place() && it->role == beacon->pod.role;
+    };
+    if (std::erase_if(unmarked, is_its_own) == 0) {
+      draft.release(*beacon, Why::excess);
+      continue;
+    }
+    ++slots;
+    if (beacon->at.turned_down && !draft.is_nominated(*beacon, beacon->place()) && draft.can_write(*beacon))
+      draft.act(*beacon, MakeWay{.pod = beacon->ref(), .slot = beacon->slot->id, .nomination = beacon->place()});
+  }
+  for (const Clearing* clearing : unmarked) {
+    if (slots++ < portion->goal) send_beacon(draft, *clearing);
+  }
+}
+
+}  // namespace berth::plan
