@@ -4,7 +4,7 @@ kind: NodeGroup
 metadata:
   name: burst
 spec:
-  scaleTargetRef: {apiVersion: cluster.x-k8s.io/v1beta1, kind: MachineDeployment, namespace: ci, name: burst}
+  scaleTargetRef: {apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineDeployment, namespace: ci, name: burst}
   minSize: 0
   maxSize: 10
   # Copy these from a real node of the group: kubectl get node NAME -o yaml

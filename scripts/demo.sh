@@ -96,7 +96,7 @@ apiVersion: berth.dev/v1alpha1
 kind: NodeGroup
 metadata: {name: burst}
 spec:
-  scaleTargetRef: {apiVersion: cluster.x-k8s.io/v1beta1, kind: MachineDeployment, namespace: default, name: burst}
+  scaleTargetRef: {apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineDeployment, namespace: default, name: burst}
   maxSize: 2
   node: {labels: {example.com/burst: "true"}, allocatable: {cpu: 8, memory: 32Gi}}
   scaleDown: {emptyFor: 2s}

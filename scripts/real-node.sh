@@ -91,11 +91,14 @@ YAML
 # Both are busybox. The runner's also has the stand-in for the runner program.
 import_images() {
   local name files=$dir/files
-  mkdir -p "$files/bin" "$files/home/runner"
+  mkdir -p "$files/bin" "$files/home"
   mkdir -m 1777 "$files/tmp"
+  # The container hooks move what is in externals.
+  mkdir -m 777 "$files/home/runner" "$files/home/runner/externals"
+  install -m 666 /dev/null "$files/home/runner/externals/tool"
   cp "$(type -P busybox)" "$files/bin"
-  for name in sh sleep true id hostname touch wget; do ln -s busybox "$files/bin/$name"; done
-  install "$root/tests/real_node/run.sh" "$files/home/runner"
+  for name in $(busybox --list); do [ "$name" = busybox ] || ln -s busybox "$files/bin/$name"; done
+  install "$root"/tests/real_node/*.sh "$files/home/runner"
   tar -C "$files" -cf "$dir/pause.tar" bin
   tar -C "$files" -cf "$dir/runner.tar" bin home tmp
   await crane catalog 127.0.0.1:5000

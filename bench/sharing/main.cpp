@@ -57,6 +57,7 @@ Use play(const CrowdedFleet& fleet, simulate::Policy policy) {
   simulate::Meter meter(&world, &fleet.workload);
   world.populate(true);
   std::vector<simulate::PoolRecord> records;
+  records.reserve(fleet.scenario.pools.size());
   for (const simulate::PoolModel& pool : fleet.scenario.pools) records.push_back({.model = pool});
   std::optional<simulate::Process> berth;
   std::optional<simulate::FixedMaximum> arc;

@@ -70,7 +70,7 @@ spec:
                       message: is immutable but for its apiVersion; create another group
                   properties:
                     apiVersion:
-                      description: Such as cluster.x-k8s.io/v1beta1.
+                      description: Such as cluster.x-k8s.io/v1beta2.
                       type: string
                       maxLength: 317
                       pattern: '^([-a-z0-9][-a-z0-9.]*/)?[-a-z0-9][-a-z0-9.]*$'

@@ -589,12 +589,9 @@ items:
                             <<: *duration-or-zero
                             description: How long work waits for room to come free before a node is bought.
                           scaleUpDelayMode: &scale-up-delay-mode
-                            description: >-
-                              Annotate tells Cluster Autoscaler or a NodeGroup to wait. With Hold, for Karpenter, Berth keeps the
-                              overflow to existing nodes itself.
+                            description: Has no effect. The delay works with every node autoscaler.
                             type: string
                             enum: [Annotate, Hold]
-                            default: Annotate
                           preferredArch: &preferred-arch
                             description: The architecture to use where all the images support it, such as arm64.
                             type: string
@@ -646,8 +643,8 @@ items:
                           default: 30s
                         evictIdleRunners:
                           description: >-
-                            Leave idle runners out of the disruption budget, so that Karpenter can consolidate their nodes.
-                            An eviction can then hit a runner in the moment after it takes a job.
+                            Let anybody evict an idle runner. An eviction can then hit one in the moment after it takes a job.
+                            No drain or node autoscaler needs this.
                           type: boolean
                           default: false
                 status:

@@ -37,7 +37,7 @@ metadata:
   name: burst
   annotations: {berth.dev/boot-time: 2m, berth.dev/hourly-price: "0.77"}
 spec:
-  scaleTargetRef: {apiVersion: cluster.x-k8s.io/v1beta1, kind: MachineDeployment, namespace: ci, name: burst}
+  scaleTargetRef: {apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineDeployment, namespace: ci, name: burst}
   maxSize: 10
   node:
     labels: {example.com/burst: "true"}

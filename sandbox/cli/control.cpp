@@ -218,7 +218,8 @@ NodeSpec node_in(JsonView body) {
   NodeSpec spec{.name = body["name"].string(),
                 .allocatable = body["resources"].string_map(),
                 .labels = body["labels"].string_map(),
-                .taints = body["taints"].strings()};
+                .taints = body["taints"].strings(),
+                .provider_id = body["providerID"].string()};
   for (const char* name : {"cpu", "memory", "pods"}) {
     if (body[name]) spec.allocatable[name] = body[name].scalar();
   }
@@ -336,7 +337,7 @@ const std::vector<Operation>& operations() {
       {"POST /pods/crash", crash_pod, {name, {"namespace"}, {"exitCode", number}, {"reason"}}},
       {"POST /runner-faults", set_runner_fault, {{"kind", text, true}, {"exitCode", number}, {"times", count}}},
       {"POST /runner-faults/clear", set_runner_fault},
-      {"POST /nodes", add_node, node_fields()},
+      {"POST /nodes", add_node, node_fields({{"providerID", text}})},
       {"POST /nodes/fault", set_node_fault, {name, {"kind", text, true}}},
       {"POST /nodes/lose", lose_node, {name}},
       {"POST /nodes/restore", restore_node, {name}},

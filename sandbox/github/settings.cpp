@@ -71,6 +71,8 @@ constexpr auto switches = std::to_array<Switch>({
     {"pod-start-delay", &Settings::pod_start_delay},
     {"pod-stop-delay", &Settings::pod_stop_delay},
     {"hook-delay", &Settings::hook_delay},
+    {"old-hooks", &Settings::old_hooks},
+    {"new-hooks", &Settings::new_hooks},
 });
 
 Result<> assign(bool& target, const std::string& text) {

@@ -69,6 +69,9 @@ struct Settings {
   Duration pod_start_delay = 0s;
   Duration pod_stop_delay = 0s;
   Duration hook_delay = 200ms;
+  /// The files in the runner's image that hold each version of the hooks.
+  std::string old_hooks = "/home/runner/k8s/index.js";
+  std::string new_hooks = "/home/runner/k8s-novolume/index.js";
 };
 
 /// The settings with the changes made, or the first mistake among them.

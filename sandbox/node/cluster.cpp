@@ -1,12 +1,15 @@
 #include "sandbox/node/cluster.hpp"
 
 #include "base/text.hpp"
+#include "net/log.hpp"
 #include "sandbox/node/worker.hpp"
 
 namespace berth::sandbox {
 namespace {
 
 constexpr Duration heartbeat_interval = 10s;
+/// How a provider that makes only Node objects, such as Karpenter's for kwok, asks for a simulated kubelet.
+constexpr std::string_view kwok_annotation = "kwok.x-k8s.io/node";
 constexpr std::string_view leases_path = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
 
 JsonArray conditions(bool lost) {
@@ -46,7 +49,7 @@ Result<JsonObject> node_object(NodeSpec spec) {
                           {"operatingSystem", spec.labels["kubernetes.io/os"]},
                           {"kubeletVersion", "simulated"}};
   return JsonObject{{"metadata", JsonObject{{"name", spec.name}, {"labels", to_json(spec.labels)}}},
-                    {"spec", JsonObject{{"taints", std::move(taints)}}},
+                    {"spec", JsonObject{{"taints", std::move(taints)}, {"providerID", spec.provider_id}}},
                     {"status", JsonObject{{"capacity", to_json(spec.allocatable)},
                                           {"allocatable", to_json(spec.allocatable)},
                                           {"conditions", conditions(false)},
@@ -77,13 +80,23 @@ net::Task<Result<>> Cluster::add_node(NodeSpec spec) {
   ApiReply created = co_await api_.send("POST", "/api/v1/nodes", *wanted);
   if (!created.ok()) co_return fail(created.message());
 
-  const auto node = std::make_shared<Node>();
-  node->object = std::make_shared<const Json>(std::move(created.body));
-  nodes_[spec.name] = node;
-  for (const auto& [key, pod] : pods_.objects()) {
-    if (JsonView(*pod)["spec"]["nodeName"].view() == spec.name) on_pod(pod, false);
-  }
+  run_kubelet(std::make_shared<const Json>(std::move(created.body)));
   co_return Result<>();
+}
+
+void Cluster::run_kubelet(const Object& object) {
+  const std::string name = JsonView(*object)["metadata"]["name"].string();
+  const auto node = std::make_shared<Node>();
+  node->object = object;
+  nodes_[name] = node;
+  for (const auto& [key, pod] : pods_.objects()) {
+    if (JsonView(*pod)["spec"]["nodeName"].view() == name) on_pod(pod, false);
+  }
+}
+
+net::Task<> Cluster::report_ready(std::string name) {
+  const Result<> reported = co_await set_lost(name, false);
+  if (!reported) log::warning("cannot report a node as ready", {{"cause", reported.error()}});
 }
 
 void Cluster::silence(const std::string& name) {
@@ -124,6 +137,12 @@ net::Task<Result<>> Cluster::remove_node(std::string name) {
 void Cluster::on_node(const Object& object, bool gone) {
   const JsonView metadata = JsonView(*object)["metadata"];
   const auto found = nodes_.find(metadata["name"].string());
+  const bool asks_for_kubelet = metadata["annotations"][kwok_annotation].view() == "fake";
+  if (found == nodes_.end() && asks_for_kubelet && !gone && !metadata["deletionTimestamp"]) {
+    run_kubelet(object);
+    scope_.spawn(report_ready(metadata["name"].string()));
+    return;
+  }
   if (found == nodes_.end() || JsonView(*found->second->object)["metadata"]["uid"].view() != metadata["uid"].view()) {
     return;
   }

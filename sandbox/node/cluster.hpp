@@ -15,6 +15,7 @@ struct NodeSpec {
   StringMap labels;
   /// Each as KEY[=VALUE]:EFFECT.
   std::vector<std::string> taints;
+  std::string provider_id;
 };
 
 /// How pods go wrong on one node.
@@ -75,6 +76,8 @@ class Cluster {
  private:
   void on_pod(const Object& pod, bool gone);
   void on_node(const Object& object, bool gone);
+  void run_kubelet(const Object& object);
+  net::Task<> report_ready(std::string name);
   void silence(const std::string& name);
   net::Task<> renew_lease(std::string name);
   net::Task<> send_heartbeats();

@@ -21,11 +21,11 @@ constexpr std::string_view token_mount = "/var/run/secrets/kubernetes.io/service
 /// It writes as the runner's service account. It reads from the sandbox's mirror where the real hooks poll.
 class Hooks {
  public:
-  explicit Hooks(RunnerProcess* runner) : runner_(runner), api_(runner->cluster().api()) {
+  Hooks(RunnerProcess* runner, bool are_old) : runner_(runner), api_(runner->cluster().api()) {
     const JsonView pod = runner->pod();
     namespace_ = pod["metadata"]["namespace"].string();
     api_.user = formatted("system:serviceaccount:{}:{}", namespace_, pod["spec"]["serviceAccountName"].view());
-    context_ = {.shares_volume = !runner->variable("ACTIONS_RUNNER_CONTAINER_HOOKS").contains("/k8s-novolume/"),
+    context_ = {.shares_volume = are_old,
                 .runner_pod = std::string(runner->variable("ACTIONS_RUNNER_POD_NAME")),
                 .node = pod["spec"]["nodeName"].string(),
                 .environment = runner->environment()};
@@ -188,7 +188,11 @@ class Hooks {
 
 net::Task<Result<>> run_with_hooks(RunnerProcess* runner, JobSpec job) {
   co_await net::sleep(runner->cluster().github().broker.settings().hook_delay);
-  Hooks hooks(runner);
+  const Settings& image = runner->cluster().github().broker.settings();
+  const std::string_view file = runner->variable("ACTIONS_RUNNER_CONTAINER_HOOKS");
+  if (file != image.old_hooks && file != image.new_hooks)
+    co_return fail(formatted("the runner's image has no file {}", printable(file, 200)));
+  Hooks hooks(runner, file == image.old_hooks);
   Result<> result = co_await hooks.prepare();
   if (!result) co_return result;
   result = co_await hooks.run(std::move(job));

@@ -8,7 +8,7 @@
 namespace berth::sandbox {
 namespace {
 
-constexpr std::string_view api_version = "cluster.x-k8s.io/v1beta1";
+constexpr std::string_view api_version = "cluster.x-k8s.io/v1beta2";
 constexpr std::string_view deployment_label = "cluster.x-k8s.io/deployment-name";
 constexpr std::string_view finalizer = "machine.cluster.x-k8s.io";
 
@@ -16,17 +16,50 @@ std::string path_of(std::string_view plural, std::string_view name = {}) {
   return formatted("/apis/{}/namespaces/default/{}{}{}", api_version, plural, name.empty() ? "" : "/", name);
 }
 
+/// Both versions have the same fields.
 Json definition_of(std::string_view kind, std::string_view subresources) {
+  const std::string rest = formatted(R"("served": true, "subresources": {},
+    "schema": {{"openAPIV3Schema": {{"type": "object", "x-kubernetes-preserve-unknown-fields": true}}}})",
+                                     subresources);
   return parse_json(formatted(R"({{"metadata": {{"name": "{1}s.cluster.x-k8s.io"}}, "spec": {{
     "group": "cluster.x-k8s.io", "scope": "Namespaced", "names": {{"kind": "{0}", "plural": "{1}s"}},
-    "versions": [{{"name": "v1beta1", "served": true, "storage": true, "subresources": {2},
-      "schema": {{"openAPIV3Schema": {{"type": "object", "x-kubernetes-preserve-unknown-fields": true}}}}}}]}}}})",
-                              kind, lowercase(kind), subresources))
+    "versions": [{{"name": "v1beta1", "storage": false, {2}}}, {{"name": "v1beta2", "storage": true, {2}}}]}}}})",
+                              kind, lowercase(kind), rest))
       .value();
+}
+
+JsonArray owned_by(JsonView owner) {
+  return JsonArray(1, {{"apiVersion", api_version},
+                       {"kind", owner["kind"].view()},
+                       {"name", owner["metadata"]["name"].view()},
+                       {"uid", owner["metadata"]["uid"].view()},
+                       {"controller", true}});
+}
+
+/// What Cluster Autoscaler needs to know of a node while there is none.
+JsonObject capacity_annotations(const NodeSpec& node) {
+  std::vector<std::string> labels;
+  for (const auto& [key, value] : node.labels) labels.push_back(formatted("{}={}", key, value));
+  StringMap facts{{"labels", join(labels, ",")}, {"taints", join(node.taints, ",")}};
+  for (const auto& [name, quantity] : node.allocatable) {
+    if (name == "cpu" || name == "memory" || name == "pods") facts[name == "pods" ? "maxPods" : name] = quantity;
+  }
+  JsonObject annotations;
+  for (const auto& [name, value] : facts) {
+    if (!value.empty()) annotations["capacity.cluster-autoscaler.kubernetes.io/" + name] = value;
+  }
+  return annotations;
 }
 
 Json status_of(JsonObject fields) {
   return JsonObject{{"status", std::move(fields)}};
+}
+
+JsonArray failure_of(const std::string& message) {
+  return JsonArray(1, {{"type", "InfrastructureReady"},
+                       {"status", "False"},
+                       {"reason", "InstanceProvisionFailed"},
+                       {"message", message}});
 }
 
 /// What the Node would be refused for, a boot time from now.
@@ -46,6 +79,7 @@ Result<> check(const NodeSpec& node) {
 
 net::Task<Result<>> MachineProvider::install() const {
   const std::vector definitions{definition_of("Machine", R"({"status": {}})"),
+                                definition_of("MachineSet", R"({"status": {}})"),
                                 definition_of("MachineDeployment", R"({"status": {}, "scale": {
     "specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas",
     "labelSelectorPath": ".status.selector"}})")};
@@ -58,7 +92,9 @@ net::Task<Result<>> MachineProvider::install() const {
   for (const Time deadline = net::now() + 1min; net::now() < deadline; co_await net::sleep(25ms)) {
     const ApiReply served = co_await api.send("GET", formatted("/apis/{}", api_version));
     const JsonView resources = served.view()["resources"];
-    if (resources.find("name", "machines") && resources.find("name", "machinedeployments")) co_return Result<>();
+    const auto is_served = [&](const char* name) { return static_cast<bool>(resources.find("name", name)); };
+    if (std::ranges::all_of(std::array{"machines", "machinesets", "machinedeployments"}, is_served))
+      co_return Result<>();
   }
   co_return fail("the API server did not start serving Machines");
 }
@@ -80,12 +116,22 @@ net::Task<Result<>> MachineProvider::add(NodeSpec node, Duration boot_time) {
   if (auto checked = check(node); !checked) co_return checked;
   if (auto installed = co_await install(); !installed) co_return installed;
   const std::string name = node.name;
+  const JsonObject labels{{deployment_label, name}};
+  const JsonObject selector{{"matchLabels", labels}};
   const JsonObject object{{"apiVersion", api_version},
                           {"kind", "MachineDeployment"},
-                          {"metadata", JsonObject{{"name", name}}},
-                          {"spec", JsonObject{{"replicas", 0}}}};
+                          {"metadata", JsonObject{{"name", name}, {"annotations", capacity_annotations(node)}}},
+                          {"spec", JsonObject{{"replicas", 0}, {"selector", selector}}}};
   const ApiReply created = co_await cluster_->api().insist("POST", path_of("machinedeployments"), object);
   if (!created.ok()) co_return fail(created.message());
+  const JsonObject set{
+      {"apiVersion", api_version},
+      {"kind", "MachineSet"},
+      {"metadata",
+       JsonObject{{"generateName", name + "-"}, {"labels", labels}, {"ownerReferences", owned_by(created.view())}}},
+      {"spec", JsonObject{{"selector", selector}}}};
+  const ApiReply created_set = co_await cluster_->api().insist("POST", path_of("machinesets"), set);
+  if (!created_set.ok()) co_return fail(created_set.message());
   const Json status = status_of({{"replicas", 0}, {"selector", formatted("{}={}", deployment_label, name)}});
   co_await patch(path_of("machinedeployments", name) + "/status", status);
 
@@ -95,6 +141,7 @@ net::Task<Result<>> MachineProvider::add(NodeSpec node, Duration boot_time) {
   const auto [entry, is_new] = deployments_.try_emplace(name);
   entry->second.node = std::move(node);
   entry->second.boot_time = boot_time;
+  entry->second.owners = owned_by(created_set.view());
   if (is_new) scope_.spawn(run(&entry->second));
   co_return Result<>();
 }
@@ -144,8 +191,10 @@ net::Task<> MachineProvider::create_machine(Deployment* deployment) {
   const std::string name = formatted("{}-{}", deployment->node.name, ++deployment->serial);
   const JsonObject metadata{{"name", name},
                             {"labels", JsonObject{{deployment_label, deployment->node.name}}},
+                            {"ownerReferences", deployment->owners},
                             {"finalizers", JsonArray(1, Json(finalizer))}};
-  const JsonObject object{{"apiVersion", api_version}, {"kind", "Machine"}, {"metadata", metadata}};
+  const JsonObject object{
+      {"apiVersion", api_version}, {"kind", "Machine"}, {"metadata", metadata}, {"spec", JsonObject()}};
   const ApiReply reply = co_await cluster_->api().insist("POST", path_of("machines"), object);
   if (!reply.ok()) {
     log::warning("cannot create a machine", {{"cause", reply.message()}});
@@ -159,11 +208,14 @@ net::Task<> MachineProvider::create_machine(Deployment* deployment) {
 net::Task<> MachineProvider::boot(Deployment* deployment, Machine* machine) {
   NodeSpec node = deployment->node;
   node.name = machine->name;
+  node.provider_id = "sandbox://" + machine->name;
+  const Json provisioned = JsonObject{{"spec", JsonObject{{"providerID", node.provider_id}}}};
+  co_await patch(path_of("machines", machine->name), provisioned);
   const Result<> added = co_await cluster_->add_node(std::move(node));
   machine->boots_at.reset();
   machine->has_node = added.has_value();
   const Json status = added ? status_of({{"phase", "Running"}, {"nodeRef", JsonObject{{"name", machine->name}}}})
-                            : status_of({{"phase", "Failed"}, {"failureMessage", added.error()}});
+                            : status_of({{"phase", "Provisioning"}, {"conditions", failure_of(added.error())}});
   co_await patch(path_of("machines", machine->name) + "/status", status);
 }
 

@@ -28,6 +28,8 @@ class MachineProvider {
   struct Deployment {
     NodeSpec node;
     Duration boot_time{};
+    /// Its one MachineSet.
+    JsonArray owners;
     /// Oldest first.
     std::deque<Machine> machines;
     int serial = 0;

@@ -11,11 +11,11 @@ namespace {
 constexpr std::string_view class_name = "standard";
 constexpr std::string_view provisioner_name = "sandbox.berth.dev/local";
 
-JsonObject volume_for(JsonView claim, const std::string& name, const std::string& node) {
+JsonObject volume_for(JsonView claim, const std::string& name, const std::string& host) {
   JsonObject term;
   array_at(term, "matchExpressions")
       .push_back(
-          JsonObject{{"key", "kubernetes.io/hostname"}, {"operator", "In"}, {"values", to_json(std::vector{node})}});
+          JsonObject{{"key", "kubernetes.io/hostname"}, {"operator", "In"}, {"values", to_json(std::vector{host})}});
   JsonObject affinity;
   array_at(object_at(affinity, "required"), "nodeSelectorTerms").push_back(term);
 
@@ -57,8 +57,14 @@ void Provisioner::on_claim(JsonView claim, bool gone) {
   if (gone) {
     if (volumes_.erase(name) != 0) writes_.spawn(write("DELETE", "/api/v1/persistentvolumes/" + name, {}));
   } else if (!node.empty() && volumes_.insert(name).second) {
-    writes_.spawn(write("POST", "/api/v1/persistentvolumes", volume_for(claim, name, node)));
+    writes_.spawn(provide(claim.json(), name, node));
   }
+}
+
+net::Task<> Provisioner::provide(Json claim, std::string name, std::string node) {
+  const ApiReply reply = co_await api_->insist("GET", "/api/v1/nodes/" + node);
+  const std::string host = reply.view()["metadata"]["labels"]["kubernetes.io/hostname"].string(node);
+  if (volumes_.contains(name)) co_await write("POST", "/api/v1/persistentvolumes", volume_for(claim, name, host));
 }
 
 net::Task<> Provisioner::write(std::string method, std::string path, Json body) {

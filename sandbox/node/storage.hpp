@@ -16,6 +16,7 @@ class Provisioner {
 
  private:
   void on_claim(JsonView claim, bool gone);
+  net::Task<> provide(Json claim, std::string name, std::string node);
   net::Task<> write(std::string method, std::string path, Json body);
 
   const Api* api_;

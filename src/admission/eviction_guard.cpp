@@ -37,9 +37,7 @@ net::Task<net::Response> guard_eviction(kube::Client* client, net::ServerRequest
 
   JsonObject response{{"uid", asked["uid"].json()}, {"allowed", !is_protected}};
   if (is_protected) {
-    response["status"] = {{"code", 429},
-                          {"reason", "TooManyRequests"},
-                          {"message", "the pod may already have a job, and is in its pool's disruption budget"}};
+    response["status"] = {{"code", 429}, {"reason", "TooManyRequests"}, {"message", "the pod may already have a job"}};
   }
   co_return net::json_response(
       200, {{"apiVersion", "admission.k8s.io/v1"}, {"kind", "AdmissionReview"}, {"response", response}});

@@ -110,6 +110,7 @@ std::string pool_text(const SurveyedPool& pool, const plan::Sizing& sizing, cons
 ExitCode show_plan(const Settings& settings) {
   const auto survey = take_survey(settings.choice);
   if (!survey) return survey.error();
+  for (const std::string& note : unused_budgets(*survey)) complain(success, note);
   JsonArray reports;
   std::vector<std::string> texts;
   for (const auto& [pool, share] : std::views::zip(survey->pools, shares_in(*survey))) {

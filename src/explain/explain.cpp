@@ -256,7 +256,8 @@ const Condition* PoolStatus::find(std::string_view type) const {
 
 std::string PoolStatus::Share::text() const {
   if (!fair) return "";
-  std::string words = formatted("using {} of a fair share of {}", counted(used, "slot"), *fair);
+  std::string words = formatted("using {} of a fair share of {}", counted(used, "slot"),
+                                *fair == 0 ? "under one" : std::to_string(*fair));
   if (borrowed > 0) words += formatted(", so borrowing {}", borrowed);
   if (!budgets.empty()) words += "; under Budget " + join(budgets, ", ");
   if (!waits_for.empty()) words += "; waiting for " + join(waits_for, ", ");

@@ -41,6 +41,8 @@ Applicant applicant_for(const PodEvidence& entry, const Evidence& evidence) {
   for (model::PodShape& side : entry.shape ? std::span(applicant.sides) : std::span<model::PodShape>())
     side.tolerations = entry.shape->tolerations;
   if (entry.shape) applicant.sides.push_back(*entry.shape);
+  // Berth has narrowed those, and would widen them for a node that had room.
+  if (entry.shape && (pod.held || pod.burst_only)) applicant.sides.back().terms.clear();
   applicant.selectors = applicant.sides;
   for (model::PodShape& side : applicant.selectors) side.tolerations = {{.any_value = true}};
   return applicant;

@@ -65,6 +65,9 @@ net::Task<Answer<QueueReader::Page>> QueueReader::list(Account* account, std::st
     all.queued.append_range(page.queued);
     all.has_next = page.has_next;
   }
+  // Part of a queue would pass for all of it.
+  if (all.has_next)
+    co_return std::unexpected(Error{.message = formatted("{}: there are over {}", doing, most_pages * 100)});
   co_return all;
 }
 

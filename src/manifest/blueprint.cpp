@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "base/version.hpp"
 #include "manifest/container_modes.hpp"
+#include "manifest/placement.hpp"
 #include "manifest/pod_edit.hpp"
 #include "manifest/templates.hpp"
 #include "manifest/tolerations.hpp"
@@ -135,11 +136,14 @@ void add_runner_contract(JsonObject& pod, const Blueprint& blueprint, std::strin
   }
 }
 
-void add_delay(JsonObject& object, const plan::NewPod& pod) {
+void limit_reach(JsonObject& object, const plan::NewPod& pod) {
   JsonObject& metadata = object_at(object, "metadata");
   JsonObject& annotations = object_at(metadata, "annotations");
   if (pod.waited > 0s) annotations[model::annotation::waited] = format_duration(pod.waited);
-  if (pod.scale_up_delay > 0s) annotations[model::annotation::scale_up_delay] = format_duration(pod.scale_up_delay);
+  if (pod.burst_only) {
+    object_at(metadata, "labels")[model::label::burst_only] = "true";
+    keep_to_burst(object_at(object, "spec"), *pod.burst_only);
+  }
   if (!pod.held_to) return;
   object_at(metadata, "labels")[model::label::held] = "true";
   // No autoscaler can make a node of a given name. The list may not be empty.
@@ -261,10 +265,11 @@ Json make_pod(const Blueprint& blueprint, const Owner& owner, const plan::NewPod
   if (pod.for_steps) labels[model::label::for_steps] = "true";
   if (pod.scout) labels[model::label::scout] = "true";
   if (owner.has_workers) labels[model::label::for_workers] = "true";
-  add_delay(object, pod);
+  limit_reach(object, pod);
 
   JsonObject& spec = object_at(object, "spec");
   if (!pod.node.empty()) spec["affinity"] = pinned(spec["affinity"], pod.node);
+  if (is_placeholder(pod.role) && !(pod.node.empty() && pod.runner.empty())) drop_node_preferences(spec);
   if (node != nullptr && narrow_blanket_toleration(spec)) tolerate_taints_of(spec, *node);
   if (!pod.node.empty() && !pod.runner.empty()) tolerate_cordon(spec);
   if (pod.gated) array_at(spec, "schedulingGates").push_back(JsonObject{{"name", model::slot_gate}});

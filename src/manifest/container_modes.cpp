@@ -140,7 +140,7 @@ void add_hooks(JsonObject& spec, bool shares_volume) {
   JsonObject& runner = runner_of(spec);
   mount(runner, "berth-hook-template", "/etc/berth/hook");
   add_variable(runner, "ACTIONS_RUNNER_CONTAINER_HOOKS",
-               shares_volume ? "/home/runner/k8s/index.js" : "/home/runner/k8s-novolume/index.js");
+               usual_hooks(shares_volume ? ContainerMode::kubernetes : ContainerMode::kubernetes_novolume));
   add_variable(runner, "ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER", "true");
   add_unless_named(
       array_at(runner, "env"),
@@ -151,9 +151,9 @@ void add_hooks(JsonObject& spec, bool shares_volume) {
   if (shares_volume) {
     set_named(array_at(runner, "env"), variable("ACTIONS_RUNNER_USE_KUBE_SCHEDULER", "true"));
     mount(runner, "work", work_path);
-  } else {
-    add_variable(runner, "ACTIONS_RUNNER_IMAGE", JsonView(runner["image"]).string());
   }
+  // Hooks from 0.8 on run it in the workflow pod, and nothing says which hooks an image has at that path.
+  add_variable(runner, "ACTIONS_RUNNER_IMAGE", JsonView(runner["image"]).string());
 }
 
 }  // namespace
@@ -162,6 +162,10 @@ void apply_container_mode(JsonObject& spec, ContainerMode mode) {
   if (mode == ContainerMode::dind) add_dind(spec);
   if (mode == ContainerMode::kubernetes || mode == ContainerMode::kubernetes_novolume)
     add_hooks(spec, mode == ContainerMode::kubernetes);
+}
+
+std::string_view usual_hooks(ContainerMode mode) {
+  return mode == ContainerMode::kubernetes ? "/home/runner/k8s/index.js" : "/home/runner/k8s-novolume/index.js";
 }
 
 JsonView work_volume(JsonView runner_spec) {

@@ -21,4 +21,7 @@ JsonView work_volume(JsonView runner_spec);
 /// The rules of the Role that the container hooks need.
 JsonArray hook_rules(model::ContainerMode mode);
 
+/// Where GitHub's runner image has the hooks for a Kubernetes mode.
+std::string_view usual_hooks(model::ContainerMode mode);
+
 }  // namespace berth::manifest

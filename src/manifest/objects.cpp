@@ -51,7 +51,7 @@ Json hook_role_binding(const Owner& owner) {
 
 Json disruption_budget(const Owner& owner) {
   JsonObject budget = account_object(owner, "policy/v1", "PodDisruptionBudget");
-  const JsonObject labels{{model::label::pool, owner.key.name}, {model::label::budgeted, "true"}};
+  const JsonObject labels{{model::label::pool, owner.key.name}, {model::label::guarded, "true"}};
   budget["spec"] = {{"minAvailable", 1'000'000},
                     {"unhealthyPodEvictionPolicy", "IfHealthyBudget"},
                     {"selector", JsonObject{{"matchLabels", labels}}}};

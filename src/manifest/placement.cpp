@@ -20,16 +20,21 @@ Json eligible_term(const StringMap& eligibility) {
   return term_of(std::move(expressions));
 }
 
+constexpr std::string_view preferences = "preferredDuringSchedulingIgnoredDuringExecution";
+
+Json preference_for_fixed(const model::BurstSpec& burst) {
+  const Json absent{{"key", burst.node_label_key}, {"operator", "DoesNotExist"}};
+  return {{"weight", 100}, {"preference", term_of(JsonArray(1, absent))}};
+}
+
+JsonObject& node_affinity(JsonObject& spec) {
+  return object_at(object_at(spec, "affinity"), "nodeAffinity");
+}
+
 Json burst_term(const model::BurstSpec& burst) {
   const Json any_value{{"key", burst.node_label_key}, {"operator", "Exists"}};
   return term_of(JsonArray(
       1, burst.node_label_values.empty() ? any_value : one_of(burst.node_label_key, burst.node_label_values)));
-}
-
-void prefer_fixed_nodes(JsonObject& spec, const model::BurstSpec& burst) {
-  const Json absent{{"key", burst.node_label_key}, {"operator", "DoesNotExist"}};
-  array_at(object_at(object_at(spec, "affinity"), "nodeAffinity"), "preferredDuringSchedulingIgnoredDuringExecution")
-      .push_back({{"weight", 100}, {"preference", term_of(JsonArray(1, absent))}});
 }
 
 bool is_about_system(std::string_view key) {
@@ -52,6 +57,17 @@ void keep_to_system(JsonObject& spec, const model::PlacementSpec& placement) {
 
 }  // namespace
 
+void keep_to_burst(JsonObject& spec, const model::BurstSpec& burst) {
+  require_any(spec, JsonArray(1, burst_term(burst)));
+  // Karpenter would take the two together for a wish that the label be absent.
+  JsonArray& list = array_at(node_affinity(spec), preferences);
+  list.erase(std::remove(list.begin(), list.end(), preference_for_fixed(burst)), list.end());
+}
+
+void drop_node_preferences(JsonObject& spec) {
+  node_affinity(spec).erase(preferences);
+}
+
 void apply_placement(JsonObject& spec, const model::PlacementSpec& placement) {
   keep_to_system(spec, placement);
   if (!placement.burst) {
@@ -62,9 +78,8 @@ void apply_placement(JsonObject& spec, const model::PlacementSpec& placement) {
   if (burst.exclusive) {
     require_any(spec, JsonArray(1, burst_term(burst)));
   } else {
-    // Karpenter drops required terms from the front, so only this order ever reaches a burst node.
     if (!placement.eligibility.empty()) require_any(spec, {eligible_term(placement.eligibility), burst_term(burst)});
-    prefer_fixed_nodes(spec, burst);
+    array_at(node_affinity(spec), preferences).push_back(preference_for_fixed(burst));
   }
   for (const Json& toleration : burst.tolerations) {
     JsonArray& tolerations = array_at(spec, "tolerations");

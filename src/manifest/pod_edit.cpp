@@ -68,14 +68,15 @@ Json pinned(JsonView affinity, std::string_view node) {
 }
 
 void set_protection(JsonObject& metadata, model::Protection protection, bool is_patch) {
-  const auto set = [&](std::string_view map, std::string_view key, bool wanted) {
+  const auto set = [&](std::string_view map, std::string_view key, bool wanted, std::string_view value = "true") {
     JsonObject& values = object_at(metadata, map);
-    if (wanted) values[key] = "true";
+    if (wanted) values[key] = value;
     if (!wanted && is_patch) values[key] = nullptr;
     if (!wanted && !is_patch) values.erase(key);
   };
   const bool full = protection == model::Protection::full;
-  set("labels", model::label::budgeted, protection != model::Protection::none);
+  set("labels", model::label::guarded, protection != model::Protection::none,
+      protection == model::Protection::admission ? model::label::outside_budget : "true");
   set("annotations", model::annotation::do_not_disrupt, full);
   // Without "true", Cluster Autoscaler lets any pod of a custom controller hold its node.
   object_at(metadata, "annotations")[model::annotation::safe_to_evict] = full ? "false" : "true";

@@ -18,8 +18,6 @@ JsonObject worker_template(const model::PoolSpec& spec, std::string_view pool) {
   JsonObject pod = JsonView(spec.runner_template)["spec"].object();
   const model::PlacementSpec& placement = spec.placement;
   apply_placement(pod, placement);
-  if (placement.scale_up_delay > 0s && !placement.holds_overflow())
-    object_at(metadata, "annotations")[model::annotation::scale_up_delay] = format_duration(placement.scale_up_delay);
   // Only a pool that has room to hand over, or overflow to hold back, makes its workers wait for Berth.
   if (spec.workers->reserves || placement.holds_overflow())
     pod["schedulingGates"] = JsonArray(1, JsonObject{{"name", model::slot_gate}});

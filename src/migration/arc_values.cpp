@@ -73,7 +73,7 @@ std::vector<std::string> losses(const model::PoolSpec& spec) {
        "the chart needs a runnerScaleSetName of up to 45 lower-case letters, digits, dots and dashes");
   note(!spec.github.secret_namespace.empty(), "ARC reads Secrets only in the release's namespace, so copy them there");
   note(spec.autoscale.has_value(), "autoscale is left out: maxRunners is the sized ceiling");
-  note(spec.placement.holds_overflow(),
+  note(spec.placement.scale_up_delay > 0s,
        "ARC cannot hold overflow back, so scaleUpDelay is an annotation, which Karpenter ignores");
   note(spec.has_workflow_pods(),
        "the workflow pod's template and placement are left out: ARC needs a hook template in a ConfigMap for them");

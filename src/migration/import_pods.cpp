@@ -132,15 +132,21 @@ bool is_charts_dind(JsonView spec) {
 ContainerMode recognise_mode(ImportDraft& draft, JsonView spec) {
   const JsonView env = container_in(spec, model::runner_container)["env"];
   const JsonView hooks = env.find("name", "ACTIONS_RUNNER_CONTAINER_HOOKS");
-  if (hooks["value"].view().contains("/k8s-novolume/")) return ContainerMode::kubernetes_novolume;
-  if (hooks["value"].view().contains("/k8s/")) return ContainerMode::kubernetes;
-  if (hooks && env.find("name", "ACTIONS_RUNNER_POD_NAME")) {
+  const auto are_usual = [&](ContainerMode mode) { return hooks["value"].view() == manifest::usual_hooks(mode); };
+  // There are hooks for Docker too, which need no pod's name.
+  if ((hooks && env.find("name", "ACTIONS_RUNNER_POD_NAME")) || are_usual(ContainerMode::kubernetes) ||
+      are_usual(ContainerMode::kubernetes_novolume)) {
+    // Any version of the hooks may be at any path, but the old ones need a claim and the new ones an image.
+    const JsonView work =
+        manifest::work_volume(spec) ? manifest::work_volume(spec) : spec["volumes"].find("name", "work");
     const bool shares_volume =
-        spec["volumes"].find("name", "work")["ephemeral"] && !env.find("name", "ACTIONS_RUNNER_IMAGE");
+        (work["ephemeral"] || work["persistentVolumeClaim"]) && !env.find("name", "ACTIONS_RUNNER_IMAGE");
     const ContainerMode mode = shares_volume ? ContainerMode::kubernetes : ContainerMode::kubernetes_novolume;
-    draft.warn("template", formatted("the runner has hooks of its own; going by its volumes and variables, "
-                                     "containerMode is {}",
-                                     mode_names.at(std::to_underlying(mode))));
+    if (!are_usual(mode)) {
+      draft.warn("template", formatted("the runner has hooks of its own; going by its volumes and variables, "
+                                       "containerMode is {}",
+                                       mode_names.at(std::to_underlying(mode))));
+    }
     return mode;
   }
   return is_charts_dind(spec) ? ContainerMode::dind : ContainerMode::none;

@@ -29,14 +29,19 @@ inline constexpr std::string_view scout = "berth.dev/scout";
 inline constexpr std::string_view for_workers = "berth.dev/for-workers";
 /// On a placeholder that is kept to the nodes that exist, until the scale-up delay has passed.
 inline constexpr std::string_view held = "berth.dev/held";
+/// On a placeholder that is kept to burst nodes, so that no autoscaler buys another kind for it.
+inline constexpr std::string_view burst_only = "berth.dev/burst-only";
 /// On a placeholder that marks a node as of no use to its pool. The pool's others keep away from it.
 inline constexpr std::string_view sentry = "berth.dev/sentry";
 /// Followed by a volume claim's fingerprint, on the pods that name that claim.
 inline constexpr std::string_view claim_prefix = "berth.dev/claim-";
 inline constexpr std::string_view hostname = "kubernetes.io/hostname";
 inline constexpr std::string_view os = "kubernetes.io/os";
-/// What the pool's disruption budget selects.
-inline constexpr std::string_view budgeted = "berth.dev/protected";
+/// On every node that Karpenter has made.
+inline constexpr std::string_view karpenter_pool = "karpenter.sh/nodepool";
+/// On a pod whose eviction is refused. The pool's disruption budget selects the value "true".
+inline constexpr std::string_view guarded = "berth.dev/protected";
+inline constexpr std::string_view outside_budget = "idle";
 /// The container hooks put this on what they create.
 inline constexpr std::string_view runner_pod = "runner-pod";
 }  // namespace label
@@ -68,10 +73,18 @@ inline constexpr std::string_view slot_gate = "berth.dev/slot";
 /// Nothing sets this condition, so no Service or disruption budget counts a placeholder as ready.
 inline constexpr std::string_view readiness_gate = "berth.dev/never-ready";
 inline constexpr std::string_view placeholder_class = "berth-placeholder";
-/// What Cluster Autoscaler and Karpenter put on a node that they are removing. Karpenter does not wait for a pod that
-/// tolerates its taint, and Cluster Autoscaler for none that arrives after its own.
-inline constexpr std::array<std::string_view, 2> removal_taints{"ToBeDeletedByClusterAutoscaler",
-                                                                "karpenter.sh/disrupted"};
+/// What autoscalers and the clouds' termination handlers put on a node that is about to go, with or without a cordon.
+/// Karpenter does not wait for a pod that tolerates its taint, and Cluster Autoscaler for none that arrives after its
+/// own.
+inline constexpr auto removal_taints = std::to_array<std::string_view>(
+    {"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "aws-node-termination-handler/spot-itn",
+     "aws-node-termination-handler/asg-lifecycle-termination", "aws-node-termination-handler/rebalance-recommendation",
+     "aws-node-termination-handler/scheduled-maintenance", "cloud.google.com/impending-node-termination",
+     "remediator.kubernetes.azure.com/unschedulable", "remediator.aks.microsoft.com/unschedulable",
+     "aks-node-termination-handler/preempt", "aks-node-termination-handler/terminate",
+     "aks-node-termination-handler/redeploy", "aks-node-termination-handler/reboot"});
+/// Cluster Autoscaler finds the node unneeded, and will remove it if that lasts.
+inline constexpr std::string_view unneeded_taint = "DeletionCandidateOfClusterAutoscaler";
 
 inline constexpr std::string_view runner_container = "runner";
 inline constexpr std::string_view job_container = "job";

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "model/names.hpp"
-
 namespace berth::model {
 
 Node decode_node(JsonView object) {
@@ -18,6 +16,10 @@ Node decode_node(JsonView object) {
     node.taints.push_back({taint["key"].string(), taint["value"].string(), taint["effect"].string()});
   }
   return node;
+}
+
+bool has_taint(const Node& node, std::string_view key) {
+  return std::ranges::contains(node.taints, key, &Taint::key);
 }
 
 bool is_being_removed(const Node& node) {

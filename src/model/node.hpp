@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/name.hpp"
+#include "model/names.hpp"
 #include "model/resources.hpp"
 
 namespace berth::model {
@@ -35,7 +36,11 @@ using Nodes = std::map<std::string, Node, std::less<>>;
 
 Node decode_node(JsonView object);
 
-/// Whether a node autoscaler is about to remove the node.
+bool has_taint(const Node& node, std::string_view key);
+inline bool is_karpenters(const Node& node) {
+  return node.labels.contains(label::karpenter_pool);
+}
+/// Whether a node autoscaler or the cloud is about to remove the node.
 bool is_being_removed(const Node& node);
 /// Whether a drain or a node autoscaler is emptying the node.
 bool is_draining(const Node& node);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
+
 namespace berth::model {
 namespace {
 
@@ -48,19 +50,41 @@ bool is_expendable(JsonView object) {
   return object["spec"]["priority"].integer() < lowest_counted_priority;
 }
 
-Tenant::Stay stay_of(JsonView object) {
+Tenant::Stay stay_of(JsonView object, const Pod& pod) {
   const JsonView metadata = object["metadata"];
   const JsonView annotations = metadata["annotations"];
   // A job stays whatever its priority, and so does the room that was offered for one.
   if (metadata["labels"][label::pool]) return Tenant::Stay::holds_node;
-  if (metadata["ownerReferences"].find("kind", "DaemonSet") || annotations["kubernetes.io/config.mirror"])
-    return Tenant::Stay::comes_with_node;
+  if (pod.comes_with_node) return Tenant::Stay::comes_with_node;
   const bool guarded =
       annotations[annotation::safe_to_evict].view() == "false" || annotations[annotation::do_not_disrupt];
   return is_expendable(object) && !guarded ? Tenant::Stay::expendable : Tenant::Stay::holds_node;
 }
 
+bool has_failed(JsonView status) {
+  return status["phase"].view() == "Failed" || status["failureReason"] ||
+         status["deprecated"]["v1beta1"]["failureReason"];
+}
+
+/// Providers choose their own reasons, and by convention these say that something went wrong.
+std::string complaint_in(JsonView status) {
+  for (const JsonView condition : current_conditions(status).array()) {
+    const std::string_view type = condition["type"].view();
+    const std::string_view reason = condition["reason"].view();
+    const bool is_fault = reason.ends_with("Failed") || reason.ends_with("Error") || reason.starts_with("Invalid");
+    if (condition["status"].view() == "False" &&
+        (type == "HealthCheckSucceeded" ||
+         (is_fault && (type == "InfrastructureReady" || type == "BootstrapConfigReady"))))
+      return printable(formatted("{}: {}", reason, condition["message"].view()), 300);
+  }
+  return {};
+}
+
 }  // namespace
+
+JsonView current_conditions(JsonView status) {
+  return status["v1beta2"] ? status["v1beta2"]["conditions"] : status["conditions"];
+}
 
 Host decode_host(JsonView object, Node node) {
   std::erase_if(node.taints, [](const Taint& taint) { return taint.key == cordon_taint; });
@@ -78,11 +102,11 @@ Tenant decode_tenant(JsonView object, const Pod& pod) {
   if (pod.finished() || (pod.node.empty() && object["metadata"]["deletionTimestamp"])) return tenant;
   const JsonView spec = object["spec"];
   tenant.requests = pod.requests;
-  tenant.stay = stay_of(object);
+  tenant.stay = stay_of(object, pod);
   tenant.node = pod.node;
   if (tenant.node.empty()) tenant.node = object["status"]["nominatedNodeName"].string();
   if (tenant.node.empty()) tenant.node = pin_of(spec);
-  if (!tenant.node.empty() || is_expendable(object)) return tenant;
+  if (!tenant.node.empty() || pod.held || is_expendable(object)) return tenant;
   if (object["status"]["conditions"].find("type", "PodScheduled")["reason"].view() != "Unschedulable") return tenant;
 
   auto& [shape, waiter] =
@@ -105,7 +129,8 @@ Machine decode_machine(JsonView object) {
                   .node = object["status"]["nodeRef"]["name"].string(),
                   .provider_id = object["spec"]["providerID"].string(),
                   .created = creation_of(object),
-                  .failed = object["status"]["phase"].view() == "Failed",
+                  .failed = has_failed(object["status"]),
+                  .complaint = complaint_in(object["status"]),
                   .deleting = static_cast<bool>(metadata["deletionTimestamp"])};
   if (const JsonView name = metadata["annotations"][group_annotation::delete_machine])
     machine.named = name.view() == group_annotation::by_berth ? Machine::Named::by_berth : Machine::Named::by_other;

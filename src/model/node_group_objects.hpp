@@ -86,7 +86,10 @@ struct Machine {
   Name node;
   std::string provider_id;
   Time created;
+  /// For good, as Cluster API said it up to v1beta1.
   bool failed = false;
+  /// Its provider or a health check reports a failure, which may yet pass.
+  std::string complaint;
   bool deleting = false;
   /// Whether it is the first to go when replicas fall.
   Named named = Named::no;
@@ -97,5 +100,7 @@ struct Machine {
 using Machines = std::map<std::string, Machine, std::less<>>;
 
 Machine decode_machine(JsonView object);
+/// Of a Cluster API object. They are in another place when it is read as v1beta1.
+JsonView current_conditions(JsonView status);
 
 }  // namespace berth::model

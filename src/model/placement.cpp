@@ -11,12 +11,6 @@ Result<Percent> parse_percent(std::string_view text) {
   return parse_quantity(text).transform([](Milli thousandths) { return Percent{thousandths}; });
 }
 
-Result<PlacementSpec::DelayMode> parse_delay_mode(std::string_view text) {
-  if (text == "Annotate") return PlacementSpec::DelayMode::annotate;
-  if (text == "Hold") return PlacementSpec::DelayMode::hold;
-  return fail("must be Annotate or Hold");
-}
-
 Resources read_resources(const FieldReader& field) {
   Resources resources;
   for (const auto& member : field.value().object()) {
@@ -54,17 +48,16 @@ std::string Percent::text() const {
   return formatted("{}%", static_cast<double>(thousandths) / one_unit);
 }
 
-bool PlacementSpec::is_burst_node(const Node& node) const {
-  const auto label = burst ? node.labels.find(burst->node_label_key) : node.labels.end();
+bool BurstSpec::has(const Node& node) const {
+  const auto label = node.labels.find(node_label_key);
   return label != node.labels.end() &&
-         (burst->node_label_values.empty() || std::ranges::contains(burst->node_label_values, label->second));
+         (node_label_values.empty() || std::ranges::contains(node_label_values, label->second));
 }
 
 PlacementSpec read_placement(const FieldReader& field, std::string_view max_field) {
   PlacementSpec placement{.eligibility = field["eligibility"].value().string_map()};
   if (field["burst"]) placement.burst = read_burst(field["burst"], max_field);
   field["scaleUpDelay"].read(placement.scale_up_delay, 1s, true);
-  field["scaleUpDelayMode"].parse(placement.delay_mode, parse_delay_mode);
   field["preferredArch"].read(placement.preferred_arch);
   return placement;
 }

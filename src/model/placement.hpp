@@ -29,24 +29,22 @@ struct BurstSpec {
   int max = 0;
   bool exclusive = false;
 
+  [[nodiscard]] bool has(const Node& node) const;
   bool operator==(const BurstSpec&) const = default;
 };
 
 struct PlacementSpec {
-  /// Who makes overflow wait: the node autoscaler, told by an annotation, or Berth.
-  enum class DelayMode { annotate, hold };
-
   StringMap eligibility;
   std::optional<BurstSpec> burst;
   Duration scale_up_delay{};
-  DelayMode delay_mode = DelayMode::annotate;
   std::string preferred_arch;
 
-  [[nodiscard]] bool is_burst_node(const Node& node) const;
+  [[nodiscard]] bool is_burst_node(const Node& node) const { return burst && burst->has(node); }
   [[nodiscard]] bool is_exclusive() const { return burst && burst->exclusive; }
   /// It has burst nodes, and fixed nodes that it would rather use.
   [[nodiscard]] bool overflows() const { return burst && !burst->exclusive; }
-  [[nodiscard]] bool holds_overflow() const { return delay_mode == DelayMode::hold && scale_up_delay > 0s; }
+  /// Berth decides when a pod that has no room may get a node, or which.
+  [[nodiscard]] bool holds_overflow() const { return scale_up_delay > 0s || overflows(); }
   bool operator==(const PlacementSpec&) const = default;
 };
 

@@ -52,7 +52,8 @@ std::string decode_runner(const Pod& pod, JsonView metadata) {
 }
 
 Protection decode_protection(JsonView metadata) {
-  if (metadata["labels"][label::budgeted].view() != "true") return Protection::none;
+  const std::string_view guard = metadata["labels"][label::guarded].view();
+  if (guard != "true") return guard == label::outside_budget ? Protection::admission : Protection::none;
   return metadata["annotations"][annotation::safe_to_evict].view() == "false" ? Protection::full : Protection::budget;
 }
 
@@ -151,6 +152,8 @@ Pod decode_pod(JsonView object) {
           .phase = decode_phase(object["status"]["phase"].view())};
   if (pod.role == Role::foreign) {
     pod.gated = !spec["schedulingGates"].array().empty();
+    pod.comes_with_node =
+        metadata["ownerReferences"].find("kind", "DaemonSet") || metadata["annotations"]["kubernetes.io/config.mirror"];
     // Each may be a disk that counts against its node's limit.
     for (const JsonView volume : spec["volumes"].array()) {
       if (volume["persistentVolumeClaim"]) pod.requests += {{std::string(attached_volumes), one_unit}};
@@ -161,6 +164,7 @@ Pod decode_pod(JsonView object) {
   pod.pool = labels[label::pool].string();
   if (pod.role == Role::worker || labels[label::for_workers]) pod.pool = worker_book(pod.pool);
   pod.held = static_cast<bool>(labels[label::held]);
+  pod.burst_only = static_cast<bool>(labels[label::burst_only]);
   if (const JsonView waited = metadata["annotations"][annotation::waited])
     pod.waited = parse_duration(waited.view()).value_or(0s);
   pod.sentry = static_cast<bool>(labels[label::sentry]);

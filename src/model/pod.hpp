@@ -27,7 +27,9 @@ inline bool is_runner_side(Role role) {
 /// How a pod stands against drains and node autoscalers.
 enum class Protection {
   none,
-  /// Eviction is refused, but an autoscaler may choose its node.
+  /// Eviction is refused on admission. Karpenter would not choose the node of a pod that is in a budget.
+  admission,
+  /// Eviction is refused by the disruption budget too, so a drain waits.
   budget,
   full,
 };
@@ -77,6 +79,9 @@ struct Pod {
   bool for_steps = false;
   bool scout = false;
   bool held = false;
+  bool burst_only = false;
+  /// A DaemonSet's or static pod, which keeps no autoscaler from removing its node.
+  bool comes_with_node = false;
   bool sentry = false;
   /// For room, before it was created.
   Duration waited{};

@@ -28,8 +28,8 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 }
 
 std::string quoted(JsonView value) {
-  return value.json().is_structured() ? (value.json().is_array() ? "a list" : "a mapping")
-                                      : printable(to_text(value.json()), 60);
+  if (value.json().is_structured()) return value.json().is_array() ? "a list" : "a mapping";
+  return printable(value.json().is_number() ? value.scalar() : to_text(value.json()), 60);
 }
 
 /// What the value should have been, if it is of the wrong type.

@@ -45,6 +45,7 @@ model::Pod as_created(const NewPod& pod, const Name& space) {
           .for_steps = pod.for_steps,
           .scout = pod.scout,
           .held = pod.held_to.has_value(),
+          .burst_only = pod.burst_only != nullptr,
           .waited = pod.waited,
           .protection = pod.protection,
           .pinned_to = pod.node,

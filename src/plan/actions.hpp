@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "model/placement.hpp"
 #include "model/pod.hpp"
 
 namespace berth::plan {
@@ -84,11 +85,12 @@ struct NewPod {
   /// It keeps off the nodes on which its pool has a sentry.
   bool avoids_sentries = false;
 
-  /// How long its predecessors waited for room, and how much longer a node autoscaler is to let it wait.
+  /// How long its predecessors waited for room.
   Duration waited{};
-  Duration scale_up_delay{};
-  /// The host names that it is kept to, while Berth itself holds the overflow back.
+  /// The host names that it is kept to, so that no node is bought for it.
   std::optional<std::vector<std::string>> held_to;
+  /// Or it is kept to these nodes, so that no other kind is.
+  std::shared_ptr<const model::BurstSpec> burst_only;
 };
 
 /// The pod as the cache will first show it, but for its pool, revision and amounts.

@@ -50,7 +50,8 @@ Plan decide(const PoolState& state, const Surroundings& world, Time now) {
   Draft draft(state, world, now);
   judge_nodes(draft);
   draft.spec.workers ? count_workers(draft) : tend_runners(draft);
-  review_held(draft);
+  review_overflow(draft);
+  find_needless_nodes(draft);
   read_slots(draft);
   draft.plan.regroups = regroup(draft);
   if (draft.plan.regroups) return std::move(draft.plan);
@@ -61,7 +62,7 @@ Plan decide(const PoolState& state, const Surroundings& world, Time now) {
   apply_stock_rules(draft);
   refill(draft);
   trade_halves(draft);
-  return_to_fixed_nodes(draft);
+  move_idle_room(draft);
   explain_placeholders(draft);
 
   draft.plan.offer = make_offer(draft);

@@ -9,7 +9,10 @@ namespace {
 
 Footprint footprint_of_foreign(const model::Pod& pod) {
   if (pod.finished() || pod.gated) return {};
-  return {pod.node.empty() ? Footprint::Kind::rival : Footprint::Kind::foreign, pod.node, with_pod_slot(pod.requests)};
+  return {.kind = pod.node.empty() ? Footprint::Kind::rival : Footprint::Kind::foreign,
+          .node = pod.node,
+          .amount = with_pod_slot(pod.requests),
+          .comes_with_node = pod.comes_with_node};
 }
 
 void for_each_removal(const Plan& plan, auto visit) {
@@ -206,7 +209,7 @@ void Fleet::warn_beacons(const Book& pool_book, const Plan& plan) {
 }
 
 void Fleet::note_held(const Book& pool_book) {
-  const auto is_held = [](const Tracked& tracked) { return tracked.pod.held && tracked.seeks_room(); };
+  const auto is_held = [](const Tracked& tracked) { return tracked.is_held_back(); };
   std::erase(holding_, &pool_book);
   if (std::ranges::any_of(pods_of(pool_book.state().active), is_held)) holding_.push_back(&pool_book);
 }

@@ -108,8 +108,15 @@ struct Memory {
   std::multiset<std::pair<model::Role, Time>> unserved_waits;
   /// After giving way, or the next placeholder would land in the same room at once.
   Time next_refill_at;
-  /// For free room on fixed nodes.
+  /// For free room on better nodes.
   Time next_look_at;
+  /// In a row. Some rule that the ledger does not know may keep the pool's pods apart.
+  int failed_moves = 0;
+  /// After the scheduler has turned down a placeholder for which fixed nodes had room by the ledger.
+  Time fixed_room_doubted_until;
+  /// Nodes that could go if the pool's idle room went to others.
+  std::vector<Name> needless_nodes;
+  Time next_gathering_at;
   std::uint64_t names_used = 0;
 };
 

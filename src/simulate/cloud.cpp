@@ -49,6 +49,18 @@ Cloud::Zone* Cloud::zone_of(const Mold& mold) {
   return *zone;
 }
 
+namespace {
+
+void keep_to(const model::BurstSpec& burst, model::PodShape& shape) {
+  if (shape.terms.empty()) shape.terms.emplace_back();
+  for (model::NodeTerm& term : shape.terms) {
+    term.labels.push_back(
+        {burst.node_label_key, burst.node_label_values.empty() ? "Exists" : "In", burst.node_label_values});
+  }
+}
+
+}  // namespace
+
 void Cloud::pod_changed(const Pod& pod, Change change) {
   Zone* zone = zone_of(*pod.mold);
   const model::Pod& api = pod.api;
@@ -61,10 +73,9 @@ void Cloud::pod_changed(const Pod& pod, Change change) {
   } else if (change == Change::bound) {
     zone->census.observe({.key = api.key, .node = api.node, .requests = api.requests}, setting_->now());
   } else if (change == Change::turned_down && api.pinned_to.empty() && !api.held) {
-    model::Waiter waiter{.uid = api.uid, .created = api.created};
-    if (pod.scale_up_delay > 0s) waiter.delay = format_duration(pod.scale_up_delay);
-    zone->census.observe({.key = api.key, .need = model::Tenant::Need{pod.mold->shape, std::move(waiter)}},
-                         setting_->now());
+    model::Tenant::Need need{pod.mold->shape, {.uid = api.uid, .created = api.created}};
+    if (pod.burst_only) keep_to(*pod.burst_only, need.shape);
+    zone->census.observe({.key = api.key, .need = std::move(need)}, setting_->now());
   }
   if (zone->census.take_changed()) plan_at(*zone, setting_->now());
 }

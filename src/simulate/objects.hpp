@@ -68,9 +68,9 @@ struct Pod {
   /// An index into the scenario's pools. Unset for other people's pods.
   std::optional<std::size_t> pool;
   int priority = 0;
-  Duration scale_up_delay{};
-  /// The host names that it is kept to, if `api.held`.
+  /// As in plan::NewPod. The host names count if `api.held`.
   std::vector<std::string> held_to;
+  std::shared_ptr<const model::BurstSpec> burst_only;
   bool avoids_sentries = false;
 
   PodId id = 0;

@@ -37,6 +37,7 @@ bool has_room(const Pod& pod, const Node& node) {
 bool is_allowed(const Pod& pod, const Node& node) {
   const auto repels = [&](const Pod* other) { return other->api.sentry && other->pool == pod.pool; };
   if (pod.avoids_sentries && std::ranges::any_of(node.pods, repels)) return false;
+  if (pod.burst_only) return pod.burst_only->has(node.api);
   if (!pod.api.held) return true;
   const auto host = node.api.labels.find(model::label::hostname);
   return host != node.api.labels.end() && std::ranges::contains(pod.held_to, host->second);

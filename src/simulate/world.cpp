@@ -36,8 +36,7 @@ void World::populate(bool gate_workers) {
                               .revision = pool.revision,
                               .gated = gate_workers && (pool.spec->workers->reserves || placement.holds_overflow())},
                       .mold = molds.runner,
-                      .pool = index,
-                      .scale_up_delay = placement.scale_up_delay});
+                      .pool = index});
     }
   }
 }

@@ -62,38 +62,61 @@ plan::NewPod next_placeholder(Scene& scene, Duration later) {
   return scene.made.back();
 }
 
+/// Node a is the only one, and is full.
+void fill(Scene& scene) {
+  scene.add_node({"a", {{"kubernetes.io/hostname", "host-a"}, {"ci", "1"}}});
+  scene.crowd(8);
+}
+
 TEST(Delay, AppliesOnceAndAReplacementDoesNotRestartIt) {
-  Scene scene(bursting("scaleUpDelay: 12m"));
-  EXPECT_EQ(next_placeholder(scene, 0s).scale_up_delay, 12min);
+  Scene scene(bursting("eligibility: {ci: '1'}, scaleUpDelay: 12m"));
+  fill(scene);
+  EXPECT_THAT(next_placeholder(scene, 0s).held_to.value(), ElementsAre("host-a"));
   EXPECT_EQ(scene.last.room_wait.value().reason, "ScaleUpDelayed");
-  EXPECT_EQ(next_placeholder(scene, 5min).scale_up_delay, 7min) << "it timed out";
+  EXPECT_EQ(next_placeholder(scene, 5min).waited, 5min) << "it timed out";
   scene.now += 1min;
   scene.remove(scene.made.back().name);
-  EXPECT_EQ(next_placeholder(scene, 0s).scale_up_delay, 6min) << "somebody deleted it";
-  EXPECT_EQ(next_placeholder(scene, 7min).scale_up_delay, 0s);
+  EXPECT_EQ(next_placeholder(scene, 0s).waited, 6min) << "somebody deleted it";
+  EXPECT_TRUE(next_placeholder(scene, 6min - 1s).held_to);
+  EXPECT_FALSE(next_placeholder(scene, 1s).held_to);
   EXPECT_EQ(scene.last.room_wait.value().reason, "Unschedulable");
 
+  scene.crowd(0);
   scene.change(scene.made.back().name, [](model::Pod& pod) {
     pod.node = "a";
     pod.phase = Phase::running;
   });
   scene.hear(1, 0);
   scene.settle();
-  EXPECT_EQ(scene.made.end()[-2].scale_up_delay, 0s) << "the runner";
-  EXPECT_EQ(scene.made.back().scale_up_delay, 12min) << "the next slot has a wait of its own";
+  EXPECT_FALSE(scene.made.end()[-2].held_to) << "the runner";
+  EXPECT_TRUE(scene.made.back().held_to) << "the next slot has a wait of its own";
 }
 
-TEST(Delay, InHoldModeOverflowIsKeptToExistingNodesUntilItHasPassed) {
-  Scene scene(bursting("scaleUpDelay: 1m, scaleUpDelayMode: Hold"));
-  scene.add_node({"a", {{"kubernetes.io/hostname", "host-a"}}});
-  EXPECT_THAT(next_placeholder(scene, 0s).held_to.value(), ElementsAre("host-a"));
-  EXPECT_EQ(scene.made.back().scale_up_delay, 0s);
+TEST(Delay, OnlyAsManyPlaceholdersAreReplacedAsANewNodeHasRoomFor) {
+  Scene scene(bursting("scaleUpDelay: 1m", "reserve: {spare: 6}"));
+  fill(scene);
+  scene.settle();
+  scene.add_node({"b", {{"kubernetes.io/hostname", "host-b"}, {"spot", ""}}}, "{cpu: 2, memory: 64Gi, pods: 110}");
+  const plan::Plan plan = scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now);
+  EXPECT_EQ(
+      std::ranges::count_if(plan.actions, [](const auto& it) { return std::holds_alternative<plan::Release>(it); }), 2);
+}
 
-  scene.add_node({"b", {{"kubernetes.io/hostname", "host-b"}, {"spot", ""}}});
-  EXPECT_THAT(next_placeholder(scene, 20s).held_to.value(), ElementsAre("host-a", "host-b"));
-  EXPECT_THAT(scene.after(39s), IsEmpty());
-  EXPECT_EQ(scene.last.wake_at, scene.now + 1s);
-  EXPECT_FALSE(next_placeholder(scene, 1s).held_to);
+TEST(Burst, OnlyABurstNodeIsBoughtAndFixedRoomIsStillUsed) {
+  Scene scene(bursting(""));
+  fill(scene);
+  const plan::NewPod waiting = next_placeholder(scene, 0s);
+  const Json pod = manifest::make_pod(blueprint_of(bursting("")), {.key = {"ci", "linux"}}, waiting, "", nullptr);
+  EXPECT_EQ(JsonView(pod)["spec"]["affinity"]["nodeAffinity"].json(),
+            yaml(R"({preferredDuringSchedulingIgnoredDuringExecution: [],
+    requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: spot, operator: Exists}]}]}})"))
+      << "with the preference for fixed nodes, Karpenter buys those or none";
+
+  scene.crowd(7);
+  EXPECT_THAT(next_placeholder(scene, 2s).held_to.value(), ElementsAre("host-a"));
+  EXPECT_TRUE(next_placeholder(scene, 2s).burst_only) << "the scheduler has turned it down all the same";
+  EXPECT_THAT(scene.after(50s), IsEmpty());
+  EXPECT_TRUE(next_placeholder(scene, 10s).held_to);
 }
 
 TEST(Burst, JobsTakeFixedSlotsFirst) {
@@ -116,17 +139,6 @@ TEST(Burst, ASpareSlotMovesBackOnlyOnceItsTwinIsSecured) {
   EXPECT_THAT(scene.after(scene.last.wake_at.value() - scene.now),
               ElementsAre("create runner-placeholder on a", "delete far (moved)"));
   EXPECT_EQ(scene.last.offer.total, 1);
-}
-
-TEST(Spare, OnNearlyEmptyNodesIsGatheredWhenItIsDueForRenewal) {
-  Scene scene("reserve: {spare: 2}");
-  scene.add_node({"b"});
-  scene.add_slots(1);
-  scene.add({.name = "far", .node = "b"});
-  scene.change("far", [](model::Pod& pod) { pod.lifetime = 8min; });
-  EXPECT_THAT(scene.after(5min), IsEmpty());
-  EXPECT_THAT(scene.after(1min), ElementsAre("create runner-placeholder on a", "delete far (moved)"));
-  EXPECT_THAT(scene.after(8min), ElementsAre(HasSubstr("(renewed)"), "create runner-placeholder on a"));
 }
 
 TEST(Burst, AnIdleRunnerMovesBackToo) {

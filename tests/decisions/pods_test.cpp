@@ -109,7 +109,7 @@ TEST(Workflows, TheHookTemplateAndThePlaceholderAgreeAndTheRunnerGetsNoneOfIt) {
 TEST(Protection, OnlyWhatServesAJobHoldsItsNode) {
   const auto marks = [](const Json& pod) {
     const JsonView metadata = JsonView(pod)["metadata"];
-    return formatted("{} {} {}", metadata["labels"][model::label::budgeted].string("-"),
+    return formatted("{} {} {}", metadata["labels"][model::label::guarded].string("-"),
                      metadata["annotations"][model::annotation::safe_to_evict].string("-"),
                      metadata["annotations"][model::annotation::do_not_disrupt].string("-"));
   };
@@ -119,7 +119,7 @@ TEST(Protection, OnlyWhatServesAJobHoldsItsNode) {
   EXPECT_EQ(marks(hook_template_of("containerMode: kubernetes")), "true false true");
   const Json budget = manifest::disruption_budget({.key = {"ci", "linux"}});
   EXPECT_TRUE(budget.at("spec").at("minAvailable").is_int64());
-  EXPECT_TRUE(JsonView(budget)["spec"]["selector"]["matchLabels"][model::label::budgeted]);
+  EXPECT_TRUE(JsonView(budget)["spec"]["selector"]["matchLabels"][model::label::guarded]);
 }
 
 TEST(Revisions, ChangeOnlyWithWhatPodsAreMadeOf) {

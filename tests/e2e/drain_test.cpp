@@ -64,7 +64,7 @@ TEST_P(Drain, UnderLoadItWaitsForJobsAndFailsNone) {
 
   const auto drained = kubectl({"drain", node, "--delete-emptydir-data"});
   EXPECT_EQ(drained.exit_code, 0) << drained.text;
-  EXPECT_THAT(drained.text, HasSubstr("disruption budget"));
+  EXPECT_THAT(drained.text, HasSubstr("may already have a job"));
   expect_all_succeed(14);
 }
 

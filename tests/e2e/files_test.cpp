@@ -170,5 +170,22 @@ TEST_F(Files, InputBeyondTheLimitsIsRefused) {
   }
 }
 
+TEST_F(Files, PlanSharesByBudgetAndNamesOneThatCoversNoPool) {
+  const auto with_budget = [&](std::string_view team, std::string_view cpus) {
+    return berth("plan",
+                 formatted(R"({}---
+{{apiVersion: v1, kind: Namespace, metadata: {{name: default, labels: {{team: web}}}}}}
+---
+{{apiVersion: berth.dev/v1alpha1, kind: Budget, metadata: {{name: web}},
+ spec: {{namespaceSelector: {{matchLabels: {{team: {}}}}}, max: {{cpu: {}}}}}}})",
+                           replaced(pool, "name: linux", "name: linux, namespace: default"), team, cpus),
+                 {})
+        .text;
+  };
+  EXPECT_THAT(with_budget("web", "6"), HasSubstr("is 3 slots, under Budget web"));
+  EXPECT_THAT(with_budget("wbe", "6"), HasSubstr("Budget web covers no pool"));
+  EXPECT_THAT(with_budget("web", "20.5"), HasSubstr("must be a whole number or a string, not 20.5"));
+}
+
 }  // namespace
 }  // namespace berth::e2e

@@ -103,6 +103,55 @@ class Migration : public World {
   }
 };
 
+TEST_F(Migration, TakeOverEndsArcsSetOnlyForAPoolAndHoldsItUntilItHasForgottenTheScaleSet) {
+  ASSERT_NO_FATAL_FAILURE(start());
+  add_node("a", 4);
+  const Json arcs = control("/scale-sets", "name: linux");
+  apply(runner_sets);
+  Json ephemeral = yaml(runner_sets);
+  ephemeral.set_at_pointer("/metadata/name", "ephemeralrunnersets.actions.github.com");
+  ephemeral.set_at_pointer("/spec/names", yaml("{kind: EphemeralRunnerSet, plural: ephemeralrunnersets}"));
+  apply(to_text(ephemeral));
+  const Json set =
+      yaml(formatted("{{apiVersion: actions.github.com/v1alpha1, kind: AutoscalingRunnerSet, metadata: "
+                     "{{name: linux, finalizers: [arc.test/it], annotations: {{runner-scale-set-id: '{}'}}}}}}",
+                     at(arcs, "id").integer()));
+  EVENTUALLY(try_apply(set).exit_code == 0);
+  const kube::Resource sets{"/apis/actions.github.com/v1alpha1", "autoscalingrunnersets"};
+  const Json made = get(sets, "linux");
+  const Json child =
+      yaml(formatted(R"({{apiVersion: actions.github.com/v1alpha1, kind: EphemeralRunnerSet, metadata: {{name: child,
+    ownerReferences: [{{apiVersion: actions.github.com/v1alpha1, kind: AutoscalingRunnerSet, name: linux, uid: {}}}]}}}})",
+                     at(made, "metadata.uid").view()));
+  EVENTUALLY(try_apply(child).exit_code == 0);
+
+  const auto take_over = [&](const char* timeout) {
+    return run({"berth", "take-over", "linux", "--timeout", timeout, "--kubeconfig", file("kubeconfig")});
+  };
+  EXPECT_THAT(take_over("200ms").text, HasSubstr("no RunnerPool in default has adopted the scale set"));
+  EXPECT_EQ(get(sets, "linux"), made);
+
+  apply_pool("linux");
+  const auto done = take_over("2m");
+  EXPECT_EQ(done.exit_code, 0) << done.text;
+  const Json ended = get(sets, "linux");
+  EXPECT_TRUE(at(ended, "metadata.deletionTimestamp"));
+  EXPECT_FALSE(at(ended, "metadata.annotations.runner-scale-set-id"));
+  EXPECT_THAT(to_text(get({sets.group_path, "ephemeralrunnersets"}, "child").at("metadata")),
+              testing::Not(HasSubstr("take-over")));
+  EXPECT_EQ(take_over("2m").exit_code, 0) << "it can be run again";
+
+  // The way back: the session is free while a job still runs.
+  queue_jobs("linux", 1);
+  EVENTUALLY(figure("jobs.running") == 1);
+  remove(kube::runner_pools, "linux");
+  EVENTUALLY(report().at_pointer("/scaleSets/linux/sessionOpen") == false);
+  EXPECT_EQ(figure("jobs.running"), 1);
+  control("/jobs/finish");
+  expect_all_succeed(1);
+  EVENTUALLY(get(kube::runner_pools, "linux").is_null());
+}
+
 TEST_F(Migration, ImportedPoolsTakeOverArcsScaleSetsAndLeaveThemForTheWayBack) {
   ASSERT_NO_FATAL_FAILURE(start_sandbox());
   ASSERT_NO_FATAL_FAILURE(start_berth({"--namespaces=default"}));

@@ -242,5 +242,66 @@ TEST_F(Groups, PoolsWorkWhereNodeGroupsAreForbiddenOrNotInstalled) {
   run_a_job(2, "nodegroups.berth.dev is forbidden");
 }
 
+TEST_F(Groups, APoolWithoutEligibilityBuysOnlyItsBurstNodes) {
+  start();
+  add_node("fixed", 1);
+  for (const char* group : {"another", "burst"}) {
+    add_machines(group, "200ms");
+    apply_group(group);
+  }
+  apply_pool(
+      "linux",
+      "{sizing: {measured: {}}, placement: {burst: {nodeLabelKey: group, nodeLabelValues: [burst], maxRunners: 6}}}");
+  queue_jobs("linux", 20);
+  EVENTUALLY(figure("jobs.running") == 7);
+  EXPECT_EQ(status("linux", "ceiling"), 7);
+  EXPECT_EQ(count("another", "replicas"), 0);
+}
+
+TEST_F(Groups, TheyYieldToAnotherOwnerOfTheReplicasAndToAPausedCluster) {
+  start();
+  add_machines("burst", "10m");
+  apply_group("burst");
+  patch(machine_deployments, "burst", "metadata: {annotations: {cluster.x-k8s.io/replicas-managed-by: cloud}}");
+  EVENTUALLY(state("burst", "Ready").contains("ScaledByAnother: MachineDeployment default/burst has the annotation"));
+  const auto set_paused = [&](std::string_view value) {
+    const Json change = yaml(formatted(
+        "status: {{conditions: [{{type: Paused, status: '{}', message: Cluster spec.paused is set}}]}}", value));
+    EXPECT_EQ(
+        kubectl({"patch", "machinedeployment", "burst", "--subresource=status", "--type=merge", "-p", to_text(change)})
+            .exit_code,
+        0);
+  };
+  set_paused("True");
+  patch(machine_deployments, "burst", "metadata: {annotations: {cluster.x-k8s.io/replicas-managed-by: null}}");
+  add_pod("waiting", 1);
+  EVENTUALLY(state("burst", "Ready").contains("TargetPaused: MachineDeployment default/burst is paused: Cluster spec"));
+  EXPECT_EQ(figure("machines.created"), 0);
+
+  set_paused("False");
+  for (int round = 0; round < 2; ++round) {
+    EVENTUALLY(field(machine_deployments, "burst", "spec.replicas") == "1");
+    patch(machine_deployments, "burst", "spec: {replicas: 0}");
+  }
+  EVENTUALLY(state("burst", "Ready").contains("ScaledByAnother: something keeps undoing"));
+  EXPECT_EQ(field(machine_deployments, "burst", "spec.replicas"), "0");
+}
+
+TEST_F(Groups, TheyGoOnWhenClusterApiStopsServingTheVersionThatTheyName) {
+  start();
+  add_machines("burst", "200ms");
+  apply_group("burst");
+  EVENTUALLY(state("burst", "Ready").starts_with("True"));
+  for (const std::string kind : {"machines", "machinesets", "machinedeployments"}) {
+    ASSERT_EQ(kubectl({"patch", "crd", kind + ".cluster.x-k8s.io", "--type=json", "-p",
+                       R"([{"op": "replace", "path": "/spec/versions/0/served", "value": false}])"})
+                  .exit_code,
+              0);
+  }
+  EVENTUALLY(kubectl({"get", "--raw", "/apis/cluster.x-k8s.io/v1beta1/machines"}).exit_code != 0);
+  add_pod("waiting", 1);
+  EVENTUALLY(!node_of("waiting").empty() && count("burst", "nodes.ready") == 1);
+}
+
 }  // namespace
 }  // namespace berth::e2e

@@ -10,12 +10,12 @@ class Placement : public World {
   void start_with_machines() {
     start();
     add_node("fixed", 2, "labels: {ci: 'yes'}");
-    add_node("other", 64);
+    add_node("other", 64, "taints: ['other=yes:NoSchedule']");
     control("/machine-deployments",
             "{name: burst, cpu: '2', memory: 64Gi, labels: {spot: 'yes'}, taints: ['spot=yes:NoSchedule'], bootTime: "
             "500ms}");
     apply(R"({apiVersion: berth.dev/v1alpha1, kind: NodeGroup, metadata: {name: burst}, spec: {
-      scaleTargetRef: {apiVersion: cluster.x-k8s.io/v1beta1, kind: MachineDeployment, namespace: default, name: burst},
+      scaleTargetRef: {apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineDeployment, namespace: default, name: burst},
       maxSize: 5, scaleDown: {emptyFor: 1s},
       node: {labels: {spot: "yes"}, taints: [{key: spot, value: "yes", effect: NoSchedule}], allocatable: {cpu: 2, memory: 64Gi}}}})");
   }
@@ -32,14 +32,14 @@ class Overflow : public Placement, public testing::WithParamInterface<std::strin
  protected:
   void apply_bursting_pool(std::string_view delay, std::string_view reserve) {
     apply_pool("linux", formatted(R"({{sizing: {{measured: {{}}}}, reserve: {}, placement: {{
-      eligibility: {{ci: "yes"}}, scaleUpDelay: {}, scaleUpDelayMode: {},
+      {}scaleUpDelay: {},
       burst: {{nodeLabelKey: spot, maxRunners: 4, tolerations: [{{key: spot, operator: Exists}}]}}}}}})",
-                                  reserve, delay, GetParam()));
+                                  reserve, GetParam(), delay));
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(Delay, Overflow, testing::Values("Annotate", "Hold"),
-                         [](const auto& mode) { return std::string(mode.param); });
+INSTANTIATE_TEST_SUITE_P(Delay, Overflow, testing::Values("eligibility: {ci: 'yes'}, ", ""),
+                         [](const auto& rule) { return rule.param.empty() ? "AnyNode" : "Eligible"; });
 
 TEST_P(Overflow, FixedNodesFillTheDelayPassesAndBurstNodesComeAndGo) {
   start_with_machines();

@@ -114,11 +114,11 @@ TEST_F(Workers, HeldWorkersWaitForRoomAndThenOverflow) {
   add_node("fixed", 2);
   control("/machine-deployments", "{name: burst, cpu: '2', memory: 64Gi, labels: {spot: 'yes'}, bootTime: 500ms}");
   apply(R"({apiVersion: berth.dev/v1alpha1, kind: NodeGroup, metadata: {name: burst}, spec: {maxSize: 5,
-    scaleTargetRef: {apiVersion: cluster.x-k8s.io/v1beta1, kind: MachineDeployment, namespace: default, name: burst},
+    scaleTargetRef: {apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineDeployment, namespace: default, name: burst},
     node: {labels: {spot: "yes"}, allocatable: {cpu: 2, memory: 64Gi}}}})");
   const Time started = net::now();
   apply_workers(R"({replicas: 9, sizing: {measured: {}},
-    placement: {burst: {nodeLabelKey: spot, maxWorkers: 2}, scaleUpDelay: 6s, scaleUpDelayMode: Hold}})");
+    placement: {burst: {nodeLabelKey: spot, maxWorkers: 2}, scaleUpDelay: 6s}})");
   EVENTUALLY(figure("machines.created") > 0);
   EXPECT_GE(net::now() - started, 6s);
   EVENTUALLY(state("Ready").starts_with("True AtCeiling: 4 of 4") && list(kube::pods).size() == 4);

@@ -30,9 +30,9 @@ PoolRecipe pool_recipe(Dice& dice, std::string name, bool has_burst_nodes) {
   if (pool.mode == "none") pool.runner_cpus = one_of(dice, {1, 2, 4});
   if (has_burst_nodes) {
     pool.more += formatted(
-        " sizing: {{measured: {{}}}}, placement: {{eligibility: {{ci: 'yes'}}, scaleUpDelay: {}, scaleUpDelayMode: {},"
+        " sizing: {{measured: {{}}}}, placement: {{scaleUpDelay: {}, {}"
         " burst: {{nodeLabelKey: burst, maxRunners: 8}}}},",
-        one_of(dice, {"0s", "20s"}), one_of(dice, {"Annotate", "Hold"}));
+        one_of(dice, {"0s", "20s"}), one_of(dice, {"eligibility: {ci: 'yes'},", ""}));
   } else if (dice.chance(0.3)) {
     pool.max_runners = 2 + dice.below(8);
   }

@@ -25,8 +25,9 @@ struct Examiner {
 constexpr std::array examiners{
     Examiner{"crds", check_definitions, true},        Examiner{"rbac", check_rights, false},
     Examiner{"leader", check_leader, true},           Examiner{"priorities", check_priorities, true},
-    Examiner{"credentials", check_credentials, true}, Examiner{"github", check_github, true},
-    Examiner{"registry", check_registries, true},     Examiner{"webhook", check_webhooks, false}};
+    Examiner{"autoscalers", check_autoscalers, true}, Examiner{"credentials", check_credentials, true},
+    Examiner{"github", check_github, true},           Examiner{"registry", check_registries, true},
+    Examiner{"webhook", check_webhooks, false}};
 
 /// In the order of Verdict.
 constexpr std::array<std::string_view, 4> verdict_names{"ok", "skipped", "warning", "failed"};

@@ -73,6 +73,7 @@ net::Task<Findings> check_definitions(const Examination* examination);
 net::Task<Findings> check_rights(const Examination* examination);
 net::Task<Findings> check_leader(const Examination* examination);
 net::Task<Findings> check_priorities(const Examination* examination);
+net::Task<Findings> check_autoscalers(const Examination* examination);
 net::Task<Findings> check_credentials(const Examination* examination);
 net::Task<Findings> check_github(const Examination* examination);
 net::Task<Findings> check_registries(const Examination* examination);

@@ -13,4 +13,7 @@ struct PoolShare {
 /// For each of the survey's chosen pools.
 std::vector<PoolShare> shares_in(const Survey& survey);
 
+/// A sentence for each Budget that covers no pool.
+std::vector<std::string> unused_budgets(const Survey& survey);
+
 }  // namespace berth::cli

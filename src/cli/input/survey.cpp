@@ -161,6 +161,29 @@ class FileWalk {
   std::vector<std::pair<int, std::string>> found_;
 };
 
+net::Task<Result<>> read_list(kube::Client* client, Surveyor* surveyor, std::string_view kind, std::string path) {
+  const bool is_optional = kind == "Budget" || kind == "Namespace";
+  for (std::string page;;) {
+    const auto answer = co_await client->get(formatted("{}?limit=250&continue={}", path, percent_encode(page)));
+    if (!answer && answer.error().not_found() && (is_optional || kind == "NodeGroup")) break;
+    if (!answer && answer.error().status == 403 && is_optional) {
+      complain(success, formatted("shares leave out {}s, which cannot be listed", kind));
+      break;
+    }
+    if (!answer && answer.error().not_found())
+      co_return fail(formatted("the cluster has no {}s; run `berth install`, or give pools with -f", kind));
+    if (!answer) co_return fail(formatted("cannot list {}s at {}: {}", kind, client->server(), answer.error().message));
+    for (const JsonView object : JsonView(*answer)["items"].array()) {
+      for (const model::FieldError& error : surveyor->add(kind, object))
+        complain(failure,
+                 formatted("leaving out {} {}: {}: {}", kind, kube::key_of(object).text(), error.path, error.detail));
+    }
+    page = JsonView(*answer)["metadata"]["continue"].string();
+    if (page.empty()) break;
+  }
+  co_return Result<>();
+}
+
 net::Task<Result<>> read_cluster(kube::Client* client, Surveyor* surveyor, std::string space, bool with_groups) {
   std::vector<std::pair<std::string_view, std::string>> lists{{"Node", kube::nodes.collection("")},
                                                               {"Pod", kube::pods.collection("")}};
@@ -173,26 +196,7 @@ net::Task<Result<>> read_cluster(kube::Client* client, Surveyor* surveyor, std::
     lists.emplace_back("WorkerPool", kube::worker_pools.collection(space));
   }
   for (const auto& [kind, path] : lists) {
-    for (std::string page;;) {
-      const auto answer = co_await client->get(formatted("{}?limit=250&continue={}", path, percent_encode(page)));
-      const bool is_optional = kind == "Budget" || kind == "Namespace";
-      if (!answer && answer.error().not_found() && (is_optional || kind == "NodeGroup")) break;
-      if (!answer && answer.error().status == 403 && is_optional) {
-        complain(success, formatted("shares leave out {}s, which cannot be listed", kind));
-        break;
-      }
-      if (!answer && answer.error().not_found())
-        co_return fail(formatted("the cluster has no {}s; run `berth install`, or give pools with -f", kind));
-      if (!answer)
-        co_return fail(formatted("cannot list {}s at {}: {}", kind, client->server(), answer.error().message));
-      for (const JsonView object : JsonView(*answer)["items"].array()) {
-        for (const model::FieldError& error : surveyor->add(kind, object))
-          complain(failure,
-                   formatted("leaving out {} {}: {}: {}", kind, kube::key_of(object).text(), error.path, error.detail));
-      }
-      page = JsonView(*answer)["metadata"]["continue"].string();
-      if (page.empty()) break;
-    }
+    if (auto read = co_await read_list(client, surveyor, kind, path); !read) co_return read;
   }
   co_return Result<>();
 }

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "cli/input/object_check.hpp"
+#include "cli/input/shares.hpp"
 #include "forecast/cells.hpp"
 
 namespace berth::cli {
@@ -196,6 +197,7 @@ Result<ModelCluster> model_cluster(const Survey& survey, const NodeFacts& facts)
   if (cluster.scenario.nodes.empty() && cluster.scenario.groups.empty())
     return fail("there is no Node and no NodeGroup to run jobs on; give them with -f, or add --live");
   note_oddities(cluster);
+  cluster.notes.append_range(unused_budgets(survey));
   if (survey.has_quotas) cluster.notes.emplace_back("ResourceQuotas are not simulated; maxRunners can stand in.");
   return cluster;
 }

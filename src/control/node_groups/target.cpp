@@ -11,6 +11,7 @@ namespace {
 constexpr Duration silence_patience = 3min;
 /// The object's version also moves with its status.
 constexpr int resize_attempts = 3;
+constexpr std::string_view managed_by = "cluster.x-k8s.io/replicas-managed-by";
 constexpr std::string_view autoscaler_bound = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size";
 
 plan::Obstacle problem_of(const model::ScaleTargetRef& ref, const kube::Error& error) {
@@ -22,6 +23,13 @@ std::optional<plan::Obstacle> objection_of(const model::ScaleTargetRef& ref, Jso
   const JsonView annotations = object["metadata"]["annotations"];
   if (annotations["cluster.x-k8s.io/paused"] || object["spec"]["paused"].boolean())
     return plan::Obstacle{"TargetPaused", ref.text() + " is paused"};
+  // Its Cluster being paused shows only here.
+  if (const JsonView paused = model::current_conditions(object["status"]).find("type", "Paused");
+      paused["status"].view() == "True")
+    return plan::Obstacle{"TargetPaused",
+                          formatted("{} is paused: {}", ref.text(), printable(paused["message"].view(), 200))};
+  if (annotations[managed_by] && annotations[managed_by].view() != "false")
+    return plan::Obstacle{"ScaledByAnother", formatted("{} has the annotation {}", ref.text(), managed_by)};
   if (parse_integer(annotations[autoscaler_bound].view()).value_or(0) > 0) {
     return plan::Obstacle{"ScaledByAnother", formatted("{} has the annotation {}, which gives it to Cluster Autoscaler",
                                                        ref.text(), autoscaler_bound)};
@@ -46,12 +54,18 @@ std::optional<plan::Obstacle> ScaleTarget::problem() const {
     if (!(*watch)->problem().empty()) return plan::Obstacle{"TargetUnreadable", (*watch)->problem()};
     if ((*watch)->consistent()) return plan::Obstacle{"TargetUnreadable", "the API server has not been heard from"};
   }
-  return objection_;
+  if (objection_ || net::now() >= rivalry_.yields_until()) return objection_;
+  return plan::Obstacle{
+      "ScaledByAnother",
+      formatted("something keeps undoing Berth's changes to the replicas of {}. If they are in Git or "
+                "a Cluster's topology, take them out there; Berth tries again after half an hour",
+                ref_.text())};
 }
 
 bool ScaleTarget::loading() const {
   if (problem()) return false;
-  return !replicas_ || !object_watch_->consistent() || (machine_watch_ && !machine_watch_->consistent());
+  return !replicas_ || !object_watch_ || !object_watch_->consistent() ||
+         (machine_watch_ && !machine_watch_->consistent());
 }
 
 std::string ScaleTarget::scale_path() const {
@@ -68,8 +82,23 @@ void ScaleTarget::read_again() {
   outdated_signal_.notify();
 }
 
-net::Task<bool> ScaleTarget::discover() {
+/// An upgrade of Cluster API may end the version that the group names. What Berth reads is the same in the next.
+net::Task<kube::Answer> ScaleTarget::find_version() {
   const kube::Answer served = co_await client_->get(group_path_);
+  if (served || !served.error().not_found() || ref_.api_group().empty()) co_return served;
+  const kube::Answer group = co_await client_->get(formatted("/apis/{}", ref_.api_group()));
+  if (!group) co_return served;
+  object_watch_.reset();
+  machine_watch_.reset();
+  selector_.clear();
+  replicas_.reset();
+  group_path_ = formatted("/apis/{}/{}", ref_.api_group(),
+                          percent_encode(JsonView(*group)["preferredVersion"]["version"].view()));
+  co_return co_await client_->get(group_path_);
+}
+
+net::Task<bool> ScaleTarget::discover() {
+  const kube::Answer served = co_await find_version();
   if (!served) {
     set_problem(problem_of(ref_, served.error()));
     co_return false;
@@ -92,22 +121,34 @@ net::Task<bool> ScaleTarget::discover() {
   co_return false;
 }
 
-net::Task<> ScaleTarget::run() {
-  net::Backoff backoff(200ms, 30s);
-  while (!co_await discover()) co_await net::sleep(backoff.next());
-  // The scale subresource cannot be watched, and only it knows where the object keeps its replicas.
+/// The scale subresource cannot be watched, and only it knows where the object keeps its replicas.
+void ScaleTarget::watch_object() {
+  const auto on_health = [this] {
+    if (object_watch_ && !object_watch_->problem().empty()) read_again();
+    on_change_();
+  };
   object_watch_.emplace(client_, kube::WatchOptions{.resource = {group_path_, plural_},
                                                     .space = ref_.key.space,
                                                     .field_selector = "metadata.name=" + ref_.key.name,
                                                     .stale_after = silence_patience,
                                                     .on_object = [this](JsonView object, bool) { observe(object); },
                                                     .on_removal = [this](const model::Key&) { read_again(); },
-                                                    .on_health = on_change_});
+                                                    .on_health = on_health});
+}
+
+net::Task<> ScaleTarget::run() {
+  net::Backoff backoff(200ms, 30s);
   while (true) {
+    if (!object_watch_) {
+      while (!co_await discover()) co_await net::sleep(backoff.next());
+      watch_object();
+      outdated_ = true;
+    }
     while (!outdated_) co_await outdated_signal_.wait();
     outdated_ = false;
     auto turn = co_await turn_.acquire();
     const kube::Answer scale = co_await read_scale();
+    if (!scale && scale.error().not_found()) co_await find_version();
     turn.reset();
     if (scale) backoff.reset();
     // The watch tells when a missing object comes.
@@ -129,6 +170,8 @@ net::Task<kube::Answer> ScaleTarget::read_scale() {
 
 void ScaleTarget::take_scale(JsonView scale) {
   replicas_ = static_cast<int>(scale["spec"]["replicas"].integer());
+  rivalry_.note_replicas(*replicas_, net::now());
+  if (net::now() < rivalry_.yields_until()) rivalry_end_.after(rivalry_.yields_until() - net::now(), on_change_);
   const std::string selector = scale["status"]["selector"].string();
   if (ref_.has_machines() && selector.empty()) {
     set_problem({{"TargetNotReconciled", ref_.text() + " has no status.selector; is Cluster API running?"}});
@@ -182,6 +225,7 @@ net::Task<kube::Answer> ScaleTarget::resize(int from, int to) {
     if (answer || !answer.error().conflict()) break;
   }
   if (answer) {
+    rivalry_.note_write(from, to, net::now());
     take_scale(*answer);
   } else {
     // The write may have landed all the same.

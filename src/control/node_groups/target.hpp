@@ -2,6 +2,7 @@
 
 #include "kube/watch.hpp"
 #include "plan/node_groups/node_group.hpp"
+#include "plan/node_groups/rivalry.hpp"
 
 namespace berth::control {
 
@@ -28,8 +29,10 @@ class ScaleTarget {
 
  private:
   net::Task<> run();
-  /// Finds the kind's name in API paths.
+  /// Finds the kind's name in API paths, and a version that is served.
   net::Task<bool> discover();
+  net::Task<kube::Answer> find_version();
+  void watch_object();
   net::Task<kube::Answer> read_scale();
   void take_scale(JsonView scale);
   void observe(JsonView object);
@@ -50,6 +53,8 @@ class ScaleTarget {
   std::optional<plan::Obstacle> problem_;
   /// What the object itself says against being scaled.
   std::optional<plan::Obstacle> objection_;
+  plan::Rivalry rivalry_;
+  net::Timer rivalry_end_;
   bool outdated_ = true;
   net::Signal outdated_signal_;
   /// A slow read must not overwrite the result of a later write.

@@ -15,13 +15,19 @@ bool Pool::is_without_github() const {
   return deleting_ && (!equipment_.github || refused);
 }
 
-bool Pool::has_finished_its_jobs() const {
+bool Pool::is_done_with_session() const {
   const plan::PoolState& state = book_.state();
-  if (std::ranges::any_of(state.pods, [](const auto& entry) { return entry.second.serving(); })) return false;
+  // Jobs that run need no session, and another listener may be waiting for it.
+  const bool leaves_scale_set = deleting_ && !is_deleted_with_pool(equipment_.scale_set, spec_->github.deletion_policy);
+  const auto needs_session = [&](const auto& entry) {
+    return entry.second.serving() && !(leaves_scale_set && entry.second.has_job());
+  };
+  if (std::ranges::any_of(state.pods, needs_session)) return false;
   if (is_without_github() || rival_ || equipment_.scale_set.id == 0) return true;
   // A session that cannot be had has no jobs to wait for. One that is still being opened may have.
   if (!state.statistics) return listener_.problem().has_value();
-  return listener_.advertised() == 0 && (pilot_.plan().counts.desired_runners == 0 || shape_.empty());
+  const plan::Counts& counts = pilot_.plan().counts;
+  return listener_.advertised() == 0 && (counts.desired_runners <= counts.busy_runners || shape_.empty());
 }
 
 /// False if it is worth trying again.

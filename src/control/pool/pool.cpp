@@ -284,7 +284,7 @@ void Pool::pass() {
   if (!view.consistent || view.stale || winding_up_) return;
   if (children_.has_leftovers() && !has_earlier_pods()) children_.drop_leftovers();
   const bool signs_off = equipment_.are_credentials_withheld && equipment_.github && book_.state().pods.empty();
-  if (!(deleting_ || signs_off) || !ending_.empty() || !has_finished_its_jobs()) return;
+  if (!(deleting_ || signs_off) || !ending_.empty() || !is_done_with_session()) return;
   winding_up_ = deleting_;
   ending_.spawn(deleting_ ? wind_up() : sign_off());
 }

@@ -55,7 +55,7 @@ class Pool {
   void configure_book();
   [[nodiscard]] Report report() const;
   [[nodiscard]] bool is_without_github() const;
-  [[nodiscard]] bool has_finished_its_jobs() const;
+  [[nodiscard]] bool is_done_with_session() const;
 
   net::Task<> prepare();
   net::Task<std::expected<Preparation, SetupError>> prepare_once();

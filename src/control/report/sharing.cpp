@@ -43,8 +43,10 @@ class Story {
                                                     moment(*plan_.registrations_resume_at))};
     }
     const auto& portion = state_.grant.portion;
-    const auto by_nodes = is_held_by_nodes(state_) ? wait_for_nodes(*portion) : std::nullopt;
-    return wait_for_cap().or_else([&] { return by_nodes; });
+    auto by_nodes = is_held_by_nodes(state_) ? wait_for_nodes(*portion) : std::nullopt;
+    // A higher cap would not help a pool that cannot fill this one.
+    const bool is_below_cap = claim_.shortage && state_.grant.cap && claim_.held < state_.grant.cap->slots;
+    return is_below_cap ? by_nodes : wait_for_cap().or_else([&] { return by_nodes; });
   }
 
  private:
@@ -119,8 +121,10 @@ class Story {
     const std::string turn = claim_.starved_since > standing_.now - plan::longest_starvation
                                  ? "; it is owed a turn at " + moment(*claim_.starved_since + plan::longest_starvation)
                                  : "";
-    return Problem{"AtFairShare", formatted("the pool has its share, {}, beside {}{}", counted(portion.due, "slot"),
-                                            listed(portion.waits_for), turn)};
+    const std::string share = portion.due == 0
+                                  ? "the pool's share is under one slot, so it takes turns with"
+                                  : formatted("the pool has its share, {}, beside", counted(portion.due, "slot"));
+    return Problem{"AtFairShare", formatted("{} {}{}", share, listed(portion.waits_for), turn)};
   }
 
   const plan::PoolState& state_;

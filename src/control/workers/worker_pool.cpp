@@ -141,8 +141,7 @@ void WorkerPool::choose_replicas() {
   const int own = std::min(asked, std::max(ceiling.slots.value_or(asked), ceiling.basis == "Measured" ? bound : 0));
   const auto& [cap, portion] = state.grant;
   // A Pending worker outranks placeholders, and would take any room that a job leaves.
-  const int with_room = state.memory.claim.held - (portion ? plan::count_of(portion->yields) : 0);
-  const int share = portion && portion->is_contested ? std::max({portion->due, with_room, bound}) : own;
+  const int share = portion && portion->offer_limit ? std::max(*portion->offer_limit, bound) : own;
   // An edit replaces the workers anyway, perhaps with larger ones.
   report_.replicas = std::min({own, share, cap ? std::max(cap->slots, current) : own});
   report_.is_held_back = report_.replicas < own;

@@ -125,6 +125,8 @@ struct Footprint {
   /// For a rival of Berth's own, these say which nodes suit it.
   Name shape;
   model::Role role = model::Role::foreign;
+  /// As in model::Pod.
+  bool comes_with_node = false;
 
   auto operator<=>(const Footprint&) const = default;
 };
@@ -191,6 +193,8 @@ struct Tracked {
   [[nodiscard]] bool has_job_priority() const { return !is_placeholder() || pod.purpose == model::Purpose::claim; }
   /// An unclaimed placeholder that is looking for a node, whose replacement would carry on its wait.
   [[nodiscard]] bool seeks_room() const { return is_placeholder() && place().empty() && pod.runner.empty(); }
+  /// It seeks room, and may not take all that there could be.
+  [[nodiscard]] bool is_held_back() const { return (pod.held || pod.burst_only) && seeks_room(); }
   [[nodiscard]] Time waiting_since() const { return at.created - pod.waited; }
   /// A hook or a Deployment has made it, and Berth has yet to say where it goes.
   [[nodiscard]] bool awaits_steering() const {

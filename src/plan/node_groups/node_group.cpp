@@ -14,6 +14,8 @@ using State = Member::State;
 constexpr Duration failures_forgotten_after = 3h;
 /// With the default of 5 minutes this is Cluster Autoscaler's 30.
 constexpr int longest_backoff_factor = 6;
+/// A provider that reports a failure may try again for this part of the time-out.
+constexpr int part_for_retries = 10;
 
 /// A deadline counts as a failure once, however many plans find it passed.
 void note_failure(const Round& round, Survey& survey, Time deadline, std::string failure) {
@@ -23,10 +25,14 @@ void note_failure(const Round& round, Survey& survey, Time deadline, std::string
 
 State state_without_node(Round& round, Survey& survey, const model::Machine& machine) {
   const Duration timeout = survey.spec->provision_timeout;
-  if (!machine.failed && !round.reached(machine.created + timeout)) return State::coming;
+  const bool has_failed =
+      machine.failed || (!machine.complaint.empty() && round.reached(machine.created + timeout / part_for_retries));
+  if (!has_failed && !round.reached(machine.created + timeout)) return State::coming;
   if (!machine.node.empty()) return State::lost;
-  if (machine.failed) {
-    note_failure(round, survey, machine.created, formatted("machine {} failed", machine.name));
+  if (has_failed) {
+    note_failure(
+        round, survey, machine.created,
+        formatted("machine {} failed{}{}", machine.name, machine.complaint.empty() ? "" : ": ", machine.complaint));
   } else {
     note_failure(round, survey, machine.created + timeout,
                  formatted("machine {} brought no node within {}", machine.name, format_duration(timeout)));

@@ -51,6 +51,8 @@ class Ledger {
   [[nodiscard]] std::span<const Resident> residents(const Name& node) const { return at(node).residents; }
   /// What other people's pods take.
   [[nodiscard]] const NodeUse& foreign_use() const { return foreign_; }
+  /// Whether any of those there would have to move before the node could go.
+  [[nodiscard]] bool has_lodgers(const Name& node) const { return lodgers_.contains(node); }
   [[nodiscard]] model::Resources promised_room(const Name& node) const;
   /// What is neither taken nor promised.
   [[nodiscard]] model::Resources free_room(const model::Node& node) const;
@@ -105,6 +107,7 @@ class Ledger {
 
   boost::unordered_node_map<Name, Account> accounts_;
   NodeUse foreign_;
+  boost::unordered_flat_map<Name, int> lodgers_;
   std::map<Footprint, Rivals> rivals_;
   std::vector<Name> outdated_;
   std::vector<const Book*> concerned_;

@@ -95,13 +95,15 @@ void Allocator::note_claim(const PoolState& pool) {
   Member& member = members_.at(pool.key);
   const Claim& claim = pool.memory.claim;
   if (pool.settings.shape.empty() || member.claim == claim) return;
-  member.claim = claim;
+  // A pool that has lacked room all along may have just got a rival.
+  const bool is_newcomer = !std::exchange(member.claim, claim);
   const std::int64_t unregistered = pool.settings.spec->workers ? 0 : claim.wish - claim.registered;
   const bool may_lack_registrations =
       unregistered * member.scope->pools > member.scope->registrations.free_at(pool.memory.served.at);
   if (caps_.is_in_force || pool.grant.cap || claim.lacks_quota || may_lack_registrations)
     caps_.ask(caps_.ran_at + cap_spacing);
-  if ((nodes_.is_in_force || claim.shortage) && members_.size() > 1) nodes_.ask(nodes_.ran_at + nodes_spacing());
+  if ((nodes_.is_in_force || claim.shortage || is_newcomer) && members_.size() > 1)
+    nodes_.ask(nodes_.ran_at + nodes_spacing());
 }
 
 Duration Allocator::nodes_spacing() const {
@@ -135,7 +137,13 @@ std::vector<Contender> Allocator::contenders() const {
 
 const Turf& Allocator::turf_of(std::span<const Contender> pools, Time now) {
   const auto identity = [](const Contender& pool) { return std::pair(pool.key(), pool.shape->id); };
-  const bool is_stale = is_turf_old_ && now >= turf_at_ + turf_spacing_per_node * count_of(ledger_->nodes.all());
+  // Room on a new node would look like nobody's due, and a worker would keep it for good.
+  const auto has_room_for_more_workers = [](const Contender& pool) {
+    const auto& portion = pool.state->grant.portion;
+    return pool.spec().workers && portion && pool.claim().held > portion->offer_limit.value_or(pool.claim().held);
+  };
+  const bool is_stale = is_turf_old_ && (now >= turf_at_ + turf_spacing_per_node * count_of(ledger_->nodes.all()) ||
+                                         std::ranges::any_of(pools, has_room_for_more_workers));
   if (turf_ && !is_stale && std::ranges::equal(pools, turf_pools_, {}, identity)) return *turf_;
   turf_pools_.assign_range(pools | std::views::transform(identity));
   turf_at_ = now;

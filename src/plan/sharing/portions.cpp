@@ -79,6 +79,23 @@ void hold_back(std::span<const Contender> pools, std::span<const Bid> bids, std:
   }
 }
 
+/// Workers never give room back. So they are held to their due even while a rival has all the room and lacks none,
+/// and get more only where no pool with work could use it.
+void hold_workers_back(std::span<const Contender> pools, std::span<const Bid> bids,
+                       std::span<const std::vector<std::size_t>> rivals, std::size_t pool,
+                       std::span<Portion> portions) {
+  Portion& portion = portions[pool];
+  bool is_room_needed = false;
+  for (std::size_t other = 0; other < pools.size(); ++other) {
+    const bool meets = std::ranges::contains(rivals[pool], other) || std::ranges::contains(rivals[other], pool);
+    if (!meets || bids[other].want <= pools[other].claim().working) continue;
+    portion.is_contested = true;
+    is_room_needed |= !portions[other].clearings.empty();
+  }
+  const int kept = is_room_needed ? 0 : pools[pool].claim().held - count_of(portion.yields);
+  portion.offer_limit = portion.is_contested ? std::optional(std::max(portion.due, kept)) : std::nullopt;
+}
+
 }  // namespace
 
 std::vector<std::optional<Portion>> share_nodes(std::span<const Contender> pools, const Turf& turf,
@@ -110,7 +127,10 @@ std::vector<std::optional<Portion>> share_nodes(std::span<const Contender> pools
   for (std::size_t pool = 0; pool < pools.size(); ++pool) {
     if (portions[pool].look && wastes_room(portions[pool], pools, now)) portions[pool].look->waste += elapsed;
   }
-  for (std::size_t pool = 0; pool < pools.size(); ++pool) hold_back(pools, bids, rivals[pool], pool, portions);
+  for (std::size_t pool = 0; pool < pools.size(); ++pool) {
+    hold_back(pools, bids, rivals[pool], pool, portions);
+    if (pools[pool].spec().workers) hold_workers_back(pools, bids, rivals, pool, portions);
+  }
 
   std::vector<std::optional<Portion>> shares(pools.size());
   for (std::size_t pool = 0; pool < pools.size(); ++pool) {

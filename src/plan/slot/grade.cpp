@@ -142,8 +142,7 @@ class Reader {
                                                pod->pod.trouble ? pod->pod.trouble.words : "the last timed out",
                                                draft_.now);
     }
-    if (pod->pod.purpose == Purpose::move && !pod->at.running)
-      draft_.plan.memory.next_look_at = draft_.now + move_back_off;
+    if (pod->pod.purpose == Purpose::move && !pod->at.running) draft_.note_failed_move();
     const Part& part = slot_.parts.at(pod->part);
     is_broken_ |= flaw == Why::broken && part.tenant == nullptr;
     return nullptr;
@@ -268,8 +267,7 @@ class Reader {
     view_.is_outgoing = view_.shape == nullptr || view_.shape != draft_.shape || view_.is_yielding;
     for (std::size_t index = 0; index < view_.parts.size(); ++index) {
       const Part& part = slot_.parts.at(index);
-      view_.has_overflowed |=
-          draft_.placement(role_for(index)).overflows() && draft_.is_overflow(part.node(), role_for(index));
+      view_.is_misplaced |= draft_.should_leave(part.node(), role_for(index));
       view_.is_outgoing |= !is_sentry_ && draft_.shuns(part.node());
     }
   }
@@ -293,7 +291,7 @@ const Tracked* beacon_of(const Slot& slot) {
 std::tuple<int, bool, Time> rank_of(Draft& draft, const SlotView& slot) {
   if (const auto* spent = std::get_if<Spent>(&slot.state)) {
     const Duration age = draft.now - spent->vacant_since.value_or(draft.now);
-    return {is_squatted(draft, slot) ? 1 : 0, slot.has_overflowed, Time(age)};
+    return {is_squatted(draft, slot) ? 1 : 0, slot.is_misplaced, Time(age)};
   }
   int grades = 0;
   Time since = Time::max();
@@ -306,7 +304,7 @@ std::tuple<int, bool, Time> rank_of(Draft& draft, const SlotView& slot) {
     return part.placeholder != nullptr && part.placeholder->pod.purpose == Purpose::beacon;
   };
   if (std::ranges::any_of(slot.parts, is_beacon)) grades = std::min(grades, 1);
-  return {grades, slot.has_overflowed, since};
+  return {grades, slot.is_misplaced, since};
 }
 
 }  // namespace

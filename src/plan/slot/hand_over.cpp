@@ -36,8 +36,7 @@ bool launch(Draft& draft, const SlotView& slot) {
   runner.node = room.node();
   runner.rooms = rooms_of(*slot.slot, *slot.shape);
   // Born protected: a job may reach it before any later write could.
-  const Protection when_idle = draft.spec.lifecycle.evict_idle_runners ? Protection::none : Protection::budget;
-  runner.protection = draft.crew.waiting > 0 ? Protection::full : when_idle;
+  runner.protection = draft.crew.waiting > 0 ? Protection::full : idle_protection(draft, runner.node);
 
   Successors successors{{runner, &room}};
   for (std::size_t index = Slot::for_workflow; index < slot.parts.size(); ++index) {
@@ -61,7 +60,7 @@ bool launch_on_trial(Draft& draft, const SlotView& slot) {
 
 /// Only where nobody else has a use for the room.
 bool reuse_if_undisputed(Draft& draft, SlotView& slot) {
-  return draft.crew.missing() > 0 && !slot.is_outgoing && !slot.has_overflowed && !is_squatted(draft, slot) &&
+  return draft.crew.missing() > 0 && !slot.is_outgoing && !slot.is_misplaced && !is_squatted(draft, slot) &&
          launch(draft, slot);
 }
 

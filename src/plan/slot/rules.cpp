@@ -64,7 +64,6 @@ constexpr std::array stock_rules{
     Rule{in<Secured, Swapping>,            release_if_outgoing,      Released()},
     Rule{in<Secured, Swapping>,            release_if_cold,          Released(), First::worst},
     Rule{in<Secured>,                      finish_move},
-    Rule{in<Secured>,                      gather},
     Rule{in<Secured>,                      renew,                    to_placeholder},
     Rule{in<Pending, Swapping, Spent>,     renew},
     Rule{in<Pending>,                      split_scout},

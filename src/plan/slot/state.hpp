@@ -75,8 +75,8 @@ struct SlotView {
   bool is_outgoing = false;
   /// It has no runner, and its room goes to another pool.
   bool is_yielding = false;
-  /// It is on a burst node although its pool would rather use fixed ones.
-  bool has_overflowed = false;
+  /// It is on a burst node although its pool would rather use fixed ones, or on a node that could go.
+  bool is_misplaced = false;
 
   template <class State>
   [[nodiscard]] bool is() const {

@@ -134,7 +134,7 @@ bool reserve_again(Draft& draft, SlotView& slot) {
   // Slow start is all that keeps a waiting job from it.
   if (draft.crew.jobs_without_runner() > 0 && draft.runner_launches <= 0) return false;
   const bool is_wanted =
-      !slot.is_outgoing && !slot.has_overflowed && draft.stock.secured + draft.stock.pending < draft.target.wanted();
+      !slot.is_outgoing && !slot.is_misplaced && draft.stock.secured + draft.stock.pending < draft.target.wanted();
   // No runner will come for it during a back-off, and a failed one is not kept as a record.
   const bool is_forsaken = draft.crew.has_fresh_failure || draft.now < draft.state.starts.retry_at;
   return (is_wanted || is_forsaken || draft.reached(*spent.vacant_since + vacancy_patience)) &&

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "plan/slot/rules.hpp"
+#include "plan/steps/steps.hpp"
 
 namespace berth::plan {
 namespace {
@@ -170,6 +171,7 @@ Successor placeholder_for(Draft& draft, const SlotView& slot, std::size_t part, 
   pod.purpose = runner.empty() ? Purpose::succeed : Purpose::claim;
   pod.runner = runner;
   pod.protection = protection;
+  keep_node_quiet(draft, pod);
   return {std::move(pod), &room};
 }
 
@@ -296,10 +298,10 @@ bool finish_move(Draft& draft, SlotView& slot) {
     return twin.at.running && twin.tenure == Tenure::settled && twin.node_is_open && draft.can_write(*part->tenant);
   });
   for (const Part* part : moving) {
-    if (has_arrived && !is_given_up) draft.release(*part->tenant, Why::moved);
+    if (has_arrived && !is_given_up && draft.release(*part->tenant, Why::moved)) draft.plan.memory.failed_moves = 0;
     if (!is_given_up) continue;
     draft.release(*part->next, Why::broken);
-    draft.plan.memory.next_look_at = draft.now + move_back_off;
+    draft.note_failed_move();
   }
   return false;
 }

@@ -4,6 +4,7 @@
 
 #include "base/scramble.hpp"
 #include "base/text.hpp"
+#include "plan/sharing/turf.hpp"
 
 namespace berth::plan {
 namespace {
@@ -131,6 +132,10 @@ bool Draft::is_open(const Name& node_name, const model::SlotShape* slot, Role ro
 
 const model::PlacementSpec& Draft::placement(Role role) const {
   return is_runner_side(role) ? spec.placement : spec.workflow_placement;
+}
+
+bool Draft::could_reserve_on(const model::Node& host, Role role) const {
+  return !shuns(host.name) && (home.empty() || host.name == home) && is_open_to(host, *shape, role);
 }
 
 bool Draft::is_overflow(const Name& node_name, Role role) const {

@@ -91,6 +91,16 @@ struct NodeDraft {
   bool ungates = false;
 };
 
+/// The nodes that a held placeholder is kept to.
+struct Hosts {
+  /// Their host names. Those with room come first.
+  std::vector<std::string> names;
+  std::size_t with_room = 0;
+  /// How many more placeholders they have room for, and how many of those on fixed nodes.
+  int slots = 0;
+  int fixed_slots = 0;
+};
+
 /// A plan being written. Its steps share it, so that no pod gets two actions. Private to decide().
 class Draft {
   std::array<std::byte, std::size_t{32} * 1024> first_scratch_;
@@ -125,6 +135,8 @@ class Draft {
   /// Some placeholder is being moved.
   bool has_moves = false;
   std::pmr::map<Name, NodeDraft> nodes{scratch()};
+  /// Once they have been needed.
+  std::map<model::Role, Hosts> hosts;
   std::vector<QuotaRoom> quotas;
   /// What one of them lacked for a placeholder.
   std::optional<std::string> quota_shortage;
@@ -175,11 +187,25 @@ class Draft {
   /// Whether a new pod of this role could be bound to the node.
   [[nodiscard]] bool is_open(const Name& node_name, const model::SlotShape* slot, model::Role role) const;
   [[nodiscard]] const model::PlacementSpec& placement(model::Role role) const;
-  /// Whether the pod is on a burst node although its pool would rather use fixed ones.
-  [[nodiscard]] bool has_overflowed(const Tracked& tracked) const {
-    return is_overflow(tracked.pod.node, tracked.pod.role);
+  [[nodiscard]] std::span<const model::Node* const> candidates_for(model::Role role) const {
+    return ledger.nodes.candidates_for(side_of(*shape, role));
   }
+  /// Whether the node could take a placeholder of the current shape, or in the one-node layout its whole job.
+  [[nodiscard]] bool could_reserve_on(const model::Node& host, model::Role role) const;
+  /// Whether it is a burst node, and the pool would rather use fixed ones.
   [[nodiscard]] bool is_overflow(const Name& node_name, model::Role role) const;
+  /// Whether idle room should leave the node.
+  [[nodiscard]] bool should_leave(const Name& node_name, model::Role role) const {
+    return is_overflow(node_name, role) || std::ranges::contains(plan.memory.needless_nodes, node_name);
+  }
+  [[nodiscard]] bool is_misplaced(const Tracked& tracked) const {
+    return should_leave(tracked.pod.node, tracked.pod.role);
+  }
+  void note_failed_move() {
+    if (!is_backing_off_moves())
+      plan.memory.next_look_at = now + move_back_off * (1 << std::min(plan.memory.failed_moves++, 4));
+  }
+  [[nodiscard]] bool is_backing_off_moves() const { return plan.memory.next_look_at > now + look_spacing; }
   /// Whether its room is to go to another pool.
   [[nodiscard]] bool yields(const Slot& slot) const { return state.grant.yield_of(slot.id) != nullptr; }
 

@@ -73,7 +73,7 @@ bool reserve(Draft& draft, NewPod pod) {
   const bool is_committed = !pod.runner.empty();
   if (!is_committed && !is_within_quota(draft, draft.quotas, *shape, pod.role, pod.scout)) return false;
   --draft.placeholder_launches;
-  delay_overflow(draft, pod);
+  hold_overflow(draft, pod);
   draft.plan.actions.emplace_back(Reserve{std::move(pod)});
   return true;
 }

@@ -239,10 +239,12 @@ void retire_idle(Draft& draft, Crew& crew) {
                 [&](const Tracked* runner) { return !runner->has_job() && draft.doomed.contains(runner); });
 }
 
-/// More runners have jobs than GitHub counts, so the end of one was missed. GitHub lets only that one go.
+/// More runners have jobs than GitHub counts, so the end of one was missed, or the pool has given up its session and
+/// would miss it. GitHub lets only that one go.
 void question_busy(Draft& draft, const Crew& crew, int busy) {
   auto& since = draft.plan.memory.busy_surplus_since;
-  if (!draft.has_lasted(since, busy > crew.jobs && draft.state.statistics, draft.spec.lifecycle.linger_timeout)) return;
+  const bool is_in_doubt = draft.state.statistics ? busy > crew.jobs : busy > 0 && draft.state.settings.closed;
+  if (!draft.has_lasted(since, is_in_doubt, draft.spec.lifecycle.linger_timeout)) return;
   since = draft.now + 1min;
   for (const Tracked* runner : crew.runners) {
     if (!runner->has_job()) continue;
@@ -252,14 +254,13 @@ void question_busy(Draft& draft, const Crew& crew, int busy) {
 }
 
 Protection protection_for(Draft& draft, const Tracked& runner, const Crew& crew) {
-  const bool evictable = draft.spec.lifecycle.evict_idle_runners;
-  if (runner.has_job() || (evictable && crew.waiting > 0)) return Protection::full;
+  if (runner.has_job() || (draft.spec.lifecycle.evict_idle_runners && crew.waiting > 0)) return Protection::full;
   const bool was_started_for_job = runner.pod.protection == Protection::full;
   if (was_started_for_job &&
       (crew.waiting > 0 || !draft.state.statistics || !draft.reached(runner.at.created + surplus_patience * 2))) {
     return Protection::full;
   }
-  return evictable ? Protection::none : Protection::budget;
+  return idle_protection(draft, runner.place());
 }
 
 /// Its pod is all that tells a new process of the room that it has left, so it stays until a successor does that.
@@ -341,6 +342,12 @@ void muster(Draft& draft, const Tracked& runner, Crew& crew) {
 }
 
 }  // namespace
+
+Protection idle_protection(const Draft& draft, const Name& node_name) {
+  if (draft.spec.lifecycle.evict_idle_runners) return Protection::none;
+  const model::Node* node = draft.node(node_name);
+  return node != nullptr && is_karpenters(*node) ? Protection::admission : Protection::budget;
+}
 
 void tend_runners(Draft& draft) {
   Crew& crew = draft.crew;

@@ -10,6 +10,7 @@ void judge_nodes(Draft& draft);
 
 /// runners.cpp: retires those that are finished, broken or not needed, and registers and protects the others.
 void tend_runners(Draft& draft);
+model::Protection idle_protection(const Draft& draft, const Name& node_name);
 /// workers.cpp: for a WorkerPool, takes its place.
 void count_workers(Draft& draft);
 /// Sends gated workers to secured slots.
@@ -47,16 +48,20 @@ void state_claim(Draft& draft);
 /// beacons.cpp: marks the nodes that are being cleared for it.
 void tend_beacons(Draft& draft);
 
-/// overflow.cpp: gives a new placeholder what is left of the scale-up delay.
-void delay_overflow(Draft& draft, NewPod& pod);
-/// Releases held placeholders whose delay is over, or that miss a node with room. Their slots then replace them.
-void review_held(Draft& draft);
-/// Cluster Autoscaler cannot move a pinned pod, so a slot on a nearly empty node moves instead of being renewed there.
-bool gather(Draft& draft, SlotView& slot);
-/// The slot has just been secured on a burst node, and a fixed node has room for it.
+/// overflow.cpp: keeps a new placeholder to the nodes that exist while the scale-up delay lasts, or to burst nodes.
+void hold_overflow(Draft& draft, NewPod& pod);
+/// Releases such placeholders once their delay is over, or they miss a node with room. Their slots then replace them.
+void review_overflow(Draft& draft);
+
+/// moves.cpp: notes the nodes that could go if the pool's idle room left them.
+void find_needless_nodes(Draft& draft);
+/// Each pod that comes or goes restarts Karpenter's wait to consolidate its node. So all placeholders that are pinned
+/// there fall due at once, at a time that follows from the node's name.
+void keep_node_quiet(const Draft& draft, NewPod& pod);
+/// The slot has just been secured on a node that it should leave, and a better one has room for it.
 bool is_about_to_move(Draft& draft, const SlotView& slot);
-/// Moves spare slots and idle runners off burst nodes, as far as fixed nodes have room.
-void return_to_fixed_nodes(Draft& draft);
+/// Moves spare slots and idle runners off such nodes and burst nodes, as far as there is room.
+void move_idle_room(Draft& draft);
 
 /// waits.cpp: says why placeholders have no room, and then why the pool has none.
 void explain_placeholders(Draft& draft);

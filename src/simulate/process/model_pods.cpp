@@ -42,8 +42,8 @@ Pod ModelPods::draft(const plan::NewPod& pod) const {
           .mold = molds_.at(pod.shape).of(pod.role, pod.scout),
           .pool = pool_,
           .priority = is_runner || pod.purpose == model::Purpose::claim ? 0 : placeholder_priority,
-          .scale_up_delay = pod.scale_up_delay,
           .held_to = pod.held_to.value_or(std::vector<std::string>()),
+          .burst_only = pod.burst_only,
           .avoids_sentries = pod.avoids_sentries};
 }
 

@@ -1,0 +1,236 @@
+// Idle room leaves burst nodes, and nodes that could go but for it. No autoscaler does that for it in time: Cluster
+// Autoscaler cannot move a pinned pod, and each renewal restarts Karpenter's clock.
+
+#include <algorithm>
+#include <ranges>
+
+#include "plan/sharing/turf.hpp"
+#include "plan/slot/rules.hpp"
+#include "plan/steps/steps.hpp"
+
+namespace berth::plan {
+namespace {
+
+using model::Resources;
+using model::Role;
+
+/// How likely a node is to stay.
+struct Standing {
+  enum class Hold { none, idle_room, lodgers, job };
+
+  Hold hold = Hold::none;
+  /// The larger of its shares of CPU and memory, as Cluster Autoscaler has it.
+  double load = 0;
+  Resources free;
+  Resources idle_room;
+  const model::Node* node = nullptr;
+};
+
+bool is_idle(const Tracked& pod) {
+  const bool is_unclaimed = pod.is_placeholder() && pod.pod.runner.empty();
+  return is_unclaimed || !pod.alive() ||
+         ((pod.is_placeholder() || pod.serving()) && !pod.has_job() && pod.pod.protection != model::Protection::full);
+}
+
+Standing standing_of(const Ledger& ledger, const model::Node& node) {
+  using enum Standing::Hold;
+  Standing standing{.free = ledger.free_room(node), .node = &node};
+  for (const std::string_view name : {"cpu", "memory"}) {
+    if (node.allocatable[name] <= 0) continue;
+    const double free = static_cast<double>(standing.free[name]) / static_cast<double>(node.allocatable[name]);
+    standing.load = std::max(standing.load, 1 - free);
+  }
+  if (ledger.has_lodgers(node.name)) standing.hold = lodgers;
+  for (const auto& [book, pod] : ledger.residents(node.name)) {
+    if (pod->footprint.kind != Footprint::Kind::taken) continue;
+    standing.hold = std::max(standing.hold, is_idle(*pod) ? idle_room : job);
+    standing.idle_room += pod->footprint.amount;
+  }
+  if (standing.hold != job && has_taint(node, model::unneeded_taint)) standing.hold = none;
+  return standing;
+}
+
+/// Below Cluster Autoscaler's threshold, other people's pods may be moved too.
+bool could_go(const Standing& node) {
+  return node.hold < Standing::Hold::lodgers || (node.hold == Standing::Hold::lodgers && node.load < 0.5);
+}
+
+/// Moves keep this order as it is, so none is undone.
+bool outlasts(const Standing& one, const Standing& other) {
+  if (one.hold != other.hold || one.hold == Standing::Hold::none) return one.hold > other.hold;
+  const bool is_idle = one.hold == Standing::Hold::idle_room;
+  const bool takes_all = is_idle && other.idle_room.fits_in(one.free);
+  if (takes_all != (is_idle && one.idle_room.fits_in(other.free))) return takes_all;
+  const auto rank = [&](const Standing& it) { return std::pair(takes_all ? -it.node->allocatable.cpu() : 0, it.load); };
+  return rank(one) != rank(other) ? rank(one) > rank(other) : one.node->name < other.node->name;
+}
+
+/// Hands out free room on better nodes, once each.
+class Destinations {
+ public:
+  explicit Destinations(const Draft& draft) : draft_(draft) {}
+
+  /// Empty if there is none.
+  Name take(const model::Pod& pod) {
+    const model::Node* from = draft_.node(pod.node);
+    if (from == nullptr || stuck_.contains({pod.node, pod.role})) return {};
+    const model::Node* best = draft_.is_overflow(pod.node, pod.role) ? first_fixed(pod.role) : nullptr;
+    if (best == nullptr && std::ranges::contains(draft_.plan.memory.needless_nodes, pod.node))
+      best = likeliest_to_stay(*from, pod.role);
+    if (best == nullptr) {
+      stuck_.emplace(pod.node, pod.role);
+      return {};
+    }
+    taken_[best->name] += room_needed(*draft_.shape, pod.role);
+    return best->name;
+  }
+
+ private:
+  [[nodiscard]] auto with_room(Role role) const {
+    const auto has_room = [this, role, need = room_needed(*draft_.shape, role)](const model::Node* node) {
+      const Resources free = draft_.ledger.free_room(*node);
+      const auto taken = taken_.find(node->name);
+      return need.fits_in(taken == taken_.end() ? free : free - taken->second) && draft_.could_reserve_on(*node, role);
+    };
+    return draft_.candidates_for(role) | std::views::filter(has_room);
+  }
+
+  [[nodiscard]] const model::Node* first_fixed(Role role) const {
+    for (const model::Node* node : with_room(role)) {
+      if (!draft_.is_overflow(node->name, role) && !has_taint(*node, model::unneeded_taint)) return node;
+    }
+    return nullptr;
+  }
+
+  [[nodiscard]] const model::Node* likeliest_to_stay(const model::Node& from, Role role) const {
+    const Standing own = standing_of(draft_.ledger, from);
+    if (!could_go(own)) return nullptr;
+    std::optional<Standing> best;
+    for (const model::Node* node : with_room(role)) {
+      if (node == &from || (draft_.is_overflow(node->name, role) && !draft_.is_overflow(from.name, role))) continue;
+      Standing other = standing_of(draft_.ledger, *node);
+      // Other people's pods stay for longer than a job does.
+      const auto rank = [](const Standing& it) {
+        return std::tuple(!could_go(it), it.hold == Standing::Hold::lodgers, it.load);
+      };
+      if (outlasts(other, own) && (!best || rank(other) > rank(*best))) best = std::move(other);
+    }
+    return best ? best->node : nullptr;
+  }
+
+  const Draft& draft_;
+  NodeUse taken_;
+  std::set<std::pair<Name, Role>> stuck_;
+};
+
+void reserve_twin(Draft& draft, const Tracked& old, const Name& node) {
+  NewPod twin = draft.new_placeholder(old.slot->id, old.part, draft.shape->id);
+  twin.node = node;
+  twin.purpose = model::Purpose::move;
+  keep_node_quiet(draft, twin);
+  draft.has_moves = true;
+  // So that it is not renewed meanwhile.
+  draft.act(old, Reserve{std::move(twin)});
+}
+
+bool can_move(Draft& draft, const SlotView& slot) {
+  return std::ranges::all_of(slot.parts, [&](const PartView& part) { return draft.can_write(*part.placeholder); });
+}
+
+/// Reserves a twin for each part that is misplaced, as far as there is room.
+void move_slot(Draft& draft, const SlotView& slot, Destinations& room) {
+  Name node;
+  for (const PartView& part : slot.parts) {
+    const Tracked& old = *part.placeholder;
+    if (!draft.is_misplaced(old) && !slot.is_on_one_node()) continue;
+    if (node.empty() || !slot.is_on_one_node()) node = room.take(old.pod);
+    if (node.empty()) return;
+    reserve_twin(draft, old, node);
+  }
+}
+
+/// It is not about to get a job, as far as anybody can tell.
+bool has_rested(Draft& draft, const Tracked& pod) {
+  const bool is_spare = (pod.is_placeholder() || pod.serving()) && is_idle(pod);
+  return is_spare && pod.alive() && pod.at.running &&
+         (pod.pod.purpose == model::Purpose::succeed || draft.reached(*pod.at.running + runner_rest));
+}
+
+}  // namespace
+
+void keep_node_quiet(const Draft& draft, NewPod& pod) {
+  const model::Node* node = draft.node(pod.node);
+  if (node == nullptr || !is_karpenters(*node) || pod.lifetime == 0s) return;
+  const Duration period = draft.spec.reserve.pending_timeout * quiet_timeouts;
+  const Duration offset(std::hash<std::string_view>()(pod.node.text()) % static_cast<std::size_t>(period.count()));
+  const Duration soonest = pod.lifetime * 3 / 4;
+  const Duration past = (draft.world.wall_time.time_since_epoch() + soonest + offset) % period;
+  pod.lifetime = std::chrono::ceil<std::chrono::seconds>((soonest + period - past) * 4 / 3);
+}
+
+void find_needless_nodes(Draft& draft) {
+  Memory& memory = draft.plan.memory;
+  if (draft.now < memory.next_gathering_at || draft.shape == nullptr) return;
+  memory.next_gathering_at = draft.now + gathering_spacing;
+  memory.needless_nodes.clear();
+  // While some pool waits, free room is not to be had for long.
+  if (draft.crew.waiting > 0 || draft.state.grant.portion) return;
+  Destinations room(draft);
+  for (const Tracked& pod : draft.pods()) {
+    if (std::ranges::contains(memory.needless_nodes, pod.pod.node) || !has_rested(draft, pod)) continue;
+    memory.needless_nodes.push_back(pod.pod.node);
+    if (room.take(pod.pod).empty()) memory.needless_nodes.pop_back();
+  }
+}
+
+bool is_about_to_move(Draft& draft, const SlotView& slot) {
+  const auto part =
+      std::ranges::find_if(slot.parts, [&](const PartView& each) { return draft.is_misplaced(*each.placeholder); });
+  if (part == slot.parts.end()) return false;
+  const Tracked& old = *part->placeholder;
+  if (part->part->next != nullptr) return true;
+  return !draft.is_backing_off_moves() && old.at.running && !draft.reached(*old.at.running + runner_rest) &&
+         !Destinations(draft).take(old.pod).empty();
+}
+
+void move_idle_room(Draft& draft) {
+  const Crew& crew = draft.crew;
+  Memory& memory = draft.plan.memory;
+  // Nothing tells of a node's last job ending, if that was another pool's.
+  if (draft.stock.secured + count_of(crew.runners) > 0) draft.reached(memory.next_gathering_at + 2 * gathering_spacing);
+  std::vector<const SlotView*> slots;
+  int wanted = draft.target.wanted();
+  for (const SlotView& slot : draft.slots) {
+    if (slot.is<Secured>() && !slot.is_outgoing && wanted-- > 0 && slot.is_misplaced && can_move(draft, slot))
+      slots.push_back(&slot);
+  }
+  std::vector<std::pair<const Tracked*, const Tracked*>> idle;
+  for (const Tracked* runner : crew.runners) {
+    if (!runner->serving() || runner->has_job() || crew.waiting > 0) continue;
+    for (const Tracked* pod : runner->slot->pods) {
+      if (pod->alive() && draft.is_misplaced(*pod)) idle.emplace_back(runner, pod);
+    }
+  }
+  if ((slots.empty() && idle.empty()) || draft.has_moves || draft.shape == nullptr) return;
+  if (!draft.reached(memory.next_look_at)) return;
+  memory.next_look_at = draft.now + look_spacing;
+  draft.reached(memory.next_look_at);
+
+  Destinations room(draft);
+  const Resources charge = quota_commitment(draft.state, *draft.shape, Role::runner_placeholder, true);
+  for (const SlotView* slot : slots) {
+    if (charge_quotas(draft.quotas, charge)) return;
+    move_slot(draft, *slot, room);
+  }
+  // Spare slots go first, so that the next runner has a better one to start in. Then one runner goes at a time.
+  for (const auto& [runner, pod] : idle) {
+    if (draft.has_moves || !draft.reached(runner->at.created + runner_rest) || !draft.can_write(*runner) ||
+        room.take(pod->pod).empty())
+      continue;
+    draft.act(*runner,
+              Retire{.runner = runner->ref(), .reason = Reason::moved, .cause = "was idle on a node that could go"});
+    return;
+  }
+}
+
+}  // namespace berth::plan

@@ -1,0 +1,129 @@
+// What lets a node autoscaler remove a node, and what keeps a job safe when it does.
+#include "tests/decisions/scene.hpp"
+
+namespace berth::decisions {
+namespace {
+
+constexpr std::string_view two_cpus = "{cpu: 2, memory: 64Gi, pods: 110}";
+
+model::Node karpenters(const char* name) {
+  return {name, {{"karpenter.sh/nodepool", "default"}}};
+}
+
+void put_other(Scene& scene, const char* node, model::Milli cpu, bool is_daemon = false) {
+  scene.fleet->observe({.key = {"other", node}, .comes_with_node = is_daemon, .requests = {{"cpu", cpu}}, .node = node},
+                       false, scene.now);
+}
+
+TEST(IdleRoom, LeavesANodeThatHoldsNothingElseHoweverFullThatIs) {
+  Scene scene;
+  scene.add_node({"b"}, two_cpus);
+  scene.add({.name = "far", .node = "b"});
+  put_other(scene, "b", 900, true);
+  put_other(scene, "a", 100);
+  EXPECT_THAT(scene.after(29s), IsEmpty());
+  EXPECT_THAT(scene.after(10s), ElementsAre("create runner-placeholder on a", "delete far (moved)"));
+  EXPECT_EQ(scene.last.offer.total, 1);
+  EXPECT_THAT(scene.after(2min), IsEmpty());
+}
+
+TEST(IdleRoom, StaysBesideAJobOrOnANodeThatOthersFillAndNeverGoesToAnEmptyOne) {
+  for (const std::string_view reason : {"job", "others", "empty"}) {
+    Scene scene;
+    scene.add_node({"b"});
+    scene.add({.name = "far", .node = "b"});
+    scene.configure("reserve: {spare: 0}", "second");
+    if (reason == "job")
+      scene.add({.name = "r1", .role = Role::runner, .node = "b", .serves = "job", .pool = "second"});
+    if (reason == "others") put_other(scene, "b", 3000);
+    if (reason != "empty") put_other(scene, "a", 6000);
+    EXPECT_THAT(scene.after(2min), IsEmpty()) << reason;
+  }
+}
+
+TEST(IdleRoom, OfTwoPoolsEndsOnTheSmallerOfTwoIdleNodes) {
+  Scene scene;
+  scene.add_node({"b"}, two_cpus);
+  scene.configure("{}", "second");
+  scene.hear(0, 0, "second");
+  scene.add_slots(1);
+  scene.add({.name = "far", .node = "b", .pool = "second"});
+  EXPECT_THAT(scene.after(1min, "second"), IsEmpty());
+  EXPECT_THAT(scene.settle(), ElementsAre("create runner-placeholder on b", "delete s1 (moved)"));
+}
+
+TEST(IdleRoom, LeavesANodeThatClusterAutoscalerFindsUnneeded) {
+  Scene scene("reserve: {spare: 2}");
+  scene.add_node({.name = "b", .taints = {{"DeletionCandidateOfClusterAutoscaler", "1", "PreferNoSchedule"}}});
+  put_other(scene, "b", 6000);
+  scene.add_slots(1);
+  scene.add({.name = "far", .node = "b"});
+  EXPECT_THAT(scene.after(1min), ElementsAre("create runner-placeholder on a", "delete far (moved)"));
+}
+
+TEST(IdleRoom, AnIdleRunnerIsRetiredAndItsSuccessorStartsElsewhere) {
+  Scene scene("{minRunners: 1, reserve: {spare: 1}}");
+  scene.add_node({"b"});
+  put_other(scene, "a", 100);
+  scene.add_slots(1);
+  scene.add({.name = "r1", .role = Role::runner, .node = "b"});
+  Words done = scene.after(1min);
+  done.append_range(scene.after(5s));
+  EXPECT_THAT(done, testing::IsSupersetOf({"retire r1 (Moved)", "create runner on a"}));
+  EXPECT_THAT(done, Not(Contains("create runner on b")));
+}
+
+TEST(IdleRoom, AnIdleRunnersWorkflowRoomHoldsNoNodeEither) {
+  Scene scene("{containerMode: kubernetes-novolume, minRunners: 1, maxRunners: 1}");
+  scene.add_node({"b"});
+  put_other(scene, "a", 4000);
+  scene.add({.name = "r1", .role = Role::runner});
+  scene.add({.name = "w1", .role = Role::workflow_placeholder, .node = "b", .serves = "r1"});
+  scene.settle();
+  EXPECT_THAT(scene.after(1min), Contains("retire r1 (Moved)"));
+}
+
+TEST(Karpenter, ItsNodesPlaceholdersAreRenewedTogetherOnceAnHour) {
+  Scene scene("reserve: {spare: 3}");
+  scene.add_node(karpenters("a"));
+  for (const char* name : {"s1", "s2", "s3"}) {
+    scene.add({.name = name});
+    scene.change(name, [](model::Pod& pod) { pod.lifetime = 8min; });
+    scene.now += 1min;
+  }
+  std::vector<Time> renewals;
+  for (const Time end = scene.now + 4h; scene.now < end;) {
+    if (!scene.after(5s).empty() && scene.now > end - 210min) renewals.push_back(scene.now);
+  }
+  const auto are_apart = [](Time first, Time second) { return second - first > 10s; };
+  for (const auto& [first, second] : renewals | std::views::pairwise)
+    EXPECT_TRUE(!are_apart(first, second) || second - first > 59min) << (second - first);
+  EXPECT_GE(renewals.size(), 3);
+}
+
+TEST(Karpenter, AnIdleRunnerOnItsNodeIsGuardedButInNoBudget) {
+  Scene scene("{minRunners: 1, maxRunners: 1}");
+  scene.add_node(karpenters("a"));
+  scene.add_slots(1);
+  scene.settle();
+  EXPECT_EQ(scene.made.back().protection, model::Protection::admission);
+}
+
+TEST(Termination, ANoticeByTaintAloneEndsTheOfferAndRetiresIdleRunnersEvenIfTheyTolerateIt) {
+  for (const char* key :
+       {"karpenter.sh/disrupted", "ToBeDeletedByClusterAutoscaler", "aws-node-termination-handler/spot-itn",
+        "aws-node-termination-handler/asg-lifecycle-termination", "cloud.google.com/impending-node-termination",
+        "remediator.kubernetes.azure.com/unschedulable", "aks-node-termination-handler/preempt"}) {
+    Scene scene("{minRunners: 1, template: {spec: {tolerations: [{operator: Exists}]}}}");
+    scene.add({.name = "r1", .role = Role::runner});
+    scene.add_slots(1);
+    scene.settle();
+    EXPECT_EQ(scene.last.offer.total, 2);
+    scene.add_node({.name = "a", .taints = {{key, "", "NoSchedule"}}});
+    EXPECT_THAT(scene.settle(), Contains("retire r1 (Drained)")) << key;
+    EXPECT_EQ(scene.last.offer.total, 0) << key;
+  }
+}
+
+}  // namespace
+}  // namespace berth::decisions
