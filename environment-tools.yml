@@ -1,4 +1,4 @@
-# Tools for the chart, the packages and the real node. They live apart so that a change here rebuilds nothing.
+# Tools for the chart, the packages and the tests. They live apart so that a change here rebuilds nothing.
 name: berth-tools
 channels:
   - conda-forge
@@ -7,3 +7,6 @@ dependencies:
   - kubernetes-helm
   - kubernetes-node=1.34
   - patchelf
+  - postgresql=18
+  # It has the OpenTelemetry Collector's receiver.
+  - otel-tui=0.7

@@ -16,6 +16,9 @@ dependencies:
   - spdlog
   - prometheus-cpp
   - toml11=4
+  - libsqlite=3
+  - libpq=18
+  - libopentelemetry-cpp=1.27
   - gtest
   - gmock
   - benchmark

@@ -73,7 +73,8 @@ echo "Starting Berth"
 berth install >/dev/null
 kubectl create secret generic github --from-literal=github_token="$(setting githubToken)" >/dev/null
 berth run --components pools --metrics-addr 0 --health-probe-addr 0 --job-webhook-addr 0 \
-  --dashboard-addr 127.0.0.1:0 --log-format json </dev/null >"$dir/berth.log" 2>&1 &
+  --dashboard-addr 127.0.0.1:0 --history-addr 127.0.0.1:0 --history "$dir/history.db" \
+  --log-format json </dev/null >"$dir/berth.log" 2>&1 &
 operator=$!
 pool large 4 2
 pool small 1 4
@@ -118,11 +119,19 @@ berth plan | sed '/Pod:/,$d'
 sandbox jobs --label elastic --count 10 --duration 14s >/dev/null
 follow_burst
 
+echo
+echo "The last of those jobs, as berth explain tells it"
+berth explain "$(berth jobs --pool elastic -o yaml | sed -n 's/^ *runner: //p' | sed -n 1p)"
+echo
+echo "What it all cost at made-up prices, by berth usage"
+berth usage --by pool --history "$dir/history.db" --prices "$(dirname "$0")/../examples/history/prices.yml" 2>/dev/null
+
 if $keep; then
   trap - EXIT
   cat <<TEXT
 
-The cluster and Berth are still running, with the dashboard at $dashboard
+The cluster and Berth are still running, with the dashboard at
+$(berth dashboard --url "$dashboard")
 To look around:
 
   ./dev exec bash
@@ -130,6 +139,7 @@ To look around:
   berth-sandbox jobs --dir $dir --label elastic --count 20 --duration 10s
   berth status
   berth explain elastic
+  berth jobs
   kubectl get runnerpools,pods -o wide
   tail -f $dir/berth.log
 

@@ -61,3 +61,32 @@ use_tools() {
   tools=$(environment environment-tools.yml)
   export PATH=$tools/bin:$PATH
 }
+
+# once FOLDER COMMAND… fills the folder by running the command in it, unless that has been done.
+once() {
+  mkdir -p "$cache"
+  (
+    flock 9
+    [ ! -e "$1/.complete" ] || exit 0
+    rm -rf "$1" && mkdir "$1" && cd "$1"
+    "${@:2}" >&2
+    touch .complete
+  ) 9>"$1.lock"
+}
+
+folder_for() {
+  echo "$cache/$1-$(echo "${@:2}" | sha256sum | cut -c1-12)"
+}
+
+# Unpacks these Debian packages here, with what this machine lacks for them. Nothing is installed on the system.
+unpack_debian() {
+  local package options=(-qq -o "Dir::State::lists=$PWD/apt/lists" -o "Dir::Cache=$PWD/apt" -o Debug::NoLocking=true
+    -o "APT::Sandbox::User=$(id -un)")
+  mkdir -p apt/lists/partial apt/archives/partial
+  # The system's hooks would clean the system's own cache.
+  printf '#clear APT::Update::Post-Invoke;\n#clear APT::Update::Post-Invoke-Success;\n' >apt/settings
+  apt-get -c apt/settings "${options[@]}" update || return
+  apt-get -c apt/settings "${options[@]}" install --download-only --reinstall --no-install-recommends --yes "$@" || return
+  for package in apt/archives/*.deb; do dpkg-deb --extract "$package" .; done
+  rm -rf apt
+}

@@ -10,22 +10,6 @@ source "$root/scripts/toolchain.sh"
 npm_packages=(playwright-core@1.66.1 @types/node@24.10.1)
 debian_packages=(chromium-headless-shell fonts-inter fonts-dejavu-core)
 
-# once FOLDER COMMAND… fills the folder by running the command in it, unless that has been done.
-once() {
-  mkdir -p "$cache"
-  (
-    flock 9
-    [ ! -e "$1/.complete" ] || exit 0
-    rm -rf "$1" && mkdir "$1" && cd "$1"
-    "${@:2}" >&2
-    touch .complete
-  ) 9>"$1.lock"
-}
-
-folder_for() {
-  echo "$cache/$1-$(echo "${@:2}" | sha256sum | cut -c1-12)"
-}
-
 use_node() {
   local tools folder
   tools=$(environment scripts/web-environment.yml)
@@ -36,19 +20,9 @@ use_node() {
   export NODE_PATH=$folder/node_modules
 }
 
-# Unpacks Debian's Chromium and the libraries that this machine lacks for it. Nothing is installed on the system.
 unpack_chromium() {
-  local package options=(-qq -o "Dir::State::lists=$PWD/apt/lists" -o "Dir::Cache=$PWD/apt" -o Debug::NoLocking=true
-    -o "APT::Sandbox::User=$(id -un)")
   echo "web: unpacking Chromium into $PWD (once)"
-  mkdir -p apt/lists/partial apt/archives/partial
-  # The system's hooks would clean the system's own cache.
-  printf '#clear APT::Update::Post-Invoke;\n#clear APT::Update::Post-Invoke-Success;\n' >apt/settings
-  apt-get -c apt/settings "${options[@]}" update
-  apt-get -c apt/settings "${options[@]}" install --download-only --reinstall --no-install-recommends --yes \
-    "${debian_packages[@]}" || { echo "web: install Chromium or Chrome, or name one in BERTH_CHROMIUM"; return 1; }
-  for package in apt/archives/*.deb; do dpkg-deb --extract "$package" .; done
-  rm -rf apt
+  unpack_debian "${debian_packages[@]}" || { echo "web: install Chromium or Chrome, or name one in BERTH_CHROMIUM"; return 1; }
   cat >fonts.conf <<XML
 <fontconfig>
   <dir>$PWD/usr/share/fonts</dir>

@@ -43,7 +43,7 @@ double play(Sandbox& box) {
   return cost;
 }
 
-void measure(Setup setup) {
+void measure(Setup setup, std::string_view name, std::string_view berth_only = "{}") {
   Sandbox box(calm_github());
   // For ARC's listener, and whatever else a cluster runs.
   box.control("/nodes", yaml("{name: system, cpu: 1, memory: 4Gi}"));
@@ -52,14 +52,16 @@ void measure(Setup setup) {
   karpenter.apply_node_pool("default", yaml(R"(template: {spec: {requirements: [
     {key: node.kubernetes.io/instance-type, operator: In, values: [s-16x-amd64-linux]}]}})"));
   const auto contender = start_contender(setup, box);
-  const PoolOrder pool{.name = "linux", .runner = pod_template("runner", {{"cpu", "2"}, {"memory", "4Gi"}})};
+  const PoolOrder pool{.name = "linux",
+                       .runner = pod_template("runner", {{"cpu", "2"}, {"memory", "4Gi"}}),
+                       .berth_only = yaml(berth_only)};
   contender->add_pools({pool});
   pause(warm_up);
   const double cost = play(box);
   const Json report = box.control("/report");
   const JsonView jobs = JsonView(report)["scaleSets"]["linux"];
-  say(formatted("{}: {} jobs succeeded, {} failed, {} requeued; wait p50 {} s, p95 {} s; {:.0f} node-seconds",
-                to_text(setup), jobs["succeeded"].integer(), jobs["failed"].integer(), jobs["requeued"].integer(),
+  say(formatted("{}: {} jobs succeeded, {} failed, {} requeued; wait p50 {} s, p95 {} s; {:.0f} node-seconds", name,
+                jobs["succeeded"].integer(), jobs["failed"].integer(), jobs["requeued"].integer(),
                 jobs["queueTimeP50Ms"].integer() / 1000, jobs["queueTimeP95Ms"].integer() / 1000, cost));
   check_report(box);
 }
@@ -70,8 +72,9 @@ void run() {
     return;
   }
   for (const Setup setup : chosen_setups()) {
-    if (setup != Setup::arc_tuned) measure(setup);
+    if (setup != Setup::arc_tuned) measure(setup, to_text(setup));
   }
+  if (is_chosen("berth-poll")) measure(Setup::berth, "berth-poll", "demand: {poll: {repositories: [widgets]}}");
 }
 
 }  // namespace

@@ -14,8 +14,9 @@ void check_variables() {
   for (const std::string& name : split(variable("BENCH_ONLY"), ',')) {
     const bool is_arc = name == "arc" || name == "arc-tuned";
     if (is_arc && !has_arc) throw std::runtime_error(formatted("BENCH_ONLY has {}, so set ARC_CONTROLLER", name));
-    if (!is_arc && !name.empty() && name != "berth" && name != "bare")
-      throw std::runtime_error(formatted("BENCH_ONLY: {} is none of berth, arc, arc-tuned and bare", printable(name)));
+    if (!is_arc && !name.empty() && name != "berth" && name != "berth-poll" && name != "bare")
+      throw std::runtime_error(
+          formatted("BENCH_ONLY: {} is none of berth, berth-poll, arc, arc-tuned and bare", printable(name)));
   }
   if (!has_arc) return;
   for (const char* name : {"ARC_CONTROLLER", "ARC_LISTENER", "ARC_CRDS"}) {

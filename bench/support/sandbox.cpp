@@ -140,7 +140,7 @@ std::unique_ptr<Process> start_berth(Sandbox& sandbox, const Words& flags) {
   run_program({"berth", "install", kubeconfig});
   // The arch component would look the pools' images up.
   Words words{"berth", "run", kubeconfig, "--components=pools", "--leader-elect", "--registration-limit=0"};
-  for (const std::string_view endpoint : {"metrics", "health-probe", "dashboard", "job-webhook"})
+  for (const std::string_view endpoint : {"metrics", "health-probe", "dashboard", "job-webhook", "history"})
     words.push_back(formatted("--{}-addr=127.0.0.1:0", endpoint));
   words.append_range(flags);
   return std::make_unique<Process>(words, sandbox.file("berth.log"));

@@ -65,6 +65,30 @@ jobWebhook:
     tlsSecret: ""
     annotations: {}
 
+# Job records. They have a pod of their own, so that no volume holds up the operator's.
+history:
+  # False: the leader keeps the latest in its memory, for its dashboard.
+  enabled: true
+  keep: 90d
+  maxRecords: 5000000
+  # Among clusters that share a database. Empty: from the UID of the namespace kube-system.
+  clusterName: ""
+  # The nodes' labels that prices may go by. Empty: the instance type, the architecture and whether it is a spot node.
+  nodeLabels: []
+  # For SQLite. A million records take about 1.3 GB.
+  storage:
+    # Empty: the default class. If the cluster has none, the pod is left out, and pools say so.
+    className: ""
+    size: 10Gi
+  # Instead: a Secret in the release's namespace whose key `url` is a postgresql:// URL.
+  postgresSecret: ""
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+
+# A collector that takes OTLP over HTTP, such as http://otel-collector.monitoring:4318. Empty: no traces.
+tracing:
+  endpoint: ""
+
 networkPolicy:
   enabled: true
   # Peers that may scrape the metrics: by default every pod but those of pools. Empty: anybody.
@@ -72,7 +96,7 @@ networkPolicy:
     - namespaceSelector: {}
       podSelector:
         matchExpressions: [{key: berth.dev/pool, operator: DoesNotExist}]
-  # Peers that may reach the admission webhooks, such as the control plane's ipBlock. Empty: anybody.
+  # Peers that may reach the admission webhooks and the job records, such as the control plane's ipBlock. Empty: anybody.
   webhookFrom: []
 
 crds:

@@ -624,6 +624,15 @@ items:
                           <<: *duration
                           description: Time between readings.
                           default: 45s
+                    rerun:
+                      description: Having GitHub run a job again. The credentials need to write the repositories' Actions.
+                      type: object
+                      properties:
+                        onNodeLoss:
+                          description: Re-run a job that died with its runner's node, once its workflow run has ended.
+                          type: boolean
+                          default: false
+                        limit: {description: The most re-runs of one job., type: integer, minimum: 1, maximum: 10, default: 1}
                     lifecycle:
                       description: When Berth gives up on a runner. It never removes one that GitHub calls busy.
                       type: object
@@ -691,6 +700,23 @@ items:
                         runnerGroup: {description: "Its group, unless that is the default one.", type: string}
                         origin: {description: Whether Berth created it., type: string, enum: [Created, Adopted]}
                         sessionId: {description: "The open session, which a restarted operator resumes.", type: string}
+                    history:
+                      description: How `berth jobs` reaches the pool's records.
+                      type: object
+                      properties:
+                        url: {description: Where they are served., type: string}
+                        ticket: {description: "Shows that its bearer could read this pool. It lasts two hours at most.", type: string}
+                        keySecret: {description: "The Secret that opens all records, as NAMESPACE/NAME.", type: string}
+                    reruns:
+                      description: Jobs that died with their node, until their workflow run has ended.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          repository: {description: As OWNER/NAME., type: string}
+                          run: {description: The workflow run's ID., type: integer, format: int64}
+                          runner: {description: The runner that had the job., type: string}
+                          since: {description: When it was lost., type: string, format: date-time}
                     architectures: &architectures
                       description: What the pool's images allow, kept for when their registry is down.
                       type: object

@@ -58,7 +58,9 @@ Reply queue_jobs(const World* world, JsonView body) {
                .duration = duration_in(body["duration"], 1s),
                .container = body["container"].boolean(),
                .steps = body["steps"].integer(),
-               .services = body["services"].integer()};
+               .services = body["services"].integer(),
+               .name = body["name"].string(),
+               .fails = body["fails"].boolean()};
   if (!body["label"].view().empty()) spec.labels.push_back(body["label"].string());
   if (spec.labels.empty()) return fail("a job needs a label");
   if (!spec.container && spec.steps + spec.services > 0) return fail("only a container job has steps and services");
@@ -312,6 +314,8 @@ const std::vector<Operation>& operations() {
         {"container", boolean},
         {"steps", number},
         {"services", number},
+        {"name"},
+        {"fails", boolean},
         {"scope"}}},
       {"POST /jobs/cancel", cancel_jobs, {{"id", count}, {"label"}, {"count", count}}},
       {"POST /jobs/finish", finish_jobs},

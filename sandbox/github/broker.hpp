@@ -66,6 +66,8 @@ class Broker {
 
   /// The ID of the first; the others follow it.
   Id queue_jobs(const JobSpec& spec, std::int64_t count, Time now);
+  /// Queues it anew, as that attempt of its run.
+  void rerun_job(Id id, std::int64_t attempt, Time now);
   /// False if the job has started or ended.
   bool cancel_job(Id id, Time now);
   /// Tells runners to finish the jobs that are running, and counts those.

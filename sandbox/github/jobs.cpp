@@ -59,7 +59,7 @@ Id Broker::queue_jobs(const JobSpec& spec, std::int64_t count, Time now) {
   const Id first = std::ssize(jobs_) + 1;
   for (Id id = first; id < first + count; ++id) {
     Job& job = jobs_.emplace_back(
-        Job{.id = id, .run = id - ((id - first) % most_jobs_in_run), .spec = spec, .queued_at = now});
+        Job{.id = id, .run = id - ((id - first) % most_jobs_in_run), .original = id, .spec = spec, .queued_at = now});
     if (settings_.strand_at_zero && matched && !wanted) {
       stranded_.insert(id);
     } else {
@@ -69,6 +69,19 @@ Id Broker::queue_jobs(const JobSpec& spec, std::int64_t count, Time now) {
   }
   advance(now);
   return first;
+}
+
+void Broker::rerun_job(Id id, std::int64_t attempt, Time now) {
+  const Job& earlier = job(id);
+  Job& again = jobs_.emplace_back(Job{.id = std::ssize(jobs_) + 1,
+                                      .run = earlier.run,
+                                      .attempt = attempt,
+                                      .original = earlier.original,
+                                      .spec = earlier.spec,
+                                      .queued_at = now});
+  enqueue(again);
+  on_job(again);
+  advance(now);
 }
 
 void Broker::set_due(Job& job, std::optional<Time> due) {
@@ -91,7 +104,13 @@ void Broker::detach(Job& job) {
 
 void Broker::enqueue(Job& job) {
   detach(job);
-  job = {.id = job.id, .spec = job.spec, .queued_at = job.queued_at, .requeues = job.requeues};
+  job = {.id = job.id,
+         .run = job.run,
+         .attempt = job.attempt,
+         .original = job.original,
+         .spec = job.spec,
+         .queued_at = job.queued_at,
+         .requeues = job.requeues};
   queues_[{job.spec.scope, job.spec.labels}].insert(job.id);
 }
 
@@ -173,6 +192,7 @@ void Broker::start(Job& job, ScaleSet& set, Time now) {
 
 void Broker::expire(Job& job, Time now) {
   if (job.state == JobState::running) {
+    job.was_lost = true;
     finish(job, JobState::failed, "its runner stopped answering", now);
   } else if (job.state != JobState::assigned) {
     enqueue(job);
@@ -220,7 +240,9 @@ void Broker::finish(Job& job, JobState state, const std::string& cause, Time now
 void Broker::complete_job(Id runner_id, const Result<>& result, Time now) {
   const Runner* found = runner(runner_id);
   if (found == nullptr || found->job == 0) return;
-  finish(jobs_.at(found->job - 1), result ? JobState::succeeded : JobState::failed, result.error_or(""), now);
+  Job& job = jobs_.at(found->job - 1);
+  finish(job, result && !job.spec.fails ? JobState::succeeded : JobState::failed, result.error_or("a step failed"),
+         now);
   advance(now);
 }
 

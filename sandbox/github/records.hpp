@@ -38,6 +38,10 @@ struct JobSpec {
   bool container = false;
   std::int64_t steps = 0;
   std::int64_t services = 0;
+  /// Empty: "job ID".
+  std::string name;
+  /// One of its steps does.
+  bool fails = false;
 };
 
 enum class JobState { queued, offered, assigned, running, succeeded, failed, canceled };
@@ -46,6 +50,9 @@ struct Job {
   Id id = 0;
   /// The ID of the first job of its workflow run.
   Id run = 0;
+  /// The attempt of the run that it ran in, and the job of the first attempt that it repeats, or itself.
+  std::int64_t attempt = 1;
+  Id original = 0;
   JobSpec spec;
   JobState state = JobState::queued;
   Id scale_set = 0;
@@ -62,6 +69,8 @@ struct Job {
   bool was_offered = false;
   /// Its runner should finish it now.
   bool hurried = false;
+  /// Its runner stopped answering, so none of its steps has a conclusion.
+  bool was_lost = false;
 };
 
 struct Statistics {

@@ -53,6 +53,7 @@ constexpr auto switches = std::to_array<Switch>({
     {"public-repositories", &Settings::public_repositories},
     {"groups-allow-public", &Settings::groups_allow_public},
     {"actions-permission", &Settings::actions_permission},
+    {"actions-write-permission", &Settings::actions_write_permission},
     {"rest-limit", &Settings::rest_limit},
     {"registration-limit", &Settings::registration_limit},
     {"registration-window", &Settings::registration_window},

@@ -48,6 +48,7 @@ struct Settings {
   std::int64_t public_repositories = 0;
   bool groups_allow_public = false;
   bool actions_permission = true;
+  bool actions_write_permission = true;
   std::int64_t rest_limit = 5000;
   std::int64_t registration_limit = 1500;
   Duration registration_window = 5min;

@@ -23,11 +23,12 @@ std::optional<std::string> scope_of_resource(std::string_view resource) {
   return std::nullopt;
 }
 
-Answer created_token(const Call& call, const Grant& grant, std::string_view content_type) {
+Answer created_token(const Call& call, const Grant& grant, std::string_view content_type, JsonObject body = {}) {
   if (auto typed = call.require_content_type(content_type); !typed) return std::unexpected(typed.error());
   if (!call.request.body.empty()) return call.breach("this request takes no body");
-  net::Response response = call.reply(
-      JsonObject{{"token", call.github->credentials.issue(grant)}, {"expires_at", format_time(grant.expires_at)}});
+  body["token"] = call.github->credentials.issue(grant);
+  body["expires_at"] = format_time(grant.expires_at);
+  net::Response response = call.reply(body);
   response.status = 201;
   return response;
 }
@@ -38,7 +39,11 @@ Answer installation_token(const Call& call, std::string_view installation) {
   }
   if (parse_integer(installation) != Credentials::installation_id) return refuse(404, "", "Not Found");
   const Time expiry = net::now() + call.github->broker.settings().installation_token_lifetime;
-  return created_token(call, {.kind = TokenKind::installation, .expires_at = expiry}, "application/vnd.github+json");
+  const Settings& settings = call.github->broker.settings();
+  JsonObject permissions{{"organization_self_hosted_runners", "write"}};
+  if (settings.actions_permission) permissions["actions"] = settings.actions_write_permission ? "write" : "read";
+  return created_token(call, {.kind = TokenKind::installation, .expires_at = expiry}, "application/vnd.github+json",
+                       {{"permissions", permissions}});
 }
 
 Answer registration_token(const Call& call, const std::string& scope) {
@@ -51,12 +56,19 @@ Answer registration_token(const Call& call, const std::string& scope) {
                        "application/vnd.github.v3+json");
 }
 
-/// An organisation, or the runner groups of one or of an enterprise.
+/// Runs, the token's user, an organisation, or the runner groups of one or of an enterprise.
 Answer describe(const Call& call, std::string_view path) {
   const auto grant = call.authenticate("Bearer", {TokenKind::personal, TokenKind::installation});
   if (!grant) return std::unexpected(grant.error());
-  if (path.starts_with("repos/") && path.contains("/actions/runs")) return answer_runs(call, path.substr(6));
+  if (path.starts_with("repos/") && (path.contains("/actions/runs") || path.contains("/actions/jobs/")))
+    return answer_runs(call, path.substr(6));
   const Broker& broker = call.github->broker;
+  if (path == "user") {
+    if (grant->kind != TokenKind::personal) return refuse(403, "", "Resource not accessible by integration");
+    net::Response response = net::json_response(200, {{"login", "acme-bot"}});
+    response.headers["x-oauth-scopes"] = broker.settings().actions_write_permission ? "admin:org, repo" : "admin:org";
+    return response;
+  }
   if (path.starts_with("orgs/") && scope_of_resource(path))
     return net::json_response(200,
                               {{"login", path.substr(5)}, {"public_repos", broker.settings().public_repositories}});
@@ -93,7 +105,8 @@ Answer admin_token(const Call& call) {
 
 Answer answer_rest(const Call& call) {
   const std::string_view path = std::string_view(call.request.path).substr(rest_prefix.size());
-  if (call.request.method == "GET") return describe(call, path);
+  if (call.request.method == "GET" || (path.starts_with("repos/") && path.ends_with("/rerun")))
+    return describe(call, path);
   if (call.request.method != "POST") return call.breach("no such endpoint", 404);
   if (path == "actions/runner-registration") return admin_token(call);
   if (const auto installation = between(path, "app/installations/", "/access_tokens")) {

@@ -9,8 +9,6 @@
 namespace berth::sandbox::wire {
 namespace {
 
-constexpr Id first_webhook_job_id = 48'000'000'000;
-
 std::string time_or_zero(std::optional<Time> time) {
   return time ? format_precise_time(*time) : "0001-01-01T00:00:00Z";
 }
@@ -19,6 +17,10 @@ std::string_view item_type(JobState state) {
   if (state == JobState::offered) return "JobAvailable";
   if (state == JobState::assigned) return "JobAssigned";
   return state == JobState::running ? "JobStarted" : "JobCompleted";
+}
+
+std::string name_of(const Job& job) {
+  return job.spec.name.empty() ? formatted("job {}", job.original) : job.spec.name;
 }
 
 }  // namespace
@@ -72,7 +74,7 @@ JsonObject item(const Job& job, const std::string& acquire_url) {
                     {"repositoryName", repository},
                     {"ownerName", owner},
                     {"jobWorkflowRef", formatted("{}/{}/.github/workflows/ci.yml@refs/heads/main", owner, repository)},
-                    {"jobDisplayName", formatted("job {}", job.id)},
+                    {"jobDisplayName", name_of(job)},
                     {"eventName", "push"},
                     {"requestLabels", to_json(job.spec.labels)},
                     {"queueTime", format_precise_time(job.queued_at)},
@@ -105,17 +107,26 @@ JsonObject workflow_job_event(const Job& job) {
   if (job.finished_at) action = "completed";
   JsonObject details{{"id", first_webhook_job_id + job.id},
                      {"run_id", first_run_id + job.run},
-                     {"run_attempt", 1},
-                     {"name", formatted("job {}", job.id)},
+                     {"run_attempt", job.attempt},
+                     {"name", name_of(job)},
                      {"status", action},
                      {"conclusion", nullptr},
                      {"created_at", format_time(job.queued_at)},
+                     {"started_at", format_time(job.started_at.value_or(job.queued_at))},
                      {"labels", to_json(job.spec.labels)},
                      {"runner_id", job.runner != 0 ? Json(job.runner) : Json()},
                      {"runner_name", job.runner != 0 ? Json(job.runner_name) : Json()}};
   if (job.state == JobState::succeeded) details["conclusion"] = "success";
   if (job.state == JobState::failed) details["conclusion"] = "failure";
   if (job.state == JobState::canceled) details["conclusion"] = "cancelled";
+  JsonArray steps;
+  if (job.started_at) {
+    steps.push_back({{"number", 1},
+                     {"name", "Run"},
+                     {"status", job.finished_at && !job.was_lost ? "completed" : "in_progress"},
+                     {"conclusion", job.was_lost ? Json() : details["conclusion"]}});
+  }
+  details["steps"] = std::move(steps);
 
   const JsonObject account{{"login", owner}};
   JsonObject event{

@@ -7,6 +7,7 @@ namespace berth::sandbox::wire {
 
 /// Nothing links a job's several IDs, and they do not fit 32 bits.
 inline constexpr Id first_run_id = 17'000'000'000;
+inline constexpr Id first_webhook_job_id = 48'000'000'000;
 
 struct Repository {
   std::string owner;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <set>
 
 #include <sys/resource.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@
 #include "base/text.hpp"
 #include "cli/arch/component.hpp"
 #include "cli/flags.hpp"
+#include "cli/history/source.hpp"
 #include "control/operator.hpp"
 #include "dashboard/dashboard.hpp"
 #include "net/log.hpp"
@@ -21,7 +23,8 @@ struct Settings {
   bool no_poll_restart = false;
   std::vector<std::string> components;
   ArchComponentOptions arch;
-  bool arch_flag_given = false;
+  /// Those of the arch component that were given.
+  std::set<std::string> arch_flags;
   control::Endpoint dashboard;
   std::vector<std::string> dashboard_hosts;
 
@@ -84,6 +87,7 @@ net::Task<Result<>> run_components(Settings settings, kube::Config cluster) {
   if (settings.runs("pools")) {
     control::Operator berth(std::move(settings.options), std::move(cluster));
     outcome = co_await berth.run();
+    board.close();
   } else {
     outcome = co_await arch->run_alone(settings.options.health, settings.options.metrics);
   }
@@ -96,12 +100,20 @@ ExitCode run(Settings settings) {
     settings.components = {"pools", "arch"};
     // Pools always need their images looked up. The webhook needs rights and a registration, so it waits to be asked
     // for.
-    if (!settings.arch_flag_given) settings.arch.webhook.address = "0";
+    if (settings.arch_flags.empty()) settings.arch.webhook.address = "0";
   }
-  if (settings.runs("arch") || settings.arch_flag_given) {
+  // The pools use that one too.
+  settings.arch_flags.erase("--own-namespace");
+  if (settings.runs("arch") || !settings.arch_flags.empty()) {
     if (const auto checked = check_arch(settings.arch); !checked) return complain(bad_usage, checked.error());
     if (!settings.runs("arch")) log::warning("the flags about architectures do nothing without the arch component");
   }
+
+  const control::HistoryOptions& records = settings.options.history;
+  if (const auto checked = history::check_location(records.location); !checked && !records.location.empty())
+    return complain(bad_usage, "$BERTH_HISTORY: " + checked.error());
+  if (history::is_http_url(records.location) && records.key_secret.empty())
+    return complain(bad_usage, "--history with the URL of `berth serve-history` needs --history-key-secret");
 
   auto cluster = kube::load_config(settings.cluster);
   if (!cluster) return complain(bad_usage, cluster.error());
@@ -125,6 +137,46 @@ void add_election_flags(Command& command, control::ElectionOptions* election) {
                         &election->host));
 }
 
+Flag checked(Flag flag, Check check) {
+  flag.take = [check, take = flag.take](const std::string& text) {
+    return check(text).and_then([&] { return take(text); });
+  };
+  return flag;
+}
+
+void add_history_flags(Command& command, control::Options* options) {
+  control::HistoryOptions& records = options->history;
+  command.add(
+      history_flag("Keep job records in this SQLite file, or at this URL of PostgreSQL or of berth serve-history; by "
+                   "default $BERTH_HISTORY, or else the latest 5,000 in memory",
+                   &records.location));
+  add_retention_flags(command, &records.keep, &records.most_records);
+  command.add(endpoint_flag("--history-addr", "job records", 8084, &records.endpoint));
+  command.add(text_flag("--history-key-secret", "NAME",
+                        "The Secret, in --own-namespace, with the key that signs tickets. It is made if it is missing",
+                        &records.key_secret));
+  command.add(list_flag("--history-node-labels", "KEY", "The nodes' labels that records keep, for prices",
+                        &records.node_labels));
+  command.add(checked(text_flag("--cluster-name", "NAME",
+                                "In records and traces; by default from the UID of kube-system", &records.cluster),
+                      [](std::string_view name) -> Result<> {
+                        return check_namespace(name) ? Result<>() : fail("use lower-case letters, digits and dashes");
+                      }));
+  command.add(
+      checked(text_flag("--otlp-endpoint", "URL",
+                        "Send a trace for each job there, over OTLP/HTTP; by default $OTEL_EXPORTER_OTLP_ENDPOINT",
+                        &records.otlp_endpoint),
+              [](std::string_view url) { return net::parse_url(url).transform([](const net::Url&) {}); }));
+  Flag labels =
+      list_flag("--job-metric-labels", "LABEL",
+                "More labels on job metrics: job_name, job_workflow_name, job_workflow_ref or job_workflow_target",
+                &options->job_metrics.labels);
+  labels.choices = {"job_name", "job_workflow_name", "job_workflow_ref", "job_workflow_target"};
+  command.add(std::move(labels));
+  command.add(integer_flag("--job-metric-sets", "The most sets of those labels and the repository for one pool", 1,
+                           &options->job_metrics.most_label_sets));
+}
+
 void add_arch_component_flags(Command& command, Settings* settings) {
   ArchComponentOptions& arch = settings->arch;
   Command group;
@@ -139,8 +191,8 @@ void add_arch_component_flags(Command& command, Settings* settings) {
   group.add(toggle_flag("--evict-incompatible-pods", "Evict a controller's pod from a node where its images cannot run",
                         &arch.evict));
   for (Flag& flag : group.flags) {
-    flag.take = [settings, take = flag.take](const std::string& value) {
-      settings->arch_flag_given = true;
+    flag.take = [settings, take = flag.take, name = flag.names](const std::string& value) {
+      settings->arch_flags.insert(name);
       return take(value);
     };
     command.add(std::move(flag));
@@ -177,6 +229,7 @@ Command run_command() {
                            "How many runners GitHub registers for one scope in a window; 0 for any number", 0,
                            &options.registration_limit));
   command.add(duration_flag("--registration-window", "The length of that window", 1s, &options.registration_window));
+  add_history_flags(command, &options);
   add_arch_component_flags(command, settings.get());
   add_election_flags(command, &options.election);
   add_log_flags(command);

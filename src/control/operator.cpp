@@ -14,6 +14,8 @@ namespace {
 /// Well within a pod's default grace period.
 constexpr Duration stop_patience = 10s;
 constexpr Duration hand_over_patience = 5s;
+/// For the store's own pod to be replaced. The chart's grace period allows for it.
+constexpr Duration flush_patience = 45s;
 
 net::Task<> stop_one(Pool* pool, net::Signal* stopped) {
   co_await pool->stop();
@@ -27,6 +29,7 @@ Operator::Operator(Options options, kube::Config config)
       cluster_(std::move(config)),
       client_(cluster_),
       fleet_(net::random_number()),
+      metrics_(options_.job_metrics),
       references_(&client_, [this] { reread_inputs(); }),
       reach_(&client_, options_.own_namespace, [this] { reread_inputs(); }),
       volume_limits_(&client_,
@@ -35,6 +38,15 @@ Operator::Operator(Options options, kube::Config config)
                        wake(std::nullopt);
                      }),
       orphans_(&client_, &fleet_),
+      keeper_({.client = &client_,
+               .options = &options_,
+               .metrics = &metrics_,
+               .review = [this] { review_records(); },
+               .on_change =
+                   [this] {
+                     hand_out_records();
+                     for (const auto& [key, pool] : pools_) pool->wake();
+                   }}),
       services_{.options = &options_,
                 .client = &client_,
                 .fleet = &fleet_,
@@ -44,6 +56,7 @@ Operator::Operator(Options options, kube::Config config)
                 .demand = &demand_,
                 .volume_limits = &volume_limits_,
                 .metrics = &metrics_,
+                .keeper = &keeper_,
                 .observer = options_.observer,
                 .view = [this] { return view(); },
                 .wake = [this](const std::optional<model::Key>& pool) { wake(pool); },
@@ -67,7 +80,11 @@ net::Task<Result<>> Operator::run() {
   while (!terminated_ && !lease_lost_) co_await ending_.wait();
 
   log::info("stopping");
-  if (options_.observer != nullptr) options_.observer->attach(nullptr);
+  keeper_.save_charts();
+  if (options_.observer != nullptr) {
+    options_.observer->attach(nullptr);
+    options_.observer->open_records(nullptr);
+  }
   if (!leadership_ || !leadership_->leads()) running.cancel();
   // No pool may go while it is being stopped.
   pool_watches_.clear();
@@ -86,9 +103,11 @@ net::Task<Result<>> Operator::run() {
   if (!co_await net::within(stop_patience, stop_pools()))
     log::warning("stopped with work under way; the next process takes it over");
   running.cancel();
-  if (!leadership_) co_return Result<>();
-  co_await net::within(hand_over_patience, leadership_->release());
-  co_await relay_.drain(hand_over_patience);
+  // The next leader need not wait for the store.
+  if (leadership_) co_await net::within(hand_over_patience, leadership_->release());
+  if (leadership_) co_await relay_.drain(hand_over_patience);
+  co_await net::within(flush_patience, keeper_.flush());
+  keeper_.stop();
   co_return Result<>();
 }
 
@@ -104,9 +123,8 @@ net::Task<> Operator::lead() {
     start_watching();
     co_return;
   }
-  const std::string host = election.host.contains(':') ? "[" + election.host + "]" : election.host;
   leadership_.emplace(cluster_, election, formatted("{}_{:x}", options_.identity, net::random_number()),
-                      webhook_port_ != 0 ? formatted("http://{}:{}/webhooks/github", host, webhook_port_) : "");
+                      url_of(webhook_port_, "/webhooks/github"));
   const auto leads = [this] { return leadership_->leads(); };
   client_.fence(leads);
   accounts_.fence(leads);
@@ -119,7 +137,11 @@ net::Task<> Operator::lead() {
 
 void Operator::start_watching() {
   metrics_.set_leading(true);
-  if (options_.observer != nullptr) options_.observer->attach(&fleet_);
+  if (options_.observer != nullptr) {
+    options_.observer->attach(&fleet_);
+    options_.observer->open_records(&keeper_.desk());
+  }
+  keeper_.start(url_of(history_port_, ""));
   fleet_.allocator().registration_limit = {
       .runners = static_cast<int>(std::min<std::int64_t>(options_.registration_limit, 1'000'000)),
       .window = options_.registration_window};
@@ -254,7 +276,9 @@ void Operator::note_health() {
             : log::warning(now.stale.value_or("listing the cluster again"));
   trusted_ = trusted;
   metrics_.set_view_fresh(trusted);
+  if (options_.observer != nullptr) options_.observer->saw(now.stale);
   if (node_groups_) node_groups_->set_view_trusted(trusted);
+  hand_out_records();
   for (const auto& [key, pool] : pools_) pool->wake();
   workers_.wake_all();
   wake(std::nullopt);
@@ -281,6 +305,9 @@ void Operator::observe_pod(JsonView object, bool listed) {
     if (twins != nullptr) twins->inspect(object, pod);
   }
   fleet_.observe(pod, listed, net::now());
+  if (pod.role == model::Role::foreign) return;
+  if (const auto pool = pools_.find({pod.key.space, pod.pool}); pool != pools_.end())
+    pool->second->chronicle().observe(pod, listed);
 }
 
 TwinCheck* Operator::twins_of(const model::Key& book) {
@@ -297,7 +324,30 @@ void Operator::doubt_twins(const std::string& space) {
 
 void Operator::forget_pod(const model::Key& key) {
   if (node_groups_) node_groups_->forget_pod(key);
+  const plan::Book* book = fleet_.book_of(key);
+  const auto pool = book != nullptr ? pools_.find(book->state().key) : pools_.end();
   fleet_.forget_pod(key, net::now());
+  if (pool != pools_.end()) pool->second->chronicle().forget_pod(key.name);
+}
+
+void Operator::hand_out_records() {
+  if (!trusted_) return;
+  for (history::Record& record : keeper_.take_inherited()) {
+    const std::vector<std::string> name = split(record.pool, '/');
+    if (const auto pool = pools_.find({name.front(), name.back()}); pool != pools_.end()) {
+      pool->second->chronicle().inherit(record);
+    } else if (options_.namespaces.empty() || std::ranges::contains(options_.namespaces, name.front())) {
+      record.outcome = history::Outcome::unknown;
+      keeper_.keep(std::move(record));
+    }
+  }
+}
+
+void Operator::review_records() {
+  hand_out_records();
+  // What a stale view lacks is not overdue.
+  if (!trusted_) return;
+  for (const auto& [key, pool] : pools_) pool->chronicle().review();
 }
 
 void Operator::observe_pool(JsonView object) {
@@ -321,7 +371,7 @@ void Operator::observe_pool(JsonView object) {
 }
 
 void Operator::forget_pool(const model::Key& key) {
-  pools_.erase(key);
+  if (const auto pool = pools_.extract(key)) keeper_.bequeath(pool.mapped()->chronicle().open_records());
   reach_.forget(key);
   if (options_.observer != nullptr) options_.observer->forgot(key);
   fleet_.close_book(key, net::now());

@@ -2,6 +2,7 @@
 
 #include "control/budgets/budgets.hpp"
 #include "control/demand/relay.hpp"
+#include "control/history/keeper.hpp"
 #include "control/leadership.hpp"
 #include "control/node_groups/node_groups.hpp"
 #include "control/orphans.hpp"
@@ -30,6 +31,9 @@ class Operator {
   net::Task<net::Response> answer_delivery(net::ServerRequest request);
   std::optional<net::Response> count_delivery(const net::ServerRequest& request);
 
+  /// Where others reach a port of this process; empty for port 0.
+  [[nodiscard]] std::string url_of(std::uint16_t port, std::string_view path) const;
+
   net::Task<> lead();
   net::Task<> await_termination();
   void start_watching();
@@ -54,6 +58,8 @@ class Operator {
   void watch_children(kube::Resource resource, const std::string& space);
   void show_child(kube::Resource resource, const model::Key& key, JsonView object);
   void reread_inputs();
+  void hand_out_records();
+  void review_records();
   void settle_claims();
   void wake(const std::optional<model::Key>& pool);
   net::Task<> stop_pools();
@@ -69,6 +75,7 @@ class Operator {
   DemandSources demand_;
   VolumeLimits volume_limits_;
   Orphans orphans_;
+  Keeper keeper_;
   Services services_;
   /// The UID of each pool's service account.
   std::map<model::Key, std::string> pool_accounts_;
@@ -96,6 +103,7 @@ class Operator {
   bool terminated_ = false;
   net::Signal ending_;
   std::uint16_t webhook_port_ = 0;
+  std::uint16_t history_port_ = 0;
   bool takes_deliveries_ = false;
   Time deliveries_due_at_ = Time::max();
   Time next_signature_warning_;

@@ -64,10 +64,19 @@ Result<> Operator::serve() {
         return listen("job-webhook", options_.job_webhook, JobWebhook::max_body_bytes,
                       std::bind_front(&Operator::answer_delivery, this));
       })
-      .transform([this](std::uint16_t port) {
+      .and_then([this](std::uint16_t port) {
         webhook_port_ = port;
         demand_.webhook_served = port != 0;
-      });
+        const bool is_served_elsewhere = history::is_http_url(options_.history.location);
+        return listen("history", is_served_elsewhere ? Endpoint{"0"} : options_.history.endpoint,
+                      history::Desk::max_body_bytes, std::bind_front(&history::Desk::answer, &keeper_.desk()));
+      })
+      .transform([this](std::uint16_t port) { history_port_ = port; });
+}
+
+std::string Operator::url_of(std::uint16_t port, std::string_view path) const {
+  const std::string& host = options_.election.host;
+  return port == 0 ? "" : formatted("http://{}:{}{}", host.contains(':') ? "[" + host + "]" : host, port, path);
 }
 
 net::Task<net::Response> Operator::answer_probe(net::ServerRequest request) {

@@ -49,6 +49,30 @@ struct ElectionOptions {
   [[nodiscard]] Json lease() const { return enabled ? Json(space + "/" + name) : Json(); }
 };
 
+struct HistoryOptions {
+  /// A file, or the URL of PostgreSQL or of `berth serve-history`. Empty: in memory.
+  std::string location;
+  Duration keep = std::chrono::days(90);
+  std::int64_t most_records = 5'000'000;
+  Endpoint endpoint{"0"};
+  /// Empty: the start of the UID of the namespace kube-system.
+  std::string cluster;
+  /// In Berth's own namespace. Empty: the key lives and dies with the process.
+  std::string key_secret;
+  std::vector<std::string> node_labels{"node.kubernetes.io/instance-type", "kubernetes.io/arch",
+                                       "karpenter.sh/capacity-type",       "eks.amazonaws.com/capacityType",
+                                       "cloud.google.com/gke-spot",        "kubernetes.azure.com/scalesetpriority"};
+  /// A collector of traces.
+  std::string otlp_endpoint;
+};
+
+struct JobMetricOptions {
+  /// Of ARC's labels for jobs and workflows, those that are wanted.
+  std::vector<std::string> labels;
+  /// For each pool.
+  std::int64_t most_label_sets = 25;
+};
+
 struct Options {
   /// Empty for all.
   std::vector<std::string> namespaces;
@@ -72,6 +96,8 @@ struct Options {
   /// Null for none. It outlives the operator.
   Observer* observer = nullptr;
   ElectionOptions election;
+  HistoryOptions history;
+  JobMetricOptions job_metrics;
 };
 
 }  // namespace berth::control

@@ -10,6 +10,8 @@
 
 namespace berth::control {
 
+class Keeper;
+
 /// How far the cache can be trusted.
 struct View {
   /// No list is half applied.
@@ -29,6 +31,7 @@ struct Services {
   DemandSources* demand = nullptr;
   VolumeLimits* volume_limits = nullptr;
   Metrics* metrics = nullptr;
+  Keeper* keeper = nullptr;
   /// May be null.
   Observer* observer = nullptr;
   std::function<View()> view;
@@ -37,8 +40,8 @@ struct Services {
   /// Has the pool of this book replaced by a new one in a while, as a restart would.
   std::function<void(const model::Key&)> restart;
 
-  void show_plan(const plan::PoolState& state, const plan::Plan& plan) const {
-    if (observer != nullptr) observer->decided(state, plan);
+  void show_outcome(const model::Key& book, const plan::Action& action, const plan::Outcome& outcome) const {
+    if (observer != nullptr) observer->performed(book, action, outcome);
   }
 };
 

@@ -5,12 +5,15 @@
 
 #include "base/version.hpp"
 #include "dashboard/node_map.hpp"
+#include "dashboard/records.hpp"
 #include "dashboard/site.hpp"
 
 namespace berth::dashboard {
 namespace {
 
 constexpr std::size_t max_decisions = 60;
+/// For the tickets of many pools.
+constexpr std::size_t max_request_bytes = std::size_t{256} << 10U;
 
 model::Key pool_of(const model::Key& book) {
   return {book.space, book.name.text().substr(0, book.name.text().find('/'))};
@@ -30,16 +33,18 @@ explain::Evidence evidence_of(const plan::PoolState& state, const explain::PoolS
 }  // namespace
 
 Result<std::optional<std::uint16_t>> Dashboard::serve(const control::Endpoint& endpoint) {
-  auto server =
-      control::serve_endpoint("dashboard", endpoint, {.max_body = 1024, .max_connections = 64, .io_timeout = 15s},
-                              std::bind_front(&Dashboard::handle, this));
+  auto server = control::serve_endpoint("dashboard", endpoint,
+                                        {.max_body = max_request_bytes, .max_connections = 64, .io_timeout = 15s},
+                                        std::bind_front(&Dashboard::handle, this));
   if (!server) return fail(server.error());
   server_ = std::move(*server);
   return server_ ? std::optional(server_->port()) : std::nullopt;
 }
 
 net::Task<net::Response> Dashboard::handle(net::ServerRequest request) {
-  co_return answer(request);
+  if (!is_for_records(request, hosts_)) co_return answer(request);
+  net::Response response = co_await answer_about_records(desk_, std::move(request));
+  co_return confined(std::move(response));
 }
 
 net::Response Dashboard::answer(const net::ServerRequest& request) const {
@@ -50,13 +55,11 @@ void Dashboard::attach(const plan::Fleet* fleet) {
   fleet_ = fleet;
   // What another replica does meanwhile would be a gap that looks like calm.
   pools_.clear();
+  groups_.clear();
 }
 
-void Dashboard::decided(const plan::PoolState& state, const plan::Plan& plan) {
-  if (fleet_ == nullptr || plan.actions.empty()) return;
-  Journal& journal = pools_[state.key].journal;
-  const Time now = clock_();
-  for (const plan::Action& action : plan.actions) journal.note(action, now);
+void Dashboard::performed(const model::Key& book, const plan::Action& action, const plan::Outcome& outcome) {
+  if (fleet_ != nullptr) pools_[book].journal.note(action, outcome, clock_());
 }
 
 void Dashboard::reported(const model::Key& book, JsonView status) {
@@ -65,13 +68,34 @@ void Dashboard::reported(const model::Key& book, JsonView status) {
   const Time now = clock_();
   const explain::PoolStatus before = std::exchange(pool.status, explain::read_pool_status(status));
   pool.journal.note(before, pool.status, now);
-  pool.history.record({static_cast<int>(pool.status.queued.value_or(0)), static_cast<int>(pool.status.offered),
+  pool.history.record({static_cast<int>(pool.status.queued.value_or(unknown)), static_cast<int>(pool.status.offered),
                        static_cast<int>(pool.status.reserved), static_cast<int>(pool.status.running)},
                       now);
 }
 
 void Dashboard::forgot(const model::Key& book) {
   pools_.erase(book);
+}
+
+void Dashboard::reported_group(const std::string& name, JsonView status) {
+  groups_.erase(name);
+  if (status && fleet_ != nullptr) groups_.emplace(name, status.json());
+}
+
+JsonObject Dashboard::save() const {
+  JsonObject saved;
+  for (const auto& [book, pool] : pools_) {
+    if (!pool.status.conditions.empty()) saved[book.text()] = pool.history.save(clock_());
+  }
+  return saved;
+}
+
+void Dashboard::restore(const JsonObject& saved) {
+  for (const auto& [name, history] : saved) {
+    const std::size_t slash = name.find('/');
+    if (fleet_ != nullptr && slash != std::string::npos)
+      pools_[{std::string(name.substr(0, slash)), std::string(name.substr(slash + 1))}].history.restore(history);
+  }
 }
 
 Json Dashboard::state(const StringMap& query) const {
@@ -90,6 +114,9 @@ Json Dashboard::state(const StringMap& query) const {
   whole["pools"] = describe_pools(nodes.rooms(), range, now);
   whole["nodes"] = nodes.overview(net::value_of(query, "resource"));
   whole["node"] = nodes.detail(net::value_of(query, "node"));
+  whole["stale"] = staleness_ ? Json(*staleness_) : Json();
+  JsonArray& groups = array_at(whole, "groups");
+  for (const auto& [name, status] : groups_) groups.push_back({{"name", name}, {"status", status}});
   whole["decisions"] = decisions(focus, now);
   return whole;
 }

@@ -21,9 +21,16 @@ class Dashboard final : public control::Observer {
   [[nodiscard]] net::Response answer(const net::ServerRequest& request) const;
 
   void attach(const plan::Fleet* fleet) override;
-  void decided(const plan::PoolState& state, const plan::Plan& plan) override;
+  void open_records(history::Desk* desk) override { desk_ = desk; }
+  /// Ends the requests that are under way, which may wait on the operator.
+  void close() { server_.reset(); }
+  void saw(const std::optional<std::string>& staleness) override { staleness_ = staleness; }
+  void performed(const model::Key& book, const plan::Action& action, const plan::Outcome& outcome) override;
   void reported(const model::Key& book, JsonView status) override;
   void forgot(const model::Key& book) override;
+  void reported_group(const std::string& name, JsonView status) override;
+  [[nodiscard]] JsonObject save() const override;
+  void restore(const JsonObject& saved) override;
 
  private:
   struct Pool {
@@ -42,7 +49,11 @@ class Dashboard final : public control::Observer {
   std::vector<std::string> hosts_;
   std::function<Time()> clock_;
   const plan::Fleet* fleet_ = nullptr;
+  history::Desk* desk_ = nullptr;
+  std::optional<std::string> staleness_;
   std::map<model::Key, Pool> pools_;
+  /// Their statuses.
+  std::map<std::string, Json> groups_;
   std::unique_ptr<net::HttpServer> server_;
 };
 

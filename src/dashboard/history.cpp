@@ -46,4 +46,38 @@ std::size_t History::size() const {
   return total;
 }
 
+Json History::save(Time now) const {
+  History ended = *this;
+  ended.record({unknown, unknown, unknown, unknown}, now);
+  JsonObject saved;
+  for (std::size_t range = 0; range < ranges.size(); ++range) {
+    JsonArray& points = array_at(saved, ranges[range].name);
+    for (const auto& [step, peak, last] : ended.points_[range])
+      points.push_back({step, peak[0], peak[1], peak[2], peak[3], last[0], last[1], last[2], last[3]});
+  }
+  return saved;
+}
+
+void History::restore(JsonView saved) {
+  for (std::size_t range = 0; range < ranges.size(); ++range) {
+    std::vector<Point>& points = points_[range];
+    std::vector<Point> earlier;
+    for (const JsonView entry : saved[ranges[range].name].array()) {
+      const JsonArray& numbers = entry.array();
+      if (numbers.size() != 1 + (2 * Sample().size())) continue;
+      Point point{.step = JsonView(numbers[0]).integer()};
+      for (std::size_t figure = 0; figure < point.peak.size(); ++figure) {
+        point.peak[figure] = static_cast<std::int32_t>(JsonView(numbers[1 + figure]).integer());
+        point.last[figure] = static_cast<std::int32_t>(JsonView(numbers[1 + point.peak.size() + figure]).integer());
+      }
+      if (points.empty() || point.step < points.front().step) {
+        earlier.push_back(point);
+      } else {
+        std::ranges::transform(points.front().peak, point.peak, points.front().peak.begin(), std::ranges::max);
+      }
+    }
+    points.insert(points.begin(), earlier.begin(), earlier.end());
+  }
+}
+
 }  // namespace berth::dashboard

@@ -10,6 +10,8 @@ namespace berth::dashboard {
 
 /// Queued, offered, reserved and running.
 using Sample = std::array<std::int32_t, 4>;
+/// For a queue that GitHub hides, and for the time between two processes.
+inline constexpr std::int32_t unknown = -1;
 
 struct Range {
   std::string_view name;
@@ -30,6 +32,11 @@ class History {
   [[nodiscard]] JsonArray points(std::size_t range, Time now) const;
 
   [[nodiscard]] std::size_t size() const;
+
+  /// What follows is unknown to whoever restores it.
+  [[nodiscard]] Json save(Time now) const;
+  /// Puts it before what has been recorded since.
+  void restore(JsonView saved);
 
  private:
   struct Point {

@@ -56,7 +56,17 @@ std::string Journal::Entry::text() const {
   return words;
 }
 
-void Journal::note(const plan::Action& action, Time now) {
+void Journal::note(const plan::Action& action, const plan::Outcome& outcome, Time now) {
+  if (outcome.ok()) return note_success(action, now);
+  // Other writes are made again, and are told when they work.
+  if (!std::holds_alternative<plan::Reserve>(action) && !std::holds_alternative<plan::Swap>(action)) return;
+  // The server's words have the pod's name, which differs each time.
+  const bool is_over_quota = outcome.kind == plan::Outcome::Kind::over_quota;
+  const std::string_view cause = outcome.kind == plan::Outcome::Kind::failed ? "the API server failed" : "refused";
+  add({now, "trouble", "Could not create", "pod", std::string(is_over_quota ? "over the quota" : cause)});
+}
+
+void Journal::note_success(const plan::Action& action, Time now) {
   const Overloaded visit{
       [&](const plan::Reserve& reserve) { note_pod(reserve.pod, now); },
       [&](const plan::Swap& swap) {

@@ -8,7 +8,8 @@
 
 namespace berth::dashboard {
 
-/// One pool's latest decisions, in words. Each pool has its own, so that a busy one does not push out the rest.
+/// What has lately been done for one pool, in words. Each pool has its own, so that a busy one does not push out the
+/// rest.
 class Journal {
  public:
   static constexpr std::size_t capacity = 40;
@@ -28,13 +29,14 @@ class Journal {
     [[nodiscard]] std::string text() const;
   };
 
-  void note(const plan::Action& action, Time now);
+  void note(const plan::Action& action, const plan::Outcome& outcome, Time now);
   void note(const explain::PoolStatus& before, const explain::PoolStatus& after, Time now);
 
   /// Oldest first.
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
 
  private:
+  void note_success(const plan::Action& action, Time now);
   void note_pod(const plan::NewPod& pod, Time now);
   void add(Entry entry);
 

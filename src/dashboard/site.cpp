@@ -35,6 +35,11 @@ bool is_address(int family, const std::string& text) {
   return ::inet_pton(family, text.c_str(), &parsed) == 1;
 }
 
+bool is_from_another_site(const net::ServerRequest& request) {
+  const std::string_view site = net::value_of(request.headers, "sec-fetch-site");
+  return site == "cross-site" || site == "same-site";
+}
+
 net::Response route(const net::ServerRequest& request, const std::vector<std::string>& hosts,
                     const std::function<Json(const StringMap&)>& state) {
   if (!is_known_host(net::value_of(request.headers, "host"), hosts))
@@ -46,9 +51,7 @@ net::Response route(const net::ServerRequest& request, const std::vector<std::st
   }
   if (request.path == "/api/state") {
     // Another site's page could not read the answer, but it could keep the operator busy making it.
-    const std::string_view site = net::value_of(request.headers, "sec-fetch-site");
-    if (site == "cross-site" || site == "same-site")
-      return net::text_response(403, "only for the dashboard's own page\n");
+    if (is_from_another_site(request)) return net::text_response(403, "only for the dashboard's own page\n");
     return net::json_response(200, state(request.query));
   }
   const std::string_view path = request.path == "/" ? std::string_view("/index.html") : request.path;
@@ -70,7 +73,15 @@ bool is_known_host(std::string_view header, const std::vector<std::string>& name
 
 net::Response respond(const net::ServerRequest& request, const std::vector<std::string>& hosts,
                       const std::function<Json(const StringMap&)>& state) {
-  net::Response response = route(request, hosts, state);
+  return confined(route(request, hosts, state));
+}
+
+bool is_for_records(const net::ServerRequest& request, const std::vector<std::string>& hosts) {
+  return request.method == "POST" && (request.path == "/api/jobs" || request.path == "/api/usage") &&
+         is_known_host(net::value_of(request.headers, "host"), hosts) && !is_from_another_site(request);
+}
+
+net::Response confined(net::Response response) {
   response.headers["content-security-policy"] = policy;
   response.headers["cache-control"] = "no-store";
   response.headers["cross-origin-resource-policy"] = "same-origin";

@@ -12,6 +12,11 @@ namespace berth::dashboard {
 /// name at this machine still has to send that name.
 bool is_known_host(std::string_view header, const std::vector<std::string>& names);
 
+/// Whether it is the page's own question about job records, which respond() would refuse.
+bool is_for_records(const net::ServerRequest& request, const std::vector<std::string>& hosts);
+/// With the headers that every answer has.
+net::Response confined(net::Response response);
+
 /// `state` answers /api/state, from the query.
 net::Response respond(const net::ServerRequest& request, const std::vector<std::string>& hosts,
                       const std::function<Json(const StringMap&)>& state);

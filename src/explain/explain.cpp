@@ -61,7 +61,7 @@ class Inquiry {
     check_jobs();
     add_if_false("NodesHealthy", Health::limited);
     for (const std::string_view type : {"RunnersHealthy", "Sized", "DemandKnown", "HasRequests", "PrioritiesOrdered",
-                                        "PlaceholdersMatch", "ArchitectureKnown"})
+                                        "PlaceholdersMatch", "ArchitectureKnown", "Recorded"})
       add_if_false(type, Health::ok);
     check_probe();
     check_age();

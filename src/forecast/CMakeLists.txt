@@ -1,1 +1,1 @@
-berth_library(berth_forecast berth_plan)
+berth_library(berth_forecast berth_history berth_plan)

@@ -82,7 +82,7 @@ Chart sweep_chart(const Forecast& forecast) {
   const bool arc_loses = forecast.arc && forecast.arc->all.completed < forecast.arc->all.total;
   Series arc{formatted("{}, as given{}", arc_name, arc_loses ? ", loses jobs" : ""), "arc", 'A'};
   Series given{sweep.trials.front().loses_jobs() ? "as given, loses jobs" : "as given", "berth", '@'};
-  Series chosen{"cheapest on target", "chosen", '*'};
+  Series chosen{sweep.target ? "cheapest on target" : "best", "chosen", '*'};
   const std::vector<const Trial*> edge = frontier(sweep);
   for (const Trial* trial : edge) add(best, *trial);
   for (const Trial& trial : sweep.trials) {
@@ -90,7 +90,7 @@ Chart sweep_chart(const Forecast& forecast) {
   }
   if (forecast.arc && forecast.arc->all.completed > 0) arc.points.push_back(point(forecast.arc->all, arc_name));
   add(given, sweep.trials.front());
-  if (const Trial* cheapest = cheapest_on_target(sweep)) add(chosen, *cheapest);
+  if (const Trial* winner = best_of(sweep)) add(chosen, *winner);
 
   Chart chart{.title = unit + " against queue time",
               .series = {losing, others, {"", "best", 0, best.points}, best, arc, given, chosen}};

@@ -62,4 +62,13 @@ const Trial* cheapest_on_target(const Sweep& sweep) {
   return nullptr;
 }
 
+const Trial* best_of(const Sweep& sweep) {
+  if (sweep.target) return cheapest_on_target(sweep);
+  const std::vector<const Trial*> edge = frontier(sweep);
+  const auto is_quick = [&](const Trial* trial) {
+    return trial->tally.queue.p95 * 10 <= edge.back()->tally.queue.p95 * 11;
+  };
+  return edge.empty() ? nullptr : *std::ranges::find_if(edge, is_quick);
+}
+
 }  // namespace berth::forecast

@@ -65,6 +65,9 @@ std::vector<const Trial*> frontier(const Sweep& sweep);
 /// The first of the frontier that meets the target, if there are both.
 const Trial* cheapest_on_target(const Sweep& sweep);
 
+/// That one. Without a target, the cheapest whose p95 is within a tenth of the quickest's.
+const Trial* best_of(const Sweep& sweep);
+
 /// For programs.
 Json to_json(const Forecast& forecast);
 

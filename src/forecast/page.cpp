@@ -38,7 +38,9 @@ h1 { font-size: 22px; } h2 { font-size: 17px; margin-top: 28px; } h3 { font-size
 p, dd { color: var(--muted); } p { margin-top: 6px; } #verdict { color: var(--text); font-weight: 600; }
 .cards { display: grid; gap: 12px; grid-template-columns: repeat(auto-fit, minmax(min(460px, 100%), 1fr)); margin-top: 12px; }
 figure, .card, pre, dl { background: var(--card); border: 1px solid var(--edge); border-radius: 8px; padding: 12px 16px; }
-section > figure, section > .card, pre, dl { margin-top: 12px; }
+section > .card, .wide, .narrow, pre, dl { margin-top: 12px; }
+@media (min-width: 721px) { .narrow { display: none; } }
+@media (max-width: 720px) { .wide { display: none; } #sweep .name { min-width: 11em; white-space: normal; } }
 .card, pre { overflow-x: auto; }
 table { width: 100%; border-collapse: collapse; overflow-wrap: normal; }
 th, td { padding: 6px 8px; text-align: right; white-space: nowrap; }
@@ -93,8 +95,11 @@ std::string sweep_section(const Forecast& forecast) {
     body += element("p", found.sentence, R"( id="verdict")");
     if (!found.commands.empty()) body += element("pre", join(found.commands, "\n"));
   }
-  return section("Sweep",
-                 body + to_html(sweep_chart(forecast), 1160, 420) + table_card("sweep", sweep_table(forecast), 1));
+  // A drawing's text shrinks with it, so a phone gets one of its own.
+  const Chart chart = sweep_chart(forecast);
+  body += formatted(R"(<div class="wide">{}</div><div class="narrow">{}</div>)", to_html(chart, 1160, 420),
+                    to_html(chart, 340, 360));
+  return section("Sweep", body + table_card("sweep", sweep_table(forecast), 1));
 }
 
 std::string timelines(const Forecast& forecast) {
@@ -105,7 +110,10 @@ std::string timelines(const Forecast& forecast) {
                              timeline_chart(forecast, "Nodes", "Nodes", &Sample::nodes),
                              timeline_chart(forecast, "Room reserved but unused", "CPUs", &Sample::unused_cpus)})
     body += to_html(chart, 560, 250);
-  return section("Over time", cards(body));
+  const std::vector<Sample>& samples = forecast.berth.samples;
+  const Duration step = samples.size() > 1 ? samples[1].from - samples[0].from : 1s;
+  return section("Over time",
+                 element("p", formatted("Each point is the peak of {}.", format_duration(step))) + cards(body));
 }
 
 std::string terms(const Forecast& forecast) {

@@ -281,7 +281,7 @@ std::string patch_command(JsonView object, const JsonObject& patch, const Destin
   const std::string space = key.space.empty() && kind != "NodeGroup" ? destination.space : key.space.text();
   return formatted("kubectl patch {} {}{}{}{} --type merge -p '{}'", lowercase(kind), key.name, shell_flag("-n", space),
                    shell_flag("--kubeconfig", destination.kubeconfig), shell_flag("--context", destination.context),
-                   to_text(patch));
+                   join(split(to_text(patch), '\''), R"('\'')"));
 }
 
 }  // namespace berth::forecast

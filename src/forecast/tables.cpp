@@ -150,7 +150,7 @@ Table sweep_table(const Forecast& forecast) {
   if (!std::ranges::contains(shown, sweep.trials.data())) shown.push_back(sweep.trials.data());
   Table table{with_figure_names({"Settings"})};
   for (const Trial* trial : shown) {
-    table.push_back({settings_text(sweep, *trial)});
+    table.push_back({settings_text(sweep, *trial) + (trial == best_of(sweep) ? " (best)" : "")});
     table.back().append_range(figures(forecast, trial->tally));
   }
   return table;

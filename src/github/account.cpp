@@ -151,6 +151,7 @@ net::Task<Answer<std::string>> Account::fetch_token(Call call) {
   if (!reply) co_return std::unexpected(reply.error());
   std::string token = JsonView(reply->body).any_case("token").string();
   if (token.empty()) co_return malformed("reply while " + doing);
+  if (const JsonView granted = JsonView(reply->body).any_case("permissions")) permissions_ = granted.string_map();
   co_return token;
 }
 
@@ -158,7 +159,33 @@ std::string Account::rest_url() const {
   return rest_base(access_.scope, std::getenv("GITHUB_ACTIONS_FORCE_GHES") != nullptr);
 }
 
-net::Task<Answer<Reply>> Account::rest(std::string doing, std::string path, std::string etag) {
+net::Task<Answer<Reply>> Account::rest(std::string doing, const std::string& path, std::string etag) {
+  Call call{.doing = std::move(doing), .target = rest_url() + path, .retries = 1};
+  if (!etag.empty()) call.headers["if-none-match"] = std::move(etag);
+  return call_rest(std::move(call));
+}
+
+net::Task<Answer<Reply>> Account::post(std::string doing, const std::string& path) {
+  return call_rest(
+      {.doing = std::move(doing), .method = "POST", .target = rest_url() + path, .body = JsonObject(), .retries = 0});
+}
+
+net::Task<Answer<std::optional<bool>>> Account::may_write_actions() {
+  if (access_.credentials.token.empty()) {
+    const auto token = co_await rest_token();
+    if (!token) co_return std::unexpected(token.error());
+    co_return std::optional(lowercase(net::value_of(permissions_, "actions")) == "write");
+  }
+  const auto reply = co_await rest("reading the token's scopes", "/user");
+  if (!reply) co_return std::unexpected(reply.error());
+  const auto scopes = reply->headers.find("x-oauth-scopes");
+  if (scopes == reply->headers.end()) co_return std::optional<bool>();
+  co_return std::optional(
+      std::ranges::any_of(split(scopes->second, ','), [](std::string_view scope) { return trim(scope) == "repo"; }));
+}
+
+net::Task<Answer<Reply>> Account::call_rest(Call call) {
+  call.headers["accept"] = "application/vnd.github+json";
   for (bool is_fresh = false;;) {
     if (net::now() >= reading_token_.second) {
       const auto token = co_await rest_token();
@@ -166,13 +193,8 @@ net::Task<Answer<Reply>> Account::rest(std::string doing, std::string path, std:
       reading_token_ = {*token, net::now() + reading_token_life};
       is_fresh = true;
     }
-    Call call{.doing = doing,
-              .target = rest_url() + path,
-              .token = reading_token_.first,
-              .headers = {{"accept", "application/vnd.github+json"}},
-              .retries = 1};
-    if (!etag.empty()) call.headers["if-none-match"] = etag;
-    Answer<Reply> reply = co_await send(std::move(call));
+    call.token = reading_token_.first;
+    Answer<Reply> reply = co_await send(call);
     if (reply || reply.error().status != 401) co_return reply;
     reading_token_ = {};
     if (is_fresh) co_return reply;

@@ -65,7 +65,11 @@ class Account {
   net::Task<Answer<Reply>> send(Call call);
 
   /// Reads a path of the REST API. With the ETag of an earlier reply, the status is 304 if nothing has changed.
-  net::Task<Answer<Reply>> rest(std::string doing, std::string path, std::string etag = {});
+  net::Task<Answer<Reply>> rest(std::string doing, const std::string& path, std::string etag = {});
+  /// A POST to the REST API, which is not tried again: it may have worked.
+  net::Task<Answer<Reply>> post(std::string doing, const std::string& path);
+  /// Nothing for a fine-grained token, of which GitHub does not say.
+  net::Task<Answer<std::optional<bool>>> may_write_actions();
 
  private:
   struct Admin {
@@ -75,6 +79,7 @@ class Account {
     Time expires_at;
   };
 
+  net::Task<Answer<Reply>> call_rest(Call call);
   net::Task<Answer<Admin>> admin();
   net::Task<Answer<Admin>> sign_in();
   [[nodiscard]] std::string rest_url() const;
@@ -96,6 +101,8 @@ class Account {
   std::optional<Admin> admin_;
   /// For rest(), and until when it is used. An ETag holds only for the token that it was given to.
   std::pair<std::string, Time> reading_token_;
+  /// What the App's last installation token may do.
+  StringMap permissions_;
   /// The last failure to sign in answers for a moment, so that many pools cost GitHub one attempt.
   std::optional<std::pair<Error, Time>> refusal_;
   /// After the service has refused a brand-new token, signing in again would only use up the REST rate limit.

@@ -29,7 +29,7 @@ net::Task<Answer<>> QueueReader::refresh(Account* account, std::string doing, st
   page->rounds_unread = 0;
   if (auto allowed = check_limit(); !allowed) co_return allowed;
   co_await net::sleep(request_spacing);
-  const auto reply = co_await account->rest(doing, std::move(path), page->etag);
+  const auto reply = co_await account->rest(doing, path, page->etag);
   if (reply ? reply->status != 304 : reply.error().status != 0) {
     counted_.push_back(net::now());
     ++counted_in_round_;

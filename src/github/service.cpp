@@ -256,7 +256,7 @@ net::Task<Answer<bool>> Service::remove_runner(std::int64_t set, std::string nam
 
 net::Task<Answer<Json>> Service::read(std::string doing, std::string path) {
   const Service self = *this;
-  const auto reply = co_await self.account_->rest(std::move(doing), std::move(path));
+  const auto reply = co_await self.account_->rest(std::move(doing), path);
   co_return reply.transform([](const Reply& answer) { return answer.body; });
 }
 

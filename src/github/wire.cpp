@@ -1,6 +1,7 @@
 #include "github/wire.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/encoding.hpp"
 #include "base/text.hpp"
@@ -11,6 +12,7 @@ namespace {
 using Kind = model::JobEvent::Kind;
 
 constexpr std::size_t max_name_bytes = 256;
+constexpr std::size_t max_labels = 20;
 
 std::optional<model::Statistics> decode_statistics(JsonView object) {
   if (!object.json().is_object()) return std::nullopt;
@@ -38,6 +40,9 @@ std::optional<Kind> kind_of(std::string_view type) {
 model::JobEvent decode_event(Kind kind, JsonView item) {
   // These end up in annotations and Events, and workflow authors choose some of them.
   const auto text = [&](std::string_view key) { return printable(item.any_case(key).scalar(), max_name_bytes); };
+  std::vector<std::string> labels;
+  for (const JsonView label : item.any_case("requestLabels").array() | std::views::take(max_labels))
+    labels.push_back(printable(label.view(), max_name_bytes));
   return {.kind = kind,
           .job_id = text("jobId"),
           .request_id = item.any_case("runnerRequestId").integer(),
@@ -47,6 +52,10 @@ model::JobEvent decode_event(Kind kind, JsonView item) {
           .display_name = text("jobDisplayName"),
           .event_name = text("eventName"),
           .result = text("result"),
+          .run_id = item.any_case("workflowRunId").integer(),
+          .workflow_ref = printable(item.any_case("jobWorkflowRef").view(), 2 * max_name_bytes),
+          .labels = std::move(labels),
+          .queued_at = parse_time(item.any_case("queueTime").view()),
           .assigned_at = parse_time(item.any_case("scaleSetAssignTime").view()),
           .started_at = parse_time(item.any_case("runnerAssignTime").view()),
           .finished_at = parse_time(item.any_case("finishTime").view())};

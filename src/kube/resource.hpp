@@ -42,6 +42,8 @@ inline constexpr Resource roles{"/apis/rbac.authorization.k8s.io/v1", "roles"};
 inline constexpr Resource priority_classes{"/apis/scheduling.k8s.io/v1", "priorityclasses"};
 inline constexpr Resource runtime_classes{"/apis/node.k8s.io/v1", "runtimeclasses"};
 inline constexpr Resource storage_classes{"/apis/storage.k8s.io/v1", "storageclasses"};
+inline constexpr Resource node_metrics{"/apis/metrics.k8s.io/v1beta1", "nodes"};
+inline constexpr Resource pod_metrics{"/apis/metrics.k8s.io/v1beta1", "pods"};
 inline constexpr Resource csi_nodes{"/apis/storage.k8s.io/v1", "csinodes"};
 
 }  // namespace berth::kube

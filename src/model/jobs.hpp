@@ -33,6 +33,11 @@ struct JobEvent {
   std::string display_name;
   std::string event_name;
   std::string result;
+  std::int64_t run_id = 0;
+  /// "OWNER/NAME/.github/workflows/ci.yml@refs/heads/main".
+  std::string workflow_ref;
+  std::vector<std::string> labels;
+  std::optional<Time> queued_at;
   std::optional<Time> assigned_at;
   std::optional<Time> started_at;
   std::optional<Time> finished_at;

@@ -102,6 +102,7 @@ void decode_status(JsonView status, Pod& pod) {
   const JsonView state = status["containerStatuses"].find("name", runner_container)["state"];
   pod.container_started = state["running"] || state["terminated"];
   if (state["terminated"]) pod.exit_code = static_cast<int>(state["terminated"]["exitCode"].integer());
+  pod.exited = parse_time(state["terminated"]["finishedAt"].view());
   pod.has_running_helper = std::ranges::any_of(status["containerStatuses"].array(), [](JsonView container) {
     return container["name"].view() != runner_container && container["state"]["running"];
   });

@@ -108,6 +108,7 @@ struct Pod {
   /// Of the runner container.
   bool container_started = false;
   std::optional<int> exit_code;
+  std::optional<Time> exited;
   /// Another of its containers runs, which may go on until the pod is deleted.
   bool has_running_helper = false;
   Trouble trouble;

@@ -232,6 +232,8 @@ DecodedSpec decode_pool_spec(JsonView pool) {
   read_share(field["share"], spec.share);
   read_demand(field["demand"], spec.github.scope, spec.demand);
   read_lifecycle(field["lifecycle"], spec.lifecycle);
+  field["rerun"]["onNodeLoss"].read(spec.rerun.on_node_loss);
+  field["rerun"]["limit"].read(spec.rerun.limit, 1);
   read_capacity(field, spec);
 
   if (spec.max_runners > 0 && spec.min_runners > spec.max_runners)

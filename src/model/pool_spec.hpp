@@ -135,6 +135,14 @@ struct LifecycleSpec {
   bool operator==(const LifecycleSpec&) const = default;
 };
 
+struct RerunSpec {
+  bool on_node_loss = false;
+  /// For each job.
+  int limit = 1;
+
+  bool operator==(const RerunSpec&) const = default;
+};
+
 struct WorkerSpec {
   int replicas = 1;
   /// Whether the pool has a `reserve` at all.
@@ -157,6 +165,7 @@ struct PoolSpec {
   ShareSpec share;
   DemandSpec demand;
   LifecycleSpec lifecycle;
+  RerunSpec rerun;
   std::optional<SizingSpec> sizing;
   std::optional<AutoscaleSpec> autoscale;
   PlacementSpec placement;

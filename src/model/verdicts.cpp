@@ -85,6 +85,34 @@ bool Trouble::is_kill() const {
          words.starts_with("TerminationByKubelet") || words.starts_with("DeletionByTaintManager");
 }
 
+Cause Trouble::cause() const {
+  constexpr auto openings = std::to_array<std::pair<std::string_view, Cause>>({
+      {"Preempt", Cause::preempted},
+      {"NodeLost", Cause::node_lost},
+      {"NodeShutdown", Cause::node_lost},
+      {"DeletionByPodGC", Cause::node_lost},
+      {"Evict", Cause::evicted},
+      {"TerminationByKubelet", Cause::evicted},
+      {"DeletionByTaintManager", Cause::evicted},
+      {"ErrImage", Cause::image},
+      {"ImagePullBackOff", Cause::image},
+      {"InvalidImageName", Cause::image},
+  });
+  if (kind == Kind::own_exit) return words.ends_with("(OOMKilled)") ? Cause::out_of_memory : Cause::crashed;
+  if (words.contains("node shutdown")) return Cause::node_lost;
+  const auto* found = std::ranges::find_if(openings, [&](const auto& it) { return words.starts_with(it.first); });
+  return found == openings.end() ? Cause::none : found->second;
+}
+
+bool Trouble::is_kubelets() const {
+  return words.ends_with("(OOMKilled)") || words.starts_with("Evicted") || words.starts_with("TerminationByKubelet") ||
+         words.contains("node shutdown");
+}
+
+std::string Trouble::container() const {
+  return kind == Kind::own_exit ? split(words, ' ').at(1) : "";
+}
+
 Trouble::Trouble(std::string message, std::string_view pod)
     : kind(kind_of_trouble(message, pod)), words(std::move(message)) {}
 

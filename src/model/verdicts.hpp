@@ -48,6 +48,9 @@ struct Refusal {
 /// What a pod requests of the resources that a quota is short of, from the API server's refusal.
 Resources requests_refused(std::string_view message);
 
+/// How the infrastructure ended a job, or kept it from starting.
+enum class Cause { none, out_of_memory, node_lost, evicted, preempted, image, never_registered, crashed, deleted };
+
 /// Why a pod has ended or cannot start.
 struct Trouble {
   enum class Kind {
@@ -65,6 +68,11 @@ struct Trouble {
 
   /// It ran out of memory, or was evicted or preempted.
   [[nodiscard]] bool is_kill() const;
+  [[nodiscard]] Cause cause() const;
+  /// Its own node has killed it.
+  [[nodiscard]] bool is_kubelets() const;
+  /// The one that has failed, if the words name one.
+  [[nodiscard]] std::string container() const;
 
   Kind kind = Kind::none;
   std::string words;

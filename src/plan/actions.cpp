@@ -12,7 +12,7 @@ std::string_view to_text(Why why) {
 }
 
 std::string_view to_text(Reason reason) {
-  constexpr std::array<std::string_view, 19> words{"Finished",
+  constexpr std::array<std::string_view, 20> words{"Finished",
                                                    "Cancelled",
                                                    "Surplus",
                                                    "Outdated",
@@ -30,7 +30,8 @@ std::string_view to_text(Reason reason) {
                                                    "RunnerRefused",
                                                    "PlaceholderRefused",
                                                    "PlaceholderRejected",
-                                                   "QuotaExceeded"};
+                                                   "QuotaExceeded",
+                                                   "ApiServerFailed"};
   return words.at(static_cast<std::size_t>(reason));
 }
 

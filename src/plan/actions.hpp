@@ -56,6 +56,8 @@ enum class Reason {
   placeholder_refused,
   placeholder_rejected,
   quota_exceeded,
+  /// It gave no answer, or one that may be different next time.
+  api_server_failed,
 };
 std::string_view to_text(Reason reason);
 

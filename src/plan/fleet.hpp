@@ -39,6 +39,11 @@ class Fleet {
 
   [[nodiscard]] const model::Nodes& nodes() const { return ledger_.nodes.all(); }
   [[nodiscard]] const Ledger& ledger() const { return ledger_; }
+  /// Null unless the cache has shown the pod, as one of Berth's.
+  [[nodiscard]] const Book* book_of(const model::Key& pod) const {
+    const auto entry = pods_.find(pod);
+    return entry == pods_.end() ? nullptr : entry->second.book;
+  }
   Allocator& allocator() { return allocator_; }
   [[nodiscard]] const Allocator& allocator() const { return allocator_; }
   const QuotaUse& quota_use_in(const Name& space) { return ledger_.quotas.use_in(space); }

@@ -18,6 +18,11 @@ double share_of(const Pod& pod) {
                    static_cast<double>(requests.memory()) * pod.node->per_memory, 1e-3});
 }
 
+void raise(Sample& sample, const Sample& other) {
+  for (const auto figure : {&Sample::waiting_jobs, &Sample::running_jobs, &Sample::unused_cpus, &Sample::nodes})
+    sample.*figure = std::max(sample.*figure, other.*figure);
+}
+
 QueueTimes summarise(std::vector<Duration>& waits) {
   if (waits.empty()) return {};
   std::ranges::sort(waits);
@@ -33,6 +38,7 @@ QueueTimes summarise(std::vector<Duration>& waits) {
 }  // namespace
 
 void Meter::Level::add(double change, Time now) {
+  if (now > at) peak = std::max(peak, value);
   hours += value * hours_of(now - std::exchange(at, now));
   value += change;
   // Sums of fractions leave dust.
@@ -99,31 +105,33 @@ void Meter::note_end(JobId job, std::size_t pool, GitHub::Ending ending) {
   pools_[pool].waits.push_back(*marks.wait);
 }
 
+void Meter::close_sample() {
+  for (Level* level : {&waiting_, &running_, &unused_cpus_, &nodes_}) level->add(0, now());
+  const Sample latest{now(), std::exchange(waiting_.peak, 0), std::exchange(running_.peak, 0),
+                      std::exchange(unused_cpus_.peak, 0), std::exchange(nodes_.peak, 0)};
+  if (!samples_.empty()) raise(samples_.back(), latest);
+}
+
 /// The run's length is not known beforehand, so the spacing doubles whenever there are too many samples.
 void Meter::take_sample() {
-  for (Level* level : {&waiting_, &running_, &unused_cpus_, &nodes_}) level->add(0, now());
-  totals_.push_back({now(), waiting_.hours, running_.hours, unused_cpus_.hours, nodes_.hours});
-  if (totals_.size() > most_samples) {
+  close_sample();
+  if (samples_.size() == most_samples) {
     sample_spacing_ *= 2;
-    std::erase_if(totals_, [&](const Sample& total) { return (total.from - from_) % sample_spacing_ != 0s; });
+    for (std::size_t index = 0; index < most_samples / 2; ++index) {
+      samples_[index] = samples_[2 * index];
+      raise(samples_[index], samples_[(2 * index) + 1]);
+    }
+    samples_.resize(most_samples / 2);
   }
+  samples_.push_back({now()});
   world_->agenda.after(sample_spacing_, [this] { take_sample(); });
 }
 
 std::vector<Sample> Meter::samples() {
-  for (Level* level : {&waiting_, &running_, &unused_cpus_, &nodes_}) level->add(0, now());
-  const Sample last{now(), waiting_.hours, running_.hours, unused_cpus_.hours, nodes_.hours};
-  std::vector<Sample> means;
-  for (std::size_t at = 0; at < totals_.size(); ++at) {
-    const Sample& before = totals_[at];
-    const Sample& after = at + 1 < totals_.size() ? totals_[at + 1] : last;
-    const double hours = hours_of(after.from - before.from);
-    if (hours == 0) continue;
-    means.push_back({before.from, (after.waiting_jobs - before.waiting_jobs) / hours,
-                     (after.running_jobs - before.running_jobs) / hours,
-                     (after.unused_cpus - before.unused_cpus) / hours, (after.nodes - before.nodes) / hours});
-  }
-  return means;
+  close_sample();
+  std::vector<Sample> closed = samples_;
+  if (!closed.empty() && closed.back().from == now()) closed.pop_back();
+  return closed;
 }
 
 void Meter::share_out(std::size_t supply, double node_hours, double price, Replay& result) {

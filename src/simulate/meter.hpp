@@ -25,6 +25,8 @@ class Meter : public Watcher {
     double value = 0;
     double hours = 0;
     Time at;
+    /// The most that it has been for any length of time since the last sample.
+    double peak = 0;
 
     void add(double change, Time now);
   };
@@ -50,6 +52,7 @@ class Meter : public Watcher {
   void take_sample();
   void share_out(std::size_t supply, double node_hours, double price, Replay& result);
   std::vector<Sample> samples();
+  void close_sample();
 
   World* world_;
   const Workload* workload_;
@@ -69,8 +72,8 @@ class Meter : public Watcher {
   Level unused_cpus_;
   Level nodes_;
   Duration sample_spacing_ = 1s;
-  /// The integrals so far, at each multiple of the spacing.
-  std::vector<Sample> totals_;
+  /// One from each multiple of the spacing. The last is still open.
+  std::vector<Sample> samples_;
 };
 
 }  // namespace berth::simulate

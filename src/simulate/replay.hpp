@@ -46,7 +46,7 @@ struct GroupTally {
   int peak_nodes = 0;
 };
 
-/// Means over one stretch of time.
+/// The peaks of one stretch of time.
 struct Sample {
   Time from;
   double waiting_jobs = 0;

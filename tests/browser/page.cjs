@@ -1,4 +1,5 @@
-// Plays one scenario of page_test.cpp or report_test.cpp: page.cjs SCENARIO URL. Screenshots go to build/screenshots.
+// Plays one scenario of page_test.cpp or report_test.cpp: page.cjs SCENARIO URL [TICKET].
+// Screenshots go to build/screenshots.
 
 const assert = require("node:assert/strict");
 const { chromium } = require("playwright-core");
@@ -87,7 +88,7 @@ const scenarios = {
     await page.waitForFunction((text) => document.getElementById("totals")?.textContent !== text, first);
     assert.equal(await page.evaluate(() => document.activeElement?.className), "pool", "an update took the focus");
     await page.route("**/api/**", (route) => route.fulfill({ body: "cut off" }));
-    await sees(page, "#link", "No answer; these figures are");
+    await sees(page, "#alarm", "No answer from the operator; these figures are");
     await page.unroute("**/api/**");
     await sees(page, "#link", "Live");
 
@@ -145,6 +146,60 @@ const scenarios = {
     await sees(page, "#node", "node-1999");
   },
 
+  async records(page) {
+    await page.getByRole("link", { name: "Jobs" }).click();
+    await sees(page, "#results", "berth dashboard --url");
+    await page.evaluate((ticket) => location.replace(`#view=jobs&tickets=${ticket}`), process.argv[4]);
+    await sees(page, "#results", "OutOfMemory");
+    assert.equal(await page.locator("#results tbody tr").count(), 8, "the other pool's job is not shown");
+    assert.doesNotMatch(page.url(), /tickets/);
+    await page.getByRole("link", { name: "<img src=x" }).click();
+    await sees(page, "#job", "ran out of memory");
+    await sees(page, "#job pre", "</pre><script>");
+    assert.equal(await page.locator("#job .timeline li").count(), 5);
+    assert.equal(await page.locator("#records img, #records script").count(), 0);
+    await shoot(page, "jobs");
+    await page.fill("#search", "https://github.test/acme/widgets/actions/runs/1003/job/9");
+    await page.waitForFunction(() => document.querySelectorAll("#results tbody tr").length === 1);
+    await page.setViewportSize({ width: 390, height: 800 });
+    await fitsTheWindow(page);
+    await page.getByRole("link", { name: "Usage" }).click();
+    await sees(page, "#results", /acme\/widgets816\.00.*\(idle\)07\.00.*\(total\)823\.00/);
+    await page.selectOption("#by", "pool");
+    await sees(page, "#results", "ci/linux (idle)");
+    await fitsTheWindow(page);
+  },
+
+  async unsure(page) {
+    await sees(page, "#link", "Cluster out of sight");
+    await sees(page, "#alarm", "connection refused");
+    await sees(page, "#totals", /queuedunknown/);
+    await sees(page, "#node-legend", /16 CPU free16 CPU out of use: 1 not ready/);
+    await sees(page, "#groups", /burst.*2 ready, 1 coming, pods waiting: 3The group is at its maxSize/);
+    await sees(page, "#findings", /spec\.paused is true/);
+    assert.match(page.url(), /pool=ci%2Fa-pool/);
+    assert.ok(await page.locator(".pool .name").evaluate((name) => name.scrollWidth <= name.clientWidth));
+    for (const control of await page.locator("button:visible, select:visible").all())
+      assert.ok(((await control.boundingBox())?.height ?? 0) >= 36);
+    await shoot(page, "unsure");
+
+    await page.evaluate(() => location.assign("#pool=ci/gone"));
+    await sees(page, "#missing", "There is no pool named ci/gone");
+    assert.equal(await page.isVisible("#pool-card"), false);
+    await page.click("#theme");
+    await page.goBack();
+    await page.locator("#pool-card").waitFor();
+    assert.equal(await page.locator("html").getAttribute("class"), "dark");
+  },
+
+  async focus(page) {
+    await page.focus('#pools a[data-key="ci/a"]');
+    for (const first of ["ci/a", "ci/b", "ci/a"]) {
+      await sees(page, "#pools a:first-child", first);
+      assert.match((await page.evaluate(() => document.activeElement?.textContent)) ?? "", /^ci\/a/);
+    }
+  },
+
   async standby(page) {
     await sees(page, ".notice", "This replica is on standby");
     assert.equal(await page.isVisible("main"), false);
@@ -163,8 +218,10 @@ const scenarios = {
     await sees(page, "pre", "kubectl patch runnerpool linux --type merge");
     await sees(page, "#unmatched", '</td><img src=x onerror="window.hacked=1"><script>window.hacked=1</script>&amp;');
     assert.equal(await page.locator("img, script").count(), 0);
-    assert.equal(await page.locator("svg").count(), 6);
-    assert.equal(await page.locator("svg .other circle, svg .best circle, svg .losing circle").count(), 17);
+    assert.equal(await page.locator("svg:visible").count(), 6);
+    assert.equal(await page.locator(".wide :is(.other, .best, .losing) circle").count(), 17);
+    await sees(page, "#sweep", "(best)");
+    await sees(page, "section p", "Each point is the peak of");
     const lines = await page.locator("polyline.berth, polyline.arc").all();
     assert.equal(lines.length, 10);
     for (const line of lines) assert.ok(((await line.boundingBox())?.width ?? 0) > 300, "a line spans its chart");
@@ -181,6 +238,7 @@ const scenarios = {
     await shoot(page, "report-dark");
     await page.setViewportSize({ width: 420, height: 800 });
     await fitsTheWindow(page);
+    assert.ok(((await page.locator(".narrow text").first().boundingBox())?.height ?? 0) >= 11, "the sweep can be read");
   },
 };
 

@@ -4,8 +4,11 @@
 #include <iostream>
 
 #include "base/text.hpp"
+#include "history/access/desk.hpp"
+#include "history/access/ticket.hpp"
 #include "net/process.hpp"
 #include "tests/dashboard/stage.hpp"
+#include "tests/history/support.hpp"
 
 namespace berth::dashboard {
 namespace {
@@ -24,11 +27,11 @@ std::string node_name(int index) {
 
 class Page : public testing::Test, protected Stage {
  protected:
-  void visit(const std::string& scenario) {
+  void visit(const std::string& scenario, const std::string& ticket = "") {
     const std::uint16_t port = board.serve({.address = "127.0.0.1:0", .required = true}).value().value();
     const auto output =
         net::run_until_done(net::run_command({.words = {"scripts/web.sh", "run", "tests/browser/page.cjs", scenario,
-                                                        formatted("http://127.0.0.1:{}/", port)},
+                                                        formatted("http://127.0.0.1:{}/", port), ticket},
                                               .timeout = 380s,
                                               .capture_errors = true}));
     ASSERT_TRUE(output) << output.error();
@@ -141,6 +144,48 @@ TEST_F(Page, StaysQuickWithTwoThousandNodes) {
   EXPECT_LT(milliseconds, 250);
 #endif
   visit("large");
+}
+
+TEST_F(Page, FindsJobsAndSumsUsageForWhoeverHasATicket) {
+  const Time today = net::wall_time();
+  history::Batch batch{"test", 1, {}, {{{.pool = "lab/ci/linux", .is_idle = true}, today - 1h, {{"cpu", 7}}}}};
+  for (int job = 0; job < 8; ++job) batch.records.push_back(history::finished_job(job, today - 3h + (job * 1min)));
+  history::Record& killed = batch.records.back();
+  killed.name = "<img src=x onerror=alert(1)>";
+  killed.outcome = history::Outcome::failed;
+  killed.mishap = {model::Cause::out_of_memory,      "runner", killed.runner, "runner", "",
+                   "</pre><script>alert(1)</script>"};
+  batch.records.push_back(history::finished_job(9, today - 2h, "lab/secret/linux"));
+  history::LocalArchive archive(std::string{history::in_memory}, history::Retention{});
+  ASSERT_TRUE(net::run_until_done(archive.ask("put", encode(batch))));
+  history::Desk desk(&archive, [] { return "key"; });
+  board.open_records(&desk);
+  visit("records", history::issue_ticket("key", "lab/ci/linux", today));
+}
+
+TEST_F(Page, SaysWhatItDoesNotKnow) {
+  add_node({.name = "gke-production-default-pool-1a2b3c4d-node-with-a-long-name"});
+  add_node({.name = "gke-production-spot-pool-1a2b3c4d-node-with-a-long-name", .ready = false});
+  add_pool("a-pool-with-a-very-long-name-that-differs-only-at-its-end", "paused: true");
+  report("a-pool-with-a-very-long-name-that-differs-only-at-its-end", "{}", {"Ready True Paused taking no jobs"});
+  const Json group = status_of("{nodes: {ready: 2, coming: 1, empty: 0}, pods: {delayed: 0, unplaced: 3}}",
+                               {"AbleToGrow False AtMaxSize the group is at its maxSize"});
+  board.reported_group("burst", group);
+  board.saw("the view of the cluster is stale: connection refused");
+  visit("unsure");
+}
+
+TEST_F(Page, KeepsTheFocusOnAPoolThatMovesInTheList) {
+  int round = 0;
+  net::Timer timer;
+  for (const char* pool : {"a", "b"}) add_pool(pool);
+  const std::function<void()> tick = [&] {
+    report("a", "{}");
+    report("b", "{}", {++round % 2 == 0 ? "Ready True Ready taking jobs" : "Ready False SecretMissing no Secret"});
+    timer.after(1700ms, tick);
+  };
+  tick();
+  visit("focus");
 }
 
 TEST_F(Page, AStandbySaysSo) {

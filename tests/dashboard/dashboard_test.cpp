@@ -116,6 +116,28 @@ TEST(Histories, AStepShowsItsPeakAndTheLineStartsFromWhatCameBefore) {
   EXPECT_EQ(Json(history.points(1, start + 30min)), yaml("[[59, 9, 2, 1, 1], [60, 0, 2, 1, 1]]"));
 }
 
+TEST_F(Board, TellsWhatHappenedAndNotWhatWasTried) {
+  using Kind = plan::Outcome::Kind;
+  add_pool("linux");
+  const plan::Retire retire{.verdict = plan::Retire::Verdict::lost, .cause = "ran out of memory"};
+  for (int attempt = 0; attempt < 7; ++attempt) decide("linux", retire, {Kind::busy});
+  decide("linux", retire);
+  decide("linux", plan::Reserve(), {Kind::refused, "pods \"linux-slot-abcde\" is forbidden"});
+  EXPECT_THAT(decisions(), ElementsAre("Could not create 1 pod: refused", "Retired 1 runner: ran out of memory"));
+}
+
+TEST(Histories, OutliveTheProcessWithAGapBetween) {
+  const Time start(24h);
+  History earlier;
+  earlier.record({unknown, 2, 1, 1}, start);
+  const Json saved = earlier.save(start + 1min);
+  History later;
+  later.record({0, 3, 1, 2}, start + 3min);
+  later.restore(saved);
+  EXPECT_EQ(Json(later.points(1, start + 3min)),
+            yaml("[[113, -1, 2, 1, 1], [116, -1, -1, -1, -1], [119, 0, 3, 1, 2]]"));
+}
+
 TEST(Histories, StayBoundedOverDays) {
   History idle;
   History busy;

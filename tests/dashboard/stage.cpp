@@ -90,8 +90,8 @@ void Stage::report(const std::string& pool, std::string_view fields, const std::
   board.reported({"ci", pool}, status);
 }
 
-void Stage::decide(const std::string& pool, plan::Action action) {
-  board.decided(fleet.book({"ci", pool}).state(), {.actions = {std::move(action)}});
+void Stage::decide(const std::string& pool, const plan::Action& action, const plan::Outcome& outcome) {
+  board.performed({"ci", pool}, action, outcome);
 }
 
 Json Stage::state(StringMap query) const {

@@ -25,7 +25,7 @@ class Stage {
                      const std::string& job = "");
   void add_foreign_pod(const std::string& node, std::string_view requests);
   void report(const std::string& pool, std::string_view fields, const std::vector<std::string>& conditions = {});
-  void decide(const std::string& pool, plan::Action action);
+  void decide(const std::string& pool, const plan::Action& action, const plan::Outcome& outcome = {});
 
   [[nodiscard]] Json state(StringMap query = {}) const;
 

@@ -39,5 +39,18 @@ TEST_F(WorkerShares, APoolIsHeldToItsDueWhileTheOtherLacksNoRoom) {
   EXPECT_EQ(most_workers("other"), 4);
 }
 
+TEST_F(WorkerShares, AWorkerThatTheSchedulerHasForgottenBesideFreeRoomIsMadeAgain) {
+  scene.add({.name = "w1", .role = Role::worker, .node = ""});
+  const auto is_kept = Not(Contains(StartsWith("delete w1")));
+  EXPECT_THAT(scene.after(40s), is_kept);
+  scene.change("w1", [](model::Pod& worker) { worker.nominated_to = "a"; });
+  EXPECT_THAT(scene.after(1s), is_kept);
+  // Its victim is slow to go.
+  scene.crowd(8);
+  EXPECT_THAT(scene.after(30s), is_kept);
+  scene.crowd(1);
+  EXPECT_THAT(scene.after(2s), Contains("delete w1 (orphan)"));
+}
+
 }  // namespace
 }  // namespace berth::decisions

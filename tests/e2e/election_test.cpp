@@ -27,6 +27,7 @@ class Election : public World {
     const std::size_t replica = pids_.size();
     const std::string script = formatted(
         "exec berth run --kubeconfig \"$0\" --components=pools --log-format=json --metrics-addr=0 --dashboard-addr=0 "
+        "--history-addr=0 "
         "--health-probe-addr=127.0.0.1:0 --job-webhook-addr=127.0.0.1:0 --leader-elect --leader-elect-namespace={} "
         "--leader-elect-lease-duration={} 2>\"$1\"",
         lease_space, lease_duration);

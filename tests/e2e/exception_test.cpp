@@ -10,13 +10,16 @@ class Saboteur : public control::Observer {
   void attach(const plan::Fleet* /*fleet*/) override {}
   void reported(const model::Key& /*book*/, JsonView /*status*/) override {}
   void forgot(const model::Key& /*book*/) override {}
-  void decided(const plan::PoolState& state, const plan::Plan& plan) override {
-    // Its launch is then in the books, and never carried out.
-    if (is_armed && state.key.name == "cursed" && plan.counts.starting_runners > 0)
-      throw std::out_of_range("no such shape");
+  void open_records(history::Desk* /*desk*/) override {}
+  void saw(const std::optional<std::string>& /*staleness*/) override {}
+  void reported_group(const std::string& /*name*/, JsonView /*status*/) override {}
+  [[nodiscard]] JsonObject save() const override { return {}; }
+  void restore(const JsonObject& /*saved*/) override {}
+  void performed(const model::Key& book, const plan::Action& /*action*/, const plan::Outcome& /*outcome*/) override {
+    if (is_armed && book.name == "cursed") throw std::out_of_range("no such shape");
   }
 
-  bool is_armed = true;
+  bool is_armed = false;
 };
 
 net::Task<> operate(control::Operator* berth) {
@@ -38,10 +41,11 @@ TEST_F(Exception, InOnePoolStopsNoOtherAndThatPoolStartsAgain) {
   apply_pool("sound", 1, "maxRunners: 1");
   EVENTUALLY(offer("cursed") == 1 && offer("sound") == 1);
 
+  saboteur.is_armed = true;
   queue_jobs("cursed", 1, "1s");
   EVENTUALLY(events().contains("InternalError") && events().contains("no such shape"));
   queue_jobs("sound", 2, "1s");
-  expect_all_succeed(2);
+  EVENTUALLY(figure("scaleSets.sound.succeeded") == 2);
   saboteur.is_armed = false;
   expect_all_succeed(3);
   EVENTUALLY(condition("cursed", "Ready").starts_with("True"));

@@ -140,6 +140,7 @@ void World::start_berth(Words flags) {
               "--metrics-addr=127.0.0.1:0",
               "--health-probe-addr=127.0.0.1:0",
               "--dashboard-addr=127.0.0.1:0",
+              "--history-addr=127.0.0.1:0",
               "--job-webhook-addr=127.0.0.1:0"};
   words.append_range(flags);
   // Pools name public images, which a test must not look up unless it brings a registry of its own.
@@ -165,6 +166,10 @@ void World::start_berth(Words flags) {
 void World::start(Words switches) {
   start_sandbox(std::move(switches));
   start_berth();
+}
+
+void World::signal_berth(int signal) const {
+  if (berth_ > 0) ::kill(berth_, signal);
 }
 
 int World::stop_berth(int signal) {

@@ -46,6 +46,7 @@ class World : public testing::Test {
   void start(Words switches = {});
   /// Returns its exit code, or 128 plus the signal.
   int stop_berth(int signal);
+  void signal_berth(int signal) const;
   /// From its next start Berth has the service account of another release of the chart, whose name must hold "berth".
   void use_chart_account(const std::string& release, const Words& settings = {});
   /// Writes a kubeconfig that Berth uses from its next start.

@@ -42,6 +42,7 @@ void Replica::start(const std::string& lease_duration) {
                                  "--metrics-addr=0",
                                  "--health-probe-addr=0",
                                  "--dashboard-addr=0",
+                                 "--history-addr=0",
                                  "--job-webhook-addr=0",
                                  "--leader-elect",
                                  "--leader-elect-lease-duration=" + lease_duration};

@@ -41,7 +41,12 @@ spec:
     schedules: [{start: "09:00", end: "17:00", timeZone: Pacific/Auckland, spare: 2}]
 YAML
 SSL_CERT_FILE=$scratch/box/github-ca.crt berth run --components=pools --metrics-addr=0 --health-probe-addr=0 \
-  --job-webhook-addr=0 &
+  --job-webhook-addr=0 --history-addr=0 --history="$scratch/jobs.db" &
 berth-sandbox jobs --dir box --label linux --count 6 --duration 200ms
 berth-sandbox report --dir box --watch --timeout 2m
 berth-sandbox report --dir box | grep -F '"succeeded":6' >/dev/null || fail "not every job succeeded"
+for _ in $(seq 600); do
+  [ "$(berth jobs --history jobs.db --outcome succeeded | grep -c linux-runner)" -ne 6 ] || exit 0
+  sleep 0.1
+done
+fail "not every job is on record"

@@ -103,9 +103,10 @@ TEST_P(Hooks, EachPodOfAJobLandsInItsRoomAndNothingIsLeft) {
   if (variable(GetParam().hooks).empty()) GTEST_SKIP() << GetParam().hooks << " is not set";
   const std::string& space = GetParam().name;
   ASSERT_NO_FATAL_FAILURE(prepare(space));
-  const Background berth({"berth", "run", "--components=pools", "--metrics-addr=0", "--health-probe-addr=0",
-                          "--job-webhook-addr=0", "--dashboard-addr=0", "--insecure-registries=localhost"},
-                         scratch(space + ".log", ""));
+  const Background berth(
+      {"berth", "run", "--components=pools", "--metrics-addr=0", "--health-probe-addr=0", "--job-webhook-addr=0",
+       "--dashboard-addr=0", "--history-addr=0", "--insecure-registries=localhost"},
+      scratch(space + ".log", ""));
   EVENTUALLY(figure("scaleSets.linux.advertised") == 1);
   ASSERT_NO_FATAL_FAILURE(fill_node(space));
   const Words others = pods("berth.dev/pool=neighbour", "Running", space);

@@ -7,6 +7,8 @@ namespace {
 
 using testing::Not;
 
+constexpr std::string_view store = "app.kubernetes.io/name=berth-history";
+
 class RealNode : public Stage {
  protected:
   static std::string package(std::string_view pattern) {
@@ -18,6 +20,56 @@ class RealNode : public Stage {
     Words words{"helm", "upgrade", "--install", "berth", package("berth-{}.tgz"), "--namespace=berth-system", "--wait"};
     for (const std::string& setting : settings) words.push_back("--set=" + setting);
     must(words);
+  }
+
+  /// The cluster has no provisioner, and no DNS.
+  void give_history_storage(Words settings) {
+    const std::string folder = variable("CLUSTER_DIR") + "/records";
+    must({"install", "-d", "-m", "777", folder});
+    must({"kubectl", "apply", "-f",
+          scratch("volume.yaml",
+                  formatted("{{apiVersion: v1, kind: PersistentVolume, metadata: {{name: records}}, spec: {{"
+                            "storageClassName: local, capacity: {{storage: 10Gi}}, accessModes: [ReadWriteOnce], "
+                            "hostPath: {{path: {}}}}}}}",
+                            folder))});
+    settings.emplace_back("history.storage.className=local");
+    install(settings);
+    const Json pod = get(pods(std::string(store), "Running", "berth-system").at(0), "berth-system");
+    must(
+        {"kubectl", "patch", "deployment/berth", "-n", "berth-system", "-p",
+         formatted(
+             R"({{"spec": {{"template": {{"spec": {{"hostAliases": [{{"ip": "{}", "hostnames": ["berth-history.berth-system.svc"]}}]}}}}}}}})",
+             at(pod, "status.podIP").view())});
+    must({"kubectl", "rollout", "status", "deployment/berth", "-n", "berth-system"});
+    EVENTUALLY(recorded() == "Stored");
+  }
+
+  static std::string recorded() {
+    const Json pool = get("runnerpool/linux", "ci");
+    return at(pool, "status.conditions").find("type", "Recorded")["reason"].string();
+  }
+
+  /// Through a change of leader and a restart of the store, and for a user with no right but to read the pools.
+  void expect_records_to_last() {
+    queue_jobs(1, "echo about to crash with token=hunter2; until [ -e /tmp/go ]; do sleep 0.2; done; kill -USR1 1");
+    EVENTUALLY(run({"berth", "jobs", "--outcome=running"}).text.contains("linux-runner"));
+    const std::string runner = pods("berth.dev/role=runner", "Running").at(0).substr(4);
+    must({"kubectl", "rollout", "restart", "deployment/berth", "-n", "berth-system"});
+    must({"kubectl", "rollout", "status", "deployment/berth", "-n", "berth-system"});
+    EVENTUALLY(pods(std::string(replicas), "", "berth-system").size() == 2);
+    queue_jobs(1, "true");
+    EVENTUALLY(run({"berth", "jobs", "--outcome=succeeded"}).text.contains("job 12"));
+    must({"kubectl", "exec", "-n", "ci", runner, "--", "touch", "/tmp/go"});
+    EVENTUALLY(run({"berth", "explain", runner}).text.contains("about to crash with token=[hidden]"));
+
+    must({"kubectl", "delete", "pod", "-l", std::string(store), "-n", "berth-system"});
+    must({"kubectl", "create", "role", "reader", "-n", "ci", "--verb=list", "--resource=runnerpools"});
+    must({"kubectl", "create", "rolebinding", "reader", "-n", "ci", "--role=reader", "--user=reader"});
+    Json config = parse_json(must({"kubectl", "config", "view", "--flatten", "-o", "json"})).value();
+    config.at("users").at(0).at("user").as_object()["as"] = "reader";
+    const std::string reader = scratch("reader.kubeconfig", to_text(config));
+    EVENTUALLY(run({"berth", "jobs", "-n", "ci", "--kubeconfig", reader}).text.contains("Crashed"));
+    EXPECT_EQ(split(trim(must({"berth", "jobs", "--search", "job 11"})), '\n').size(), 2);
   }
 
   void apply_pool() {
@@ -73,7 +125,7 @@ TEST_F(RealNode, HelmInstallsTheImageAndJobsRunInContainersThroughAnUpgrade) {
   EVENTUALLY(figure("scaleSets.linux.advertised") == 2);
   const Words placeholders = pods("berth.dev/role=runner-placeholder", "Running");
   ASSERT_EQ(placeholders.size(), 2);
-  EXPECT_EQ(must({"kubectl", "exec", "-n", "ci", placeholders[0], "-c", "placeholder", "--", "id", "-u"}), "65535\n");
+  EXPECT_EQ(must({"kubectl", "exec", "-n", "ci", placeholders[0], "-c", "runner", "--", "id", "-u"}), "65535\n");
 
   // Only the leader checks signatures, so a standby that refuses this one has reached the leader's pod.
   net::HttpClient http;
@@ -108,6 +160,10 @@ TEST_F(RealNode, HelmInstallsTheImageAndJobsRunInContainersThroughAnUpgrade) {
   EXPECT_EQ(figure("jobs.failed"), 0);
   EXPECT_EQ(figure("jobs.requeued"), 0);
   EVENTUALLY(pods("berth.dev/role=runner").empty() && figure("scaleSets.linux.advertised") == 2);
+
+  EXPECT_EQ(recorded(), "StoreUnavailable") << "all that was on a cluster without storage";
+  ASSERT_NO_FATAL_FAILURE(give_history_storage(settings));
+  ASSERT_NO_FATAL_FAILURE(expect_records_to_last());
 
   const Json operators = get("pods", "berth-system");
   for (const Json& pod : at(operators, "items").array())

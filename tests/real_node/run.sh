@@ -4,6 +4,9 @@ set -eu
 
 call() { wget -q -O - --post-data "$ACTIONS_RUNNER_INPUT_JITCONFIG" "$GITHUB_STAND_IN/runner/$1"; }
 
+# So that a job can crash its runner.
+trap 'call crash; exit 139' USR1
+
 job=$(call take)
 [ -n "$job" ] || exit 0
 result=failed

@@ -99,6 +99,11 @@ class Stage : public testing::Test {
       broker.complete_job(*id, result, net::now());
       co_return net::Response{};
     }
+    // The real runner's connection ends with it.
+    if (request.path == "/runner/crash") {
+      broker.disconnect_runner(*id, net::now());
+      co_return net::Response{};
+    }
     if (!broker.connect_runner(*id, net::now())) co_return net::Response{};
     while (broker.runner(*id) != nullptr && broker.runner(*id)->job == 0) co_await github_.changed.wait();
     if (broker.runner(*id) == nullptr) co_return net::Response{};

@@ -50,3 +50,26 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The admission webhook's certificate expires within a week and has not been renewed.
+      - alert: BerthJobsWaitLong
+        expr: >-
+          histogram_quantile(0.95, sum by (namespace, name, le)
+          (rate(berth_job_queue_duration_seconds_bucket{job="berth-metrics"}[30m]))) > 600
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "One in twenty jobs of {{ $labels.namespace }}/{{ $labels.name }} waits over 10 minutes. `berth explain` says why."
+      - alert: BerthQueueStuck
+        expr: >-
+          max by (namespace, name) (gha_capacity_queued_jobs{job="berth-metrics"}
+          + gha_assigned_jobs{job="berth-metrics"} - gha_running_jobs{job="berth-metrics"}) > 0
+          unless sum by (namespace, name) (increase(gha_started_jobs_total{job="berth-metrics"}[10m])) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: "Jobs wait for {{ $labels.namespace }}/{{ $labels.name }}, and none has started in 20 minutes."
+      - alert: BerthRecordsNotStored
+        expr: max(berth_history_up{job="berth-metrics"}) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Job records are not stored. Jobs run, and each pool's Recorded condition names the cause.

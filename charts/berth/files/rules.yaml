@@ -31,7 +31,9 @@ pools:
   - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, create, patch]}
   # The templates that a pool's slots stand for.
   - {apiGroups: [apps], resources: [controllerrevisions], verbs: [list, create, delete]}
-  # For autoscale.
+  # For the end of a crashed runner's log.
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  # For autoscale, and for jobs' peak use.
   - {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [list]}
   # Other people's pods are watched for the room that they take.
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete, deletecollection]}
@@ -49,6 +51,10 @@ pools:
 access-reviews:
   # To learn whether a job's account can reach credentials, and has what the hooks need.
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+
+# The template adds the right to get that one Secret. RBAC cannot limit a create by name.
+history-key:
+  - {apiGroups: [""], resources: [secrets], verbs: [create]}
 
 credentials:
   - {apiGroups: [""], resources: [secrets], verbs: [list, watch]}

@@ -31,7 +31,7 @@ metadata:
 {{ .Values.serviceAccount.name | default (include "berth.name" .) }}
 {{- end }}
 
-{{/* These four give "true" or nothing. */}}
+{{/* These give "true" or nothing. */}}
 {{- define "berth.mutates" -}}
 {{ if and .Values.arch.enabled .Values.arch.webhook }}true{{ end }}
 {{- end }}
@@ -46,6 +46,40 @@ metadata:
 
 {{- define "berth.servesJobWebhook" -}}
 {{ if and .Values.pools.enabled .Values.jobWebhook.enabled }}true{{ end }}
+{{- end }}
+
+{{- define "berth.keepsHistory" -}}
+{{ if and .Values.pools.enabled (.Values.history | default dict).enabled }}true{{ end }}
+{{- end }}
+
+{{/* A claim that no class serves would keep helm --wait from ending. Without a cluster to ask, one is assumed. */}}
+{{- define "berth.lacksStorage" -}}
+{{- $name := printf "%s-history" (include "berth.name" .) }}
+{{- if not (or .Values.history.postgresSecret .Values.history.storage.className) }}
+{{- $found := or (not (lookup "v1" "Namespace" "" "kube-system")) (lookup "v1" "PersistentVolumeClaim" .Release.Namespace $name) }}
+{{- range (lookup "storage.k8s.io/v1" "StorageClass" "" "").items }}
+{{- $found = or $found (eq (dig "metadata" "annotations" "storageclass.kubernetes.io/is-default-class" "" .) "true") }}
+{{- end }}
+{{- if not $found }}true{{ end }}
+{{- end }}
+{{- end }}
+
+{{- define "berth.image" -}}
+{{- with .Values.image -}}
+image: {{ printf "%s%s" .repository (ternary (printf ":%s" (.tag | default $.Chart.AppVersion)) (printf "@%s" .digest) (empty .digest)) | quote }}
+imagePullPolicy: {{ .pullPolicy }}
+{{- end }}
+{{- end }}
+
+{{/* The image is built for amd64 only, and Berth's webhook leaves its own namespace alone. */}}
+{{- define "berth.scheduling" -}}
+nodeSelector: {{- merge dict (.Values.placement.eligibility | default dict) (dict "kubernetes.io/os" "linux" "kubernetes.io/arch" "amd64") | toYaml | nindent 2 }}
+affinity: {{- include "berth.affinity" . | nindent 2 }}
+{{- range $key := list "imagePullSecrets" "tolerations" "priorityClassName" }}
+{{- with get $.Values $key }}
+{{ $key }}: {{ toJson . }}
+{{- end }}
+{{- end }}
 {{- end }}
 
 {{/* The user's affinity, with burst nodes ruled out of every required term. */}}

@@ -28,10 +28,10 @@ spec:
     spec:
       serviceAccountName: {{ include "berth.serviceAccount" . | quote }}
       enableServiceLinks: false
+      {{- /* A leader that stops waits for the store, which an upgrade restarts too. */}}
+      terminationGracePeriodSeconds: 75
       securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
-      {{- /* The image is built for amd64 only, and Berth's webhook leaves its own namespace alone. */}}
-      nodeSelector: {{- merge dict (.Values.placement.eligibility | default dict) (dict "kubernetes.io/os" "linux" "kubernetes.io/arch" "amd64") | toYaml | nindent 8 }}
-      affinity: {{- include "berth.affinity" . | nindent 8 }}
+      {{- include "berth.scheduling" . | nindent 6 }}
       topologySpreadConstraints:
         {{- with .Values.topologySpreadConstraints }}
         {{- toYaml . | nindent 8 }}
@@ -43,22 +43,15 @@ spec:
           labelSelector:
             matchLabels: {{- include "berth.selector" . | nindent 14 }}
         {{- end }}
-      {{- range $key := list "imagePullSecrets" "tolerations" "priorityClassName" }}
-      {{- with get $.Values $key }}
-      {{ $key }}: {{ toJson . }}
-      {{- end }}
-      {{- end }}
       containers:
         - name: berth
-          {{- with .Values.image }}
-          image: {{ printf "%s%s" .repository (ternary (printf ":%s" (.tag | default $.Chart.AppVersion)) (printf "@%s" .digest) (empty .digest)) | quote }}
-          imagePullPolicy: {{ .pullPolicy }}
-          {{- end }}
+          {{- include "berth.image" . | nindent 10 }}
           args:
             - run
             - --components={{ list (ternary "pools" "" .Values.pools.enabled) (ternary "arch" "" .Values.arch.enabled) | compact | join "," }}
             - --log-level={{ .Values.log.level }}
             - --log-format={{ .Values.log.format }}
+            - --own-namespace={{ .Release.Namespace }}
             - --metrics-addr=:8080
             - --health-probe-addr=:8081
             {{- if .Values.pools.enabled }}
@@ -68,13 +61,26 @@ spec:
             - --leader-elect-namespace={{ .Release.Namespace }}
             - --leader-elect-name={{ include "berth.name" . }}
             - --advertise-host=$(POD_IP)
+            - --history-addr=0
+            {{- if include "berth.keepsHistory" . }}
+            - --history=http://{{ include "berth.name" . }}-history.{{ .Release.Namespace }}.svc:8084
+            - --history-key-secret={{ include "berth.name" . }}-history
+            {{- end }}
+            {{- with (.Values.history | default dict).clusterName }}
+            - --cluster-name={{ . }}
+            {{- end }}
+            {{- with (.Values.history | default dict).nodeLabels }}
+            - --history-node-labels={{ join "," . }}
+            {{- end }}
+            {{- with (.Values.tracing | default dict).endpoint }}
+            - {{ printf "--otlp-endpoint=%s" . | quote }}
+            {{- end }}
             {{- with .Values.namespaces }}
             - --namespaces={{ join "," . }}
             {{- end }}
             {{- end }}
             {{- if .Values.arch.enabled }}
             - --webhook-addr={{ if $admission }}:8443{{ else }}0{{ end }}
-            - --own-namespace={{ .Release.Namespace }}
             {{- with .Values.namespaces }}
             - --arch-namespaces={{ join "," . }}
             {{- end }}

@@ -21,6 +21,9 @@ metadata:
 {{- include "berth.grant" (dict "root" . "role" "pools" "namespaces" $listed) }}
 {{- include "berth.grant" (dict "root" . "role" "leader-election" "namespaces" $own) }}
 {{- include "berth.grant" (dict "root" . "role" "access-reviews") }}
+{{- if include "berth.keepsHistory" . }}
+{{- include "berth.grant" (dict "root" . "role" "history-key" "namespaces" $own "more" (list (dict "apiGroups" (list "") "resources" (list "secrets") "resourceNames" (list (printf "%s-history" (include "berth.name" .))) "verbs" (list "get")))) }}
+{{- end }}
 {{- if $listed }}
 {{- include "berth.grant" (dict "root" . "role" "credentials" "namespaces" (concat $own .Values.secretNamespaces | uniq)) }}
 {{- end }}

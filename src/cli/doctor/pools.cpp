@@ -4,43 +4,16 @@
 #include "admission/resolver.hpp"
 #include "base/text.hpp"
 #include "cli/doctor/doctor.hpp"
+#include "cli/input/pool_inputs.hpp"
 #include "control/credentials/inputs.hpp"
 #include "manifest/architecture.hpp"
 
 namespace berth::cli {
 namespace {
 
-/// Reads with the operator's own code, so that the two cannot disagree.
-class InputSource {
- public:
-  explicit InputSource(const Examination* examination)
-      : timeout_(examination->settings->timeout),
-        references_(examination->client, [this] { changed_.notify(); }),
-        reach_(examination->client, examination->settings->own_namespace, [this] { changed_.notify(); }) {
-    for (const ExaminedPool& pool : examination->neighbours) {
-      if (!pool.spec.workers) reach_.observe(pool.key, std::make_shared<const model::PoolSpec>(pool.spec));
-    }
-  }
-
-  net::Task<bool> prepare() { return net::within(timeout_, reach_.review_all()); }
-
-  /// Nothing if the API server does not answer.
-  net::Task<std::optional<control::Inputs>> read(const ExaminedPool* pool) {
-    control::InputReader reader(&references_, &reach_);
-    const Time deadline = net::now() + timeout_;
-    while (true) {
-      auto inputs = reader.read(pool->spec, pool->key);
-      if (inputs || net::now() >= deadline) co_return inputs;
-      co_await changed_.wait(deadline - net::now());
-    }
-  }
-
- private:
-  Duration timeout_;
-  net::Signal changed_;
-  control::References references_;
-  control::JobReach reach_;
-};
+void observe_neighbours(PoolInputs& source, const Examination* examination) {
+  for (const ExaminedPool& pool : examination->neighbours) source.observe(pool.key, pool.spec);
+}
 
 std::string fix_for(const control::Problem& problem, const ExaminedPool& pool) {
   if (problem.message.contains("cannot read "))
@@ -60,9 +33,9 @@ std::string fix_for(const control::Problem& problem, const ExaminedPool& pool) {
   return "put the PEM certificates in the ConfigMap and under the key that github.caBundle names";
 }
 
-net::Task<Findings> check_secrets(InputSource* source, const ExaminedPool* pool) {
+net::Task<Findings> check_secrets(PoolInputs* source, const ExaminedPool* pool) {
   const std::string subject = pool->subject();
-  const auto inputs = co_await source->read(pool);
+  const auto inputs = co_await source->read(pool->key, &pool->spec);
   if (!inputs) co_return Findings(1, unreadable(subject, {.message = "the API server did not answer in time"}));
   if (inputs->is_withheld) {
     const control::Problem& problem = inputs->access.error();
@@ -162,9 +135,26 @@ net::Task<> visit_group(github::Service service, const ExaminedPool* pool, Findi
   }
 }
 
-net::Task<Findings> check_account(const Examination* examination, InputSource* source, const ExaminedPool* pool,
+net::Task<> visit_reruns(github::Service service, const ExaminedPool* pool, Finding* finding) {
+  const std::string fix =
+      "give the App or the token the repository permission \"Actions: read and write\", or a classic token the scope "
+      "repo";
+  const auto may = co_await service.account()->may_write_actions();
+  if (!may) {
+    *finding =
+        doubted(pool->subject(), "cannot tell whether the credentials may re-run jobs: " + may.error().message, fix);
+  } else if (!*may) {
+    *finding = doubted(pool->subject(), "GitHub does not say whether a fine-grained token may re-run jobs", fix);
+  } else {
+    *finding = **may
+                   ? passed(pool->subject(), "the credentials may re-run jobs")
+                   : failed(pool->subject(), "rerun.onNodeLoss needs actions: write, which the credentials lack", fix);
+  }
+}
+
+net::Task<Findings> check_account(const Examination* examination, PoolInputs* source, const ExaminedPool* pool,
                                   control::Accounts* accounts) {
-  const auto inputs = co_await source->read(pool);
+  const auto inputs = co_await source->read(pool->key, &pool->spec);
   if (!inputs || !inputs->access) {
     const std::vector<std::string>& checks = examination->settings->checks;
     const bool is_reported = (checks.empty() || std::ranges::contains(checks, "credentials")) &&
@@ -179,11 +169,17 @@ net::Task<Findings> check_account(const Examination* examination, InputSource* s
              formatted("{} gave no usable answer within {}", pool->spec.github.scope.url(), format_duration(timeout)),
              std::string(reach_github));
   co_await net::within(timeout, visit_github(*accounts->service_for(*inputs->access), pool, &finding));
-  if (finding.verdict != Finding::Verdict::ok || !pool->spec.github.scope.repository.empty())
-    co_return Findings(1, finding);
+  Findings findings(1, finding);
+  if (finding.verdict != Finding::Verdict::ok) co_return findings;
+  if (pool->spec.rerun.on_node_loss) {
+    findings.push_back(skipped(pool->subject(), "GitHub did not say in time whether the credentials may re-run jobs"));
+    co_await net::within(timeout, visit_reruns(*accounts->service_for(*inputs->access), pool, &findings.back()));
+  }
+  if (!pool->spec.github.scope.repository.empty()) co_return findings;
   Finding group = skipped(pool->subject(), "GitHub does not say which repositories its runner group admits");
   co_await net::within(timeout, visit_group(*accounts->service_for(*inputs->access), pool, &group));
-  co_return Findings{finding, group};
+  findings.push_back(group);
+  co_return findings;
 }
 
 Finding judge_images(const ExaminedPool& pool, std::string_view side, const arch::ArchPolicy& policy,
@@ -230,7 +226,8 @@ net::Task<Findings> check_images(const Examination* examination, const ExaminedP
 }  // namespace
 
 net::Task<Findings> check_credentials(const Examination* examination) {
-  InputSource source(examination);
+  PoolInputs source(examination->client, examination->settings->own_namespace, examination->settings->timeout);
+  observe_neighbours(source, examination);
   co_await source.prepare();
   std::vector<net::Task<Findings>> tasks;
   for (const ExaminedPool& pool : examination->pools) {
@@ -240,7 +237,8 @@ net::Task<Findings> check_credentials(const Examination* examination) {
 }
 
 net::Task<Findings> check_github(const Examination* examination) {
-  InputSource source(examination);
+  PoolInputs source(examination->client, examination->settings->own_namespace, examination->settings->timeout);
+  observe_neighbours(source, examination);
   co_await source.prepare();
   control::Accounts accounts;
   std::vector<net::Task<Findings>> tasks;

@@ -65,6 +65,7 @@ std::vector<Feature> pool_features(const Examination& examination) {
         {"apps", "controllerrevisions", "list create delete"},
         {"", "pods", "get list watch create patch delete deletecollection"},
         {"", "pods/status", "patch"},
+        {"", "pods/log", "get"},
         {"", "secrets", "get list watch create delete deletecollection"},
         {"", "configmaps limitranges resourcequotas", "list watch"},
         {"", "persistentvolumeclaims", "get"},

@@ -140,7 +140,6 @@ class TakeOver {
 };
 
 ExitCode take_over(const Settings& settings) {
-  if (settings.set.empty()) return complain(bad_usage, "name the AutoscalingRunnerSet");
   auto cluster = kube::load_config(settings.cluster);
   if (!cluster) return complain(bad_usage, cluster.error());
   kube::Client client(std::move(*cluster));
@@ -156,7 +155,9 @@ Command take_over_command() {
   Command command{.name = "take-over",
                   .summary = "Delete an AutoscalingRunnerSet, and leave its scale set to the pool that has adopted it",
                   .action = [settings] { return take_over(*settings); }};
-  command.add(text_flag("SET", "", "The AutoscalingRunnerSet's name", &settings->set));
+  Flag set = text_flag("SET", "", "The AutoscalingRunnerSet's name", &settings->set);
+  set.required = true;
+  command.add(std::move(set));
   command.add(namespace_flag("-n,--namespace", "Its namespace, and the pool's", &settings->space));
   command.add(duration_flag("--timeout", "How long to wait for the pool, before and after", 100ms, &settings->timeout));
   add_cluster_flags(command, &settings->cluster);

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "cli/flags.hpp"
+#include "cli/history/source.hpp"
 #include "model/schedule.hpp"
 
 namespace berth::cli {
@@ -134,6 +135,18 @@ void add_model_flags(Command& command, SimulateSettings* settings) {
 void add_simulate_flags(Command& command, SimulateSettings* settings) {
   add_survey_flags(command, &settings->choice);
   add_trace_flags(command, settings);
+  command.add({.names = "--history",
+               .value_name = "[FILE|URL]",
+               .help = "Replay the job records in this store or, without one, the operator's",
+               .kind = Flag::Kind::words,
+               .take = [settings](const std::string& location) -> Result<> {
+                 if (settings->history) return fail("give one store, and put pools' names before the flag");
+                 settings->history = location;
+                 return {};
+               }});
+  command.add(text_flag("--cluster-name", "NAME", "Only this one of the clusters that share the store",
+                        &settings->records.cluster));
+  add_period_flags(command, &settings->records, "30d");
   add_model_flags(command, settings);
   command.add({.names = "--sweep",
                .value_name = "[RANGE]",

@@ -4,6 +4,7 @@
 
 #include "cli/simulate/cluster.hpp"
 #include "forecast/trace.hpp"
+#include "history/query.hpp"
 
 namespace berth::cli {
 
@@ -13,6 +14,9 @@ struct SimulateSettings {
   simulate::Timings timings;
   Duration new_pod_scale_up_delay{};
 
+  /// Empty for the operator's.
+  std::optional<std::string> history;
+  history::Query records;
   std::vector<std::string> traces;
   forecast::TraceOptions reading;
   std::vector<std::string> demands;

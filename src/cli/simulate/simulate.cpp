@@ -7,14 +7,17 @@
 #include <thread>
 
 #include "base/text.hpp"
+#include "cli/history/source.hpp"
 #include "cli/output.hpp"
 #include "cli/simulate/files.hpp"
 #include "cli/simulate/flags.hpp"
 #include "cli/simulate/runs.hpp"
+#include "forecast/advice/past.hpp"
 #include "forecast/charts.hpp"
 #include "forecast/generator.hpp"
 #include "forecast/page.hpp"
 #include "forecast/tables.hpp"
+#include "net/loop.hpp"
 
 namespace berth::cli {
 namespace {
@@ -35,6 +38,7 @@ Result<> check_files_differ(const Settings& settings) {
     return path.empty() || path == "-" || unresolved || seen.insert(resolved).second;
   };
   std::ranges::for_each(settings.choice.files, is_new);
+  is_new(settings.history.value_or(""));
   for (const std::string& path : settings.traces) {
     if (!is_new(path)) return fail(formatted("--trace: {} is given twice", printable(path)));
   }
@@ -46,9 +50,12 @@ Result<> check_files_differ(const Settings& settings) {
 }
 
 Result<> check_usage(const Settings& settings) {
-  if (settings.traces.empty() == settings.demands.empty())
-    return fail(settings.traces.empty() ? "jobs are needed: give --trace FILE, or --generate to make some up"
-                                        : "--trace and --generate cannot go together");
+  const auto sources = std::ranges::count(
+      std::array{!settings.traces.empty(), !settings.demands.empty(), settings.history.has_value()}, true);
+  if (sources == 0) return fail("jobs are needed: give --trace FILE or --history, or --generate to make some up");
+  if (sources > 1)
+    return fail(settings.history ? "--history cannot go with --trace or --generate"
+                                 : "--trace and --generate cannot go together");
   if (std::ranges::count(settings.traces, "-") + std::ranges::count(settings.choice.files, "-") > 1)
     return fail("only one file can be standard input");
   if (settings.report == "-" || (settings.trace_copy == "-" && !only_writes_trace(settings)))
@@ -62,9 +69,11 @@ Result<> check_usage(const Settings& settings) {
 }
 
 void warn_of_idle_flags(const Settings& settings) {
-  const bool is_generated = settings.traces.empty();
-  for (const std::string& flag : is_generated ? settings.flags_for_traces : settings.flags_for_demands)
-    complain(success, formatted("{} has no effect without {}.", flag, is_generated ? "--trace" : "--generate"));
+  const auto warn = [](const std::set<std::string>& flags, std::string_view source) {
+    for (const std::string& flag : flags) complain(success, formatted("{} has no effect without {}.", flag, source));
+  };
+  if (settings.traces.empty()) warn(settings.flags_for_traces, "--trace");
+  if (settings.demands.empty()) warn(settings.flags_for_demands, "--generate");
 }
 
 Result<forecast::Trace> generate(const Settings& settings, const std::vector<simulate::PoolModel>& pools) {
@@ -85,12 +94,41 @@ Result<forecast::Trace> generate(const Settings& settings, const std::vector<sim
   return forecast::generate_trace(demands, days, static_cast<std::uint64_t>(settings.seed));
 }
 
-std::expected<forecast::Trace, ExitCode> take_trace(const Settings& settings,
-                                                    const std::vector<simulate::PoolModel>& pools) {
-  auto trace =
-      settings.traces.empty() ? generate(settings, pools) : read_trace_files(settings.traces, settings.reading);
-  if (!trace)
-    return std::unexpected(complain(bad_usage, (settings.traces.empty() ? "--generate: " : "") + trace.error()));
+std::expected<forecast::Trace, ExitCode> recall(const Settings& settings, ModelCluster& cluster) {
+  history::Query query = settings.records;
+  query.space = settings.choice.space;
+  query.limit = history::Query::most_records;
+  const auto archive = open_history(*settings.history, settings.choice.cluster, query);
+  if (!archive) return std::unexpected(archive.error());
+  forecast::Past past;
+  do {
+    const auto page = net::run_until_done((*archive)->find(query));
+    if (!page) return std::unexpected(complain(failure, page.error()));
+    for (const history::Record& record : page->records) past.add(record);
+    query.cursor = page->cursor;
+  } while (!query.cursor.empty());
+  const simulate::Timings& timings = cluster.scenario.timings = past.fitted(settings.timings);
+  if (timings.pod_start != settings.timings.pod_start || timings.runner_connect != settings.timings.runner_connect) {
+    cluster.notes.push_back(formatted("As in the records, a pod starts in {} and a runner connects in {}.",
+                                      format_duration(timings.pod_start), format_duration(timings.runner_connect)));
+  }
+  if (std::string waits = past.real_waits(); !waits.empty()) cluster.notes.push_back(std::move(waits));
+  forecast::Trace trace = past.take_trace();
+  if (!trace.jobs.empty()) return trace;
+  return std::unexpected(complain(bad_usage, "the records have no job that ran since " + format_time(*query.since)));
+}
+
+/// Records also say how long runners take to start, so they may change the scenario.
+std::expected<forecast::Trace, ExitCode> take_trace(const Settings& settings, ModelCluster& cluster) {
+  const auto refuse = [&](const std::string& error) {
+    return complain(bad_usage, (settings.traces.empty() ? "--generate: " : "") + error);
+  };
+  const auto read = [&] {
+    return settings.traces.empty() ? generate(settings, cluster.scenario.pools)
+                                   : read_trace_files(settings.traces, settings.reading);
+  };
+  auto trace = settings.history ? recall(settings, cluster) : read().transform_error(refuse);
+  if (!trace) return trace;
   if (!settings.trace_copy.empty()) {
     const auto written = write_output(settings.trace_copy, [&](std::FILE* file) {
       forecast::write_trace(*trace, [&](std::string_view text) { std::fwrite(text.data(), 1, text.size(), file); });
@@ -199,6 +237,7 @@ ExitCode show(const Settings& settings, const Forecast& forecast) {
 }
 
 std::string source_of(const Settings& settings) {
+  if (settings.history) return "the job records";
   if (settings.traces.empty()) return formatted("a generated trace (seed {})", settings.seed);
   if (settings.traces.size() > 1) return counted(std::ssize(settings.traces), "file");
   return settings.traces.front() == "-" ? "standard input" : printable(settings.traces.front());
@@ -207,7 +246,7 @@ std::string source_of(const Settings& settings) {
 ExitCode run_simulation(const Settings& settings) {
   if (const auto usable = check_usage(settings); !usable) return complain(bad_usage, usable.error());
   warn_of_idle_flags(settings);
-  if (only_writes_trace(settings)) return take_trace(settings, {}).error_or(success);
+  if (ModelCluster none; only_writes_trace(settings)) return take_trace(settings, none).error_or(success);
   const auto survey = take_survey(settings.choice);
   if (!survey) return survey.error();
   auto cluster = model_cluster(*survey, settings.facts);
@@ -222,8 +261,9 @@ ExitCode run_simulation(const Settings& settings) {
     if (!sweep) return complain(bad_usage, "--sweep: " + sweep.error());
     forecast.sweep = std::move(*sweep);
   }
-  auto trace = take_trace(settings, cluster->scenario.pools);
+  auto trace = take_trace(settings, *cluster);
   if (!trace) return trace.error();
+  forecast.scenario.timings = cluster->scenario.timings;
   forecast.left_out = trace->left_out;
   forecast::Routed routed = forecast::route(std::move(*trace), cluster->scenario.pools);
   forecast.unmatched = std::move(routed.unmatched);

@@ -1,9 +1,11 @@
-// `berth explain`: what limits a pool now, and what would lift that.
+// `berth explain`: what limits a pool now, and what would lift that; or what became of a job.
 
 #include <algorithm>
 
 #include "base/text.hpp"
 #include "cli/flags.hpp"
+#include "cli/history/explain_job.hpp"
+#include "cli/history/source.hpp"
 #include "cli/output.hpp"
 #include "cli/status/pools.hpp"
 #include "manifest/blueprint.hpp"
@@ -15,6 +17,7 @@ namespace {
 struct Settings {
   kube::ConfigChoice cluster;
   std::string pool;
+  std::string location;
   std::string space;
   std::string format;
 };
@@ -134,16 +137,41 @@ ExitCode explain_pool(Settings settings) {
   return success;
 }
 
+/// A pool may be named like a run or a runner. With a store at hand, a cluster that does not answer is not waited for.
+bool is_a_pool(const Settings& settings) {
+  auto config = kube::load_config(settings.cluster);
+  if (!config) return false;
+  kube::Client client(std::move(*config));
+  const std::vector<std::string> name = split(settings.pool, '/');
+  std::optional<Result<std::vector<ReportedPool>>> pools;
+  net::run_until_done(
+      net::within(settings.location.empty() ? 30s : 2s,
+                  net::store_result(list_pools(&client, name.size() > 1 ? name.front() : settings.space), &pools)));
+  return pools && *pools &&
+         std::ranges::any_of(**pools, [&](const ReportedPool& it) { return it.key.name.text() == name.back(); });
+}
+
+ExitCode explain_subject(const Settings& settings) {
+  const auto job = history::parse_reference(settings.pool);
+  if (!job) return complain(bad_usage, job.error());
+  if (!*job || ((*job)->host.empty() && is_a_pool(settings))) return explain_pool(settings);
+  return explain_job({**job, settings.location, settings.cluster, settings.space, settings.format});
+}
+
 }  // namespace
 
 Command explain_command() {
   const auto settings = std::make_shared<Settings>();
   Command command{.name = "explain",
-                  .summary = "Say what limits a pool now, and what would lift that",
-                  .action = [settings] { return explain_pool(*settings); }};
-  Flag pool = text_flag("POOL", "", "A RunnerPool or WorkerPool, as NAME or NAMESPACE/NAME", &settings->pool);
+                  .summary = "Say what limits a pool now, or why a job waits, was slow or died",
+                  .action = [settings] { return explain_subject(*settings); }};
+  Flag pool =
+      text_flag("POOL_OR_JOB", "",
+                "A pool, as NAME or NAMESPACE/NAME; or the URL of a run or a job, a run's ID or a runner's name",
+                &settings->pool);
   pool.required = true;
   command.add(std::move(pool));
+  command.add(reading_history_flag(&settings->location));
   command.add(namespace_flag(&settings->space));
   command.add(output_flag({"table", "json", "yaml"}, &settings->format));
   add_cluster_flags(command, &settings->cluster);

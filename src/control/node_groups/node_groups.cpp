@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "base/text.hpp"
+#include "control/report/observer.hpp"
 #include "net/log.hpp"
 #include "net/retry.hpp"
 
@@ -37,6 +38,7 @@ NodeGroups::NodeGroups(kube::Client* client, const Options* options, plan::IsPro
                             .on_removal =
                                 [this](const model::Key& key) {
                                   groups_.erase(key.name);
+                                  if (options_->observer != nullptr) options_->observer->reported_group(key.name, {});
                                   wake();
                                 },
                             .on_health = [this] { wake(); }}) {
@@ -236,6 +238,7 @@ net::Task<bool> NodeGroups::write_statuses() {
   std::vector<std::pair<plan::ObjectRef, Json>> changed;
   for (const auto& [name, group] : groups_) {
     Json status = make_group_status(group.reading, group.written_status, net::wall_time());
+    if (options_->observer != nullptr) options_->observer->reported_group(name, status);
     if (status != group.written_status) changed.emplace_back(plan::ObjectRef{name, group.uid}, std::move(status));
   }
   bool all_done = true;

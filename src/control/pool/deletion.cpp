@@ -70,6 +70,7 @@ net::Task<> Pool::wind_up() {
   book_.polls().clear();
   wake();
   while (!book_.state().pods.empty() || !pilot_.idle()) co_await passed_.wait();
+  chronicle_.finish();
 
   net::Backoff backoff(250ms, 15s);
   while (!co_await delete_scale_set()) co_await net::sleep(backoff.next());

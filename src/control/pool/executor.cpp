@@ -38,7 +38,9 @@ void Executor::start(std::vector<plan::Action> actions) {
 }
 
 net::Task<> Executor::run(plan::Action action) {
-  co_await std::visit([this](auto& chosen) { return perform(std::move(chosen)); }, action);
+  const std::optional<plan::Action> told = wiring_.on_done ? std::optional(action) : std::nullopt;
+  const Outcome outcome = co_await std::visit([this](auto& chosen) { return perform(std::move(chosen)); }, action);
+  if (told) wiring_.on_done(*told, outcome);
   wiring_.wake(wiring_.pool);
 }
 
@@ -99,13 +101,14 @@ net::Task<PodApi::Creation> Executor::create(plan::NewPod pod, bool has_room) {
   co_return made;
 }
 
-net::Task<> Executor::perform(plan::Reserve action) {
+net::Task<Outcome> Executor::perform(plan::Reserve action) {
   const auto [outcome, uid] = co_await create(action.pod, false);
   book().created(action.pod, uid, outcome, net::now());
   book().finished(action, outcome, net::now());
+  co_return outcome;
 }
 
-net::Task<> Executor::perform(plan::Swap action) {
+net::Task<Outcome> Executor::perform(plan::Swap action) {
   using Order = plan::Swap::Order;
   std::vector<plan::Removal> staying = action.predecessors;
   Outcome outcome;
@@ -130,25 +133,28 @@ net::Task<> Executor::perform(plan::Swap action) {
   for (std::size_t index = 0; index < made.size(); ++index)
     book().created(action.successors[index], made[index].uid, made[index].outcome, net::now());
   book().finished(action, outcome, net::now());
+  co_return outcome;
 }
 
-net::Task<> Executor::perform(plan::Ungate action) {
+net::Task<Outcome> Executor::perform(plan::Ungate action) {
   const Outcome outcome = co_await wiring_.pods->ungate(action.pod);
   log_failure("cannot ungate a pod", action.pod.key, outcome);
   book().finished(action, outcome, net::now());
+  co_return outcome;
 }
 
-net::Task<> Executor::perform(plan::Release action) {
-  co_await remove(std::vector(1, action.removal));
+net::Task<Outcome> Executor::perform(plan::Release action) {
+  co_return co_await remove(std::vector(1, action.removal));
 }
 
-net::Task<> Executor::perform(plan::MakeWay action) {
+net::Task<Outcome> Executor::perform(plan::MakeWay action) {
   Outcome outcome;
   if (action.tolerate_removal) outcome = co_await wiring_.pods->tolerate_removal(action.pod);
   log_failure("cannot let a pod onto its tainted node", action.pod.key, outcome);
   if (action.nomination) outcome = co_await nominate(action.pod, *action.nomination);
   co_await remove(action.predecessors);
   book().finished(action, outcome, net::now());
+  co_return outcome;
 }
 
 net::Task<Outcome> Executor::give_jit_config(plan::Register action) {
@@ -184,10 +190,11 @@ net::Task<Outcome> Executor::give_jit_config(plan::Register action) {
   co_return co_await insist(Kind::over_quota, store);
 }
 
-net::Task<> Executor::perform(plan::Register action) {
+net::Task<Outcome> Executor::perform(plan::Register action) {
   const Outcome outcome = co_await give_jit_config(action);
   log_failure("cannot register a runner", action.runner.key, outcome);
   book().finished(action, outcome, net::now());
+  co_return outcome;
 }
 
 net::Task<Outcome> Executor::deregister(Name runner) {
@@ -233,7 +240,7 @@ net::Task<Outcome> Executor::delete_runner(plan::Retire action) {
   co_return co_await wiring_.pods->drop_finalizer(action.runner);
 }
 
-net::Task<> Executor::perform(plan::Retire action) {
+net::Task<Outcome> Executor::perform(plan::Retire action) {
   log::debug("retiring a runner", {{"pod", action.runner.key.text()}, {"cause", action.cause}});
   Outcome outcome{Kind::absent};
   // A removal by ID succeeds for a runner that has gone, so only a look-up by name tells whether it took a job.
@@ -241,29 +248,34 @@ net::Task<> Executor::perform(plan::Retire action) {
   if (!action.skip_github) outcome = co_await deregister(action.runner.key.name);
   if (outcome.ok()) {
     runner_ids_.erase(action.runner.key.name);
+    if (wiring_.before_deletion) co_await wiring_.before_deletion(action, outcome.kind == Kind::done);
     if (Outcome deleted = co_await delete_runner(action); !deleted.ok()) outcome = std::move(deleted);
   }
   log_failure("cannot retire a runner", action.runner.key, outcome);
   book().finished(action, outcome, net::now());
+  co_return outcome;
 }
 
-net::Task<> Executor::perform(plan::Mark action) {
+net::Task<Outcome> Executor::perform(plan::Mark action) {
   const Outcome outcome = co_await wiring_.pods->mark(action);
   log_failure("cannot mark a pod", action.pod.key, outcome);
   book().finished(action, outcome, net::now());
+  co_return outcome;
 }
 
-net::Task<> Executor::perform(plan::Steer action) {
+net::Task<Outcome> Executor::perform(plan::Steer action) {
   log::debug("steering a pod", {{"pod", action.pod.key.text()}, {"node", action.node}});
   const Outcome outcome = co_await wiring_.pods->steer(action);
   log_failure("cannot steer a pod to its room", action.pod.key, outcome);
   book().finished(action, outcome, net::now());
+  co_return outcome;
 }
 
-net::Task<> Executor::perform(plan::Acquire action) {
+net::Task<Outcome> Executor::perform(plan::Acquire action) {
   const auto won = co_await wiring_.listener->acquire(action.requests);
   if (!won) log::warning("cannot acquire jobs", {{"pool", wiring_.pool.text()}, {"error", won.error().message}});
   book().acquired(action, won ? std::optional(*won) : std::nullopt, net::now());
+  co_return won ? Outcome() : Outcome{Kind::failed, won.error().message};
 }
 
 }  // namespace berth::control

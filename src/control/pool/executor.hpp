@@ -22,6 +22,9 @@ class Executor {
     /// Wakes this pool, if one is named, and all that the fleet has marked as changed.
     std::function<void(const std::optional<model::Key>&)> wake;
     net::OnException on_exception;
+    /// These two may be empty. The second is the last chance to look at a runner's pod.
+    std::function<void(const plan::Action&, const plan::Outcome&)> on_done;
+    std::function<net::Task<>(plan::Retire, bool was_registered)> before_deletion;
   };
 
   explicit Executor(Wiring wiring) : wiring_(std::move(wiring)), running_(wiring_.on_exception) {}
@@ -31,16 +34,16 @@ class Executor {
 
  private:
   net::Task<> run(plan::Action action);
-  net::Task<> perform(plan::Reserve action);
-  net::Task<> perform(plan::Swap action);
-  net::Task<> perform(plan::Ungate action);
-  net::Task<> perform(plan::Release action);
-  net::Task<> perform(plan::MakeWay action);
-  net::Task<> perform(plan::Register action);
-  net::Task<> perform(plan::Retire action);
-  net::Task<> perform(plan::Mark action);
-  net::Task<> perform(plan::Steer action);
-  net::Task<> perform(plan::Acquire action);
+  net::Task<plan::Outcome> perform(plan::Reserve action);
+  net::Task<plan::Outcome> perform(plan::Swap action);
+  net::Task<plan::Outcome> perform(plan::Ungate action);
+  net::Task<plan::Outcome> perform(plan::Release action);
+  net::Task<plan::Outcome> perform(plan::MakeWay action);
+  net::Task<plan::Outcome> perform(plan::Register action);
+  net::Task<plan::Outcome> perform(plan::Retire action);
+  net::Task<plan::Outcome> perform(plan::Mark action);
+  net::Task<plan::Outcome> perform(plan::Steer action);
+  net::Task<plan::Outcome> perform(plan::Acquire action);
 
   net::Task<plan::Outcome> delete_pod(plan::PodRef pod, bool at_once);
   net::Task<plan::Outcome> remove(std::vector<plan::Removal> removals);

@@ -5,18 +5,12 @@
 #include "kube/resource.hpp"
 
 namespace berth::control {
-namespace {
-
-constexpr kube::Resource node_metrics{"/apis/metrics.k8s.io/v1beta1", "nodes"};
-constexpr kube::Resource pod_metrics{"/apis/metrics.k8s.io/v1beta1", "pods"};
-
-}  // namespace
 
 net::Task<Result<plan::MemoryUse>> read_memory_use(kube::Client* client, model::Key pool) {
-  const auto nodes = co_await client->get(node_metrics.collection(""));
+  const auto nodes = co_await client->get(kube::node_metrics.collection(""));
   if (!nodes) co_return fail(nodes.error().not_found() ? "the cluster has no metrics API" : nodes.error().message);
   const std::string selector = percent_encode(formatted("{}={}", model::label::pool, pool.name));
-  const auto pods = co_await client->get(pod_metrics.collection(pool.space) + "?labelSelector=" + selector);
+  const auto pods = co_await client->get(kube::pod_metrics.collection(pool.space) + "?labelSelector=" + selector);
   if (!pods) co_return fail(pods.error().message);
 
   plan::MemoryUse use;

@@ -34,7 +34,7 @@ void Pilot::decide(bool is_view_stale) {
   if (parts.metrics != nullptr)
     is_view_stale ? parts.metrics->count_skipped_decision() : parts.metrics->count_decision(took, wall_time);
 
-  wiring_.on_plan(plan_);
+  if (wiring_.on_plan) wiring_.on_plan(plan_);
   if (parts.listener != nullptr) parts.listener->set_offer(plan_.offer);
   // A deadline usually moves before it is reached, and a pass that comes early only sets it again.
   if (plan_.wake_at && *plan_.wake_at < deadline_.due().value_or(Time::max()))

@@ -11,7 +11,7 @@ class Pilot {
     Executor::Wiring executor;
     /// Brings the book's inputs up to date and, if they can be trusted, calls decide().
     std::function<void()> pass;
-    /// Sees each plan before it is carried out.
+    /// Sees each plan before it is carried out. May be empty.
     std::function<void(plan::Plan&)> on_plan;
   };
 

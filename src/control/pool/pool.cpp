@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "control/history/keeper.hpp"
 #include "control/pool/memory_use.hpp"
 #include "kube/watch.hpp"
 #include "net/log.hpp"
@@ -30,10 +31,12 @@ Pool::Pool(const Services* services, JsonView object)
       events_(services->client, "RunnerPool", key_, uid_),
       inputs_(services->references, services->reach),
       demand_(services->demand, key_, &metrics_, [this] { wake(); }),
+      chronicle_(services, key_, object, &events_, [this] { wake(); }),
       status_(services->client, kube::runner_pools.object(key_), uid_, object["status"].json(),
               [this](JsonView previous) {
                 Json status = make_status(report(), previous, net::wall_time());
                 status.as_object()["lease"] = services_->options->election.lease();
+                chronicle_.report(*book_.state().settings.spec, status.as_object());
                 if (services_->observer != nullptr) services_->observer->reported(key_, status);
                 return status;
               }),
@@ -53,9 +56,14 @@ Pool::Pool(const Services* services, JsonView object)
                            .listener = &listener_,
                            .metrics = &metrics_,
                            .wake = services->wake,
-                           .on_exception = on_exception_},
-              .pass = [this] { pass(); },
-              .on_plan = [this](const plan::Plan& plan) { services_->show_plan(book_.state(), plan); }}) {
+                           .on_exception = on_exception_,
+                           .on_done =
+                               [this](const plan::Action& action, const plan::Outcome& outcome) {
+                                 chronicle_.note_outcome(action, outcome);
+                                 services_->show_outcome(key_, action, outcome);
+                               },
+                           .before_deletion = std::bind_front(&Chronicle::before_deletion, &chronicle_)},
+              .pass = [this] { pass(); }}) {
   // A session on record was not closed, so its last poll may still be open.
   if (!equipment_.scale_set.session.empty())
     book_.polls().inherit(static_cast<int>(object["status"]["offered"].integer()), net::now());
@@ -223,6 +231,7 @@ void Pool::apply_inputs() {
   demand_.configure(judged_spec_, *inputs);
   if (!inputs->access) {
     demand_.poll_with(nullptr);
+    chronicle_.reruns().configure(judged_spec_->rerun, nullptr);
     const Problem& problem = inputs->access.error();
     if (!access_problem_ || access_problem_->message != problem.message)
       events_.warning(problem.reason, problem.message);
@@ -232,6 +241,7 @@ void Pool::apply_inputs() {
   access_problem_.reset();
   const auto service = services_->accounts->service_for(*inputs->access);
   demand_.poll_with(service->account());
+  chronicle_.reruns().configure(judged_spec_->rerun, service->account());
   equipment_.github = service;
   equipment_.proxy_variables = inputs->proxy_variables;
 
@@ -280,6 +290,7 @@ void Pool::pass() {
   const View view = services_->view();
   if (inputs_changed_ && view.consistent) apply_inputs();
   if (!inputs_read_) return;
+  if (view.consistent) chronicle_.follow(book_.state());
   decide();
   if (!view.consistent || view.stale || winding_up_) return;
   if (children_.has_leftovers() && !has_earlier_pods()) children_.drop_leftovers();
@@ -331,6 +342,7 @@ void Pool::decide() {
 
 void Pool::hear(const model::JobNews& news) {
   book_.hear(news, net::now(), net::wall_time());
+  chronicle_.hear(news);
   for (const model::JobEvent& event : news.events) {
     metrics_.count_job(event);
     if (event.kind == model::JobEvent::Kind::started) demand_.note_started_job();
@@ -357,6 +369,7 @@ Report Pool::report() const {
           .connection_problem = access_problem_ ? access_problem_ : listener_.problem(),
           .rival = rival_,
           .demand_problem = demand_.problem(),
+          .recorded = services_->keeper->condition(),
           .standing = standing_of(*services_->fleet, key_, net::now())};
 }
 
@@ -378,6 +391,7 @@ net::Task<> Pool::stop() {
   children_.stop();
   co_await listener_.close();
   while (!pilot_.idle()) co_await passed_.wait();
+  chronicle_.stop();
   if (book_.state().settings.spec) co_await status_.flush();
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "control/demand/demand.hpp"
+#include "control/history/chronicle.hpp"
 #include "control/options.hpp"
 #include "control/pool/children.hpp"
 #include "control/pool/kube_pods.hpp"
@@ -26,6 +27,7 @@ class Pool {
   void prepare_again();
   TwinCheck& twins() { return twins_; }
   Children& children() { return children_; }
+  Chronicle& chronicle() { return chronicle_; }
 
   /// Equal for pools that name the same scale set.
   [[nodiscard]] std::string claim() const;
@@ -104,6 +106,7 @@ class Pool {
   TwinCheck twins_{&equipment_, &events_, &services_->fleet->nodes()};
   InputReader inputs_;
   PoolDemand demand_;
+  Chronicle chronicle_;
   StatusWriter status_;
   Children children_;
   Revisions revisions_{services_->client, key_, on_exception_};

@@ -89,6 +89,7 @@ std::vector<Condition> conditions_of(const Report& report, Time wall_time) {
     conditions.push_back(report.demand_problem ? fails("DemandKnown", *report.demand_problem)
                                                : holds("DemandKnown", "Reporting", "no demand source is failing"));
   }
+  if (report.recorded) conditions.push_back(*report.recorded);
   return conditions;
 }
 

@@ -28,6 +28,7 @@ struct Report {
   std::optional<Problem> connection_problem;
   std::optional<model::Key> rival;
   std::optional<Problem> demand_problem;
+  std::optional<Condition> recorded;
   Standing standing;
 };
 

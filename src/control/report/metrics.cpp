@@ -35,6 +35,7 @@ const Histogram::BucketBoundaries job_buckets{0.01, 0.05, 0.1, 0.5, 1,    2,    
                                               9,    10,   12,  15,  18,   20,   25,   30,   40,  50,  60,  70,
                                               80,   90,   100, 110, 120,  150,  180,  210,  240, 300, 360, 420,
                                               480,  540,  600, 900, 1200, 1800, 2400, 3000, 3600};
+const Histogram::BucketBoundaries queue_buckets{1, 5, 10, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 21600};
 const Histogram::BucketBoundaries work_buckets{0.0001, 0.001, 0.01, 0.1, 0.5, 1, 2.5, 5, 10};
 
 std::string result_of(bool succeeded) {
@@ -45,11 +46,28 @@ double seconds_between(Time from, Time to) {
   return std::chrono::duration<double>(std::max(to - from, Duration::zero())).count();
 }
 
+/// With ARC's values: "ci" and "heads/main" for .github/workflows/ci.yml@refs/heads/main.
+Labels job_labels(const model::JobEvent& event, const std::vector<std::string>& wanted) {
+  const std::string& ref = event.workflow_ref;
+  const std::size_t at = std::min(ref.find('@'), ref.size());
+  const std::string file = split(ref.substr(0, at), '/').back();
+  std::string target = ref.substr(at).starts_with("@refs/") ? ref.substr(at + 6) : "";
+  if (target.starts_with("pull/")) target = target.substr(0, target.find('/', 5));
+  Labels labels{{"job_name", event.display_name},
+                {"job_workflow_ref", ref},
+                {"job_workflow_name", file.substr(0, file.rfind('.'))},
+                {"job_workflow_target", target}};
+  std::erase_if(labels, [&](const auto& label) { return !std::ranges::contains(wanted, label.first); });
+  labels.insert({{"organization", event.owner}, {"repository", event.repository}});
+  return labels;
+}
+
 }  // namespace
 
 class Metrics::Store {
  public:
   prometheus::Registry registry;
+  JobMetricOptions jobs;
 
   template <class T>
   prometheus::Family<T>& family(const Definition& definition) {
@@ -60,7 +78,8 @@ class Metrics::Store {
   }
 };
 
-Metrics::Metrics() : store_(std::make_unique<Store>()) {
+Metrics::Metrics(JobMetricOptions jobs) : store_(std::make_unique<Store>()) {
+  store_->jobs = std::move(jobs);
   store_->family<Gauge>({"berth_build_info", "The running version."}).Add({{"version", std::string(version())}}).Set(1);
   set_view_fresh(false);
   set_leading(false);
@@ -86,6 +105,16 @@ void Metrics::count_delivery(std::string_view result) {
   store_->family<Counter>({"berth_webhook_deliveries_total", "workflow_job deliveries."})
       .Add({{"result", std::string(result)}})
       .Increment();
+}
+
+void Metrics::set_history(bool is_up, std::size_t waiting, std::int64_t dropped) {
+  store_->family<Gauge>({"berth_history_up", "1 while job records are stored."}).Add({}).Set(is_up ? 1 : 0);
+  store_->family<Gauge>({"berth_history_waiting_records", "Records that wait for the store."})
+      .Add({})
+      .Set(static_cast<double>(waiting));
+  store_->family<Counter>({"berth_history_dropped_records_total", "Writes that were dropped, as too many waited."})
+      .Add({})
+      .Increment(static_cast<double>(dropped));
 }
 
 class PoolMetrics::Series {
@@ -128,6 +157,28 @@ class PoolMetrics::Series {
     return words_.contains(clean) ? clean : "other";
   }
 
+  /// Workflows' authors choose these values. Once a pool has its most sets, a new one replaces one that has long been
+  /// unused, or else is "other".
+  Labels labels_of(const model::JobEvent& event) {
+    constexpr Duration disuse = 6h;
+    Labels labels = job_labels(event, store_->jobs.labels);
+    if (!job_sets_.contains(labels) && std::ssize(job_sets_) >= store_->jobs.most_label_sets) {
+      const auto oldest = std::ranges::min_element(job_sets_, {}, [](const auto& entry) { return entry.second; });
+      if (net::now() < oldest->second + disuse) {
+        for (auto& [name, value] : labels) value = "other";
+        return labels;
+      }
+      std::erase_if(entries_, [&](const auto& entry) {
+        const bool is_of_set = std::ranges::includes(entry.first.second, oldest->first);
+        if (is_of_set) entry.second.remove();
+        return is_of_set;
+      });
+      job_sets_.erase(oldest);
+    }
+    job_sets_[labels] = net::now();
+    return labels;
+  }
+
   bool is_replay(const model::JobEvent& event) {
     constexpr std::size_t remembered = 500;
     const std::size_t mark =
@@ -148,6 +199,8 @@ class PoolMetrics::Series {
   Labels labels_;
   std::map<std::pair<std::string_view, Labels>, Entry> entries_;
   std::set<std::string> words_;
+  /// And when each was last used.
+  std::map<Labels, Time> job_sets_;
   std::deque<std::size_t> recent_;
 };
 
@@ -247,7 +300,8 @@ void PoolMetrics::count_skipped_decision() {
 void PoolMetrics::count_job(const model::JobEvent& event) {
   using Kind = model::JobEvent::Kind;
   if (event.runner_name.empty() || series_->is_replay(event)) return;
-  Labels labels{{"event_name", series_->bounded(event.event_name)}};
+  Labels labels = series_->labels_of(event);
+  labels["event_name"] = series_->bounded(event.event_name);
   const auto observe = [&](const Definition& definition, std::optional<Time> from, std::optional<Time> to) {
     if (from && to) series_->get<Histogram>(definition, labels, job_buckets).Observe(seconds_between(*from, *to));
   };
@@ -255,6 +309,13 @@ void PoolMetrics::count_job(const model::JobEvent& event) {
     series_->count({"gha_started_jobs_total", "Jobs started."}, labels);
     observe({"gha_job_startup_duration_seconds", "From a job's assignment to its start."}, event.assigned_at,
             event.started_at);
+    // A bucket for each repository would multiply the series again.
+    if (const auto queued_at = event.queued_at ? event.queued_at : event.assigned_at; queued_at && event.started_at) {
+      series_
+          ->get<Histogram>({"berth_job_queue_duration_seconds", "From being queued to a job's start."}, {},
+                           queue_buckets)
+          .Observe(seconds_between(*queued_at, *event.started_at));
+    }
   } else if (event.kind == Kind::completed) {
     labels["job_result"] = series_->bounded(event.result);
     series_->count({"gha_completed_jobs_total", "Jobs completed."}, labels);

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "control/options.hpp"
 #include "control/report/sharing.hpp"
 #include "model/jobs.hpp"
 #include "plan/book/book.hpp"
@@ -11,7 +12,7 @@ namespace berth::control {
 /// The process's Prometheus registry. docs/metrics.md lists what is in it.
 class Metrics {
  public:
-  Metrics();
+  explicit Metrics(JobMetricOptions jobs = {});
   Metrics(const Metrics&) = delete;
   Metrics& operator=(const Metrics&) = delete;
   ~Metrics();
@@ -20,6 +21,8 @@ class Metrics {
   void set_view_fresh(bool fresh);
   void set_leading(bool leading);
   void count_delivery(std::string_view result);
+  /// `dropped` since the last call.
+  void set_history(bool is_up, std::size_t waiting, std::int64_t dropped);
 
  private:
   friend class PoolMetrics;
@@ -27,7 +30,7 @@ class Metrics {
   std::unique_ptr<Store> store_;
 };
 
-/// One pool's series. They go when it does, and no label takes a value from a job's name.
+/// One pool's series. They go when it does, and those of jobs are bounded.
 class PoolMetrics {
  public:
   PoolMetrics(Metrics* metrics, const model::Key& pool, const model::GitHubScope& scope);

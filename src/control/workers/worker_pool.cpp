@@ -34,9 +34,9 @@ WorkerPool::WorkerPool(const Services* services, JsonView object)
                            .fleet = services->fleet,
                            .equipment = &equipment_,
                            .wake = services->wake,
-                           .on_exception = on_exception_},
-              .pass = [this] { pass(); },
-              .on_plan = [this](const plan::Plan& plan) { services_->show_plan(book_.state(), plan); }}) {
+                           .on_exception = on_exception_,
+                           .on_done = std::bind_front(&Services::show_outcome, services, book_key_)},
+              .pass = [this] { pass(); }}) {
   read(object);
   keeping_.spawn(keep_deployment());
 }

@@ -42,14 +42,23 @@ function axisTop(peak) {
  * @param {(value: number) => number} y
  */
 function lines(pool, steps, x, y) {
-  const [first] = pool.history;
-  if (!first) return [];
   return seriesOf(pool).flatMap(({ name, column }) => {
-    const turns = pool.history.map((point) => `H${x(point[0]).toFixed(1)}V${y(point[column]).toFixed(1)}`);
-    const d = `M${x(first[0])} ${y(first[column])}${turns.join("")}H${x(steps)}`;
-    const line = svg("path", { class: `line ${name}`, d });
-    if (name !== "running") return [line];
-    return [svg("path", { class: "area running", d: `${d}V${y(0)}H${x(first[0])}Z` }), line];
+    let line = "";
+    let area = "";
+    let isDrawing = false;
+    for (const [index, point] of pool.history.entries()) {
+      // What is not known is below zero, and leaves a gap.
+      if (point[column] >= 0) {
+        const from = x(point[0]).toFixed(1);
+        const to = x(pool.history[index + 1]?.[0] ?? steps).toFixed(1);
+        const level = y(point[column]).toFixed(1);
+        line += `${isDrawing ? "V" : `M${from} `}${level}H${to}`;
+        area += `M${from} ${y(0)}V${level}H${to}V${y(0)}Z`;
+      }
+      isDrawing = point[column] >= 0;
+    }
+    const paths = line ? [svg("path", { class: `line ${name}`, d: line })] : [];
+    return name === "running" && line ? [svg("path", { class: "area running", d: area }), ...paths] : paths;
   });
 }
 
@@ -122,8 +131,8 @@ export class Chart {
 
     const figures = seriesOf(pool).map(({ name, column }) => {
       const label = pool.kind === "WorkerPool" && name === "running" ? "ready" : name;
-      const value = point ? point[column] : (pool[name] ?? 0);
-      return figure(`key ${name}`, label, pool[name] === null && value === 0 ? "?" : number(value));
+      const value = point ? point[column] : (pool[name] ?? -1);
+      return figure(`key ${name}`, label, value < 0 ? "unknown" : number(value));
     });
     const ceiling = pool.ceiling === null ? "none" : number(pool.ceiling);
     show(part("figures"), ...figures, point ? figure("", "peak", ago(step)) : figure("", "ceiling", ceiling));

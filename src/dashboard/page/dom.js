@@ -47,6 +47,21 @@ export function svg(tag, attributes, ...children) {
  * @param {(Node | string)[]} children
  */
 export function show(parent, ...children) {
+  const focused = document.activeElement;
+  const key = focused instanceof HTMLElement && parent.contains(focused) ? focused.dataset.key : undefined;
+  update(parent, children);
+  // Rows are reused by position, so the one that had the focus may now be another's.
+  if (key === undefined || (focused instanceof HTMLElement && focused.isConnected && focused.dataset.key === key))
+    return;
+  const moved = parent.querySelector(`[data-key="${CSS.escape(key)}"]`);
+  if (moved instanceof HTMLElement) moved.focus({ preventScroll: true });
+}
+
+/**
+ * @param {Element} parent
+ * @param {(Node | string)[]} children
+ */
+function update(parent, children) {
   for (const [index, child] of children.entries()) {
     const wanted = typeof child === "string" ? document.createTextNode(child) : child;
     const present = parent.childNodes[index];
@@ -68,7 +83,7 @@ export function show(parent, ...children) {
 function reshape(present, wanted) {
   for (const name of present.getAttributeNames()) if (!wanted.hasAttribute(name)) present.removeAttribute(name);
   for (const { name, value } of wanted.attributes) present.setAttribute(name, value);
-  show(present, ...wanted.childNodes);
+  update(present, [...wanted.childNodes]);
 }
 
 /**
@@ -97,5 +112,9 @@ export function span(seconds) {
   return seconds < 7200 ? `${Math.floor(seconds / 60)}m` : `${Math.floor(seconds / 3600)}h`;
 }
 
-/** @param {string} text */
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+/**
+ * A field's name, such as spec.paused or maxRunners, keeps its case.
+ * @param {string} text
+ */
+export const sentence = (text) =>
+  /^[a-z]+(\.[a-z]|[A-Z])/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1);

@@ -1,6 +1,6 @@
 // The map of nodes. It is one canvas, so that thousands of nodes cost the page no elements.
 
-import { bar, find, html, number, part, show } from "./dom.js";
+import { bar, find, html, number, part, sentence, show } from "./dom.js";
 
 const tallest = 280;
 const labelHeight = 18;
@@ -20,17 +20,17 @@ function amount(resource, value) {
  * @param {Room} room
  * @returns {[className: string, amount: number][]}
  */
-function shares([, , allocatable, jobs, reserved, others]) {
+function shares([, state, allocatable, jobs, reserved, others]) {
   return [
     ["running", jobs],
     ["reserved", reserved],
     ["others", others],
-    ["free", Math.max(0, allocatable - jobs - reserved - others)],
+    [state ? "closed" : "free", Math.max(0, allocatable - jobs - reserved - others)],
   ];
 }
 
 /** @type {Record<string, string>} */
-const words = { running: "for jobs", reserved: "reserved", others: "for others", free: "free" };
+const words = { running: "for jobs", reserved: "reserved", others: "for others", free: "free", closed: "out of use" };
 
 /**
  * The largest tiles with which all nodes fit. A few nodes get wide tiles with their names.
@@ -46,6 +46,22 @@ function layOut(count, width) {
   while (size > 6 && Math.ceil(count / Math.floor(width / size)) * size > tallest) size--;
   const columns = Math.max(1, Math.floor(width / size));
   return { columns, width: size, height: size, gap: Math.ceil(size / 12), named: false };
+}
+
+/**
+ * Long names lose the words that all have in common, as clouds' names do at either end.
+ * @param {string[]} names
+ */
+function distinct(names) {
+  const parts = names.map((name) => name.split(/(?<=[-.])/));
+  const isCommon = (/** @type {string} */ word) => parts.length > 1 && parts.every((each) => each.includes(word));
+  return names.map((name, index) => {
+    if (name.length <= 16) return name;
+    return (parts[index] ?? [])
+      .map((word) => (isCommon(word) && word.length > 3 ? "…" : word))
+      .join("")
+      .replace(/…+/g, "…");
+  });
 }
 
 export class NodeMap {
@@ -117,15 +133,19 @@ export class NodeMap {
 
   #showLegend() {
     const sums = new Map(Object.keys(words).map((name) => [name, 0]));
-    let closed = 0;
+    const states = new Map();
     for (const room of this.#rows) {
       for (const [name, value] of shares(room)) sums.set(name, (sums.get(name) ?? 0) + value);
-      if (room[1]) closed++;
+      if (room[1]) states.set(room[1], (states.get(room[1]) ?? 0) + 1);
     }
     const key = (/** @type {string} */ name, /** @type {string} */ value, /** @type {string} */ label) =>
       html("span", `key ${name}`, html("b", "", value), ` ${label}`);
-    const keys = [...sums].map(([name, sum]) => key(name, amount(this.#resource, sum), words[name] ?? name));
-    if (closed > 0) keys.push(key("closed", number(closed), "cordoned or down"));
+    const why = [...states].map(([state, count]) => `${number(count)} ${state}`).join(", ");
+    const keys = [...sums]
+      .filter(([name]) => name !== "closed" || why)
+      .map(([name, sum]) =>
+        key(name, amount(this.#resource, sum), `${words[name]}${name === "closed" ? `: ${why}` : ""}`),
+      );
     show(part("node-legend"), ...keys);
   }
 
@@ -142,13 +162,14 @@ export class NodeMap {
     context.scale(devicePixelRatio, devicePixelRatio);
 
     const style = getComputedStyle(canvas);
-    const names = [...Object.keys(words), "closed", "text", "muted"];
+    const names = [...Object.keys(words), "text", "muted"];
     const colours = new Map(names.map((name) => [name, style.getPropertyValue(`--${name}`)]));
     const use = (/** @type {string} */ name) => {
       context.fillStyle = context.strokeStyle = colours.get(name) ?? "";
     };
     context.font = `12px ${style.fontFamily}`;
     context.lineWidth = 2;
+    const labels = named ? distinct(this.#rows.map(([name]) => name)) : [];
     const w = width - gap;
     const h = height - gap - (named ? labelHeight : 0);
     for (const [index, room] of this.#rows.entries()) {
@@ -173,8 +194,7 @@ export class NodeMap {
       }
       if (named) {
         use("muted");
-        // Nodes' names differ at the end.
-        context.fillText(name.length > 16 ? `…${name.slice(-15)}` : name, x, y + h + 14, w);
+        context.fillText(labels[index] ?? name, x, y + h + 14, w);
       }
     }
   }
@@ -203,4 +223,22 @@ export function showNode(node) {
     html("ul", "resources", ...resources),
     html("ul", "pods", ...(pods.length > 0 ? pods : [html("li", "muted", "Berth has no pods here.")])),
   );
+}
+
+/** @param {Group[]} groups */
+export function showGroups(groups) {
+  const views = groups.map(({ name, status: { nodes, pods, conditions } }) => {
+    const counts = Object.entries(nodes).filter(([state, count]) => state === "ready" || count > 0);
+    const figures = counts.map(([state, count]) => `${number(count)} ${state}`);
+    if (pods.delayed + pods.unplaced > 0) figures.push(`pods waiting: ${number(pods.delayed + pods.unplaced)}`);
+    const obstacle = conditions.find(({ status }) => status !== "True");
+    return html(
+      "article",
+      `finding ${obstacle ? (obstacle.type === "Ready" ? "blocked" : "limited") : "ok"}`,
+      html("h3", "", name, " ", html("small", "", "NodeGroup")),
+      html("p", "", figures.join(", ")),
+      html("p", "muted", obstacle ? sentence(obstacle.message) : ""),
+    );
+  });
+  show(part("groups"), ...views);
 }

@@ -18,15 +18,16 @@ const badge = (state) => html("span", `badge ${state}`, state);
 export function showTotals(pools) {
   const runnerPools = pools.filter((pool) => pool.kind === "RunnerPool");
   const totals = /** @type {const} */ (["queued", "offered", "reserved", "running"]).map((name) => {
-    const sum = number(runnerPools.reduce((total, pool) => total + (pool[name] ?? 0), 0));
-    return figure(`key ${name}`, name, runnerPools.every((pool) => pool[name] === null) ? "?" : sum);
+    const sum = runnerPools.reduce((total, pool) => total + (pool[name] ?? 0), 0);
+    const isPartial = runnerPools.some((pool) => pool[name] === null);
+    return figure(`key ${name}`, name, isPartial ? (sum > 0 ? `${number(sum)} or more` : "unknown") : number(sum));
   });
   show(part("totals"), ...(runnerPools.length > 0 ? totals : []));
 }
 
 /**
  * @param {Pool[]} pools
- * @param {Pool} chosen
+ * @param {Pool | undefined} chosen
  * @param {TimeRange} range
  * @param {(pool: Pool) => string} linkTo
  */
@@ -40,7 +41,7 @@ export function showPools(pools, chosen, range, linkTo) {
       html("span", "muted note", badge(pool.state), pool.headline.replace(/ wanted$/, "")),
     );
     row.href = linkTo(pool);
-    row.title = pool.summary;
+    row.dataset.key = pool.id;
     if (pool === chosen) row.setAttribute("aria-current", "true");
     return row;
   });
@@ -57,9 +58,8 @@ const withCode = (text) => text.split("`").map((piece, index) => (index % 2 ? ht
 function census(causes) {
   const whole = causes.reduce((sum, { count }) => sum + count, 0);
   const rows = causes.map(({ cause, count, text, examples }) => {
-    const row = html("li", "", html("b", "", number(count)), bar([[cause, count]], whole), html("span", "", text));
-    row.title = `Such as ${examples.join(", ")}`;
-    return row;
+    const words = html("span", "", text, html("span", "muted", `, such as ${examples.join(", ")}`));
+    return html("li", "", html("b", "", number(count)), bar([[cause, count]], whole), words);
   });
   return html("ul", "census", ...rows);
 }
@@ -87,7 +87,13 @@ export function showExplanation(pool) {
   }
   const { fair, used, borrowed, text } = pool.share;
   if (fair !== null) {
-    const parts = bar([["ok", used - borrowed], ["waiting", borrowed]], Math.max(fair, used, 1));
+    const parts = bar(
+      [
+        ["ok", used - borrowed],
+        ["waiting", borrowed],
+      ],
+      Math.max(fair, used, 1),
+    );
     views.push(html("article", "finding share", html("h3", "", "Share"), parts, html("p", "", sentence(text))));
   }
   show(part("findings"), ...views);

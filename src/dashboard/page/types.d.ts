@@ -1,4 +1,4 @@
-// What /api/state answers.
+// What /api/state and /api/jobs answer.
 
 type Health = "ok" | "paused" | "deleting" | "limited" | "waiting" | "unknown" | "blocked";
 
@@ -18,7 +18,7 @@ interface Finding {
   remedies: string[];
 }
 
-/** It holds from its step until the next point's. */
+/** It holds from its step until the next point's. A figure that is not known is -1. */
 type Point = [step: number, queued: number, offered: number, reserved: number, running: number];
 
 interface Pool {
@@ -69,6 +69,48 @@ interface Decision {
   text: string;
 }
 
+interface Group {
+  name: string;
+  status: {
+    nodes: Record<string, number>;
+    pods: { delayed: number; unplaced: number };
+    conditions: { type: string; status: string; message: string }[];
+  };
+}
+
+interface Job {
+  jobId: string | null;
+  name: string | null;
+  repository: string | null;
+  workflow: string | null;
+  runUrl: string | null;
+  namespace: string;
+  pool: string;
+  runner: string | null;
+  node: string | null;
+  outcome: string;
+  cause: string | null;
+  waitedSeconds: number | null;
+  ranSeconds: number | null;
+  requests: Record<string, string> | null;
+  peak: Record<string, string> | null;
+  mishap: { log: string | null } | null;
+  setback: { log: string | null } | null;
+  verdict: string;
+  remedy: string;
+  timeline: { phase: string; from: string; seconds: number | null }[];
+}
+
+interface Jobs {
+  items: Job[];
+  more: boolean;
+}
+
+interface Refusal {
+  error: string;
+  needsTickets?: boolean;
+}
+
 interface ActiveState {
   active: true;
   version: string;
@@ -76,6 +118,8 @@ interface ActiveState {
   pools: Pool[];
   nodes: Nodes;
   node: NodeDetail | null;
+  stale: string | null;
+  groups: Group[];
   decisions: Decision[];
 }
 

@@ -24,6 +24,9 @@ void update(Tracked& tracked, const model::Pod& shown) {
   model::Pod& pod = tracked.pod;
   // A gate cannot come back.
   const bool is_ungated = !pod.uid.empty() && !pod.gated && shown.gated && tracked.writes.ungated_at != Time();
+  // However long a worker has waited for room, the scheduler has only now found it some.
+  if (pod.role == Role::worker && pod.pinned_to.empty() && pod.nominated_to != shown.nominated_to)
+    tracked.at.turned_down.reset();
   Name pin = std::move(pod.pinned_to);
   pod = shown;
   if (is_ungated) {
@@ -248,6 +251,8 @@ void Book::forget_unlisted(Time began, Time now) {
       gone.push_back(tracked.name());
   }
   for (const Name& name : gone) forget(name, now);
+  // A list shows that the API server is back.
+  if (state_.reservations.reason == Reason::api_server_failed) state_.reservations = {};
 }
 
 std::optional<Time> Book::expire(Time now) {

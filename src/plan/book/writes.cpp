@@ -191,12 +191,13 @@ void Book::created(const NewPod& pod, const Name& uid, const Outcome& outcome, T
     state_.memory.unserved_waits.emplace(pod.role, tracked->waiting_since());
   keeping_promise(*tracked, [&] { erase(*tracked, now); });
 
-  const bool over_quota = outcome.kind == Outcome::Kind::over_quota;
+  Reason reason = pod.role == Role::runner ? Reason::runner_refused : Reason::placeholder_refused;
+  if (outcome.kind == Outcome::Kind::over_quota) reason = Reason::quota_exceeded;
+  if (outcome.kind == Outcome::Kind::failed) reason = Reason::api_server_failed;
   if (pod.role == Role::runner) {
-    note_failed_start(since, over_quota ? Reason::quota_exceeded : Reason::runner_refused,
-                      "could not create a runner: " + outcome.message, now);
+    note_failed_start(since, reason, "could not create a runner: " + outcome.message, now);
   } else {
-    note_failed_reservation(over_quota ? Reason::quota_exceeded : Reason::placeholder_refused, outcome.message, now);
+    note_failed_reservation(reason, outcome.message, now);
   }
 }
 

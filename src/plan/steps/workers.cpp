@@ -15,6 +15,17 @@ bool has_room(const Tracked& worker) {
   return !worker.pod.gated || (part.promise && !part.promise->is_lost);
 }
 
+/// A pin cannot be undone. And a scheduler that preempts for several pods at once may lose track of one whose victim
+/// had gone already, and not look at it again for five minutes.
+bool is_stuck(Draft& draft, const Tracked& worker) {
+  if (!worker.at.turned_down) return false;
+  if (worker.is_successor()) return draft.reached(*worker.at.turned_down + bind_patience * 2);
+  const model::Node* nominee = draft.node(worker.pod.nominated_to);
+  if (nominee == nullptr || !draft.reached(*worker.at.turned_down + slow_bind_patience)) return false;
+  draft.reached(draft.now + look_spacing);
+  return with_pod_slot(worker.pod.requests).fits_in(draft.ledger.visible_room(*nominee));
+}
+
 /// False if the worker has to wait for a slot.
 bool steer(Draft& draft, const Tracked& worker) {
   if (!draft.can_write(worker)) return true;
@@ -40,9 +51,8 @@ void count_workers(Draft& draft) {
   for (const Tracked& worker : draft.pods()) {
     if (worker.pod.role != Role::worker || !worker.alive()) continue;
     ++crew.jobs;
-    // A pin cannot be undone, so a worker that has lost its room makes way for a new one.
-    if (worker.is_successor() && worker.at.turned_down && draft.reached(*worker.at.turned_down + bind_patience * 2))
-      draft.release(worker, Why::orphan);
+    // It has never run, and the Deployment makes another.
+    if (is_stuck(draft, worker)) draft.release(worker, Why::orphan);
     if (has_room(worker)) crew.runners.push_back(&worker);
   }
   crew.desired = crew.jobs;

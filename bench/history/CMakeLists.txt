@@ -1,0 +1,1 @@
+berth_benchmark(berth_history)

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "cli/command.hpp"
+#include "history/access/archive.hpp"
+#include "kube/client.hpp"
+
+// How the commands reach job records, and choose among them.
+namespace berth::cli {
+
+/// --history. Its default is $BERTH_HISTORY, which keeps a password out of the command line.
+Flag history_flag(std::string help, std::string* location);
+Flag reading_history_flag(std::string* location);
+/// --history-keep and --history-max-records.
+void add_retention_flags(Command& command, Duration* age, std::int64_t* records);
+
+/// --since and --until, as 90m, 30d, a date or a time.
+void add_period_flags(Command& command, history::Query* query, const std::string& usual_since);
+/// Those, and --pool, --namespace, --repository and --cluster-name.
+void add_query_flags(Command& command, history::Query* query, const std::string& usual_since);
+
+/// What the pools that the user may read say of their records.
+struct Admission {
+  std::string url;
+  std::vector<std::string> tickets;
+};
+net::Task<Result<Admission>> seek_admission(kube::Client* client, history::Query query);
+
+/// The store at `location` or, without one, the operator's. The error has been printed.
+std::expected<std::unique_ptr<history::Archive>, ExitCode> open_history(const std::string& location,
+                                                                        const kube::ConfigChoice& cluster,
+                                                                        const history::Query& query);
+
+}  // namespace berth::cli

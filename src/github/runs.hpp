@@ -1,0 +1,41 @@
+#pragma once
+
+#include "github/account.hpp"
+
+// A workflow run's jobs, as the REST API has them.
+namespace berth::github {
+
+struct RunJob {
+  /// The number in its URL.
+  std::int64_t id = 0;
+  std::int64_t attempt = 1;
+  std::string name;
+  std::string status;
+  std::string conclusion;
+  std::string runner;
+  std::vector<std::string> labels;
+  std::optional<Time> created_at;
+  std::optional<Time> started_at;
+  bool has_failed_step = false;
+};
+
+/// "/repos/OWNER/NAME/actions".
+std::string actions_path(std::string_view repository);
+
+/// Those of all its attempts, up to 3,000. A new attempt lists a copy of each job that it does not run again.
+net::Task<Answer<std::vector<RunJob>>> list_run_jobs(std::shared_ptr<Account> account, std::string repository,
+                                                     std::int64_t run);
+
+struct RerunVerdict {
+  enum class Kind { rerun, already_done, not_listed, not_failed, failed_by_itself, at_limit };
+
+  Kind kind = Kind::not_listed;
+  /// The job to name in the request.
+  std::int64_t job = 0;
+};
+
+/// For the job of a runner that was lost, in a run that has ended. It rests on GitHub's list alone, so that no process
+/// needs to remember what an earlier one did.
+RerunVerdict judge_rerun(const std::vector<RunJob>& jobs, std::string_view runner, int limit);
+
+}  // namespace berth::github

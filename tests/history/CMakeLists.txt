@@ -1,0 +1,2 @@
+berth_tests(history_tests unit berth_control berth_forecast)
+add_dependencies(history_tests berth)

@@ -1,0 +1,189 @@
+// The real commands, on a store that the test fills.
+
+#include "history/store/store.hpp"
+#include "net/files.hpp"
+#include "tests/history/support.hpp"
+
+namespace berth::history {
+namespace {
+
+using std::chrono::days;
+
+class Commands : public testing::Test {
+ public:
+  void put(std::vector<Record> records, std::vector<Charge> idle = {}) {
+    ASSERT_TRUE(Store(folder / "jobs.db", Retention())
+                    .put({"w", ++sequence, std::move(records), std::move(idle)}, net::wall_time()));
+  }
+  net::CommandOutput berth(std::vector<std::string> words) {
+    words.insert(words.begin(), {"env", "KUBECONFIG=/no/such/file", "berth"});
+    words.insert(words.end(), {"--history", folder / "jobs.db"});
+    return run(std::move(words));
+  }
+  Json json(std::vector<std::string> words) {
+    words.emplace_back("-ojson");
+    const auto output = berth(std::move(words));
+    EXPECT_EQ(output.exit_code, 0) << output.text;
+    return parse_json(output.text.substr(std::min(output.text.find('{'), output.text.size()))).value_or(Json());
+  }
+  std::string file(std::string_view name, std::string_view text) {
+    EXPECT_TRUE(net::write_file(folder / name, text));
+    return folder / name;
+  }
+  /// Pools of 8 CPUs and of 2, on a node of 64.
+  std::string cluster() {
+    std::string text =
+        "{apiVersion: v1, kind: Node, metadata: {name: a}, status: {allocatable: {cpu: 64, memory: 256Gi}}}";
+    for (const auto& [name, cpu] : {std::pair("linux", 8), std::pair("small", 2)}) {
+      text += formatted(R"(
+---
+{{apiVersion: berth.dev/v1alpha1, kind: RunnerPool, metadata: {{name: {}, namespace: ci}}, spec: {{
+  github: {{url: 'https://github.test/acme', secretName: github}}, template: {{spec: {{containers: [{{name: runner,
+  env: [{{name: NOTE, value: "it's"}}], resources: {{requests: {{cpu: {}, memory: 4Gi}}, limits: {{memory: 4Gi}}}}}}]}}}}}}}})",
+                        name, cpu);
+    }
+    return file("cluster.yaml", text);
+  }
+  /// Six jobs of a minute at a time, four times in each working morning.
+  [[nodiscard]] std::vector<Record> mornings(std::string_view peak) const {
+    std::vector<Record> records;
+    for (int job = 0; job < 4 * 24; ++job) {
+      Record& record =
+          records.emplace_back(finished_job(job, today - days(4 - (job / 24)) + 9h + (job % 24 / 6 * 30min)));
+      record.ended_at = *record.started_at + 1min;
+      record.pods.at(0).peaks["runner"] = amounts(peak);
+    }
+    return records;
+  }
+
+  Folder folder;
+  std::int64_t sequence = 0;
+  Time today = std::chrono::floor<days>(net::wall_time());
+};
+
+TEST_F(Commands, AJobIsFoundByWhateverAPersonPastes) {
+  Record killed = finished_job(7, net::wall_time() - 2h);
+  killed.outcome = Outcome::failed;
+  killed.name = "test \x1b]0;owned\a";
+  killed.mishap = {Cause::out_of_memory, "runner", killed.runner, "runner", "", "Killed"};
+  put({killed, finished_job(8, net::wall_time() - days(3))});
+  for (const char* job : {"1007", "linux-runner-00007", "pod/linux-runner-00007-workflow",
+                          "https://github.test/acme/widgets/actions/runs/1007",
+                          "<https://GitHub.test/Acme/widgets/actions/runs/1007/attempts/2>",
+                          "github.test/acme/widgets/actions/runs/1007/job/55?pr=1#step:2:1"}) {
+    const auto output = berth({"explain", job});
+    EXPECT_THAT(
+        output.text,
+        HasSubstr("It died after 1h: the container runner of the runner pod linux-runner-00007 ran out of memory."));
+    EXPECT_THAT(output.text,
+                testing::AllOf(HasSubstr("connecting the runner"), HasSubstr("  Killed"), Not(HasSubstr("\x1b"))));
+  }
+  EXPECT_EQ(berth({"explain", "https://other.test/acme/widgets/actions/runs/1007"}).exit_code, 1);
+  EXPECT_EQ(berth({"explain", "https://github.test/acme/widgets/pull/7"}).exit_code, 2);
+
+  const Json listed = json({"jobs", "--pool", "ci/linux", "--repository", "acme/widgets"});
+  ASSERT_EQ(listed.at("items").as_array().size(), 1);
+  const JsonView item = listed.at("items").at(0);
+  EXPECT_EQ(join({item["pool"].string(), item["node"].string(), item["outcome"].string(), item["cause"].string()}, " "),
+            "linux a failed OutOfMemory");
+  EXPECT_FALSE(item["peak"]);
+  EXPECT_EQ(json({"jobs", "--since", "7d"}).at("items").as_array().size(), 2);
+  EXPECT_THAT(berth({"jobs"}).text, Not(HasSubstr("\x1b")));
+  EXPECT_THAT(berth({"jobs", "--since", "yesterday"}).text, HasSubstr("--since"));
+}
+
+TEST_F(Commands, AStoreThatIsMissingIsNotMade) {
+  const auto output = berth({"jobs"});
+  EXPECT_EQ(output.exit_code, 2);
+  EXPECT_THAT(output.text, HasSubstr("No such file"));
+  EXPECT_FALSE(std::filesystem::exists(folder / "jobs.db"));
+}
+
+TEST_F(Commands, UsageIsPricedByNodeAndItsLinesAddUp) {
+  Record formula = finished_job(2, today - days(1));
+  formula.workflow_ref = "acme/widgets/.github/workflows/=cmd(\"a,b\").yml@refs/heads/main";
+  formula.pods.at(0).holding.node_labels = "kind=metal";
+  formula.budget = "red";
+  put({finished_job(1, today - days(1)), formula},
+      {{{.pool = "lab/ci/linux", .is_idle = true}, today - days(1), {{"cpu", 10}}}});
+  const std::string prices = file("prices.yaml", R"(
+    currency: EUR
+    hourly: {CPU: "0.5", memory: 0.25}
+    nodes: [{labels: {kind: metal}, hourly: {node: 12}}, {labels: {zone: a}, hourly: {cpu: 1}}])");
+  const Json bill = json({"usage", "--by", "budget", "--prices", prices});
+  std::vector<std::string> lines;
+  for (const JsonView line : bill.at("items").as_array())
+    lines.push_back(formatted("{} {} {}", line["budget"].string("-"), line["idle"].boolean(), line["cost"].number()));
+  EXPECT_THAT(lines, ElementsAre("red false 3", "- false 2", "- true 5"));
+  EXPECT_EQ(JsonView(bill)["total"]["cost"].number(), 10);
+  EXPECT_THAT(berth::to_text(bill.at("notes")), HasSubstr("nodes[1] match no node"));
+  EXPECT_EQ(berth({"usage", "--by", "workflow", "-o", "csv"}).text,
+            R"csv(repository,workflow,jobs,cpu-hours,memory-gib-hours,node-hours
+acme/widgets,"'=cmd(""a,b"").yml",1,2.000000,4.000000,0.250000
+acme/widgets,ci.yml,1,2.000000,4.000000,0.250000
+(idle),(idle),0,10.000000,0.000000,0.000000
+)csv");
+
+  const StringMap mistakes{{"hourly: {cpu: '0,5'}", "hourly.cpu: must be a number"},
+                           {"hourly: {cpu: $1}", "no currency"},
+                           {"hourly: {gpu: 1}", "is no resource"},
+                           {"cpu: 1", "cpu: unknown field"},
+                           {"hourly: {node: 1, cpu: 1}", "one or the other"},
+                           {"cpu,1", "one YAML document"}};
+  for (const auto& [text, cause] : mistakes) {
+    const auto output = berth({"usage", "--prices", file("bad.yaml", text)});
+    EXPECT_EQ(output.exit_code, 2);
+    EXPECT_THAT(output.text, HasSubstr(cause));
+  }
+  EXPECT_EQ(berth({"usage", "--prices", "examples/history/prices.yml"}).exit_code, 0);
+}
+
+TEST_F(Commands, AdviceHasEvidenceASimulatedEffectAndAPatch) {
+  put(mornings("{cpu: 1, memory: 3Gi}"));
+  const Json advice = json({"advise", "-f", cluster()});
+  const JsonView items = JsonView(advice)["items"];
+  const JsonView smaller = items.find("kind", "RequestsTooLarge");
+  EXPECT_EQ(smaller["summary"].view(), "Have the container runner request cpu 1250m instead of 8.");
+  EXPECT_THAT(smaller["evidence"].string(), HasSubstr("Over 96 jobs"));
+  EXPECT_LT(smaller["simulated"]["after"]["unusedCpuHours"].number(),
+            smaller["simulated"]["before"]["unusedCpuHours"].number() / 2);
+  const std::string command = smaller["apply"].string();
+  const auto shell = run({"sh", "-c", "kubectl() { shift 8; printf %s \"$1\"; }; " + command});
+  EXPECT_EQ(parse_json(shell.text).value_or(Json()), smaller["patch"].json()) << command;
+  EXPECT_THAT(items.find("kind", "SmallerPool")["apply"].string(), HasSubstr("+    runs-on: small"));
+  EXPECT_THAT(berth::to_text(advice.at("notes")), HasSubstr("ci/small has too little data: 0 jobs"));
+}
+
+TEST_F(Commands, SlowStartsAtTheSameHoursCallForASchedule) {
+  std::vector<Record> records = mornings("{cpu: 6, memory: 3Gi}");
+  for (Record& record : records) {
+    for (const auto time : {&Record::running_at, &Record::started_at, &Record::ended_at}) *(record.*time) += 40s;
+  }
+  for (Record& record : records | std::views::take(3)) {
+    record.outcome = Outcome::failed;
+    record.mishap = {Cause::out_of_memory, "runner", record.runner, "runner"};
+  }
+  put(records);
+  const Json advice = json({"advise", "linux", "-f", cluster()});
+  const JsonView items = JsonView(advice)["items"];
+  EXPECT_EQ(items.array().size(), 2) << advice;
+  EXPECT_THAT(berth::to_text(items.find("kind", "RequestsTooSmall")["patch"].json()),
+              HasSubstr(R"("limits":{"memory":"6Gi"})"));
+  const JsonView schedule = items.find("kind", "Schedule");
+  EXPECT_THAT(schedule["summary"].string(), HasSubstr("6 spare slots from 08:45 to 11:00 UTC")) << advice;
+  EXPECT_LT(schedule["simulated"]["after"]["p95Seconds"].number(),
+            schedule["simulated"]["before"]["p95Seconds"].number() * 0.8);
+}
+
+TEST_F(Commands, TheSimulatorReplaysTheRecordsWithTheirTimings) {
+  std::vector<Record> records = mornings("cpu: 1");
+  records.push_back({.pool = "lab/ci/linux", .job = "waits", .assigned_at = today});
+  put(records);
+  const Json result = json({"simulate", "-f", cluster(), "--no-arc"});
+  EXPECT_EQ(JsonView(result)["jobs"]["completed"].integer(), 96);
+  EXPECT_EQ(JsonView(result)["leftOut"]["unfinished"].integer(), 1);
+  EXPECT_THAT(berth::to_text(result.at("notes")), HasSubstr("a pod starts in 3s"));
+}
+
+}  // namespace
+}  // namespace berth::history
