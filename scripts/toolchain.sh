@@ -68,7 +68,7 @@ once() {
   (
     flock 9
     [ ! -e "$1/.complete" ] || exit 0
-    rm -rf "$1" && mkdir "$1" && cd "$1"
+    rm -rf "$1" && mkdir "$1" && cd "$1" || exit
     "${@:2}" >&2
     touch .complete
   ) 9>"$1.lock"

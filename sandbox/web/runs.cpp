@@ -1,6 +1,7 @@
 // The REST API's workflow runs, their jobs and re-runs, with its paging, ETags and rate limit.
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/encoding.hpp"
 #include "base/text.hpp"

@@ -165,6 +165,21 @@ TEST(Promises, AFinishedRunnerStaysUntilItsSuccessorsExist) {
   EXPECT_THAT(scene.settle(), ElementsAre("retire r1 (Finished)"));
 }
 
+TEST(Promises, RoomThatHasLongHadNoPodIsOfferedOnlyOnceItsSuccessorExists) {
+  Scene scene("maxRunners: 1");
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.book().polls().open({1, 1}, scene.now);
+  finish(scene, "r1");
+  scene.now += 40s;
+  const plan::Plan filling = decide(scene);
+  EXPECT_EQ(filling.offer.total, 0);
+  EXPECT_EQ(decide(scene).offer.total, 0);
+  const auto swap = std::get<plan::Swap>(filling.actions.at(0));
+  scene.book().created(swap.successors.at(0), swap.successors.at(0).name, {}, scene.now);
+  scene.settle();
+  EXPECT_EQ(scene.last.offer.total, 1);
+}
+
 TEST(Promises, ASquatterGetsTheRoomOnceNoPollOffersIt) {
   Scene scene("reserve: {spare: 0}");
   scene.add({.name = "r1", .role = Role::runner, .serves = "job"});

@@ -43,7 +43,10 @@ TEST_F(WorkerShares, AWorkerThatTheSchedulerHasForgottenBesideFreeRoomIsMadeAgai
   scene.add({.name = "w1", .role = Role::worker, .node = ""});
   const auto is_kept = Not(Contains(StartsWith("delete w1")));
   EXPECT_THAT(scene.after(40s), is_kept);
-  scene.change("w1", [](model::Pod& worker) { worker.nominated_to = "a"; });
+  scene.change("w1", [](model::Pod& worker) {
+    worker.nominated_to = "a";
+    worker.requests = {{"cpu", model::one_unit}};
+  });
   EXPECT_THAT(scene.after(1s), is_kept);
   // Its victim is slow to go.
   scene.crowd(8);

@@ -130,8 +130,10 @@ TEST_F(Room, APodOfHigherPriorityTakesASlotAndBerthReservesAgain) {
 
   queue_jobs("linux", 3, "100ms");
   expect_all_succeed(3);
+  // It waits out the scheduler's back-off first.
+  EVENTUALLY(to_text(get(kube::pods, "other")).contains(R"("phase":"Running")"));
   const Json other = get(kube::pods, "other");
-  EXPECT_EQ(at(other, "status.phase").view(), "Running") << "Berth displaced an ordinary pod";
+  EXPECT_FALSE(at(other, "metadata.deletionTimestamp")) << "Berth displaced an ordinary pod";
   add_node("b", 1);
   EVENTUALLY(offer("linux") == 2);
 }

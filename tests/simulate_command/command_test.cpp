@@ -289,7 +289,7 @@ TEST_F(SimulateCommand, BadInputGetsItsCauseAndExitCode2) {
   put("priced.yaml",
       "{kind: Node, metadata: {name: a, annotations: {berth.dev/hourly-price: $1}}, status: {allocatable: {cpu: 1}}}");
   const std::pair<std::string_view, std::string_view> cases[] = {
-      {"-f c.yaml", "give --trace FILE, or --generate"},
+      {"-f c.yaml", "give --trace FILE or --history, or --generate"},
       {"-f c.yaml --trace t.csv --generate 5", "cannot go together"},
       {"-f - --trace -", "only one file can be standard input"},
       {"-f c.yaml --trace none.csv", "cannot read none.csv: No such file"},

@@ -189,9 +189,12 @@ TEST_F(Sharing, ALonePoolTakesAllAndGivesBackByWeight) {
   start();
   run_until(5min);
   EXPECT_GE(mean_jobs(25min)[0], 15) << "the other pool's looks cost the rest";
-  EXPECT_TRUE(trial->run_for(5min, [&] { return trial->world().github.statistics(0).assigned_jobs == 16; }));
-  EXPECT_EQ(to_text(trial->status_of(0).at("share")),
-            R"({"fair":4,"used":16,"borrowed":12,"waitsFor":[],"budgets":[]})");
+  // Between two of those looks.
+  EXPECT_TRUE(trial->run_for(5min, [&] {
+    return trial->world().github.statistics(0).assigned_jobs == 16 &&
+           to_text(trial->status_of(0).at("share")) ==
+               R"({"fair":4,"used":16,"borrowed":12,"waitsFor":[],"budgets":[]})";
+  }));
   run_until(65min);
   EXPECT_THAT(mean_jobs(10min), testing::ElementsAre(DoubleNear(4, 0.5), DoubleNear(6, 0.5)));
 }

@@ -5,6 +5,7 @@
 #include <boost/container/small_vector.hpp>
 
 #include "plan/book/tracked.hpp"
+#include "plan/timing.hpp"
 
 namespace berth::plan {
 
@@ -23,6 +24,13 @@ struct Promise {
   Name runner;
   /// The ledger's verdict: a pod that will not give way has taken the room.
   bool is_lost = false;
+  /// It took the place of one that was stale.
+  bool follows_stale = false;
+
+  /// The room has had no pod since a job ended, too long ago for that job's offer to stand on it.
+  [[nodiscard]] bool is_stale(Time now) const {
+    return cause == Cause::job_ended ? now > since + slow_bind_patience : follows_stale;
+  }
 };
 
 /// A slot's room for one pod. It has a tenant or a promise, or neither.

@@ -90,8 +90,11 @@ void Book::begin(const NewPod& pod, Time now) {
   tracked.writes.stage = Stage::under_way;
   tracked.held_to = pod.held_to.value_or(std::vector<std::string>());
   // A successor may be smaller than the room that it is given.
-  if (tracked.is_successor()) set_promise(tracked.slot->parts.at(tracked.part), {});
+  Part& part = tracked.slot->parts.at(tracked.part);
+  const bool was_stale = part.promise && part.promise->is_stale(now);
+  if (tracked.is_successor()) set_promise(part, {});
   review(tracked, now);
+  if (part.promise) part.promise->follows_stale = was_stale;
 }
 
 void Book::begin(const MakeWay& action, Time now) {

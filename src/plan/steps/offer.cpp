@@ -12,12 +12,24 @@ struct Backing {
   int wanted = 0;
 };
 
+/// Stale room is offered anew only once the scheduler can see it.
+bool awaits_successor(const Draft& draft, const SlotView& slot) {
+  const auto* swapping = std::get_if<Swapping>(&slot.state);
+  const auto has_none = [&](const PartView& view) {
+    const Part& part = *view.part;
+    return part.promise && part.promise->is_stale(draft.now) && (part.next == nullptr || part.next->pod.uid.empty());
+  };
+  return swapping != nullptr && !swapping->is_for_runner && !slot.is_outgoing &&
+         std::ranges::any_of(slot.parts, has_none);
+}
+
 Backing find_backing(const Draft& draft) {
   const Stock& stock = draft.stock;
   const Target& target = draft.target;
   int ready = stock.secured;
   int yielding = 0;
   for (const SlotView& slot : draft.slots) {
+    if (awaits_successor(draft, slot)) --ready;
     const bool is_spare = slot.is<Secured>();
     if (is_spare && !slot.is_outgoing && is_mislabelled(slot)) --ready;
     if (is_spare && slot.is_yielding && slot.shape == draft.shape && !is_mislabelled(slot)) ++yielding;
