@@ -12,6 +12,7 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE -O2)
 include(cmake/sanitize.cmake)
 
+find_package(absl CONFIG REQUIRED)
 find_package(Boost 1.91 CONFIG REQUIRED COMPONENTS json process url)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(CURL 8.16 REQUIRED)

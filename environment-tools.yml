@@ -8,5 +8,6 @@ dependencies:
   - kubernetes-node=1.34
   - patchelf
   - postgresql=18
+  - vault=2.0
   # It has the OpenTelemetry Collector's receiver.
   - otel-tui=0.7

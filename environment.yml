@@ -8,6 +8,7 @@ dependencies:
   - cmake
   - ninja
   - ccache
+  - libabseil
   - libboost-devel=1.91
   - libcurl=8
   - openssl=3

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# package.sh BUILD: makes the archive, the image and the chart in BUILD/dist, from the programs built there.
+# package.sh BUILD: makes the archive, the image and the charts in BUILD/dist, from the programs built there.
 # BERTH_IMAGE is the image's repository, and what the chart then installs by default.
 set -euo pipefail
 umask 022
@@ -83,11 +83,12 @@ PATH=$(dirname "$(readlink -f "$0")")/../libexec/berth:$PATH exec berth-sandbox 
 SCRIPT
 }
 
-make_chart() {
+make_charts() {
   cp -rL "$root/charts/berth" "$work/chart"
   sed -i "s|^  repository: .*|  repository: $repository|" "$work/chart/values.yaml"
   helm package "$work/chart" --destination "$dist" >/dev/null
-  install -D -m 644 -t "$tree/share/berth" "$dist/berth-$version.tgz"
+  helm package "$root/charts/berth-pools" --version "$version" --destination "$dist" >/dev/null
+  install -D -m 644 -t "$tree/share/berth" "$dist"/berth-{,pools-}"$version.tgz"
 }
 
 # berth and what it reads at run time, with no shell. The Containerfile copies this folder too.
@@ -142,7 +143,7 @@ make_image() {
 rm -rf "$dist"
 mkdir -p "$dist"
 bundle_programs
-make_chart
+make_charts
 make_root
 make_image
 pack -C "$work" -c "$name" | gzip -n -4 >"$dist/$name.tar.gz"

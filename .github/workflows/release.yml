@@ -36,5 +36,7 @@ jobs:
           ./dev exec crane auth login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
           ./dev exec helm registry login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
           ./dev exec crane push "build/dist/berth-$version-image.tar" "ghcr.io/${GITHUB_REPOSITORY,,}:$version"
-          ./dev exec helm push "build/dist/berth-$version.tgz" "oci://ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/charts"
+          for chart in berth berth-pools; do
+            ./dev exec helm push "build/dist/$chart-$version.tgz" "oci://ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/charts"
+          done
           gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes build/dist/*

@@ -15,6 +15,8 @@ replicas: 2
 namespaces: []
 # With such a list: where pools may keep their Secrets, besides the release's namespace.
 secretNamespaces: []
+# The vaults at which a pool may have Berth sign in as itself, such as [https://vault.example.com].
+vaults: []
 
 pools:
   # False gives a webhook-only install: no CRDs, priority classes or rights over pods.

@@ -33,6 +33,7 @@ items:
             - {name: Status, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
             - {name: Room, type: string, jsonPath: '.status.conditions[?(@.type=="Reserved")].reason'}
             - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+            - {name: Version, type: string, priority: 1, jsonPath: .status.runnerVersion.version}
             - {name: URL, type: string, priority: 1, jsonPath: .spec.github.url}
             - {name: Why, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Reserved")].message'}
           schema:
@@ -95,7 +96,14 @@ items:
                     github:
                       description: Where jobs come from.
                       type: object
-                      required: [url, secretName]
+                      required: [url]
+                      x-kubernetes-validations:
+                        - rule: has(self.secretName) || has(self.vault)
+                          fieldPath: .secretName
+                          message: is required without vault
+                        - rule: '!has(self.secretName) || !has(self.vault)'
+                          fieldPath: .vault
+                          message: cannot go with secretName
                       properties:
                         url:
                           description: >-
@@ -116,6 +124,66 @@ items:
                           description: >-
                             A Secret with github_token, or with github_app_id, github_app_installation_id and
                             github_app_private_key. Changes apply at once.
+                        vault:
+                          description: A vault that has those keys, instead of a Secret.
+                          type: object
+                          required: [url]
+                          x-kubernetes-validations:
+                            - rule: has(self.hashicorp) != has(self.azure)
+                              message: must set either hashicorp or azure
+                            - rule: has(self.secretName) || !has(self.hashicorp) || has(self.hashicorp.role)
+                              fieldPath: .secretName
+                              message: is required without hashicorp.role
+                          properties:
+                            url:
+                              <<: &service-url
+                                type: string
+                                maxLength: 512
+                                pattern: '^https?://[a-zA-Z0-9.:-]+/?$'
+                              description: The vault's address.
+                            secretName:
+                              <<: *object-name
+                              description: >-
+                                A Secret to sign in with: token, or role_id and secret_id, for HashiCorp; client_secret or
+                                certificate for Azure. Without it Berth signs in as itself, if --vaults lists the vault.
+                            refreshInterval:
+                              description: Time between readings.
+                              type: string
+                              maxLength: 32
+                              default: 5m
+                              x-kubernetes-validations:
+                                - rule: duration(self) >= duration('1s')
+                                  message: must be a duration of 1s or more
+                            hashicorp:
+                              description: An entry of a key/value engine, version 2, in HashiCorp Vault.
+                              type: object
+                              required: [path]
+                              properties:
+                                mount:
+                                  <<: &vault-path
+                                    type: string
+                                    maxLength: 512
+                                    pattern: '^[\w@-][\w.@-]*(/[\w@-][\w.@-]*)*$'
+                                  description: Where the engine is mounted.
+                                  default: secret
+                                path: {<<: *vault-path, description: The entry's path in the engine.}
+                                namespace: {<<: *vault-path, description: Vault's namespace.}
+                                authMount: {<<: *vault-path, description: "Where the sign-in method is mounted: by default kubernetes, or approle."}
+                                role: {description: The role under which Berth signs in as itself., type: string, minLength: 1, maxLength: 253}
+                            azure:
+                              description: A secret in Azure Key Vault, whose value is a JSON object.
+                              type: object
+                              required: [secret, tenantId, clientId]
+                              properties:
+                                secret:
+                                  <<: &azure-name
+                                    type: string
+                                    maxLength: 127
+                                    pattern: '^[a-zA-Z0-9][a-zA-Z0-9.-]*$'
+                                  description: Its name.
+                                tenantId: {<<: *azure-name, description: The Microsoft Entra tenant.}
+                                clientId: {<<: *azure-name, description: The application or managed identity to sign in as.}
+                                authorityUrl: {<<: *service-url, description: Microsoft Entra in another cloud than the public one.}
                         secretNamespace:
                           description: >-
                             Where that Secret is, and those of the proxies, the feed and the webhook. By default this
@@ -624,6 +692,24 @@ items:
                           <<: *duration
                           description: Time between readings.
                           default: 45s
+                    resourceMeta:
+                      description: Labels and annotations for what Berth makes beside the pods.
+                      type: object
+                      properties:
+                        serviceAccount:
+                          description: The runners' service account, unless the template names one.
+                          type: object
+                          properties:
+                            name:
+                              <<: *object-name
+                              description: By default POOL-berth-runner. An account of another name is made if need be, and outlives the pool.
+                            <<: &meta-fields
+                              labels: {description: Its labels., type: object, additionalProperties: {type: string}}
+                              annotations: {description: Its annotations., type: object, additionalProperties: {type: string}}
+                        role: {description: The container hooks' Role., type: object, properties: *meta-fields}
+                        roleBinding: {description: Its RoleBinding., type: object, properties: *meta-fields}
+                        disruptionBudget: {description: The pool's PodDisruptionBudget., type: object, properties: *meta-fields}
+                        runnerSecret: {description: Each runner's Secret., type: object, properties: *meta-fields}
                     rerun:
                       description: Having GitHub run a job again. The credentials need to write the repositories' Actions.
                       type: object
@@ -721,6 +807,22 @@ items:
                       description: What the pool's images allow, kept for when their registry is down.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    images:
+                      description: The moving tags of the runner's pod, and the digests that its pods name.
+                      type: array
+                      x-kubernetes-list-type: atomic
+                      items:
+                        type: object
+                        properties:
+                          image: {description: As in the template., type: string}
+                          digest: {description: Where that leads., type: string}
+                    runnerVersion:
+                      description: The runner's version, once one has had a job.
+                      type: object
+                      properties:
+                        version: {description: As GitHub reports it., type: string}
+                        acceptedUntil: {description: "When GitHub stops accepting it, if it has said.", type: string, format: date-time}
+                        revision: {description: The template's revision that this is about., type: string}
                     defaults:
                       description: What the namespace and the runner's image gave the templates, kept for when they cannot be asked.
                       type: object

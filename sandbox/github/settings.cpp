@@ -74,6 +74,8 @@ constexpr auto switches = std::to_array<Switch>({
     {"hook-delay", &Settings::hook_delay},
     {"old-hooks", &Settings::old_hooks},
     {"new-hooks", &Settings::new_hooks},
+    {"runner-version", &Settings::runner_version},
+    {"runner-deprecates-at", &Settings::runner_deprecates_at},
 });
 
 Result<> assign(bool& target, const std::string& text) {

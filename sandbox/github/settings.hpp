@@ -73,6 +73,9 @@ struct Settings {
   /// The files in the runner's image that hold each version of the hooks.
   std::string old_hooks = "/home/runner/k8s/index.js";
   std::string new_hooks = "/home/runner/k8s-novolume/index.js";
+  std::string runner_version = "2.337.0";
+  /// RFC 3339. Empty: no day has been named.
+  std::string runner_deprecates_at;
 };
 
 /// The settings with the changes made, or the first mistake among them.

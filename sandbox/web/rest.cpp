@@ -56,12 +56,39 @@ Answer registration_token(const Call& call, const std::string& scope) {
                        "application/vnd.github.v3+json");
 }
 
-/// Runs, the token's user, an organisation, or the runner groups of one or of an enterprise.
+/// `rest` follows "/actions/runners": the list by name, or a version's last days.
+Answer describe_runners(const Call& call, const std::string& scope, std::string_view rest) {
+  const Broker& broker = call.github->broker;
+  const Settings& settings = broker.settings();
+  if (!settings.runner_permission) return refuse(403, "", "Resource not accessible by personal access token");
+  if (const auto version = between(rest, "/deprecations/", "")) {
+    const Json last_day = settings.runner_deprecates_at.empty() ? Json() : Json(settings.runner_deprecates_at);
+    return net::json_response(
+        200,
+        {{"runner_version", *version}, {"registration_deprecates_at", nullptr}, {"runtime_deprecates_at", last_day}});
+  }
+  if (!rest.empty() || call.parameter("name").empty()) return call.breach("no such endpoint", 404);
+  JsonArray runners;
+  for (const auto& [id, runner] : broker.runners()) {
+    if (runner.scope != scope || runner.name != call.parameter("name")) continue;
+    runners.push_back({{"id", id},
+                       {"name", runner.name},
+                       {"status", runner.online ? "online" : "offline"},
+                       {"busy", runner.job != 0},
+                       {"version", runner.online ? Json(settings.runner_version) : Json()}});
+  }
+  return net::json_response(200, {{"total_count", runners.size()}, {"runners", runners}});
+}
+
+/// Runs, runners, the token's user, an organisation, or the runner groups of one or of an enterprise.
 Answer describe(const Call& call, std::string_view path) {
   const auto grant = call.authenticate("Bearer", {TokenKind::personal, TokenKind::installation});
   if (!grant) return std::unexpected(grant.error());
   if (path.starts_with("repos/") && (path.contains("/actions/runs") || path.contains("/actions/jobs/")))
     return answer_runs(call, path.substr(6));
+  constexpr std::string_view runners = "/actions/runners";
+  if (const auto scope = path.contains(runners) ? scope_of_resource(path.substr(0, path.find(runners))) : std::nullopt)
+    return describe_runners(call, *scope, path.substr(path.find(runners) + runners.size()));
   const Broker& broker = call.github->broker;
   if (path == "user") {
     if (grant->kind != TokenKind::personal) return refuse(403, "", "Resource not accessible by integration");

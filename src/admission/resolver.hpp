@@ -27,6 +27,7 @@ class Resolver {
   /// Whether the subject's one image runs more than a shell by itself. Nothing if the registry has not said.
   net::Task<std::optional<bool>> starts_by_itself(std::string space, arch::ArchSubject subject, Duration patience);
 
+  [[nodiscard]] Duration cache_lifetime() const { return catalog_.cache_lifetime(); }
   [[nodiscard]] const arch::ArchPolicy& policy() const { return policy_; }
 
  private:

@@ -1,10 +1,11 @@
 #include "base/time.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cstdint>
 #include <limits>
 #include <ranges>
+
+#include <absl/strings/ascii.h>
+#include <absl/time/time.h>
 
 #include "base/text.hpp"
 
@@ -47,27 +48,26 @@ std::optional<std::int64_t> take_duration_part(std::string_view& text) {
   return *count * *unit + part;
 }
 
-/// Whether `text` starts like `shape`, in which 0 stands for any digit.
-bool starts_like(std::string_view text, std::string_view shape) {
-  return std::ranges::equal(text.substr(0, shape.size()), shape,
-                            [](char c, char wanted) { return wanted == '0' ? digits.contains(c) : c == wanted; });
+/// Whether `text` is like `shape`, in which 0 stands for any digit.
+bool is_like(std::string_view text, std::string_view shape) {
+  return std::ranges::equal(text, shape,
+                            [](char c, char wanted) { return wanted == '0' ? absl::ascii_isdigit(c) : c == wanted; });
 }
 
-int number_at(std::string_view text, std::size_t position, std::size_t length) {
-  return static_cast<int>(parse_integer(text.substr(position, length)).value_or(0));
+/// Abseil also takes "infinite-past", short fields and offsets, and spaces around it all.
+bool is_rfc3339(std::string_view text) {
+  if (!is_like(text.substr(0, 19), "0000-00-00T00:00:00")) return false;
+  const std::string_view zone = text.substr(std::min(text.find_first_not_of(".0123456789", 19), text.size()));
+  return zone == "Z" || is_like(zone, "+00:00") || is_like(zone, "-00:00");
 }
 
-std::string format_to_second(Time time) {
-  const auto day = std::chrono::floor<std::chrono::days>(time);
-  const std::chrono::year_month_day date(day);
-  const std::chrono::hh_mm_ss clock(time - day);
-  return formatted("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}", static_cast<int>(date.year()),
-                   static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()), clock.hours().count(),
-                   clock.minutes().count(), clock.seconds().count());
+std::string format_in_utc(std::string_view format, Time time) {
+  return absl::FormatTime(format, absl::FromUnixMillis(time.time_since_epoch().count()), absl::UTCTimeZone());
 }
 
 }  // namespace
 
+/// It must agree with the API server, and Abseil's rounds long fractions otherwise than Go, or refuses them.
 Result<Duration> parse_duration(std::string_view text) {
   const auto invalid = [&] {
     return fail(formatted("\"{}\" is not a duration such as 30s, 5m or 1h30m", printable(text, 40)));
@@ -88,50 +88,22 @@ Result<Duration> parse_duration(std::string_view text) {
 }
 
 std::string format_duration(Duration duration) {
-  if (duration < 0s) return "-" + format_duration(-duration);
-  if (duration == 0s) return "0s";
-  const std::chrono::hh_mm_ss clock(duration);
-  const std::array<std::pair<std::int64_t, std::string_view>, 4> parts{{{clock.hours().count(), "h"},
-                                                                        {clock.minutes().count(), "m"},
-                                                                        {clock.seconds().count(), "s"},
-                                                                        {clock.subseconds().count(), "ms"}}};
-  std::string text;
-  for (const auto& [count, unit] : parts) {
-    if (count != 0) text += formatted("{}{}", count, unit);
-  }
-  return text;
+  return duration == 0s ? "0s" : absl::FormatDuration(absl::FromChrono(duration));
 }
 
 std::optional<Time> parse_time(std::string_view text) {
-  using namespace std::chrono;
-  constexpr std::string_view shape = "0000-00-00T00:00:00";
-  if (!starts_like(text, shape)) return std::nullopt;
-  const year_month_day date = year(number_at(text, 0, 4)) / number_at(text, 5, 2) / number_at(text, 8, 2);
-  const hours hour(number_at(text, 11, 2));
-  const minutes minute(number_at(text, 14, 2));
-  const seconds second(number_at(text, 17, 2));
-  if (!date.ok() || date.year() <= year(1) || hour > 23h || minute > 59min || second > 60s) return std::nullopt;
-  Time time = sys_days(date) + hour + minute + second;
-
-  text.remove_prefix(shape.size());
-  if (text.starts_with('.')) {
-    text.remove_prefix(1);
-    const std::string fraction(take_prefix(text, text.find_first_not_of(digits)));
-    time += Duration(number_at(fraction + "000", 0, 3));
-  }
-  if (text == "Z") return time;
-  if (text.size() != 6 || !(starts_like(text, "+00:00") || starts_like(text, "-00:00"))) return std::nullopt;
-  const minutes offset = hours(number_at(text, 1, 2)) + minutes(number_at(text, 4, 2));
-  return text[0] == '+' ? time - offset : time + offset;
+  absl::Time time;
+  if (!is_rfc3339(text) || text < "0002" || !absl::ParseTime(absl::RFC3339_full, text, &time, nullptr))
+    return std::nullopt;
+  return Time(Duration(absl::ToUnixMillis(time)));
 }
 
 std::string format_time(Time time) {
-  return format_to_second(time) + "Z";
+  return format_in_utc("%E4Y-%m-%dT%H:%M:%SZ", time);
 }
 
 std::string format_precise_time(Time time) {
-  return formatted("{}.{:03}Z", format_to_second(time),
-                   (time - std::chrono::floor<std::chrono::seconds>(time)).count());
+  return format_in_utc("%E4Y-%m-%dT%H:%M:%E3SZ", time);
 }
 
 }  // namespace berth

@@ -17,7 +17,7 @@ using Time = std::chrono::sys_time<Duration>;
 /// Go's syntax, as Kubernetes uses it: "90s", "1h30m", "1.5h", "0". Parts of a millisecond are dropped.
 Result<Duration> parse_duration(std::string_view text);
 
-/// "2m10s", "500ms".
+/// "2m10s", "1.5s", "500ms".
 std::string format_duration(Duration duration);
 
 /// RFC 3339. Go's zero time, in year 1, means unset.

@@ -229,6 +229,13 @@ Command run_command() {
                            "How many runners GitHub registers for one scope in a window; 0 for any number", 0,
                            &options.registration_limit));
   command.add(duration_flag("--registration-window", "The length of that window", 1s, &options.registration_window));
+  command.add(list_flag("--vaults", "URL", "The vaults at which a pool may have Berth sign in as itself",
+                        &options.vaults.urls,
+                        [](std::string_view url) { return net::parse_url(url).transform([](const net::Url&) {}); }));
+  command.add(
+      text_flag("--vault-token-file", "FILE",
+                "A token of its service account for HashiCorp Vault alone. Azure gets $AZURE_FEDERATED_TOKEN_FILE",
+                &options.vaults.token_file));
   add_history_flags(command, &options);
   add_arch_component_flags(command, settings.get());
   add_election_flags(command, &options.election);

@@ -1,1 +1,1 @@
-berth_library(berth_control berth_admission berth_explain berth_github berth_tracing berth_kube berth_manifest prometheus-cpp::core)
+berth_library(berth_control berth_admission berth_explain berth_github berth_tracing berth_kube berth_manifest berth_vault prometheus-cpp::core)

@@ -31,6 +31,7 @@ Operator::Operator(Options options, kube::Config config)
       fleet_(net::random_number()),
       metrics_(options_.job_metrics),
       references_(&client_, [this] { reread_inputs(); }),
+      vaults_(options_.vaults, [this] { reread_inputs(); }),
       reach_(&client_, options_.own_namespace, [this] { reread_inputs(); }),
       volume_limits_(&client_,
                      [this](const Name& node, std::optional<int> limit) {
@@ -51,6 +52,7 @@ Operator::Operator(Options options, kube::Config config)
                 .client = &client_,
                 .fleet = &fleet_,
                 .references = &references_,
+                .vaults = &vaults_,
                 .reach = &reach_,
                 .accounts = &accounts_,
                 .demand = &demand_,
@@ -249,7 +251,8 @@ void Operator::watch_children(kube::Resource resource, const std::string& space)
 void Operator::show_child(kube::Resource resource, const model::Key& key, JsonView object) {
   for (auto pool = pools_.lower_bound({key.space, ""}); pool != pools_.end() && pool->first.space == key.space;
        ++pool) {
-    if (pool->second->children().name() == key.name) pool->second->children().observe(resource, object);
+    Children& children = pool->second->children();
+    if (children.has(resource, key.name.text())) children.observe(resource, key.name, object);
   }
 }
 

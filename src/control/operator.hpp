@@ -70,6 +70,7 @@ class Operator {
   plan::Fleet fleet_;
   Metrics metrics_;
   References references_;
+  Vaults vaults_;
   JobReach reach_;
   Accounts accounts_;
   DemandSources demand_;

@@ -66,6 +66,14 @@ struct HistoryOptions {
   std::string otlp_endpoint;
 };
 
+/// For signing in to vaults as Berth itself.
+struct VaultOptions {
+  /// The only addresses that get its token.
+  std::vector<std::string> urls;
+  /// For HashiCorp Vault. It has an audience of its own, so that it is no use at the API server.
+  std::string token_file;
+};
+
 struct JobMetricOptions {
   /// Of ARC's labels for jobs and workflows, those that are wanted.
   std::vector<std::string> labels;
@@ -97,6 +105,7 @@ struct Options {
   Observer* observer = nullptr;
   ElectionOptions election;
   HistoryOptions history;
+  VaultOptions vaults;
   JobMetricOptions job_metrics;
 };
 

@@ -26,6 +26,7 @@ struct Services {
   kube::Client* client = nullptr;
   plan::Fleet* fleet = nullptr;
   References* references = nullptr;
+  Vaults* vaults = nullptr;
   JobReach* reach = nullptr;
   Accounts* accounts = nullptr;
   DemandSources* demand = nullptr;

@@ -60,8 +60,9 @@ class Inquiry {
     check_ceiling();
     check_jobs();
     add_if_false("NodesHealthy", Health::limited);
-    for (const std::string_view type : {"RunnersHealthy", "Sized", "DemandKnown", "HasRequests", "PrioritiesOrdered",
-                                        "PlaceholdersMatch", "ArchitectureKnown", "Recorded"})
+    for (const std::string_view type :
+         {"RunnersHealthy", "Sized", "DemandKnown", "HasRequests", "PrioritiesOrdered", "PlaceholdersMatch",
+          "ArchitectureKnown", "Recorded", "VaultRead", "RunnerCurrent"})
       add_if_false(type, Health::ok);
     check_probe();
     check_age();

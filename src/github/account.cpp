@@ -224,7 +224,7 @@ net::Task<Answer<Account::Admin>> Account::sign_in() {
   if (token) {
     token = co_await fetch_token({.doing = "getting a registration token",
                                   .method = "POST",
-                                  .target = rest + registration_token_path(access_.scope),
+                                  .target = rest + scope_path(access_.scope) + "/actions/runners/registration-token",
                                   .token = *token,
                                   .headers = {{"content-type", "application/vnd.github.v3+json"}}});
     const bool is_withheld = !token && (token.error().status == 403 || token.error().status == 404);

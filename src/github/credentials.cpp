@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/encoding.hpp"
 #include "base/text.hpp"
 #include "net/crypto.hpp"
 #include "net/http.hpp"
@@ -40,10 +39,7 @@ Result<std::string> app_jwt(const Credentials& credentials, Time wall_time) {
   // Backdated against clock skew, and within GitHub's limit of ten minutes.
   const auto issued = std::chrono::floor<std::chrono::seconds>(wall_time - 60s).time_since_epoch();
   const Json claims{{"iss", credentials.app_id}, {"iat", issued.count()}, {"exp", (issued + 9min).count()}};
-  const std::string content = to_base64_url(R"({"alg":"RS256","typ":"JWT"})") + "." + to_base64_url(to_text(claims));
-  return net::sign_rs256(credentials.private_key, content).transform([&](const std::string& signature) {
-    return content + "." + to_base64_url(signature);
-  });
+  return net::sign_jwt(credentials.private_key, {}, claims);
 }
 
 }  // namespace berth::github

@@ -114,11 +114,10 @@ std::string rest_base(const model::GitHubScope& scope, bool force_enterprise_ser
   return formatted("{}://api.{}", scope.scheme, host == "www.github.com" ? "github.com" : host);
 }
 
-std::string registration_token_path(const model::GitHubScope& scope) {
-  constexpr std::string_view tail = "actions/runners/registration-token";
-  if (!scope.enterprise.empty()) return formatted("/enterprises/{}/{}", scope.enterprise, tail);
-  if (scope.repository.empty()) return formatted("/orgs/{}/{}", scope.organization, tail);
-  return formatted("/repos/{}/{}/{}", scope.organization, scope.repository, tail);
+std::string scope_path(const model::GitHubScope& scope) {
+  if (!scope.enterprise.empty()) return "/enterprises/" + scope.enterprise;
+  if (scope.repository.empty()) return "/orgs/" + scope.organization;
+  return formatted("/repos/{}/{}", scope.organization, scope.repository);
 }
 
 std::string_view needed_permission(const model::GitHubScope& scope) {

@@ -47,7 +47,8 @@ Answer<Session> decode_session(JsonView object, const Session& known = {});
 Answer<Message> decode_message(JsonView envelope);
 
 std::string rest_base(const model::GitHubScope& scope, bool force_enterprise_server);
-std::string registration_token_path(const model::GitHubScope& scope);
+/// "/orgs/acme".
+std::string scope_path(const model::GitHubScope& scope);
 
 /// What a token or an App must have to manage the scope's runners, in words.
 std::string_view needed_permission(const model::GitHubScope& scope);

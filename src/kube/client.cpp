@@ -91,9 +91,9 @@ net::Task<Answer> Client::strategic_patch(std::string path, Json patch, Echo ech
 }
 
 net::Task<Answer> Client::apply(std::string path, Json object) {
-  path += path.contains('?') ? '&' : '?';
-  return write("PATCH", path + "fieldManager=berth&force=true", "application/apply-patch+yaml", std::move(object),
-               Echo::whole);
+  // An object that several pools apply needs a manager for each, which the path then names.
+  if (!path.contains("fieldManager=")) path += path.contains('?') ? "&fieldManager=berth" : "?fieldManager=berth";
+  return write("PATCH", path + "&force=true", "application/apply-patch+yaml", std::move(object), Echo::whole);
 }
 
 net::Task<Answer> Client::remove(std::string path, Deletion deletion, Echo echo) {

@@ -17,10 +17,18 @@ JsonObject reference_to(std::string_view kind, std::string_view name, std::strin
   return {{"apiVersion", "v1"}, {"kind", kind}, {"name", name}, {"uid", uid}};
 }
 
+JsonObject metadata_of(std::string_view name, std::string_view pool, const model::Metadata& meta) {
+  JsonObject metadata{{"name", name}, {"labels", to_json(meta.labels)}};
+  object_at(metadata, "labels")[model::label::pool] = pool;
+  if (!meta.annotations.empty()) metadata["annotations"] = to_json(meta.annotations);
+  return metadata;
+}
+
 /// Everything but the account itself belongs to the account, and so outlasts the pool's last runner.
-JsonObject account_object(const Owner& owner, std::string_view api_version, std::string_view kind) {
+JsonObject account_object(const Owner& owner, std::string_view api_version, std::string_view kind,
+                          const model::Metadata& meta) {
   const std::string name = account_name(owner.key.name);
-  JsonObject metadata{{"name", name}, {"labels", JsonObject{{model::label::pool, owner.key.name}}}};
+  JsonObject metadata = metadata_of(name, owner.key.name.text(), meta);
   if (kind != "ServiceAccount")
     metadata["ownerReferences"] = JsonArray(1, reference_to("ServiceAccount", name, owner.account_uid));
   return {{"apiVersion", api_version}, {"kind", kind}, {"metadata", std::move(metadata)}};
@@ -28,29 +36,37 @@ JsonObject account_object(const Owner& owner, std::string_view api_version, std:
 
 }  // namespace
 
-Json service_account(const Owner& owner, bool for_hooks) {
-  JsonObject account = account_object(owner, "v1", "ServiceAccount");
+Json service_account(const Owner& owner, const model::ResourceMeta& meta, bool for_hooks) {
+  const bool is_runners = runner_account_name(meta, owner.key.name) == account_name(owner.key.name);
+  JsonObject account =
+      account_object(owner, "v1", "ServiceAccount", is_runners ? meta.service_account : model::Metadata());
   if (for_hooks) account["automountServiceAccountToken"] = true;
   return account;
 }
 
-Json hook_role(const Owner& owner, model::ContainerMode mode) {
-  JsonObject role = account_object(owner, "rbac.authorization.k8s.io/v1", "Role");
+Json named_account(const Owner& owner, const model::ResourceMeta& meta) {
+  return {{"apiVersion", "v1"},
+          {"kind", "ServiceAccount"},
+          {"metadata", metadata_of(meta.account_name, owner.key.name.text(), meta.service_account)}};
+}
+
+Json hook_role(const Owner& owner, const model::ResourceMeta& meta, model::ContainerMode mode) {
+  JsonObject role = account_object(owner, "rbac.authorization.k8s.io/v1", "Role", meta.role);
   role["rules"] = hook_rules(mode);
   return role;
 }
 
-Json hook_role_binding(const Owner& owner) {
-  const std::string name = account_name(owner.key.name);
-  JsonObject binding = account_object(owner, "rbac.authorization.k8s.io/v1", "RoleBinding");
-  binding["roleRef"] = {{"apiGroup", rbac_group}, {"kind", "Role"}, {"name", name}};
-  binding["subjects"] =
-      JsonArray(1, JsonObject{{"kind", "ServiceAccount"}, {"name", name}, {"namespace", owner.key.space}});
+Json hook_role_binding(const Owner& owner, const model::ResourceMeta& meta, const std::set<std::string>& accounts) {
+  JsonObject binding = account_object(owner, "rbac.authorization.k8s.io/v1", "RoleBinding", meta.role_binding);
+  binding["roleRef"] = {{"apiGroup", rbac_group}, {"kind", "Role"}, {"name", account_name(owner.key.name)}};
+  for (const std::string& name : accounts)
+    array_at(binding, "subjects")
+        .push_back({{"kind", "ServiceAccount"}, {"name", name}, {"namespace", owner.key.space}});
   return binding;
 }
 
-Json disruption_budget(const Owner& owner) {
-  JsonObject budget = account_object(owner, "policy/v1", "PodDisruptionBudget");
+Json disruption_budget(const Owner& owner, const model::ResourceMeta& meta) {
+  JsonObject budget = account_object(owner, "policy/v1", "PodDisruptionBudget", meta.disruption_budget);
   const JsonObject labels{{model::label::pool, owner.key.name}, {model::label::guarded, "true"}};
   budget["spec"] = {{"minAvailable", 1'000'000},
                     {"unhealthyPodEvictionPolicy", "IfHealthyBudget"},
@@ -58,14 +74,15 @@ Json disruption_budget(const Owner& owner) {
   return budget;
 }
 
-Json runner_secret(const plan::PodRef& runner, const StringMap& data) {
+Json runner_secret(const plan::PodRef& runner, const model::Metadata& meta, const StringMap& data) {
   JsonObject encoded;
   for (const auto& [key, value] : data) encoded[key] = to_base64(value);
-  const JsonObject labels{{model::label::pool, runner.pool}, {model::label::role, to_text(model::Role::runner)}};
-  const JsonArray owners(1, reference_to("Pod", runner.key.name, runner.uid));
+  JsonObject metadata = metadata_of(runner.key.name.text(), runner.pool.text(), meta);
+  object_at(metadata, "labels")[model::label::role] = to_text(model::Role::runner);
+  metadata["ownerReferences"] = JsonArray(1, reference_to("Pod", runner.key.name, runner.uid));
   return {{"apiVersion", "v1"},
           {"kind", "Secret"},
-          {"metadata", {{"name", runner.key.name}, {"labels", labels}, {"ownerReferences", owners}}},
+          {"metadata", std::move(metadata)},
           // A kubelet need not watch an immutable Secret.
           {"immutable", true},
           {"data", std::move(encoded)}};

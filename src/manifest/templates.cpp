@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "manifest/container_modes.hpp"
+#include "manifest/moving_tags.hpp"
 #include "manifest/placement.hpp"
 #include "manifest/pod_edit.hpp"
 #include "manifest/tolerations.hpp"
@@ -108,6 +109,10 @@ std::string account_name(std::string_view pool) {
   return std::string(trim(pool.substr(0, max_account_name - ending.size()), "-.")) + ending;
 }
 
+std::string runner_account_name(const model::ResourceMeta& meta, std::string_view pool) {
+  return meta.account_name.empty() ? account_name(pool) : meta.account_name;
+}
+
 bool lacks_requests(JsonView pod_template) {
   const JsonView spec = pod_template["spec"];
   // A sidecar's request says nothing about what a job takes.
@@ -137,7 +142,7 @@ JsonObject runner_template(const model::PoolSpec& spec, std::string_view pool) {
   JsonObject pod = with_container(spec.runner_template, model::runner_container);
   JsonObject& pod_spec = object_at(pod, "spec");
   pod_spec["restartPolicy"] = "Never";
-  pod_spec.emplace("serviceAccountName", account_name(pool));
+  pod_spec.emplace("serviceAccountName", runner_account_name(spec.resource_meta, pool));
 
   JsonObject& runner = *find_named(array_at(pod_spec, "containers"), model::runner_container);
   runner.emplace("image", formatted("{}:latest", runner_image));
@@ -145,6 +150,7 @@ JsonObject runner_template(const model::PoolSpec& spec, std::string_view pool) {
   if (!image_of_unknown_start(spec) && !runner.contains("args"))
     runner.emplace("command", JsonArray(1, Json(start_script)));
 
+  pin_images(pod_spec, spec.digests);
   apply_container_mode(pod_spec, spec.container_mode);
   apply_placement(pod_spec, spec.placement);
   if (spec.github.ca_bundle)

@@ -12,6 +12,8 @@ inline constexpr std::string_view default_cpu = "1";
 std::string account_name(std::string_view pool);
 /// What the account is called unless that would be too long. A pool from before that limit has one of this name.
 std::string full_account_name(std::string_view pool);
+/// The account that runners use, unless their template names one.
+std::string runner_account_name(const model::ResourceMeta& meta, std::string_view pool);
 
 /// Whether the template has containers, and asks for neither CPU nor memory for the pod, its main container or the
 /// Docker daemon. The main container then gets the default template's requests.

@@ -72,6 +72,8 @@ std::vector<std::string> losses(const model::PoolSpec& spec) {
   note(name.size() > 45 || name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-.") != std::string::npos,
        "the chart needs a runnerScaleSetName of up to 45 lower-case letters, digits, dots and dashes");
   note(!spec.github.secret_namespace.empty(), "ARC reads Secrets only in the release's namespace, so copy them there");
+  note(spec.github.vault.has_value(), "vault is left out: give ARC the credentials in a Secret, or by its keyVault");
+  note(spec.resource_meta != model::ResourceMeta{spec.resource_meta.account_name}, "resourceMeta is left out");
   note(spec.autoscale.has_value(), "autoscale is left out: maxRunners is the sized ceiling");
   note(spec.placement.scale_up_delay > 0s,
        "ARC cannot hold overflow back, so scaleUpDelay is an annotation, which Karpenter ignores");
@@ -84,7 +86,7 @@ std::vector<std::string> losses(const model::PoolSpec& spec) {
 
 ArcValues arc_values(const model::PoolSpec& spec, std::string_view pool, std::optional<int> ceiling) {
   JsonObject values{{"githubConfigUrl", spec.github.scope.url()},
-                    {"githubConfigSecret", spec.github.secret_name},
+                    {"githubConfigSecret", spec.github.vault ? std::string(pool) + "-github" : spec.github.secret_name},
                     {"runnerScaleSetName", spec.github.scale_set_name}};
   add_github(values, spec.github);
   if (spec.paused) ceiling = 0;

@@ -1,10 +1,12 @@
 #include "migration/import.hpp"
 
 #include <algorithm>
-#include <charconv>
+#include <regex>
 
+#include "base/encoding.hpp"
 #include "base/text.hpp"
 #include "manifest/templates.hpp"
+#include "migration/arc_pod.hpp"
 #include "migration/import_draft.hpp"
 
 namespace berth::migration {
@@ -25,7 +27,7 @@ void import_names(ImportDraft& draft) {
   for (const char* path : {"runnerScaleSetName", "namespaceOverride", "runnerGroup"}) {
     if (!is_blank(draft.value(path)) && draft.value(path).scalar().empty()) draft.refuse(path, "must be a string");
   }
-  std::string scale_set = draft.value("runnerScaleSetName").scalar();
+  std::string& scale_set = draft.scale_set = draft.value("runnerScaleSetName").scalar();
   if (scale_set.empty()) scale_set = options.name;
   if (scale_set.empty()) draft.refuse("runnerScaleSetName", "is not set, so give the release's name with --name");
   const std::string space = draft.value("namespaceOverride").scalar();
@@ -66,7 +68,33 @@ std::string fault_of(const StringMap& data) {
   return std::ranges::all_of(app, has) ? "" : "needs a Secret's name, or github_token, or " + join(app, ", ");
 }
 
+void import_vault(ImportDraft& draft) {
+  const std::string path = "keyVault.azureKeyVault";
+  if (draft.value("keyVault.type").view() != "azure_key_vault")
+    return draft.refuse("keyVault.type", "must be azure_key_vault");
+  draft.read_mapping("keyVault", {"type", "azureKeyVault", "proxy"});
+  draft.read_mapping(path, {"url", "tenantId", "clientId", "certificatePath", "secretKey"});
+  draft.carry(path + ".url", "spec.github.vault.url");
+  draft.carry(path + ".tenantId", "spec.github.vault.azure.tenantId");
+  draft.carry(path + ".clientId", "spec.github.vault.azure.clientId");
+  const std::string secret = draft.value("githubConfigSecret").string();
+  // The schema's own message would quote it, and it may be a token.
+  if (secret.empty() || lowercase(secret) != object_name(secret)) {
+    draft.refuse("githubConfigSecret", "must be the name of a secret in the vault");
+  } else {
+    draft.set("spec.github.vault.azure.secret", Json(secret));
+  }
+  draft.trace("spec.github.vault.azure.secret", "githubConfigSecret");
+  const std::string login = draft.key.name + "-vault";
+  draft.set("spec.github.vault.secretName", Json(login));
+  draft.warn(path + ".certificatePath",
+             formatted("is a file in ARC's pods; put it, as PEM, in the Secret {} under the key certificate", login));
+  if (!is_blank(draft.value("keyVault.proxy")))
+    draft.warn("keyVault.proxy", "is left out: Berth reaches a vault as the operator's own proxy variables say");
+}
+
 void import_credentials(ImportDraft& draft) {
+  if (!draft.value("keyVault.type").view().empty()) return import_vault(draft);
   const std::string path = "githubConfigSecret";
   const JsonView given = draft.value(path);
   draft.trace("spec.github.secretName", path);
@@ -74,12 +102,7 @@ void import_credentials(ImportDraft& draft) {
   StringMap data = given.string_map();
   std::erase_if(data, [](const auto& entry) { return entry.second.empty(); });
 
-  if (!draft.value("keyVault.type").view().empty()) {
-    name = draft.key.name + "-github";
-    draft.warn("keyVault", formatted("Berth reads no vault; copy the credentials that {} names to the Secret {}, for "
-                                     "instance with External Secrets",
-                                     path, name));
-  } else if (!name.empty()) {
+  if (!name.empty()) {
     // The schema's own message would quote it, and it may be a token.
     if (name != object_name(name)) return draft.refuse(path, "must be a Secret's name, or a mapping of its keys");
   } else if (const std::string fault = fault_of(data); !fault.empty()) {
@@ -87,22 +110,8 @@ void import_credentials(ImportDraft& draft) {
   } else {
     name = draft.add_secret(path, "github", data);
   }
-  if (!is_blank(draft.value("keyVault")) && is_blank(draft.value("keyVault.type")))
-    draft.warn("keyVault", "has no type, so ARC ignores it too");
+  if (!is_blank(draft.value("keyVault"))) draft.warn("keyVault", "has no type, so ARC ignores it too");
   draft.set("spec.github.secretName", Json(name));
-}
-
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (std::size_t index = 0; index < text.size(); ++index) {
-    const std::string_view digits = text.substr(index + 1, 2);
-    unsigned char byte = 0;
-    const bool is_escape = text[index] == '%' && digits.size() == 2 &&
-                           std::from_chars(digits.begin(), digits.end(), byte, 16).ptr == digits.end();
-    decoded += is_escape ? static_cast<char>(byte) : text[index];
-    if (is_escape) index += 2;
-  }
-  return decoded;
 }
 
 void import_proxy_server(ImportDraft& draft, const std::string& scheme) {
@@ -122,8 +131,9 @@ void import_proxy_server(ImportDraft& draft, const std::string& scheme) {
     return draft.warn(path + ".url", "its user and password are left out, since credentialSecretRef wins");
   const std::string login = url.substr(start, at - start);
   const std::size_t colon = std::min(login.find(':'), login.size());
-  const StringMap data{{"username", percent_decoded(login.substr(0, colon))},
-                       {"password", percent_decoded(login.substr(std::min(colon + 1, login.size())))}};
+  const auto decoded = [](const std::string& text) { return percent_decode(text).value_or(text); };
+  const StringMap data{{"username", decoded(login.substr(0, colon))},
+                       {"password", decoded(login.substr(std::min(colon + 1, login.size())))}};
   draft.set(target + ".secretName", Json(draft.add_secret(path + ".url", scheme + "-proxy", data)));
 }
 
@@ -142,62 +152,29 @@ void import_transport(ImportDraft& draft) {
   draft.carry("githubServerTLS.runnerMountPath", "spec.github.caBundle.runnerMountPath");
 }
 
-/// What ARC, Helm, kubectl and GitOps tools keep on their own objects. A copy would make the pool look like theirs.
-bool is_bookkeeping(std::string_view key) {
-  constexpr std::array prefixes{"actions.github.com/",
-                                "app.kubernetes.io/",
-                                "helm.sh/",
-                                "meta.helm.sh/",
-                                "kubectl.kubernetes.io/",
-                                "argocd.argoproj.io/instance",
-                                "argocd.argoproj.io/tracking-id",
-                                "helm.toolkit.fluxcd.io/",
-                                "kustomize.toolkit.fluxcd.io/",
-                                "runner-scale-set-",
-                                "runner-group-name"};
-  return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return key.starts_with(prefix); });
+bool runs_shell(JsonView holder) {
+  const auto has_script = [](const std::string& word) {
+    return word.starts_with('-') && word.ends_with('c') && word.size() < 6;
+  };
+  return std::ranges::any_of(holder["command"].strings(), has_script) ||
+         std::ranges::any_of(holder["args"].strings(), has_script);
 }
 
-void copy_metadata(ImportDraft& draft, const std::string& prefix, JsonObject& metadata) {
-  for (const char* kind : {"labels", "annotations"}) {
-    const std::string path = prefix + kind;
-    const JsonView given = draft.value(path);
-    if (!is_blank(given) && !given.json().is_object()) draft.refuse(path, "must be a mapping");
-    Names left_out;
-    for (const auto& [key, value] : given.object()) {
-      if (value.is_structured()) {
-        draft.refuse(formatted("{}.{}", path, printable(key, 80)), "must be a string");
-      } else if (is_bookkeeping(key)) {
-        left_out.push_back(printable(key, 80));
-      } else if (!value.is_null()) {
-        object_at(metadata, kind)[key] = JsonView(value).scalar();
-      }
-    }
-    if (!left_out.empty())
-      draft.warn(path, "these belong to ARC or its installer, and are left out: " + join(left_out, ", "));
+/// Flux, Argo CD, Terraform and envsubst fill these in before Helm sees them. A shell's script has its own.
+void name_variables(ImportDraft& draft, JsonView value, const std::string& path) {
+  static const std::regex variable(R"(\$\{([A-Za-z_][\w.]{0,60})[}:=-])");
+  const std::string_view text = value.view();
+  if (std::cmatch match; std::regex_search(text.begin(), text.end(), match, variable))
+    draft.warn(
+        path,
+        formatted("holds ${{{}}}, which nothing has filled in; pass the input through `flux envsubst` or the like",
+                  match.str(1)));
+  std::size_t index = 0;
+  for (const Json& item : value.array()) name_variables(draft, item, formatted("{}[{}]", path, index++));
+  for (const auto& [key, member] : value.object()) {
+    if ((key == "command" || key == "args") && runs_shell(value)) continue;
+    name_variables(draft, member, formatted("{}{}{}", path, path.empty() ? "" : ".", printable(key, 80)));
   }
-}
-
-void import_metadata(ImportDraft& draft) {
-  copy_metadata(draft, "", draft.mapping("metadata"));
-  const JsonView by_kind = draft.value("resourceMeta");
-  if (!is_blank(by_kind) && !by_kind.json().is_object()) draft.refuse("resourceMeta", "must be a mapping");
-  for (const auto& [kind, metadata] : by_kind.object()) {
-    const std::string path = "resourceMeta." + printable(kind, 80);
-    if (is_blank(metadata)) continue;
-    if (kind == "autoscalingRunnerSet" || kind == "ephemeralRunner") {
-      if (!draft.read_mapping(path, {"labels", "annotations"})) continue;
-      copy_metadata(draft, path + ".",
-                    kind == "ephemeralRunner" ? object_at(draft.runner, "metadata") : draft.mapping("metadata"));
-    } else if (kind == "kubernetesModeServiceAccount" || kind == "noPermissionServiceAccount") {
-      draft.warn(path, formatted("is left out; put it on the ServiceAccount {}, or name your own in the template",
-                                 manifest::account_name(draft.key.name)));
-    } else {
-      draft.warn(path, "is left out: Berth takes no metadata for objects of this kind");
-    }
-  }
-  if (draft.mapping("metadata").contains("annotations"))
-    draft.warn("annotations", "go on the pool alone; those for its pods belong in template.metadata");
 }
 
 void name_the_rest(ImportDraft& draft) {
@@ -205,10 +182,15 @@ void name_the_rest(ImportDraft& draft) {
       {"listenerMetrics", "Berth serves its metrics itself, with fixed labels and buckets"},
       {"controllerServiceAccount", "the operator's rights come from Berth's own chart"},
       {"nameOverride", "it names nothing that Berth makes"}};
-  Names known{"githubConfigUrl", "githubConfigSecret", "runnerScaleSetName", "runnerGroup",   "scaleSetLabels",
-              "minRunners",      "maxRunners",         "template",           "containerMode", "proxy",
-              "githubServerTLS", "keyVault",           "listenerTemplate",   "labels",        "annotations",
-              "resourceMeta",    "namespaceOverride"};
+  Names known{"githubConfigUrl",    "githubConfigSecret",
+              "runnerScaleSetName", "runnerGroup",
+              "scaleSetLabels",     "minRunners",
+              "maxRunners",         "template",
+              "containerMode",      "proxy",
+              "githubServerTLS",    "keyVault",
+              "listenerTemplate",   "labels",
+              "annotations",        "resourceMeta",
+              "namespaceOverride",  "global"};
   for (const auto& [key, reason] : reasons) {
     known.push_back(key);
     if (!is_blank(draft.value(key))) draft.warn(key, "is left out: " + reason);
@@ -295,6 +277,9 @@ void merge_values(JsonObject& base, const JsonObject& over) {
 
 Imported import_values(const JsonObject& values, const ImportOptions& options) {
   ImportDraft draft(values, &options);
+  const Json name(options.name);
+  name_variables(draft, name, "--name");
+  name_variables(draft, draft.value(""), "");
   import_names(draft);
   import_credentials(draft);
   import_transport(draft);
@@ -302,12 +287,17 @@ Imported import_values(const JsonObject& values, const ImportOptions& options) {
   draft.carry("maxRunners", "spec.maxRunners");
   import_pods(draft);
   import_listener(draft);
-  import_metadata(draft);
+  import_objects(draft);
   name_the_rest(draft);
   hide_variables(draft, draft.runner, "runner");
   hide_variables(draft, draft.workflow, "workflow");
   check_requests(draft, draft.runner, model::runner_container, "template");
   if (draft.has_workflow_pods()) check_requests(draft, draft.workflow, model::job_container, "containerMode");
+  if (draft.result.errors.empty()) {
+    const model::Key scale_set{draft.key.space.empty() ? Name("default") : draft.key.space, draft.scale_set};
+    const std::string account = options.account.value_or(arc_account(draft.value(""), draft.scale_set));
+    draft.result.arc_pod = arc_pod(draft.value(""), scale_set, account, sample_runner);
+  }
   return std::move(draft).finish();
 }
 

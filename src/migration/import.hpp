@@ -21,6 +21,8 @@ struct ImportOptions {
   /// The release's name, for values. The pool takes it.
   std::string name;
   std::string space;
+  /// For a set: the account that its release made, or empty for none. Values say by themselves which that is.
+  std::optional<std::string> account;
   /// Whether credentials that are written out in the input may be printed, as Secrets.
   bool with_secrets = false;
   /// Null for one that is not at hand.
@@ -52,7 +54,11 @@ struct Imported {
   std::vector<ImportNote> warnings;
   std::vector<ImportNote> errors;
   std::map<std::string, UnprintedSecret> unprinted_secrets;
+  /// The pod that ARC would make for the sample runner. It may hold credentials.
+  Json arc_pod;
 };
+
+inline constexpr std::string_view sample_runner = "RUNNER";
 
 /// Lays one values file over another as Helm does: mappings merge, and anything else replaces. Null unsets.
 void merge_values(JsonObject& base, const JsonObject& over);

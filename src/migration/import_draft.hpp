@@ -43,6 +43,7 @@ class ImportDraft {
   Imported finish() &&;
 
   model::Key key;
+  std::string scale_set;
   model::ContainerMode mode = model::ContainerMode::none;
   /// The two templates, {metadata, spec}.
   JsonObject runner;
@@ -59,6 +60,11 @@ class ImportDraft {
 /// Null, "", [] and {}, which the chart takes for unset.
 bool is_blank(JsonView value);
 
+/// What ARC, Helm, kubectl and GitOps tools keep on their own objects. A copy would make the pool look like theirs.
+bool is_bookkeeping(std::string_view key);
+
+/// The service account's name, and all labels and annotations.
+void import_objects(ImportDraft& draft);
 /// The runner's template, its container mode and its hook template.
 void import_pods(ImportDraft& draft);
 /// The listener's template, with the settings of the placeholder fork.

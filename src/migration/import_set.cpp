@@ -4,7 +4,6 @@
 #include "base/encoding.hpp"
 #include "base/text.hpp"
 #include "manifest/container_modes.hpp"
-#include "manifest/templates.hpp"
 #include "migration/import_draft.hpp"
 
 namespace berth::migration {
@@ -48,8 +47,8 @@ class Reversal {
   Imported run() {
     read_spec();
     read_secret();
-    read_account();
     ImportOptions options = *options_;
+    options.account = read_account();
     options.name = key_.name;
     options.space = key_.space;
     Imported imported = import_values(values_, options);
@@ -93,17 +92,26 @@ class Reversal {
                                    key_.name, options_->with_secrets ? "" : ", or pass --show-secrets")});
   }
 
-  void read_account() {
-    const std::string account = set_["spec"]["template"]["spec"]["serviceAccountName"].string();
-    if (account.empty() || (account != own_object(set_, "kubernetes-mode-service-account") &&
-                            account != own_object(set_, "no-permission-service-account")))
-      return;
+  /// Gives the name of the account that goes with the release, if the runners use one.
+  std::string read_account() {
+    std::string account = set_["spec"]["template"]["spec"]["serviceAccountName"].string();
+    const bool is_for_hooks = account == own_object(set_, "kubernetes-mode-service-account");
+    if (account.empty() || (!is_for_hooks && account != own_object(set_, "no-permission-service-account"))) return "";
     object_at(object_at(values_, "template"), "spec").erase("serviceAccountName");
-    const std::string path = "spec.template.spec.serviceAccountName";
-    warnings_.push_back({path, formatted("{} goes when the release does, so the pool uses {}; move any annotation or "
-                                         "binding that you added",
-                                         printable(account), manifest::account_name(key_.name))});
+    const JsonView metadata = options_->find({"ServiceAccount", {key_.space, account}})["metadata"];
+    for (const char* map : {"labels", "annotations"}) {
+      for (const auto& [key, value] : metadata[map].object()) {
+        if (is_bookkeeping(key) || key.starts_with("berth.dev/")) continue;
+        const char* kind = is_for_hooks ? "kubernetesModeServiceAccount" : "noPermissionServiceAccount";
+        object_at(object_at(object_at(values_, "resourceMeta"), kind), map)[key] = value;
+      }
+    }
+    read_rules();
+    return account;
+  }
 
+  void read_rules() {
+    const std::string path = "spec.template.spec.serviceAccountName";
     const std::string role_name = own_object(set_, "kubernetes-mode-role");
     if (role_name.empty()) return;
     const JsonView role = options_->find({"Role", {key_.space, role_name}});

@@ -39,9 +39,25 @@ std::vector<std::string> listed(const StringMap& annotations, std::string_view k
 }  // namespace
 
 std::string_view SecretUse::field() const {
-  constexpr std::array fields{"github.secretName", "github.proxy.http.secretName", "github.proxy.https.secretName",
-                              "demand.feed.secretName", "demand.webhook.secretName"};
+  constexpr std::array fields{"github.secretName",      "github.proxy.http.secretName", "github.proxy.https.secretName",
+                              "demand.feed.secretName", "demand.webhook.secretName",    "github.vault.secretName"};
   return fields.at(std::to_underlying(purpose));
+}
+
+SecretUse github_use(const PoolSpec& spec) {
+  const GitHubSpec& github = spec.github;
+  SecretUse use{Purpose::github, github.secret_name, {plain_url(github.scope.url())}};
+  // A proxy can read what passes in plain HTTP, or under a certificate that the pool's author has vouched for.
+  const ProxySpec proxy = github.proxy.value_or(ProxySpec());
+  const bool is_plain = github.scope.scheme == "http";
+  const std::string& route = is_plain ? proxy.http.url : proxy.https.url;
+  if (!route.empty() && (is_plain || github.ca_bundle)) use.urls.push_back(plain_url(route));
+  if (!github.vault) return use;
+  use.purpose = Purpose::vault;
+  use.name = github.vault->secret_name;
+  if (use.name.empty()) return use;
+  for (const std::string& url : github.vault->recipients()) use.urls.push_back(plain_url(url));
+  return use;
 }
 
 std::vector<SecretUse> secret_uses(const PoolSpec& spec) {
@@ -51,12 +67,7 @@ std::vector<SecretUse> secret_uses(const PoolSpec& spec) {
   const auto add = [&](Purpose purpose, const std::string& name, std::string_view url) {
     if (!name.empty()) uses.push_back({purpose, name, {plain_url(url)}});
   };
-  add(Purpose::github, github.secret_name, github.scope.url());
-  // A proxy can read what passes in plain HTTP, or under a certificate that the pool's author has vouched for.
-  const bool is_plain = github.scope.scheme == "http";
-  const std::string& route = is_plain ? proxy.http.url : proxy.https.url;
-  if (!uses.empty() && !route.empty() && (is_plain || github.ca_bundle)) uses.front().urls.push_back(plain_url(route));
-
+  if (SecretUse use = github_use(spec); !use.name.empty()) uses.push_back(std::move(use));
   add(Purpose::http_proxy, proxy.http.secret_name, proxy.http.url);
   add(Purpose::https_proxy, proxy.https.secret_name, proxy.https.url);
   if (spec.demand.feed) add(Purpose::feed, spec.demand.feed->secret_name, spec.demand.feed->url);

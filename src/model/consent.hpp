@@ -7,7 +7,7 @@
 namespace berth::model {
 
 struct SecretUse {
-  enum class Purpose { github, http_proxy, https_proxy, feed, webhook };
+  enum class Purpose { github, http_proxy, https_proxy, feed, webhook, vault };
 
   Purpose purpose = Purpose::github;
   std::string name;
@@ -18,6 +18,9 @@ struct SecretUse {
   [[nodiscard]] std::string_view field() const;
 };
 
+/// Of the Secret that has GitHub's credentials or opens the vault with them. Where Berth signs in to a vault as itself,
+/// it has no name, and the vault's entry has to consent.
+SecretUse github_use(const PoolSpec& spec);
 std::vector<SecretUse> secret_uses(const PoolSpec& spec);
 
 std::string secret_namespace(const PoolSpec& spec, const Key& pool);

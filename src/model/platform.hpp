@@ -55,6 +55,8 @@ struct ImagePlatforms {
   bool stale = false;
   /// Whether it runs more than a shell when a pod names no command. Known only if that was asked.
   std::optional<bool> starts_by_itself;
+  /// Empty if the registry lacks a part of the image.
+  std::string digest;
 };
 
 }  // namespace berth::model

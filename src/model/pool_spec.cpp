@@ -29,7 +29,9 @@ void read_proxy_server(const FieldReader& field, ProxyServer& server) {
 
 void read_github(const FieldReader& field, GitHubSpec& github) {
   field["url"].required().parse(github.scope, parse_github_scope);
-  field["secretName"].required().read(github.secret_name);
+  (field["vault"] ? field["secretName"] : field["secretName"].required()).read(github.secret_name);
+  if (field["vault"]) github.vault = read_vault(field["vault"]);
+  if (field["vault"] && field["secretName"]) field["vault"].refuse("cannot go with secretName");
   field["secretNamespace"].read(github.secret_namespace);
   field["scaleSetName"].read(github.scale_set_name);
   field["runnerGroup"].read(github.runner_group);
@@ -47,6 +49,18 @@ void read_github(const FieldReader& field, GitHubSpec& github) {
     bundle["key"].read(github.ca_bundle->key);
     bundle["runnerMountPath"].read(github.ca_bundle->runner_mount_path);
   }
+}
+
+ResourceMeta read_resource_meta(JsonView given) {
+  const auto of = [&](std::string_view kind) {
+    return Metadata{given[kind]["labels"].string_map(), given[kind]["annotations"].string_map()};
+  };
+  return {given["serviceAccount"]["name"].string(),
+          of("serviceAccount"),
+          of("role"),
+          of("roleBinding"),
+          of("disruptionBudget"),
+          of("runnerSecret")};
 }
 
 void read_schedule(const FieldReader& field, std::vector<Schedule>& schedules) {
@@ -234,6 +248,7 @@ DecodedSpec decode_pool_spec(JsonView pool) {
   read_lifecycle(field["lifecycle"], spec.lifecycle);
   field["rerun"]["onNodeLoss"].read(spec.rerun.on_node_loss);
   field["rerun"]["limit"].read(spec.rerun.limit, 1);
+  spec.resource_meta = read_resource_meta(field["resourceMeta"].value());
   read_capacity(field, spec);
 
   if (spec.max_runners > 0 && spec.min_runners > spec.max_runners)

@@ -9,6 +9,7 @@
 #include "model/names.hpp"
 #include "model/placement.hpp"
 #include "model/schedule.hpp"
+#include "model/vault_spec.hpp"
 
 // A pool's spec. The CRD describes each field; a test holds its defaults and these together.
 namespace berth::model {
@@ -41,7 +42,9 @@ struct CaBundle {
 
 struct GitHubSpec {
   GitHubScope scope;
+  /// Empty if the credentials are in a vault.
   std::string secret_name;
+  std::optional<VaultSpec> vault;
   /// Of all the Secrets that the pool names. Empty for the pool's own.
   std::string secret_namespace;
   std::string scale_set_name;
@@ -143,6 +146,26 @@ struct RerunSpec {
   bool operator==(const RerunSpec&) const = default;
 };
 
+struct Metadata {
+  StringMap labels;
+  StringMap annotations;
+
+  bool operator==(const Metadata&) const = default;
+};
+
+/// For the objects that Berth makes beside a pool's pods.
+struct ResourceMeta {
+  /// Of an account for runners to use instead of the pool's own. Berth keeps it too, but never deletes it.
+  std::string account_name;
+  Metadata service_account;
+  Metadata role;
+  Metadata role_binding;
+  Metadata disruption_budget;
+  Metadata runner_secret;
+
+  bool operator==(const ResourceMeta&) const = default;
+};
+
 struct WorkerSpec {
   int replicas = 1;
   /// Whether the pool has a `reserve` at all.
@@ -166,11 +189,14 @@ struct PoolSpec {
   DemandSpec demand;
   LifecycleSpec lifecycle;
   RerunSpec rerun;
+  ResourceMeta resource_meta;
   std::optional<SizingSpec> sizing;
   std::optional<AutoscaleSpec> autoscale;
   PlacementSpec placement;
   /// The same as `placement`, unless the pool sets it.
   PlacementSpec workflow_placement;
+  /// No field: where the runner's moving tags lead, once that has been looked up.
+  StringMap digests;
 
   [[nodiscard]] bool has_workflow_pods() const {
     return container_mode == ContainerMode::kubernetes || container_mode == ContainerMode::kubernetes_novolume;

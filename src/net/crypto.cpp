@@ -12,6 +12,8 @@
 #include <openssl/sha.h>
 #include <openssl/x509v3.h>
 
+#include "base/encoding.hpp"
+
 namespace berth::net {
 namespace {
 
@@ -104,6 +106,15 @@ Result<std::string> sign_rs256(std::string_view private_key_pem, std::string_vie
   return signature;
 }
 
+Result<std::string> sign_jwt(std::string_view private_key_pem, const JsonObject& header, const Json& claims) {
+  JsonObject whole{{"alg", "RS256"}, {"typ", "JWT"}};
+  whole.insert(header.begin(), header.end());
+  const std::string content = to_base64_url(to_text(whole)) + "." + to_base64_url(to_text(claims));
+  return sign_rs256(private_key_pem, content).transform([&](const std::string& signature) {
+    return content + "." + to_base64_url(signature);
+  });
+}
+
 Result<KeyPair> issue_certificate(const std::vector<std::string>& hosts, Time not_before, Time not_after) {
   std::string names;
   for (const std::string& host : hosts) {
@@ -140,6 +151,14 @@ Result<Validity> certificate_validity(std::string_view pem) {
   const Certificate certificate = read_certificate(pem);
   if (!certificate) return fail("not a certificate in PEM form");
   return Validity{to_time(X509_get0_notBefore(certificate.get())), to_time(X509_get0_notAfter(certificate.get()))};
+}
+
+Result<std::string> certificate_thumbprint(std::string_view pem) {
+  const Certificate certificate = read_certificate(pem);
+  std::string digest(SHA_DIGEST_LENGTH, '\0');
+  if (!certificate || X509_digest(certificate.get(), EVP_sha1(), output(digest), nullptr) != 1)
+    return fail("not a certificate in PEM form");
+  return digest;
 }
 
 bool certificate_covers(std::string_view pem, const std::string& host) {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/result.hpp"
+#include "base/json.hpp"
 #include "base/time.hpp"
 
 namespace berth::net {
@@ -16,6 +16,8 @@ bool equal_in_constant_time(std::string_view left, std::string_view right);
 
 /// RSASSA-PKCS1-v1_5 over SHA-256. The error never quotes the key.
 Result<std::string> sign_rs256(std::string_view private_key_pem, std::string_view message);
+/// A token with that signature. `header` has the fields besides the algorithm and the type.
+Result<std::string> sign_jwt(std::string_view private_key_pem, const JsonObject& header, const Json& claims);
 
 /// In PEM.
 struct KeyPair {
@@ -35,6 +37,8 @@ struct Validity {
 
 /// Of the first certificate in the text.
 Result<Validity> certificate_validity(std::string_view pem);
+/// Its SHA-1, by which Microsoft Entra knows it.
+Result<std::string> certificate_thumbprint(std::string_view pem);
 bool certificate_covers(std::string_view pem, const std::string& host);
 bool key_matches(const KeyPair& pair);
 

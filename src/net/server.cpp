@@ -10,6 +10,7 @@
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
+#include <boost/url/authority_view.hpp>
 #include <sys/socket.h>
 
 #include "base/text.hpp"
@@ -264,16 +265,14 @@ class Listener final : public HttpServer {
 }  // namespace
 
 Result<ListenAddress> parse_listen_address(std::string_view text) {
-  const auto colon = text.rfind(':');
-  const auto port = colon == std::string_view::npos ? std::nullopt : parse_integer(text.substr(colon + 1));
-  std::string host(trim(text.substr(0, colon), "[]"));
-  if (host == "localhost") host = "127.0.0.1";
-  error_code error;
-  if (!host.empty()) asio::ip::make_address(host, error);
-  if (!port || *port < 0 || *port > 65535 || error) {
+  const auto address = boost::urls::parse_authority(text);
+  // Boost gives 0 for a port that is too large.
+  if (!address || address->has_userinfo() || (address->port_number() == 0 && address->port() != "0") ||
+      (address->host_type() == boost::urls::host_type::name && !text.starts_with(':') &&
+       address->host() != "localhost"))
     return fail(formatted("\"{}\" is not an address such as :8080 or 127.0.0.1:8080", printable(text, 60)));
-  }
-  return ListenAddress{.host = std::move(host), .port = static_cast<std::uint16_t>(*port)};
+  return ListenAddress{.host = address->host() == "localhost" ? "127.0.0.1" : address->host_address(),
+                       .port = address->port_number()};
 }
 
 Result<std::unique_ptr<HttpServer>> HttpServer::listen(ServerOptions options, Handler handler) {

@@ -49,6 +49,7 @@ net::Task<std::vector<model::ImagePlatforms>> Catalog::look_up(Query query) {
     if (has_good(slot)) {
       answer.platforms = slot->value->good->platforms;
       answer.starts_by_itself = slot->value->good->starts_by_itself;
+      answer.digest = slot->value->good->digest;
       answer.stale = slot->loading || !slot->value->error.empty();
     } else if (slot->loading) {
       answer.platforms = fail("the registry has not answered in time");

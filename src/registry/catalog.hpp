@@ -45,6 +45,8 @@ class Catalog {
 
   Catalog(CatalogOptions options, Metrics* metrics);
 
+  [[nodiscard]] Duration cache_lifetime() const { return options_.cache_lifetime; }
+
   /// An answer for each image, in order.
   net::Task<std::vector<model::ImagePlatforms>> look_up(Query query);
 

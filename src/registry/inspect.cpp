@@ -43,7 +43,7 @@ class Walk {
       if (const auto visited = co_await visit(*manifest, 2); !visited) co_return std::unexpected(visited.error());
     }
     co_return Inspection{
-        {found_.begin(), found_.end()}, confirmed_ && absent_.empty() ? digest_of(*body) : "", starts_by_itself_};
+        {found_.begin(), found_.end()}, digest_of(*body), confirmed_ && absent_.empty(), starts_by_itself_};
   }
 
  private:
@@ -122,7 +122,7 @@ class Walk {
 
 net::Task<Outcome<Inspection>> inspect(Client* client, Reference image, Credential credential, Inspection previous,
                                        bool reads_start) {
-  if (!previous.digest.empty()) {
+  if (previous.is_whole) {
     const auto head = co_await client->fetch("HEAD", image, "manifests/" + image.version, credential);
     if (head && net::value_of(head->headers, "docker-content-digest") == previous.digest) co_return previous;
   }

@@ -12,8 +12,10 @@ inline constexpr std::size_t max_index_entries = 64;
 struct Inspection {
   /// Sorted.
   std::vector<model::Platform> platforms;
-  /// Of the outermost manifest. Empty if the same digest might give other platforms later.
+  /// Of the outermost manifest.
   std::string digest;
+  /// Otherwise the same digest might give other platforms later.
+  bool is_whole = false;
   /// As in model::ImagePlatforms.
   std::optional<bool> starts_by_itself;
 };

@@ -83,7 +83,7 @@ TEST(GitHubScopes, LeadToTheirOwnEndpoints) {
   };
   for (const auto& [url, base] : rows) {
     const auto scope = model::parse_github_scope(url).value();
-    EXPECT_EQ(github::rest_base(scope, false) + github::registration_token_path(scope),
+    EXPECT_EQ(github::rest_base(scope, false) + github::scope_path(scope) + "/actions/runners/registration-token",
               base + "/actions/runners/registration-token");
   }
   EXPECT_EQ(github::rest_base(model::parse_github_scope("https://a.ghe.com/b").value(), true),

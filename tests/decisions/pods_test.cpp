@@ -117,7 +117,7 @@ TEST(Protection, OnlyWhatServesAJobHoldsItsNode) {
   EXPECT_EQ(marks(pod_of("{}", {.name = "r", .role = Role::runner, .protection = model::Protection::full})),
             "true false true");
   EXPECT_EQ(marks(hook_template_of("containerMode: kubernetes")), "true false true");
-  const Json budget = manifest::disruption_budget({.key = {"ci", "linux"}});
+  const Json budget = manifest::disruption_budget({.key = {"ci", "linux"}}, {});
   EXPECT_TRUE(budget.at("spec").at("minAvailable").is_int64());
   EXPECT_TRUE(JsonView(budget)["spec"]["selector"]["matchLabels"][model::label::guarded]);
 }

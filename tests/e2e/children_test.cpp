@@ -102,5 +102,38 @@ TEST_F(Children, ALongNamedPoolsAccountFitsALabelAndItsFormerOneGoes) {
   EVENTUALLY(get(kube::service_accounts, name + "-berth-runner").is_null());
 }
 
+TEST_F(Children, AnAccountOfAnotherNameIsKeptAndTakesOverTheHooksRightsAndOutlivesThePool) {
+  start();
+  add_node("a", 5);
+  apply_pool("linux", 1, "containerMode: kubernetes-novolume");
+  apply_pool("other", 1, "{}");
+  queue_jobs("linux", 1, "1h", "container: true");
+  EVENTUALLY(figure("jobs.running") == 1);
+  apply_pool(
+      "linux", 1,
+      R"({containerMode: kubernetes-novolume, resourceMeta: {serviceAccount: {name: cloud, annotations: {role: a}},
+    role: {labels: {team: ci}}, runnerSecret: {labels: {backup: "no"}}}})");
+  const auto subjects = [this] {
+    return get(kube::role_bindings, "linux-berth-runner").at("subjects").as_array().size();
+  };
+  const auto is_annotated = [this] { return to_text(get(kube::service_accounts, "cloud")).contains(R"("role":"a")"); };
+  EVENTUALLY(is_annotated() && subjects() == 2 && list(kube::roles, "team=ci").size() == 1);
+  control("/jobs/finish");
+  EVENTUALLY(subjects() == 1);
+
+  patch(kube::service_accounts, "cloud", "metadata: {annotations: {role: b}}");
+  EVENTUALLY(is_annotated());
+  remove(kube::service_accounts, "cloud");
+  EVENTUALLY(is_annotated());
+  queue_jobs("linux", 1, "1h", "container: true");
+  EVENTUALLY(figure("jobs.running") == 1 && list(kube::secrets, "backup=no").size() == 1);
+  EXPECT_THAT(to_text(pods("linux", "runner")), HasSubstr(R"("serviceAccountName":"cloud")"));
+  control("/jobs/finish");
+  expect_all_succeed(2);
+  remove(kube::runner_pools, "linux");
+  EVENTUALLY(get(kube::runner_pools, "linux").is_null());
+  EXPECT_TRUE(is_annotated());
+}
+
 }  // namespace
 }  // namespace berth::e2e

@@ -33,3 +33,13 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: "Job records are not stored. Jobs run, and each pool's Recorded condition names the cause."}
+  - interval: 1d
+    input_series:
+      - {series: 'berth_runner_version_expiry_timestamp_seconds{job="berth-metrics", namespace="ci", name="old"}', values: 1296000+0x3}
+    alert_rule_test:
+      - {eval_time: 1d, alertname: BerthRunnerAging, exp_alerts: []}
+      - eval_time: 2d
+        alertname: BerthRunnerAging
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ci, name: old}
+            exp_annotations: {summary: "GitHub stops accepting the runner of ci/old within two weeks. Update its image."}

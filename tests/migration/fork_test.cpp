@@ -148,8 +148,9 @@ TEST_F(Import, AHookTemplateBecomesTheWorkflowTemplateHoweverItIsMounted) {
     EXPECT_EQ(at(pool, "spec.template.spec").json(),
               yaml("{priorityClassName: runner, containers: [{name: runner, resources: {requests: {cpu: 1}}}]}"));
     for (const std::string& warning : split(trim(outcome.errors), '\n'))
-      EXPECT_THAT(warning, testing::ContainsRegex("warning: (--namespace|githubConfigSecret): "))
-          << "only the Secret moves";
+      EXPECT_THAT(warning, testing::ContainsRegex(
+                               "warning: (--namespace|githubConfigSecret|template.spec.serviceAccountName): "))
+          << "only the Secret and the account move";
   }
 }
 

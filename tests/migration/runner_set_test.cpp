@@ -152,7 +152,7 @@ TEST_F(Import, WhatRenderWritesComesBackAsTheSameRunner) {
         mode, with_runner("")));
     const model::PoolSpec before = model::decode_pool_spec(pool).spec;
     const Json again = import_files({to_text(migration::arc_values(before, "linux", 4).values)}).pool();
-    const model::PoolSpec after = model::decode_pool_spec(again).spec;
+    model::PoolSpec after = model::decode_pool_spec(again).spec;
     model::GitHubSpec github = before.github;
     if (before.has_workflow_pods()) {
       github.secret_name = "default-github";
@@ -161,6 +161,8 @@ TEST_F(Import, WhatRenderWritesComesBackAsTheSameRunner) {
     EXPECT_EQ(after.github, github);
     EXPECT_EQ(after.container_mode, before.container_mode);
     EXPECT_EQ(after.max_runners, 4);
+    // ARC's chart has named the account.
+    after.resource_meta.account_name.clear();
     EXPECT_EQ(manifest::runner_template(after, "linux"), manifest::runner_template(before, "linux"));
   }
 }

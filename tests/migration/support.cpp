@@ -67,4 +67,18 @@ Outcome Import::import_over(std::string_view values, Words flags) {
   return import_files({std::string(minimal), std::string(values)}, flags);
 }
 
+void Import::write(std::string_view path, std::string_view text) {
+  const std::filesystem::path whole = std::filesystem::path(folder_) / path;
+  std::filesystem::create_directories(whole.parent_path());
+  EXPECT_TRUE(net::write_file(whole, text));
+}
+
+Outcome Import::render_pools(std::string_view values) {
+  write("pools.yaml", values);
+  const net::Command helm{.words = {"helm", "template", "charts/berth-pools", "-f", folder_ + "/pools.yaml"},
+                          .capture_errors = true};
+  const net::CommandOutput output = net::run_until_done(net::run_command(helm)).value();
+  return {output.exit_code, output.text};
+}
+
 }  // namespace berth::migration

@@ -42,6 +42,9 @@ class Import : public testing::Test {
   Outcome import_files(const Words& texts, const Words& flags = {"--name", "linux"});
   /// These values over the minimal ones.
   Outcome import_over(std::string_view values, Words flags = {});
+  void write(std::string_view path, std::string_view text);
+  /// What Helm makes of the chart berth-pools, or says about these values.
+  Outcome render_pools(std::string_view values);
 
  private:
   std::string folder_;

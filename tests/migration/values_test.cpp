@@ -62,8 +62,12 @@ TEST_F(Import, EveryKeyOfTheChartIsCarriedOverOrNamed) {
        "noProxy: [x.example]}}}"},
       {"githubServerTLS: {certificateFrom: {configMapKeyRef: {name: ca, key: root.pem}}, runnerMountPath: /certs}",
        "spec: {github: {caBundle: {configMapName: ca, key: root.pem, runnerMountPath: /certs}}}"},
-      {"keyVault: {type: azure_key_vault, azureKeyVault: {url: u}, proxy: {}}",
-       "spec: {github: {secretName: linux-github}}", "keyVault: Berth reads no vault"},
+      {"keyVault: {type: azure_key_vault, azureKeyVault: {url: 'https://v.example', tenantId: t, clientId: c}, proxy: "
+       "{}}",
+       "spec: {github: {secretName: null, vault: {url: 'https://v.example', secretName: linux-vault, azure: {secret: "
+       "github, "
+       "tenantId: t, clientId: c}}}}",
+       "in the Secret linux-vault under the key certificate"},
       {"keyVault: {azureKeyVault: {url: u}}", "spec: {github: {secretName: github}}", "keyVault: has no type"},
       {"listenerTemplate: {metadata: {labels: {a: b}}, spec: {nodeSelector: {a: b}, containers: [{name: listener, "
        "image: i, env: [{name: X}]}, {name: side}]}}",
@@ -74,11 +78,17 @@ TEST_F(Import, EveryKeyOfTheChartIsCarriedOverOrNamed) {
        "listenerMetrics: is left out"},
       {"labels: {team: ci, tier: 1}", "metadata: {labels: {team: ci, tier: '1'}}"},
       {"labels: {app.kubernetes.io/instance: x}", "metadata: {labels: null}", "left out: app.kubernetes.io/instance"},
-      {"annotations: {a: b}", "metadata: {annotations: {a: b}}", "annotations: go on the pool alone"},
+      {"annotations: {a: b}",
+       "{metadata: {annotations: {a: b}}, spec: {resourceMeta: {serviceAccount: {annotations: {a: b}}}}}"},
       {"resourceMeta: {autoscalingRunnerSet: {labels: {a: b}}, ephemeralRunner: {annotations: {c: d}}}",
        "{metadata: {labels: {a: b}}, spec: {template: {metadata: {annotations: {c: d}}}}}"},
-      {"resourceMeta: {noPermissionServiceAccount: {annotations: {a: b}}}", "{}",
-       "the ServiceAccount linux-berth-runner"},
+      {"resourceMeta: {noPermissionServiceAccount: {annotations: {a: b}}, ephemeralRunnerConfigSecret: {labels: {c: "
+       "d}}}",
+       "spec: {resourceMeta: {serviceAccount: {annotations: {a: b}}, runnerSecret: {labels: {c: d}}}}"},
+      {"resourceMeta: {kubernetesModeRole: {labels: {a: b}}}", "spec: {resourceMeta: {role: null}}",
+       "the chart makes no such object"},
+      {"{containerMode: {type: kubernetes-novolume}, resourceMeta: {kubernetesModeRole: {labels: {a: b}}}}",
+       "spec: {resourceMeta: {role: {labels: {a: b}}}}", "job is not described"},
       {"resourceMeta: {listenerRole: {labels: {a: b}}}", "{}", "resourceMeta.listenerRole: is left out"},
       {"controllerServiceAccount: {name: arc, namespace: arc}", "{}", "controllerServiceAccount: is left out"},
       {"namespaceOverride: ci", "metadata: {namespace: ci}"},

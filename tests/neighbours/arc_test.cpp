@@ -70,8 +70,8 @@ githubConfigSecret: github
 controllerServiceAccount: {{namespace: arc-systems, name: arc}}
 template: {{spec: {{containers: [{{name: runner, image: 127.0.0.1/runner:1, resources: {{requests: {{cpu: 1}}}}}}]}}}})",
                                                            box->setting("githubUrl"))));
-  const std::string install =
-      formatted("helm -n default install linux '{}' -f {}", variable("ARC_CHART"), box->file("values.yaml"));
+  const std::string install = formatted("helm -n default install linux '{}' -f {} --take-ownership",
+                                        variable("ARC_CHART"), box->file("values.yaml"));
   follow(install);
   feed_until("ARC to poll", [&] { return figure("/scaleSets/linux/polls") > 0; });
   const std::int64_t id = figure("/scaleSets/linux/id");
@@ -86,6 +86,9 @@ template: {{spec: {{containers: [{{name: runner, image: 127.0.0.1/runner:1, reso
              [&] { return box->list(kube::pods, "actions-ephemeral-runner,!berth.dev/pool").empty(); });
   feed_until("its set to go",
              [&] { return box->list({"/apis/actions.github.com/v1alpha1", "autoscalingrunnersets"}).empty(); });
+
+  EXPECT_THAT(to_text(box->list(kube::pods, "berth.dev/role=runner")),
+              HasSubstr(R"("serviceAccountName":"linux-gha-rs-no-permission")"));
 
   follow(install);
   follow("kubectl -n default delete runnerpool linux");

@@ -50,6 +50,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The admission webhook's certificate expires within a week and has not been renewed.
+      - alert: BerthRunnerAging
+        expr: >-
+          min by (namespace, name) (berth_runner_version_expiry_timestamp_seconds{job="berth-metrics"}) - time() < 14 * 24 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "GitHub stops accepting the runner of {{ $labels.namespace }}/{{ $labels.name }} within two weeks. Update its image."
       - alert: BerthJobsWaitLong
         expr: >-
           histogram_quantile(0.95, sum by (namespace, name, le)

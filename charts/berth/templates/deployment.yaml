@@ -78,6 +78,10 @@ spec:
             {{- with .Values.namespaces }}
             - --namespaces={{ join "," . }}
             {{- end }}
+            {{- with .Values.vaults }}
+            - --vaults={{ join "," . }}
+            - --vault-token-file=/var/run/berth/vault/token
+            {{- end }}
             {{- end }}
             {{- if .Values.arch.enabled }}
             - --webhook-addr={{ if $admission }}:8443{{ else }}0{{ end }}
@@ -136,8 +140,11 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext: {{- toYaml .Values.securityContext | nindent 12 }}
-          {{- if or $certificate .Values.extraVolumeMounts }}
+          {{- if or $certificate .Values.vaults .Values.extraVolumeMounts }}
           volumeMounts:
+            {{- if .Values.vaults }}
+            - {name: vault-token, mountPath: /var/run/berth/vault, readOnly: true}
+            {{- end }}
             {{- if $certificate }}
             - {name: tls, mountPath: /etc/berth/tls, readOnly: true}
             {{- end }}
@@ -145,8 +152,11 @@ spec:
             - {{ toJson . }}
             {{- end }}
           {{- end }}
-      {{- if or $certificate .Values.extraVolumes }}
+      {{- if or $certificate .Values.vaults .Values.extraVolumes }}
       volumes:
+        {{- if .Values.vaults }}
+        - {name: vault-token, projected: {sources: [{serviceAccountToken: {audience: vault, path: token}}]}}
+        {{- end }}
         {{- if $certificate }}
         - {name: tls, secret: {secretName: {{ quote $certificate }}}}
         {{- end }}

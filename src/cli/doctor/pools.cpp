@@ -22,6 +22,9 @@ std::string fix_for(const control::Problem& problem, const ExaminedPool& pool) {
     return "run doctor as a user who may create subjectaccessreviews, or pass --skip=credentials,github";
   if (problem.reason == "SecretNotShared")
     return "add those entries with kubectl annotate --overwrite, after creating the Secret there if it is missing";
+  if (problem.reason.starts_with("Vault"))
+    return "check github.vault, its login, and that this machine reaches the vault";
+  if (problem.reason == "SecretMissing" && pool.spec.github.vault) return "create it, with the vault's login";
   if (problem.reason == "SecretMissing") {
     return formatted("kubectl -n {} create secret generic {} --from-literal=github_token=TOKEN", pool.key.space,
                      pool.spec.github.secret_name);
@@ -31,6 +34,19 @@ std::string fix_for(const control::Problem& problem, const ExaminedPool& pool) {
            "github_app_private_key";
   if (problem.reason == "ProxyInvalid") return "correct github.proxy; its Secret needs the keys username and password";
   return "put the PEM certificates in the ConfigMap and under the key that github.caBundle names";
+}
+
+std::string source_of(const model::GitHubSpec& github) {
+  return github.vault ? github.vault->description() : "Secret " + github.secret_name;
+}
+
+/// Doctor does not have the operator's token.
+bool is_operators_alone(const std::optional<control::Inputs>& inputs) {
+  return inputs && !inputs->access && inputs->access.error().reason == "VaultNotAllowed";
+}
+
+Finding left_to_operator(const ExaminedPool& pool) {
+  return skipped(pool.subject(), "only the operator can sign in to its vault; see the pool's condition Connected");
 }
 
 net::Task<Findings> check_secrets(PoolInputs* source, const ExaminedPool* pool) {
@@ -48,8 +64,10 @@ net::Task<Findings> check_secrets(PoolInputs* source, const ExaminedPool* pool) 
   Findings findings;
   if (inputs->access) {
     findings.push_back(
-        passed(subject, formatted("Secret {} holds {}", pool->spec.github.secret_name,
+        passed(subject, formatted("{} holds {}", source_of(pool->spec.github),
                                   inputs->access->credentials.token.empty() ? "a GitHub App" : "a token")));
+  } else if (is_operators_alone(inputs)) {
+    findings.push_back(left_to_operator(*pool));
   } else {
     findings.push_back(failed(subject, inputs->access.error().message, fix_for(inputs->access.error(), *pool)));
   }
@@ -75,8 +93,9 @@ std::string fix_for(const github::Error& error, const model::GitHubSpec& github)
   using Kind = github::Error::Kind;
   if (error.kind == Kind::rate_limited) return "wait for the limit to end; a GitHub App has a higher one than a token";
   if (error.kind == Kind::unauthorized) {
-    return formatted("check github.url, and put credentials in the Secret {} that are current and have, for {}, {}",
-                     github.secret_name, github.scope.url(), github::needed_permission(github.scope));
+    return formatted("check github.url, and put credentials in {}{} that are current and have, for {}, {}",
+                     github.vault ? "" : "the ", source_of(github), github.scope.url(),
+                     github::needed_permission(github.scope));
   }
   if (error.message.contains("runner group named")) return "create the group at GitHub, or correct github.runnerGroup";
   if (error.kind == Kind::not_found) return "check github.url, and that the token or the App's installation covers it";
@@ -106,8 +125,7 @@ net::Task<> visit_github(github::Service service, const ExaminedPool* pool, Find
 net::Task<> visit_group(github::Service service, const ExaminedPool* pool, Finding* finding) {
   const model::GitHubSpec& github = pool->spec.github;
   const bool is_enterprise = !github.scope.enterprise.empty();
-  const std::string owner =
-      is_enterprise ? "/enterprises/" + github.scope.enterprise : "/orgs/" + github.scope.organization;
+  const std::string owner = github::scope_path(github.scope);
   const auto groups = co_await service.read("reading the runner groups", owner + "/actions/runner-groups?per_page=100");
   if (!groups) finding->message += ": " + groups.error().message;
   if (!groups) co_return;
@@ -155,6 +173,7 @@ net::Task<> visit_reruns(github::Service service, const ExaminedPool* pool, Find
 net::Task<Findings> check_account(const Examination* examination, PoolInputs* source, const ExaminedPool* pool,
                                   control::Accounts* accounts) {
   const auto inputs = co_await source->read(pool->key, &pool->spec);
+  if (is_operators_alone(inputs)) co_return Findings(1, left_to_operator(*pool));
   if (!inputs || !inputs->access) {
     const std::vector<std::string>& checks = examination->settings->checks;
     const bool is_reported = (checks.empty() || std::ranges::contains(checks, "credentials")) &&

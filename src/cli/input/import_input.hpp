@@ -19,6 +19,8 @@ struct FileItem {
   /// Empty for what is no Kubernetes object.
   std::string kind;
   JsonView content;
+  /// Its file was found, and not named.
+  bool is_in_folder = false;
 
   [[nodiscard]] int line_of(std::string_view path) const { return file->line_of(document, prefix + std::string(path)); }
   /// "pools.yaml:12".
@@ -26,8 +28,11 @@ struct FileItem {
 };
 
 /// The items point into `files`. On failure it has listed every mistake on standard error.
+/// With `unread` a path may be a folder. Its files need not all be YAML: one that is not, and speaks of ARC's chart,
+/// gets a warning there.
 std::expected<std::vector<FileItem>, ExitCode> read_items(const std::vector<std::string>& paths,
-                                                          std::deque<SourceFile>& files);
+                                                          std::deque<SourceFile>& files,
+                                                          std::vector<std::string>* unread = nullptr);
 
 /// Lists them on standard error.
 ExitCode refuse_input(const std::vector<std::string>& mistakes);

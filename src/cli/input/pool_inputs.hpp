@@ -11,6 +11,7 @@ class PoolInputs {
   PoolInputs(kube::Client* client, const std::string& own_namespace, Duration timeout)
       : timeout_(timeout),
         references_(client, [this] { changed_.notify(); }),
+        vaults_({}, [this] { changed_.notify(); }),
         reach_(client, own_namespace, [this] { changed_.notify(); }) {}
 
   /// For every pool whose jobs might reach the Secrets, before prepare().
@@ -21,7 +22,7 @@ class PoolInputs {
 
   /// Nothing if the API server does not answer.
   net::Task<std::optional<control::Inputs>> read(model::Key pool, const model::PoolSpec* spec) {
-    control::InputReader reader(&references_, &reach_);
+    control::InputReader reader(&references_, &vaults_, &reach_);
     const Time deadline = net::now() + timeout_;
     while (true) {
       auto inputs = reader.read(*spec, pool);
@@ -34,6 +35,7 @@ class PoolInputs {
   Duration timeout_;
   net::Signal changed_;
   control::References references_;
+  control::Vaults vaults_;
   control::JobReach reach_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "control/credentials/job_reach.hpp"
 #include "control/credentials/references.hpp"
+#include "control/credentials/vaults.hpp"
 #include "control/report/conditions.hpp"
 #include "github/service.hpp"
 #include "model/pool_spec.hpp"
@@ -18,27 +19,42 @@ struct Inputs {
   Result<std::string> webhook_secret;
   /// The credentials are not to be used, so any that were read earlier are given up too.
   bool is_withheld = false;
+  /// Set once a vault has been asked.
+  std::optional<Condition> vault;
 };
 
-/// Follows the Secrets and the ConfigMap of one pool.
+/// Follows the Secrets, the ConfigMap and the vault of one pool.
 class InputReader {
  public:
-  InputReader(References* references, JobReach* reach) : references_(references), reach_(reach) {}
+  InputReader(References* references, Vaults* vaults, JobReach* reach)
+      : references_(references), vaults_(vaults), reach_(reach) {}
 
   /// Nothing while one of them has not been read yet.
   std::optional<Inputs> read(const model::PoolSpec& spec, const model::Key& pool);
+  /// GitHub has turned the credentials down.
+  void doubt() {
+    if (reading_) reading_->doubt();
+  }
 
  private:
   const References::Reference& follow(kube::Resource resource, const std::string& name);
   std::optional<Problem> lack_of_consent(const model::PoolSpec& spec);
   Result<std::string> proxy_url(const model::ProxyServer& server);
-  std::expected<github::Access, Problem> read_access(const model::GitHubSpec& github, StringMap& proxy_variables);
+  std::expected<net::Transport, Problem> read_trust(const model::GitHubSpec& github);
+  std::expected<StringMap, Problem> read_vault(const model::PoolSpec& spec, const net::Transport& trust);
+  std::expected<github::Credentials, Problem> read_credentials(const model::PoolSpec& spec,
+                                                               const net::Transport& trust);
+  std::expected<github::Access, Problem> read_access(const model::PoolSpec& spec, StringMap& proxy_variables);
 
   References* references_;
+  Vaults* vaults_;
   JobReach* reach_;
   std::string space_;
   std::string secret_space_;
   std::vector<References::Handle> handles_;
+  Vaults::Handle reading_;
+  /// While read() runs, the one before.
+  Vaults::Handle last_reading_;
 };
 
 /// Hands out one Service for each distinct access, so that pools share tokens and rate limits.

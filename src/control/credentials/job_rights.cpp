@@ -26,7 +26,8 @@ std::string account_in(JsonView pod, std::string_view fallback) {
 }  // namespace
 
 std::vector<model::Key> job_accounts(const model::PoolSpec& spec, const model::Key& pool) {
-  std::vector<model::Key> accounts{{pool.space, account_in(spec.runner_template, manifest::account_name(pool.name))}};
+  std::vector<model::Key> accounts{
+      {pool.space, account_in(spec.runner_template, manifest::runner_account_name(spec.resource_meta, pool.name))}};
   if (spec.has_workflow_pods()) accounts.push_back({pool.space, account_in(spec.workflow_template, "default")});
   return accounts;
 }

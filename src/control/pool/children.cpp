@@ -31,8 +31,12 @@ bool is_as_applied(JsonView object, JsonView applied) {
   const auto is_owner = [&](const Json& owner) {
     return std::ranges::contains(object["metadata"]["ownerReferences"].array(), owner);
   };
-  const auto pool_of = [](JsonView it) { return it["metadata"]["labels"][model::label::pool].view(); };
-  return std::ranges::all_of(applied.object(), is_same) && pool_of(object) == pool_of(applied) &&
+  const auto has_all = [&](std::string_view map) {
+    return std::ranges::all_of(applied["metadata"][map].object(), [&](const auto& entry) {
+      return object["metadata"][map][entry.key()].json() == entry.value();
+    });
+  };
+  return object && std::ranges::all_of(applied.object(), is_same) && has_all("labels") && has_all("annotations") &&
          std::ranges::all_of(applied["metadata"]["ownerReferences"].array(), is_owner);
 }
 
@@ -50,7 +54,17 @@ Children::Children(const Services* services, model::Key pool, net::OnException o
   if (const std::string full = manifest::full_account_name(pool_.name); full != name_) former_name_ = full;
 }
 
+bool Children::has(kube::Resource resource, std::string_view name) const {
+  return name == name_ || (name == meta_.account_name && resource.plural == kube::service_accounts.plural);
+}
+
+std::set<std::string> Children::wanted_accounts() const {
+  if (wanted_hooks_ == ContainerMode::none) return {};
+  return {manifest::runner_account_name(meta_, pool_.name)};
+}
+
 void Children::keep(const model::PoolSpec& spec) {
+  meta_ = spec.resource_meta;
   // As in ARC, whoever brings an account of their own brings its rights too.
   const bool gets_rights = spec.has_workflow_pods() && !JsonView(spec.runner_template)["spec"]["serviceAccountName"] &&
                            pool_.space != services_->options->own_namespace;
@@ -59,9 +73,11 @@ void Children::keep(const model::PoolSpec& spec) {
 }
 
 net::Task<kube::Answer> Children::put(kube::Resource resource, Json object) {
-  const std::string path = resource.object({pool_.space, name_});
-  applied_[resource.plural] = object;
-  kube::Answer answer = co_await services_->client->apply(path, object);
+  const std::string path = resource.object({pool_.space, JsonView(object)["metadata"]["name"].string()});
+  applied_[path] = object;
+  const bool is_shared = JsonView(object)["metadata"]["name"].view() != name_;
+  const std::string manager = is_shared ? "?fieldManager=berth-" + pool_.name : "";
+  kube::Answer answer = co_await services_->client->apply(path + manager, object);
   // What somebody has put in its place may have a field that cannot change, or cannot go with Berth's.
   if (!answer && answer.error().status == 422 && resource.plural != kube::service_accounts.plural) {
     co_await erase(resource, name_);
@@ -79,34 +95,57 @@ net::Task<kube::Answer> Children::erase(kube::Resource resource, std::string nam
 
 net::Task<kube::Answer> Children::apply_hook_rights(manifest::Owner owner, ContainerMode mode) {
   kube::Answer answer;
+  std::set<std::string> accounts = wanted_accounts();
+  if (has_earlier_pods_) accounts.insert_range(granted_accounts_);
   if (mode != ContainerMode::none) {
-    answer = co_await put(kube::roles, manifest::hook_role(owner, mode));
-    if (answer) answer = co_await put(kube::role_bindings, manifest::hook_role_binding(owner));
+    answer = co_await put(kube::roles, manifest::hook_role(owner, meta_, mode));
+    if (answer) answer = co_await put(kube::role_bindings, manifest::hook_role_binding(owner, meta_, accounts));
   } else if (granted_hooks_ != ContainerMode::none) {
     for (const kube::Resource resource : {kube::role_bindings, kube::roles}) {
-      applied_.erase(resource.plural);
+      applied_.erase(resource.object({pool_.space, name_}));
       if (answer) answer = co_await erase(resource, name_);
     }
   }
-  if (answer) granted_hooks_ = mode;
+  if (!answer) co_return answer;
+  granted_hooks_ = mode;
+  granted_accounts_ = std::move(accounts);
   co_return answer;
+}
+
+net::Task<kube::Answer> Children::look_up_grants() {
+  const kube::Answer role = co_await services_->client->get(kube::roles.object({pool_.space, name_}));
+  if (!role && !role.error().refusal()) co_return role;
+  const ContainerMode hooks = role ? hooks_of(*role) : ContainerMode::none;
+  if (hooks != ContainerMode::none) {
+    const kube::Answer binding = co_await services_->client->get(kube::role_bindings.object({pool_.space, name_}));
+    if (!binding && !binding.error().refusal()) co_return binding;
+    const Json found = binding.value_or(Json());
+    for (const JsonView subject : JsonView(found)["subjects"].array()) {
+      if (subject["kind"].view() == "ServiceAccount" && subject["namespace"].view() == pool_.space.text())
+        granted_accounts_.insert(subject["name"].string());
+    }
+  }
+  granted_hooks_ = hooks;
+  co_return Json();
 }
 
 net::Task<std::expected<std::string, SetupError>> Children::apply() {
   if (!granted_hooks_) {
-    const kube::Answer role = co_await services_->client->get(kube::roles.object({pool_.space, name_}));
-    if (!role && !role.error().refusal()) co_return failure(role.error());
-    granted_hooks_ = role ? hooks_of(*role) : ContainerMode::none;
+    if (const kube::Answer found = co_await look_up_grants(); !found) co_return failure(found.error());
   }
   const ContainerMode hooks = has_earlier_pods_ ? wider(*granted_hooks_, *wanted_hooks_) : *wanted_hooks_;
   manifest::Owner owner{.key = pool_};
   kube::Answer answer =
-      co_await put(kube::service_accounts, manifest::service_account(owner, hooks != ContainerMode::none));
+      co_await put(kube::service_accounts, manifest::service_account(owner, meta_, hooks != ContainerMode::none));
   if (!answer) co_return failure(answer.error());
   owner.account_uid = JsonView(*answer)["metadata"]["uid"].string();
 
+  if (manifest::runner_account_name(meta_, pool_.name) != name_)
+    answer = co_await put(kube::service_accounts, manifest::named_account(owner, meta_));
+  if (!answer) co_return failure(answer.error());
+
   // Neither waits for the other: running jobs need both.
-  const kube::Answer budget = co_await put(kube::disruption_budgets, manifest::disruption_budget(owner));
+  const kube::Answer budget = co_await put(kube::disruption_budgets, manifest::disruption_budget(owner, meta_));
   answer = co_await apply_hook_rights(owner, hooks);
   if (!budget) answer = budget;
   // A pod in two budgets makes a drain fail.
@@ -119,14 +158,17 @@ net::Task<std::expected<std::string, SetupError>> Children::apply() {
   co_return owner.account_uid;
 }
 
-void Children::observe(kube::Resource resource, JsonView object) {
-  const auto applied = applied_.find(resource.plural);
+void Children::observe(kube::Resource resource, const std::string& name, JsonView object) {
+  // Pools may share an account. The last to apply it looks after it, or two that differ would take turns for ever.
+  if (object && name != name_ && object["metadata"]["labels"][model::label::pool].view() != pool_.name.text()) return;
+  const auto applied = applied_.find(resource.object({pool_.space, name}));
   // A pool whose spec is refused has applied nothing, and may still have jobs.
   if (applied != applied_.end() ? !is_as_applied(object, applied->second) : !object && applied_.empty()) restore();
 }
 
 bool Children::has_leftovers() const {
-  return has_earlier_pods_ && granted_hooks_ && (former_name_ || granted_hooks_ != wanted_hooks_);
+  return has_earlier_pods_ && granted_hooks_ &&
+         (former_name_ || granted_hooks_ != wanted_hooks_ || granted_accounts_ != wanted_accounts());
 }
 
 void Children::drop_leftovers() {

@@ -4,20 +4,20 @@
 
 namespace berth::control {
 
-/// Keeps a pool's service account, disruption budget, Role and RoleBinding, which all have one name. One that is
-/// deleted or edited is put back at once.
+/// Keeps a pool's service account, disruption budget, Role and RoleBinding, which all have one name, and the account
+/// that its spec names. One that is deleted or edited is put back at once.
 class Children {
  public:
   Children(const Services* services, model::Key pool, net::OnException on_exception);
 
-  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] bool has(kube::Resource resource, std::string_view name) const;
 
   /// Says what they are to be from now on.
   void keep(const model::PoolSpec& spec);
   /// Makes them so, and gives the account's UID.
   net::Task<std::expected<std::string, SetupError>> apply();
-  /// An object of that name as the cluster has it now; null if it has gone.
-  void observe(kube::Resource resource, JsonView object);
+  /// One of them as the cluster has it now; null if it has gone.
+  void observe(kube::Resource resource, const std::string& name, JsonView object);
 
   /// Rights or an account are kept that only the pods of an earlier template need.
   [[nodiscard]] bool has_leftovers() const;
@@ -29,6 +29,8 @@ class Children {
   net::Task<Result<>> remove();
 
  private:
+  [[nodiscard]] std::set<std::string> wanted_accounts() const;
+  net::Task<kube::Answer> look_up_grants();
   net::Task<kube::Answer> put(kube::Resource resource, Json object);
   net::Task<kube::Answer> erase(kube::Resource resource, std::string name);
   net::Task<kube::Answer> apply_hook_rights(manifest::Owner owner, model::ContainerMode mode);
@@ -45,8 +47,11 @@ class Children {
   std::optional<model::ContainerMode> wanted_hooks_;
   std::optional<model::ContainerMode> granted_hooks_;
   bool has_earlier_pods_ = true;
-  /// As last applied, by their resource.
-  std::map<std::string_view, Json> applied_;
+  model::ResourceMeta meta_;
+  /// The accounts that have the hooks' rights. Pods of an earlier template may run as another than the present one.
+  std::set<std::string> granted_accounts_;
+  /// As last applied, by their path.
+  std::map<std::string, Json> applied_;
   bool is_restore_due_ = false;
   net::Scope restoring_;
 };

@@ -14,6 +14,7 @@ struct Equipment {
   std::shared_ptr<github::Api> github;
   ScaleSetRecord scale_set;
   StringMap proxy_variables;
+  model::Metadata secret_meta;
   /// GitHub turned the credentials down at the last attempt.
   bool github_refuses = false;
   /// The pool may not use its Secrets.

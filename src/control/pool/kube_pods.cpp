@@ -92,8 +92,9 @@ net::Task<Outcome> KubePods::store_jit_config(plan::PodRef runner, github::JitCo
                {"runnerName", runner.key.name},
                {"runnerId", std::to_string(config.runner_id)},
                {"scaleSetId", std::to_string(scale_set)}});
-  Outcome stored = outcome_of_creation(co_await client_->create(kube::secrets.collection(runner.key.space),
-                                                                manifest::runner_secret(runner, data), briefly));
+  Outcome stored = outcome_of_creation(
+      co_await client_->create(kube::secrets.collection(runner.key.space),
+                               manifest::runner_secret(runner, equipment_->secret_meta, data), briefly));
   // An admission policy may quote the object that it refuses.
   for (const std::string& value : {config.encoded, data["http_proxy"], data["https_proxy"]}) {
     if (!value.empty())

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "control/history/keeper.hpp"
 #include "control/pool/memory_use.hpp"
+#include "control/setup/moving_tags.hpp"
 #include "kube/watch.hpp"
 #include "net/log.hpp"
 #include "net/retry.hpp"
@@ -29,9 +30,11 @@ Pool::Pool(const Services* services, JsonView object)
       equipment_{.scale_set = read_scale_set_record(object["status"])},
       metrics_(services->metrics, key_, model::decode_pool_spec(object).spec.github.scope),
       events_(services->client, "RunnerPool", key_, uid_),
-      inputs_(services->references, services->reach),
+      inputs_(services->references, services->vaults, services->reach),
       demand_(services->demand, key_, &metrics_, [this] { wake(); }),
       chronicle_(services, key_, object, &events_, [this] { wake(); }),
+      version_(
+          object["status"], &events_, [this] { wake(); }, on_exception_),
       status_(services->client, kube::runner_pools.object(key_), uid_, object["status"].json(),
               [this](JsonView previous) {
                 Json status = make_status(report(), previous, net::wall_time());
@@ -70,6 +73,7 @@ Pool::Pool(const Services* services, JsonView object)
   book_.set_autoscaled({.slots = static_cast<int>(object["status"]["ceiling"].integer())});
   architectures_ = object["status"]["architectures"].json();
   defaults_ = object["status"]["defaults"].json();
+  digests_ = read_image_records(object["status"]["images"]);
   // A source counts a job until it starts.
   const JsonView jobs = object["status"]["jobs"];
   demand_.inherit(static_cast<int>(std::clamp<std::int64_t>(
@@ -163,7 +167,8 @@ net::Task<std::expected<Preparation, SetupError>> Pool::prepare_once() {
     for (const auto& blueprint : *earlier) equipment_.blueprints[blueprint->shape.id] = blueprint;
     twins_.inherit(earlier->back());
   }
-  auto prepared = co_await prepare_pool(services_, spec_, owner, twins_.hindsight(), architectures_, defaults_);
+  auto prepared =
+      co_await prepare_pool(services_, spec_, owner, twins_.hindsight(), architectures_, defaults_, digests_);
   if (!prepared) co_return prepared;
   const kube::Answer stored = co_await revisions_.store(prepared->pods.blueprint, owner, generation_);
   if (!stored && !stored.error().refusal()) co_return trouble(stored.error());
@@ -203,6 +208,10 @@ net::Task<> Pool::prepare() {
       priority_problem_ = prepared->pods.priority_problem;
       architectures_ = prepared->architecture.record;
       defaults_ = prepared->defaults;
+      digests_ = prepared->digests;
+      equipment_.secret_meta = spec_->resource_meta.runner_secret;
+      following_.cancel();
+      if (!prepared->provisional) following_.spawn(follow_tags());
       architecture_ = prepared->architecture.condition;
       judge(std::nullopt);
       backoff.reset();
@@ -222,6 +231,12 @@ net::Task<> Pool::prepare() {
   }
 }
 
+net::Task<> Pool::follow_tags() {
+  const StringMap moved = co_await await_moved_tags(services_->options->architectures, spec_, key_, digests_);
+  for (const auto& [image, digest] : moved) events_.normal("ImageMoved", formatted("{} is now {}", image, digest));
+  if (!moved.empty()) twins_.doubt();
+}
+
 void Pool::apply_inputs() {
   const auto inputs = inputs_.read(*judged_spec_, key_);
   if (!inputs) return;
@@ -229,6 +244,8 @@ void Pool::apply_inputs() {
   inputs_read_ = true;
   equipment_.are_credentials_withheld = inputs->is_withheld;
   demand_.configure(judged_spec_, *inputs);
+  vault_ = inputs->vault;
+  account_ = nullptr;
   if (!inputs->access) {
     demand_.poll_with(nullptr);
     chronicle_.reruns().configure(judged_spec_->rerun, nullptr);
@@ -240,8 +257,9 @@ void Pool::apply_inputs() {
   }
   access_problem_.reset();
   const auto service = services_->accounts->service_for(*inputs->access);
-  demand_.poll_with(service->account());
-  chronicle_.reruns().configure(judged_spec_->rerun, service->account());
+  account_ = service->account();
+  demand_.poll_with(account_);
+  chronicle_.reruns().configure(judged_spec_->rerun, account_);
   equipment_.github = service;
   equipment_.proxy_variables = inputs->proxy_variables;
 
@@ -293,6 +311,10 @@ void Pool::pass() {
   if (view.consistent) chronicle_.follow(book_.state());
   decide();
   if (!view.consistent || view.stale || winding_up_) return;
+  version_.follow(book_.state(), account_);
+  if (!book_.state().registration_problem.empty() || equipment_.github_refuses ||
+      (listener_.problem() && listener_.problem()->reason == "CredentialsRejected"))
+    inputs_.doubt();
   if (children_.has_leftovers() && !has_earlier_pods()) children_.drop_leftovers();
   const bool signs_off = equipment_.are_credentials_withheld && equipment_.github && book_.state().pods.empty();
   if (!(deleting_ || signs_off) || !ending_.empty() || !is_done_with_session()) return;
@@ -364,6 +386,10 @@ Report Pool::report() const {
           .twins = twins_.condition(),
           .architectures = architectures_,
           .defaults = defaults_,
+          .images = to_image_records(digests_),
+          .runner_version = version_.status(),
+          .runner_current = version_.condition(net::wall_time()),
+          .vault = vault_,
           .architecture = architecture_,
           .connected = listener_.connected(),
           .connection_problem = access_problem_ ? access_problem_ : listener_.problem(),
@@ -379,13 +405,17 @@ void Pool::measure() {
                        .counts = pilot_.plan().counts,
                        .advertised = listener_.advertised(),
                        .connected = listener_.connected(),
-                       .registrations = services_->fleet->allocator().find_registrations(key_)});
+                       .registrations = services_->fleet->allocator().find_registrations(key_),
+                       .runner_version = version_.version(),
+                       .runner_accepted_until = version_.accepted_until()});
   metrics_.set_share(book_.state(), standing_of(*services_->fleet, key_, net::now()));
 }
 
 net::Task<> Pool::stop() {
   stopping_ = true;
   measuring_.cancel();
+  following_.cancel();
+  version_.stop();
   preparing_.cancel();
   ending_.cancel();
   children_.stop();

@@ -6,6 +6,7 @@
 #include "control/pool/children.hpp"
 #include "control/pool/kube_pods.hpp"
 #include "control/pool/pilot.hpp"
+#include "control/pool/runner_version.hpp"
 #include "control/pool/status.hpp"
 #include "control/report/events.hpp"
 #include "control/report/status_writer.hpp"
@@ -61,6 +62,7 @@ class Pool {
 
   net::Task<> prepare();
   net::Task<std::expected<Preparation, SetupError>> prepare_once();
+  net::Task<> follow_tags();
   net::Task<> follow_memory_use();
   net::Task<> sign_off();
   net::Task<> wind_up();
@@ -86,6 +88,7 @@ class Pool {
   std::optional<std::string> priority_problem_;
   Json architectures_;
   Json defaults_;
+  StringMap digests_;
   std::optional<Condition> architecture_;
   /// Of the latest template that was accepted, which still serves jobs that are taken.
   std::string shape_;
@@ -93,6 +96,9 @@ class Pool {
   bool inputs_changed_ = true;
   bool inputs_read_ = false;
   std::optional<Problem> access_problem_;
+  std::optional<Condition> vault_;
+  /// Null while the credentials cannot be used.
+  std::shared_ptr<github::Account> account_;
   bool winding_up_ = false;
   bool stopping_ = false;
   /// After an exception its state cannot be trusted. It offers nothing and decides nothing until it is replaced.
@@ -107,6 +113,7 @@ class Pool {
   InputReader inputs_;
   PoolDemand demand_;
   Chronicle chronicle_;
+  RunnerVersion version_;
   StatusWriter status_;
   Children children_;
   Revisions revisions_{services_->client, key_, on_exception_};
@@ -115,6 +122,7 @@ class Pool {
   Pilot pilot_;
   net::Signal passed_;
   net::Scope preparing_{on_exception_};
+  net::Scope following_{on_exception_};
   net::Scope measuring_{on_exception_};
   net::Scope ending_{on_exception_};
 };

@@ -89,7 +89,9 @@ std::vector<Condition> conditions_of(const Report& report, Time wall_time) {
     conditions.push_back(report.demand_problem ? fails("DemandKnown", *report.demand_problem)
                                                : holds("DemandKnown", "Reporting", "no demand source is failing"));
   }
-  if (report.recorded) conditions.push_back(*report.recorded);
+  for (const auto* more : {&report.vault, &report.runner_current, &report.recorded}) {
+    if (*more) conditions.push_back(**more);
+  }
   return conditions;
 }
 
@@ -131,6 +133,8 @@ Json make_status(const Report& report, JsonView previous, Time wall_time) {
             {"sessionId", or_null(set.session)}}},
           {"architectures", report.architectures},
           {"defaults", report.defaults},
+          {"images", report.images},
+          {"runnerVersion", report.runner_version},
           {"conditions", render(conditions_of(report, wall_time), previous, report.generation, wall_time)}};
 }
 

@@ -23,6 +23,10 @@ struct Report {
   std::optional<Condition> twins;
   Json architectures;
   Json defaults;
+  Json images;
+  Json runner_version;
+  std::optional<Condition> runner_current;
+  std::optional<Condition> vault;
   std::optional<Condition> architecture;
   bool connected = false;
   std::optional<Problem> connection_problem;

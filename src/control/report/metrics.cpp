@@ -257,6 +257,14 @@ void PoolMetrics::set_gauges(const Reading& reading) {
   if (reading.registrations != nullptr && (left == 0 || reading.registrations->limit(net::now()).runners > 0))
     series_->set(registrations_left, left);
 
+  constexpr Definition version{"berth_runner_version_info", "1 for the version of the pool's runners."};
+  constexpr Definition last_day{"berth_runner_version_expiry_timestamp_seconds",
+                                "When GitHub stops accepting that version."};
+  series_->drop(version);
+  series_->drop(last_day);
+  if (!reading.runner_version.empty()) series_->set(version, 1, {{"version", reading.runner_version}});
+  if (reading.runner_accepted_until) series_->set(last_day, seconds_between(Time(), *reading.runner_accepted_until));
+
   constexpr std::array<std::string_view, 4> phases{"Pending", "Running", "Succeeded", "Failed"};
   for (const auto& [role, side] : {std::pair(model::Role::runner_placeholder, "runner"),
                                    std::pair(model::Role::workflow_placeholder, "workflow")}) {

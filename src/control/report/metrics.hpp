@@ -44,6 +44,8 @@ class PoolMetrics {
     int advertised = 0;
     bool connected = false;
     const plan::Registrations* registrations = nullptr;
+    std::string runner_version;
+    std::optional<Time> runner_accepted_until;
   };
   void set_gauges(const Reading& reading);
   /// For pools of either kind.

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "control/credentials/job_rights.hpp"
+#include "control/setup/moving_tags.hpp"
 #include "control/setup/template_defaults.hpp"
 
 namespace berth::control {
@@ -27,19 +28,37 @@ net::Task<std::optional<SetupError>> check_hooks(const Services* services, const
   co_return SetupError{{"HooksLackRights", *fault}, true};
 }
 
+/// A tag that has moved to an image which runs on no node must not stop a pool that has one which does.
+net::Task<> stay_on_last_images(const Services* services, model::PoolSpec spec, StringMap digests, Json last_record,
+                                Preparation* preparation) {
+  spec.digests = digests;
+  PoolArchitecture pinned = co_await resolve_architecture(services->options->architectures,
+                                                          std::make_shared<const model::PoolSpec>(std::move(spec)),
+                                                          preparation->owner.key, std::move(last_record));
+  if (pinned.refusal || pinned.incomplete) co_return;
+  pinned.condition = preparation->architecture.condition;
+  pinned.condition->message += "; the pool stays on its last images";
+  preparation->architecture = std::move(pinned);
+  preparation->digests = std::move(digests);
+  preparation->provisional = true;
+}
+
 }  // namespace
 
 net::Task<std::expected<Preparation, SetupError>> prepare_pool(const Services* services,
                                                                std::shared_ptr<const model::PoolSpec> spec,
                                                                manifest::Owner owner, Hindsight hindsight,
-                                                               Json last_architectures, Json last_defaults) {
+                                                               Json last_architectures, Json last_defaults,
+                                                               StringMap last_digests) {
   kube::Client* client = services->client;
   if (const auto refusal = co_await check_hooks(services, spec.get(), owner.key)) co_return std::unexpected(*refusal);
   Preparation preparation{.owner = owner};
   preparation.architecture =
-      co_await resolve_architecture(services->options->architectures, spec, owner.key, std::move(last_architectures));
+      co_await resolve_architecture(services->options->architectures, spec, owner.key, last_architectures);
+  if (preparation.architecture.refusal && !last_digests.empty())
+    co_await stay_on_last_images(services, *spec, last_digests, last_architectures, &preparation);
   if (const auto& refusal = preparation.architecture.refusal) co_return std::unexpected(SetupError{*refusal, true});
-  preparation.provisional = preparation.architecture.incomplete;
+  preparation.provisional |= preparation.architecture.incomplete;
   spec = preparation.architecture.spec;
   if (!spec->workers) {
     auto settled = co_await settle_defaults(services, *spec, owner, std::move(last_defaults));
@@ -47,6 +66,10 @@ net::Task<std::expected<Preparation, SetupError>> prepare_pool(const Services* s
       co_return setup_error("SetupFailed", "cannot ask for the namespace's default requests", settled.error());
     preparation.provisional |= settled->is_provisional;
     preparation.defaults = std::move(settled->record);
+    if (preparation.digests.empty())
+      preparation.digests = co_await look_up_moving_tags(services->options->architectures, spec.get(), owner.key,
+                                                         std::move(last_digests));
+    settled->spec.digests = preparation.digests;
     spec = std::make_shared<const model::PoolSpec>(std::move(settled->spec));
   }
 

@@ -14,6 +14,7 @@ struct Preparation {
   PoolArchitecture architecture;
   /// For the status: what was filled into the templates.
   Json defaults;
+  StringMap digests;
   /// An answer was kept back, so it is worth preparing again.
   bool provisional = false;
 };
@@ -23,7 +24,8 @@ struct Preparation {
 net::Task<std::expected<Preparation, SetupError>> prepare_pool(const Services* services,
                                                                std::shared_ptr<const model::PoolSpec> spec,
                                                                manifest::Owner owner, Hindsight hindsight,
-                                                               Json last_architectures, Json last_defaults = {});
+                                                               Json last_architectures, Json last_defaults = {},
+                                                               StringMap last_digests = {});
 
 /// Adds Berth's finalizer to the pool or removes it. A pool that is gone is no error.
 net::Task<Result<>> set_pool_finalizer(kube::Client* client, model::Key pool, std::string uid, bool present);

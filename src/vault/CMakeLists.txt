@@ -1,0 +1,1 @@
+berth_library(berth_vault berth_model berth_net)
