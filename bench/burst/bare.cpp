@@ -25,8 +25,8 @@ class BareClient {
     apply_pool(*sandbox, pool.name, JsonObject{{"template", pool.runner}});
     const Json object = sandbox->list(kube::runner_pools).at(0);
     owner_.uid = JsonView(object)["metadata"]["uid"].string();
-    const Json account = must(net::run_until_done(
-        client_.create(kube::service_accounts.collection(pool_namespace), manifest::service_account(owner_, false))));
+    const Json account = must(net::run_until_done(client_.create(kube::service_accounts.collection(pool_namespace),
+                                                                 manifest::service_account(owner_, {}, false))));
     owner_.account_uid = JsonView(account)["metadata"]["uid"].string();
     blueprint_ = manifest::draw_blueprint(model::decode_pool_spec(object).spec, owner_, {});
   }
@@ -46,8 +46,8 @@ class BareClient {
     if (!runner) co_return error_of(runner);
     const plan::PodRef ref{{slot.key.space, name}, JsonView(*runner)["metadata"]["uid"].string(), owner_.key.name};
     const StringMap data{{"jitToken", std::string(jit_config_bytes, 'x')}};
-    const kube::Answer secret =
-        co_await client_.create(kube::secrets.collection(pool_namespace), manifest::runner_secret(ref, data), briefly);
+    const kube::Answer secret = co_await client_.create(kube::secrets.collection(pool_namespace),
+                                                        manifest::runner_secret(ref, {}, data), briefly);
     co_return error_of(secret);
   }
 

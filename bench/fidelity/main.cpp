@@ -1,4 +1,4 @@
-// One trace through `berth simulate` and through the real operator on the sandbox.
+// One trace through the real operator on the sandbox, and its records through `berth simulate`.
 #include <algorithm>
 #include <cmath>
 
@@ -13,6 +13,7 @@ namespace {
 
 constexpr double tolerance = 0.15;
 constexpr int spare = 2;
+constexpr std::int64_t wave_count = 3;
 
 constexpr std::string_view pool_text = R"(
 template: {{spec: {{containers: [{{name: runner, resources: {{requests: {{cpu: 1, memory: 2Gi}}}}}}]}}}}
@@ -37,13 +38,13 @@ Duration boot_time() {
   return std::chrono::seconds(std::lround(number_from("BENCH_BOOT_SECONDS", 30)));
 }
 
-/// Two generated days of 80 jobs. Each is pressed into 45 s, with a lull between them in which nodes go.
-forecast::Trace two_waves(std::uint64_t seed) {
-  forecast::Trace trace = must(forecast::generate_trace({{"linux", 160, 10s}}, 2, seed));
+/// Generated days of 80 jobs. Each is pressed into 45 s, with a lull after it in which nodes go.
+forecast::Trace waves(std::uint64_t seed) {
+  forecast::Trace trace = must(forecast::generate_trace({{"linux", 80 * wave_count, 10s}}, wave_count, seed));
   const Time start = std::chrono::floor<std::chrono::days>(trace.jobs.front().queued_at);
   for (simulate::Job& job : trace.jobs) {
     const Duration since = job.queued_at - start;
-    job.queued_at = start + since / 24h * 110s + since % 24h / (24h / 45s);
+    job.queued_at = start + since / 24h * 150s + since % 24h / (24h / 45s);
     job.duration = std::min<Duration>(job.duration, 20s);
   }
   return trace;
@@ -70,23 +71,27 @@ void set_up(Sandbox& sandbox) {
     const Json report = sandbox.control("/report");
     return JsonView(report)["scaleSets"]["linux"]["advertised"].integer() == spare;
   });
+  must(net::write_file(sandbox.file("cluster.json"),
+                       output_of({"kubectl", "--kubeconfig", sandbox.file("kubeconfig"), "--cache-dir",
+                                  sandbox.file("kubectl-cache"), "get", "nodes,runnerpools,nodegroups", "-ojson"})));
 }
 
-/// The simulator reads its cluster from the sandbox, and its timings are the sandbox's switches. Nothing is fitted.
+/// The simulator takes the cluster as it was at the start, and the pods' timings from the records.
 Figures simulated(Sandbox& sandbox, const forecast::Trace& trace) {
-  std::string text;
-  write_trace(trace, [&](std::string_view piece) { text += piece; });
-  must(net::write_file(sandbox.file("trace.csv"), text));
+  const std::string records = "--history=" + sandbox.file("jobs.db");
+  await("the last records", [&] {
+    const Json stored =
+        must(parse_json(output_of({"berth", "jobs", records, "--outcome=succeeded", "--limit=1000", "-ojson"})));
+    return JsonView(stored)["items"].array().size() == trace.jobs.size();
+  });
   const Json settings = sandbox.control("/settings");
   const auto flag = [&](std::string_view name, std::string_view setting) {
     return formatted("--{}={}", name, JsonView(settings)[setting].scalar());
   };
-  // A simulated runner connects as soon as its pod runs.
-  const Json output = must(parse_json(output_of(
-      {"berth", "simulate", "--kubeconfig", sandbox.file("bench.kubeconfig"), "--trace", sandbox.file("trace.csv"),
-       "-ojson", "--no-arc", "--hourly-price=1", "--fixed-price=1", "--boot-time=" + format_duration(boot_time()),
-       "--runner-connect=0s", flag("pod-start", "pod-start-delay"), flag("poll-timeout", "poll-timeout"),
-       flag("assignment-timeout", "assignment-timeout")})));
+  const Json output = must(
+      parse_json(output_of({"berth", "simulate", "-f", sandbox.file("cluster.json"), records, "-ojson", "--no-arc",
+                            "--hourly-price=1", "--fixed-price=1", "--boot-time=" + format_duration(boot_time()),
+                            flag("poll-timeout", "poll-timeout"), flag("assignment-timeout", "assignment-timeout")})));
   const JsonView result(output);
   if (result["jobs"]["completed"].integer() != std::ssize(trace.jobs))
     throw std::runtime_error("the simulator lost jobs: " + to_text(result["jobs"].json()));
@@ -133,14 +138,14 @@ Figures operated(Sandbox& sandbox, const forecast::Trace& trace) {
 
 void compare() {
   const auto seed = static_cast<std::uint64_t>(number_from("BENCH_SEED", 1));
-  const forecast::Trace trace = two_waves(seed);
-  Sandbox sandbox({"pod-start-delay=1s"});
-  const auto berth = start_berth(sandbox);
+  const forecast::Trace trace = waves(seed);
+  Sandbox sandbox({"pod-start-delay=1s", "long-poll-every=10", "long-poll-timeout=8.8s"});
+  const auto berth = start_berth(sandbox, {"--history=" + sandbox.file("jobs.db")});
   set_up(sandbox);
-  say(formatted("{} jobs in two waves, seed {}, nodes that boot in {}; it takes about three minutes.",
-                trace.jobs.size(), seed, format_duration(boot_time())));
-  const Figures model = simulated(sandbox, trace);
+  say(formatted("{} jobs in {} waves, seed {}, nodes that boot in {}; it takes about seven minutes.", trace.jobs.size(),
+                wave_count, seed, format_duration(boot_time())));
   const Figures real = operated(sandbox, trace);
+  const Figures model = simulated(sandbox, trace);
 
   Words apart;
   const auto row = [&](std::string_view name, double Figures::* figure, bool is_held) {
@@ -150,10 +155,10 @@ void compare() {
     if (is_held && !agrees) apart.emplace_back(name);
   };
   say(formatted("{:<20}{:>10}{:>11}{:>12}", "", "operator", "simulator", "difference"));
+  row("p50 queue time (s)", &Figures::p50, true);
   row("p95 queue time (s)", &Figures::p95, true);
   row("node-hours", &Figures::node_hours, true);
   row("burst node-hours", &Figures::burst_node_hours, true);
-  row("p50 queue time (s)", &Figures::p50, false);
   row("peak burst nodes", &Figures::peak_nodes, false);
   row("length (s)", &Figures::seconds, false);
   if (!apart.empty())

@@ -53,7 +53,7 @@ void GitHub::poll(std::size_t pool, int offer, Answer answer) {
   ScaleSet& set = sets_[pool];
   const Timings& timings = setting_->timings;
   const bool is_long = timings.long_poll_every > 0 && ++set.polls % timings.long_poll_every == 0;
-  set.last_poll = {offer, setting_->now() + (is_long ? timings.long_poll_timeout : timings.poll_timeout)};
+  set.last_poll = {offer, setting_->now() + (is_long ? timings.long_poll_timeout() : timings.poll_timeout)};
   set.answer = std::move(answer);
   if (hooks.on_poll) hooks.on_poll(pool, offer);
   await_expiry(pool);

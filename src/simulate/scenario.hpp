@@ -42,6 +42,8 @@ struct GroupModel {
 };
 
 struct Timings {
+  /// From asking for a pod until it is bound, where there is room.
+  Duration binding{};
   /// From a pod's binding until it runs, and from a runner's start until GitHub hears from it.
   Duration pod_start = 2s;
   Duration runner_connect = 5s;
@@ -53,7 +55,8 @@ struct Timings {
   Duration assignment_timeout = 5min;
   /// Every so many polls, one is held for longer; 0 for never.
   int long_poll_every = 10;
-  Duration long_poll_timeout = 88s;
+  /// In proportion, as 88 s is to 50 s.
+  [[nodiscard]] Duration long_poll_timeout() const { return poll_timeout * 88 / 50; }
   /// Until a job that was taken back is queued again. It doubles each time.
   Duration reassignment_delay = 5min;
   /// How long a runner that has died in a job still counts as busy.

@@ -140,7 +140,8 @@ void Scheduler::enqueue(const Pod& pod) {
   queue_.push_back(pod.turn());
   std::ranges::push_heap(queue_, std::greater());
   if (std::exchange(running_, true)) return;
-  setting_->agenda.after(setting_->dice.up_to(setting_->mishaps.scheduling_time), [this] { run(); });
+  const Duration delay = setting_->timings.binding + setting_->dice.up_to(setting_->mishaps.scheduling_time);
+  setting_->agenda.after(delay, [this] { run(); });
 }
 
 void Scheduler::dequeue(Pod& pod) {

@@ -106,7 +106,7 @@ class Twin : public World {
   }
 
   void create(std::string_view path, std::string_view object) {
-    const auto made = net::run_until_done(client_->create(std::string(path), yaml(object)));
+    auto made = net::run_until_done(client_->create(std::string(path), yaml(object)));
     ASSERT_TRUE(made) << made.error().message;
   }
 
@@ -188,9 +188,9 @@ class Twin : public World {
     if (draw.chance(25)) fields["reserve"] = yaml("prepull: [localhost/job]");
     const Json pool = pool_object("linux", to_text(fields));
     const auto spec = std::make_shared<const model::PoolSpec>(model::decode_pool_spec(pool).spec);
-    const Case made{formatted("case {}; {}; {}", number, stories_[owner.key.space], to_text(fields)),
-                    {owner.key.space, formatted("real-{}", number)},
-                    {owner.key.space, formatted("twin-{}", number)}};
+    Case made{formatted("case {}; {}; {}", number, stories_[owner.key.space], to_text(fields)),
+              {owner.key.space, formatted("real-{}", number)},
+              {owner.key.space, formatted("twin-{}", number)}};
     SCOPED_TRACE(made.story);
     const int pair = number % cases_per_round;
     const kube::Answer real = send(manifest::draw_blueprint(*spec, owner, {}), owner,

@@ -1,5 +1,7 @@
 // The real commands, on a store that the test fills.
 
+#include <ranges>
+
 #include "history/store/store.hpp"
 #include "net/files.hpp"
 #include "tests/history/support.hpp"

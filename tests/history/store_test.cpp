@@ -1,6 +1,7 @@
 // The same tests on SQLite and on a real PostgreSQL server.
 
 #include <csignal>
+#include <ranges>
 
 #include <sys/resource.h>
 #include <unistd.h>

@@ -118,6 +118,8 @@ void add_model_flags(Command& command, SimulateSettings* settings) {
                           "The hourly price of each fixed node; by default that annotation on it", parse_price,
                           &facts.fixed_price));
   simulate::Timings& timings = settings->timings;
+  command.add(timing_flag("--pod-binding", "From asking for a pod until it is bound, where there is room", 0s,
+                          &timings.binding));
   command.add(timing_flag("--pod-start", "From a pod's binding until it runs", 0s, &timings.pod_start));
   command.add(
       timing_flag("--runner-connect", "From a runner's start until GitHub hears from it", 0s, &timings.runner_connect));

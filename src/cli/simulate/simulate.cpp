@@ -109,8 +109,9 @@ std::expected<forecast::Trace, ExitCode> recall(const Settings& settings, ModelC
   } while (!query.cursor.empty());
   const simulate::Timings& timings = cluster.scenario.timings = past.fitted(settings.timings);
   if (timings.pod_start != settings.timings.pod_start || timings.runner_connect != settings.timings.runner_connect) {
-    cluster.notes.push_back(formatted("As in the records, a pod starts in {} and a runner connects in {}.",
-                                      format_duration(timings.pod_start), format_duration(timings.runner_connect)));
+    cluster.notes.push_back(formatted(
+        "As in the records, a pod is bound in {} and starts in {}, and a runner connects in {}.",
+        format_duration(timings.binding), format_duration(timings.pod_start), format_duration(timings.runner_connect)));
   }
   if (std::string waits = past.real_waits(); !waits.empty()) cluster.notes.push_back(std::move(waits));
   forecast::Trace trace = past.take_trace();

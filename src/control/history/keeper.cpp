@@ -49,7 +49,8 @@ Keeper::Keeper(Wiring wiring)
       desk_(archive_.get(), [this] { return key_; }) {}
 
 void Keeper::start(std::string url) {
-  url_ = history::is_http_url(options_->location) ? options_->location : std::move(url);
+  url_ = std::move(url);
+  if (history::is_http_url(options_->location)) url_ = options_->location;
   if (!options_->otlp_endpoint.empty() || tracing::JobTraces::is_asked_for_by_environment())
     traces_ = std::make_unique<tracing::JobTraces>(options_->otlp_endpoint);
   running_.spawn(net::keep_running([this] { return run(); }));

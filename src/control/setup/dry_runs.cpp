@@ -158,7 +158,7 @@ class Hearing {
     const int count = pod.scout ? manifest::Recipe::count_for_scouts : manifest::Recipe::count;
     const int first = *recipe;
     std::optional<Match> best;
-    for (int tried = 0; tried < count && !(best && best->kind == Match::Kind::exact); ++tried) {
+    for (int tried = 0; tried < count && (!best || best->kind != Match::Kind::exact); ++tried) {
       *recipe = (first + tried) % count;
       // A scout of about the right size finds better nodes than one that is alone.
       if (best && best->kind == Match::Kind::larger && manifest::Recipe::numbered(*recipe).is_alone) break;

@@ -41,7 +41,7 @@ struct Advice {
 
 std::string_view to_text(Advice::Kind kind);
 
-std::vector<Advice> advise_on_requests(std::span<const Studied> pools, std::size_t pool);
+std::vector<Advice> advise_on_requests(std::span<const Studied> pools, std::size_t index);
 /// The few that would save most.
 std::vector<Advice> advise_on_moves(std::span<const Studied> pools, std::size_t pool);
 /// Alternatives, of which at most one is given.

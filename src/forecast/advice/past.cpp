@@ -29,6 +29,7 @@ void Past::add(const history::Record& record) {
 
   // A runner that was idle waited for its job, and not the job for it.
   if (!record.assigned_at || !record.running_at || record.bound_at < record.assigned_at) return;
+  bindings_.push_back(*record.bound_at - *record.assigned_at);
   pod_starts_.push_back(std::max<Duration>(*record.running_at - *record.bound_at, 0s));
   connections_.push_back(std::max<Duration>(*record.started_at - *record.running_at, 0s));
 }
@@ -54,6 +55,7 @@ simulate::Timings Past::fitted(simulate::Timings timings) const {
     std::ranges::sort(seen);
     timings.*timing = seen[seen.size() / 2];
   };
+  fit(&simulate::Timings::binding, bindings_);
   fit(&simulate::Timings::pod_start, pod_starts_);
   fit(&simulate::Timings::runner_connect, connections_);
   return timings;

@@ -26,6 +26,7 @@ class Past {
   Trace trace_;
   std::map<std::string, std::uint32_t> label_sets_;
   std::vector<Duration> waits_;
+  std::vector<Duration> bindings_;
   std::vector<Duration> pod_starts_;
   std::vector<Duration> connections_;
 };

@@ -38,14 +38,14 @@ class Recorder {
   bool observe(const model::Pod& pod, bool is_listed, Time now);
   void forget_pod(const std::string& name, Time now);
   void note_use(const std::string& pod, const std::string& container, const model::Resources& use);
-  void note_mishap(const std::string& runner, Mishap mishap, Time now);
+  void note_mishap(const std::string& name, Mishap mishap, Time now);
   /// GitHub still has it at work. True if that shows it to have crashed: its start script exits cleanly all the same.
-  bool note_still_busy(const std::string& runner, Time now);
-  void note_log(const std::string& runner, std::string log);
+  bool note_still_busy(const std::string& name, Time now);
+  void note_log(const std::string& name, std::string log);
   /// Berth is about to delete it, so its end is no mishap.
-  void note_retirement(const std::string& runner);
+  void note_retirement(const std::string& name);
   /// GitHub has used it up, so it ran a job.
-  void note_spent(const std::string& runner);
+  void note_spent(const std::string& name);
 
   /// Gives up on news that is overdue.
   void review(Time now);
@@ -86,11 +86,12 @@ class Recorder {
 
   void hear(const model::JobEvent& event, Time now);
   void note_start(const std::string& name, Time started_at, Time now);
+  void note_binding(Record& facts, const model::Pod& pod, Time bound_at);
   void observe_runner(const model::Pod& pod, bool is_listed, Time now);
   void observe_hook_pod(const model::Pod& pod, bool is_listed, Time now);
   void place(Record& facts, std::string_view role, const Name& node, const model::Resources& requests) const;
   [[nodiscard]] Holding holding_on(const Name& node, const model::Resources& requests) const;
-  [[nodiscard]] bool is_down(const std::string& node) const;
+  [[nodiscard]] bool is_down(const std::string& name) const;
   [[nodiscard]] Mishap mishap_of(const model::Pod& pod) const;
   void check_node(Runner& runner, Time now);
   void look_for_lost_nodes(const std::string& name, Time now);

@@ -94,19 +94,21 @@ bool Recorder::observe(const model::Pod& pod, bool is_listed, Time now) {
   return !had_ended && !pod.terminating && pod.exit_code.value_or(0) != 0;
 }
 
+void Recorder::note_binding(Record& facts, const model::Pod& pod, Time bound_at) {
+  if (!facts.bound_at) facts.bound_at = bound_at;
+  place(facts, "runner", pod.node, pod.requests);
+  find_pod(facts, "runner")->name = pod.key.name;
+  for (std::size_t room = 0; room < pod.rooms.size(); ++room)
+    place(facts, room == 0 ? "workflow" : "step", pod.rooms[room].node, pod.rooms[room].requests);
+}
+
 void Recorder::observe_runner(const model::Pod& pod, bool is_listed, Time now) {
   const std::string& name = pod.key.name;
   Runner& runner = runners_[name];
   Record& facts = runner.facts;
   const bool has_ended = pod.finished() || pod.exit_code || pod.terminating;
   const Mishap mishap = mishap_of(pod);
-  if (!pod.node.empty()) {
-    if (!facts.bound_at) facts.bound_at = is_listed ? pod.started.value_or(pod.created) : now;
-    place(facts, "runner", pod.node, pod.requests);
-    find_pod(facts, "runner")->name = name;
-    for (std::size_t room = 0; room < pod.rooms.size(); ++room)
-      place(facts, room == 0 ? "workflow" : "step", pod.rooms[room].node, pod.rooms[room].requests);
-  }
+  if (!pod.node.empty()) note_binding(facts, pod, is_listed ? pod.started.value_or(pod.created) : now);
   if (pod.container_started && !facts.running_at) facts.running_at = is_listed ? facts.bound_at : now;
   if (pod.container_started && runner.mishap && runner.mishap->cause == Cause::image && runner.mishap->pod == name)
     runner.mishap.reset();

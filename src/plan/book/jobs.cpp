@@ -71,6 +71,12 @@ Time doubt_after(const PoolState& state, const model::Statistics& said, const mo
   return state.heard && same(said, *state.heard) ? state.fall_doubted_until : Time();
 }
 
+void note_availability(PoolState& state, const model::JobEvent& event) {
+  std::erase(state.available, event.request_id);
+  if (event.kind == Kind::available && state.available.size() < max_available_jobs)
+    state.available.push_back(event.request_id);
+}
+
 }  // namespace
 
 void Book::hear(const model::JobNews& news, Time now, Time wall_time) {
@@ -79,9 +85,7 @@ void Book::hear(const model::JobNews& news, Time now, Time wall_time) {
   int starts = 0;
   int ends = 0;
   for (const model::JobEvent& event : news.events) {
-    std::erase(state_.available, event.request_id);
-    if (event.kind == Kind::available && state_.available.size() < max_available_jobs)
-      state_.available.push_back(event.request_id);
+    note_availability(state_, event);
     const bool is_end = event.kind == Kind::completed;
     completed += is_end ? 1 : 0;
     const bool was_awaited = is_end && state_.unreported.erase(event.runner_name) > 0;

@@ -26,8 +26,11 @@ void Ledger::count(const Footprint& footprint, bool is_present, const model::Pod
     model::Resources& use = foreign_[footprint.node];
     change(use);
     if (use.is_zero()) foreign_.erase(footprint.node);
-    if (!footprint.comes_with_node && (lodgers_[footprint.node] += is_present ? 1 : -1) == 0)
-      lodgers_.erase(footprint.node);
+    if (!footprint.comes_with_node) {
+      auto& lodgers = lodgers_[footprint.node];
+      lodgers += is_present ? 1 : -1;
+      if (lodgers == 0) lodgers_.erase(footprint.node);
+    }
     touch(footprint.node);
   } else {
     Account& account = accounts_[footprint.node];

@@ -141,6 +141,7 @@ std::vector<std::optional<Cap>> share_limits(std::span<const Contender> pools, s
                                              Time now) {
   std::vector<Stake> stakes = stakes_of(pools, limits);
   std::vector<Bid> bids;
+  bids.reserve(pools.size());
   for (std::size_t pool = 0; pool < pools.size(); ++pool)
     bids.push_back(stakes[pool].limits.empty() ? Bid{.pool = &pools[pool]}
                                                : bid_within_limits(pools[pool], stakes[pool], now));

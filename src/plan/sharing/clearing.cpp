@@ -160,18 +160,20 @@ class Search {
     return occupant.kind != Kind::half && pools_[pool].claim().held - given_[pool].slots <= hands_[pool].slots();
   }
 
+  /// Idle room goes before any job's, and of each what is beyond its pool's due.
+  int pass_of(const Occupant& occupant) {
+    return (occupant.kind == Kind::job ? 2 : 0) + (!occupant.was_yielding && is_due(occupant) ? 1 : 0);
+  }
+
   std::optional<Option> option_on(const model::Node& node, std::size_t pool, const Resources& need,
                                   const Request& request) {
     const Occupancy::OfNode& there = occupancy_.of(node);
     Resources balance = there.free - need;
     std::vector<const Occupant*> chosen;
-    // Idle room goes before any job's, and of each what is beyond its pool's due.
     for (const int pass : {0, 1, 2, 3}) {
       for (const Occupant& occupant : there.occupants) {
         if (!need.meets_debt_in(balance)) break;
-        const int own_pass =
-            (occupant.kind == Kind::job ? 2 : 0) + (!occupant.was_yielding && is_due(occupant) ? 1 : 0);
-        if (own_pass != pass || yielded_.contains(occupant.slot) || !occupant.room.meets_debt_in(balance) ||
+        if (pass_of(occupant) != pass || yielded_.contains(occupant.slot) || !occupant.room.meets_debt_in(balance) ||
             !may_give(occupant, chosen, pool, request))
           continue;
         balance += occupant.room;
