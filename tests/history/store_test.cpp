@@ -152,6 +152,14 @@ TEST_P(Stores, PagesMissNothingAndUsageAddsUpOverAnyPeriod) {
         << from;
 }
 
+TEST_P(Stores, ALongPeriodWithGapsCountsEachDayOnce) {
+  now = monday + days(40);
+  for (const int day : {0, 1, 4, 5, 6, 9, 10, 11, 30, 35}) put({finished_job(day, monday + days(day) + 1h)});
+  EXPECT_NEAR(used("jobs", {.since = Time(), .until = now + days(36'500)}), 10, 1e-9);
+  EXPECT_NEAR(used("jobs", {.since = monday + days(1), .until = monday + days(11)}), 6, 1e-9);
+  EXPECT_EQ(store->usage({}, now).value().charges.size(), 1) << "an account has one line";
+}
+
 TEST_P(Stores, RecordsAreBoundedByAgeAndNumberAndUsageOutlastsThem) {
   store.emplace(location, Retention{days(30), 2});
   put({finished_job(1), finished_job(2, monday + days(9)), finished_job(3, monday + days(9) + 1h)});

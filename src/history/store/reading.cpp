@@ -60,18 +60,27 @@ double number_in(std::string_view text) {
   return number;
 }
 
-/// Whole days come from the days' rows, and the hours on either side from the hours'.
-std::string periods_between(Time from, Time to, Filter& filter) {
+struct Period {
+  /// Of each row, in hours.
+  std::int64_t length = 0;
+  std::int64_t from = 0;
+  std::int64_t to = 0;
+};
+
+/// Whole days come from the days' rows, and the hours on either side from the hours'. SQLite sorts in memory what it
+/// sums, so the days come a few at a time.
+std::vector<Period> periods_between(Sql& sql, Time from, Time to) {
   const Time first_day = std::min<Time>(std::chrono::ceil<days>(from), to);
   const Time last_day = std::max<Time>(std::chrono::floor<days>(to), first_day);
-  std::vector<std::string> parts;
-  for (const auto& [length, start, end] :
-       {std::tuple(1, from, first_day), std::tuple(24, first_day, last_day), std::tuple(1, last_day, to)}) {
-    const std::string opening = filter.place(ticks(start));
-    parts.push_back(formatted("SELECT * FROM berth_usage WHERE hours = {} AND at >= {} AND at < {}", length, opening,
-                              filter.place(ticks(end))));
+  std::vector<Period> periods{{1, ticks(from), ticks(first_day)}, {1, ticks(last_day), ticks(to)}};
+  const std::int64_t stride = ticks(first_day + days(5)) - ticks(first_day);
+  for (std::int64_t next = ticks(first_day);; next = periods.back().to) {
+    std::optional<std::int64_t> start;
+    sql.run("SELECT at FROM berth_usage WHERE hours = 24 AND at >= $1 AND at < $2 ORDER BY at LIMIT 1",
+            {next, ticks(last_day)}, [&](Sql::Row row) { start = parse_integer(row[0]); });
+    if (!start) return periods;
+    periods.push_back({24, *start, std::min(*start + stride, ticks(last_day))});
   }
-  return join(parts, " UNION ALL ");
 }
 
 }  // namespace
@@ -123,7 +132,6 @@ Usage read_usage(Sql& sql, const Query& query, Time now) {
   Usage usage{.from = since < first_hour ? Time(std::chrono::floor<days>(since)) : std::chrono::floor<hours>(since),
               .to = until < first_hour ? Time(std::chrono::ceil<days>(until)) : std::chrono::ceil<hours>(until)};
   Filter filter;
-  const std::string periods = periods_between(usage.from, usage.to, filter);
   if (const auto pools = pools_for(sql, query)) filter.among("pool", *pools);
   if (!query.repository.empty()) filter.compare("LOWER(repository) =", lowercase(query.repository));
 
@@ -132,19 +140,24 @@ Usage read_usage(Sql& sql, const Query& query, Time now) {
       formatted("{}, {}, {}, {}, node_labels, idle, resource", wants("pool") || wants("cluster") ? "pool" : "''",
                 wants("budget") ? "budget" : "''", wants("repository") ? "repository" : "''",
                 wants("workflow") ? "workflow" : "''");
-  sql.run(formatted("SELECT {}, SUM(jobs), SUM(node), SUM(cpu), SUM(memory), SUM(other) FROM (SELECT account, "
-                    "SUM(jobs) jobs, SUM(node) node, SUM(cpu) cpu, SUM(memory) memory, SUM(other) other FROM ({}) p "
-                    "GROUP BY account) u JOIN berth_accounts ON id = account {} GROUP BY 1, 2, 3, 4, 5, 6, 7",
-                    columns, periods, filter.text()),
-          filter.values(), [&](Sql::Row row) {
-            const auto text = [&](std::size_t column) { return std::string(row[column]); };
-            Charge& charge =
-                usage.charges.emplace_back(Account{text(0), text(1), text(2), text(3), text(4), row[5] == "1"});
-            std::size_t column = 7;
-            for (const std::string_view resource : {job_count, node_hours, {"cpu"}, {"memory"}, row[6]}) {
-              if (const double amount = number_in(row[column++]); amount != 0) charge.amounts.emplace(resource, amount);
-            }
-          });
+  std::map<Account, Amounts> sums;
+  const auto take = [&](Sql::Row row) {
+    const auto text = [&](std::size_t column) { return std::string(row[column]); };
+    Amounts& sum = sums[{text(0), text(1), text(2), text(3), text(4), row[5] == "1"}];
+    std::size_t column = 7;
+    for (const std::string_view resource : {job_count, node_hours, {"cpu"}, {"memory"}, row[6]}) {
+      if (const double amount = number_in(row[column++]); amount != 0) sum[std::string(resource)] += amount;
+    }
+  };
+  for (const Period& period : periods_between(sql, usage.from, usage.to)) {
+    sql.run(formatted("SELECT {}, SUM(jobs), SUM(node), SUM(cpu), SUM(memory), SUM(other) FROM (SELECT account, "
+                      "SUM(jobs) jobs, SUM(node) node, SUM(cpu) cpu, SUM(memory) memory, SUM(other) other "
+                      "FROM berth_usage WHERE hours = {} AND at >= {} AND at < {} GROUP BY account) u "
+                      "JOIN berth_accounts ON id = account {} GROUP BY 1, 2, 3, 4, 5, 6, 7",
+                      columns, period.length, period.from, period.to, filter.text()),
+            filter.values(), take);
+  }
+  for (auto& [account, amounts] : sums) usage.charges.push_back({.account = account, .amounts = std::move(amounts)});
   return usage;
 }
 
