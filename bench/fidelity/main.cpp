@@ -33,7 +33,7 @@ spec:
   scaleDown: {emptyFor: 10s}
 )";
 
-/// A cloud takes minutes. Far below half a minute, the control plane's latency, which is not modelled, starts to show.
+/// A cloud takes minutes, which would make the run long.
 Duration boot_time() {
   return std::chrono::seconds(std::lround(number_from("BENCH_BOOT_SECONDS", 30)));
 }
