@@ -33,8 +33,10 @@ TEST_F(Versions, APoolWarnsBeforeGitHubStopsAcceptingItsRunnerUntilItsImageIsUpd
   EVENTUALLY(metric("berth_runner_version_expiry_timestamp_seconds") > 0);
 
   control("/settings", "{runner-version: 2.337.0, runner-deprecates-at: ''}");
+  // Of the same size: a larger pod would leave the job to the old template, whose slot is still on offer.
   apply_pool("linux",
-             "template: {spec: {containers: [{name: runner, image: '127.0.0.1:1/runner:2', command: [run]}]}}");
+             "template: {spec: {containers: [{name: runner, image: '127.0.0.1:1/runner:2', command: [run], "
+             "resources: {requests: {cpu: 1}}}]}}");
   EVENTUALLY(condition("linux", "RunnerCurrent").empty());
   queue_jobs("linux", 1);
   EVENTUALLY(condition("linux", "RunnerCurrent") ==

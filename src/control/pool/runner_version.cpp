@@ -40,8 +40,8 @@ void RunnerVersion::follow(const plan::PoolState& state, const std::shared_ptr<g
   if (net::now() < std::min(due_, version_due_) || !asking_.empty()) return;
   const auto witness = std::ranges::find_if(state.pods, [&](const auto& entry) {
     const plan::Tracked& runner = entry.second;
-    return runner.pod.role == model::Role::runner && runner.pod.revision == settings.revision && runner.alive() &&
-           runner.has_job();
+    return runner.seen && runner.pod.role == model::Role::runner && runner.pod.revision == settings.revision &&
+           runner.alive() && runner.has_job();
   });
   if (witness == state.pods.end() && (known_.version.empty() || net::now() < due_)) return;
   const std::string runner = witness == state.pods.end() ? "" : witness->second.name().text();
