@@ -71,8 +71,9 @@ net::CommandOutput run(Words words) {
   return output ? *output : net::CommandOutput{-1, output.error()};
 }
 
-JsonArray render_chart(const std::string& release, const Words& settings, const std::string& only) {
-  Words words{"helm", "template", release, "charts/berth", "--namespace=berth-system", "--kube-version=1.34.0"};
+JsonArray render_chart(const std::string& release, const Words& settings, const std::string& only,
+                       const std::string& chart) {
+  Words words{"helm", "template", release, chart, "--namespace=berth-system", "--kube-version=1.34.0"};
   for (const std::string& setting : settings) words.push_back("--set=" + setting);
   if (!only.empty()) words.insert(words.end(), {"--show-only", only});
   const auto rendered = run(std::move(words));
@@ -97,7 +98,7 @@ void World::start_sandbox(Words switches, bool github_tls) {
   env_ = parse_json(net::read_file(file("env.json")).value()).value();
   admin_ = std::make_unique<kube::Client>(kube::load_kubeconfig({file("kubeconfig")}, "").value());
 
-  const auto installed = run({"berth", "install", "--kubeconfig", file("kubeconfig")});
+  const auto installed = run({product.program, "install", "--kubeconfig", file("kubeconfig")});
   ASSERT_EQ(installed.exit_code, 0) << installed.text;
   const Json home{{"metadata", JsonObject{{"name", "berth-system"}}}};
   ASSERT_TRUE(net::run_until_done(admin_->create("/api/v1/namespaces", home)));
@@ -107,11 +108,11 @@ void World::start_sandbox(Words switches, bool github_tls) {
 }
 
 void World::use_chart_account(const std::string& release, const Words& settings) {
-  for (const Json& object : render_chart(release, settings, "templates/rbac.yaml")) {
+  for (const Json& object : render_chart(release, settings, "templates/rbac.yaml", product.chart)) {
     const std::string plural = lowercase(at(object, "kind").view()) + "s";
     const kube::Resource resource{plural == "serviceaccounts" ? "/api/v1" : kube::roles.group_path, plural};
-    const auto created =
-        net::run_until_done(admin_->create(resource.collection(at(object, "metadata.namespace").string()), object));
+    const model::Key key{at(object, "metadata.namespace").string(), at(object, "metadata.name").string()};
+    const auto created = net::run_until_done(admin_->apply(resource.object(key), object));
     ASSERT_TRUE(created) << created.error().message;
   }
   use_kubeconfig(formatted(
@@ -131,7 +132,7 @@ void World::use_kubeconfig(std::string_view user, std::string_view cluster) {
 
 void World::start_berth(Words flags) {
   if (HasFatalFailure()) return;
-  Words words{"berth",
+  Words words{product.program,
               "run",
               "--kubeconfig",
               file("berth.kubeconfig"),
@@ -140,8 +141,8 @@ void World::start_berth(Words flags) {
               "--metrics-addr=127.0.0.1:0",
               "--health-probe-addr=127.0.0.1:0",
               "--dashboard-addr=127.0.0.1:0",
-              "--history-addr=127.0.0.1:0",
               "--job-webhook-addr=127.0.0.1:0"};
+  words.append_range(product.flags);
   words.append_range(flags);
   // Pools name public images, which a test must not look up unless it brings a registry of its own.
   const auto brings_registry = [](const std::string& flag) { return flag.starts_with("--insecure-registries"); };

@@ -32,7 +32,16 @@ JsonView at(const Json& value, std::string_view path);
 /// Standard output and error together.
 net::CommandOutput run(Words words);
 /// The chart's objects for the namespace berth-system, or those of one template. Settings are as for helm's --set.
-JsonArray render_chart(const std::string& release, const Words& settings = {}, const std::string& only = "");
+JsonArray render_chart(const std::string& release, const Words& settings = {}, const std::string& only = "",
+                       const std::string& chart = "charts/berth");
+
+/// What is under test: this build, or an earlier release.
+struct Product {
+  std::string program = "berth";
+  std::string chart = "charts/berth";
+  /// Those that not every release knows.
+  Words flags{"--history-addr=127.0.0.1:0"};
+};
 
 /// A sandbox, and the real `berth run` on it under the chart's service account. Every test ends with a check that
 /// Berth is alive, kept to GitHub's protocol and logged no secret.
@@ -103,6 +112,8 @@ class World : public testing::Test {
   /// The sum of the samples whose line starts with `name` and holds `label`; -1 without any.
   double metric(std::string_view name, std::string_view label = "");
   std::string berth_log();
+
+  Product product;
 
  private:
   std::string dir_;
