@@ -52,7 +52,8 @@ void measure_load(Sandbox& sandbox, const Contender& contender, const FleetLayou
   const std::int64_t running = sandbox.jobs("running");
   report_memory(contender, formatted("{}{} and {} running after {:.0f} s", full ? "" : "stopped with ",
                                      counted(running, "job"), counted(workflow_pods(), "workflow pod"), taken));
-  say(formatted("  {:.1f} s of CPU to get there", contender.usage().cpu_seconds - cpu_before));
+  say(formatted("  {:.1f} s of CPU to get there; writes for a job {}", contender.usage().cpu_seconds - cpu_before,
+                describe_writes(sandbox.take_writes(), static_cast<double>(std::max<std::int64_t>(running, 1)))));
   check_report(sandbox);
 }
 

@@ -91,6 +91,30 @@ TEST(BadNodes, ATrialRunnerIsNotOfferedAndItsFailureDoublesThePause) {
   EXPECT_EQ(scene.book().state().starts.count, 0) << "the template is not in doubt";
 }
 
+TEST(BadNodes, NoTrialRunnerTakesAPoolBeyondItsMost) {
+  Scene scene("{maxRunners: 2, reserve: {spare: 1}}");
+  scene.add_node({.name = "b"});
+  scene.add_slots(1);
+  crash_a_runner(scene, "r1");
+  scene.settle();
+  scene.add({.name = "r2", .role = Role::runner, .node = "b", .serves = "job 2"});
+  scene.add({.name = "r3", .role = Role::runner, .node = "b", .serves = "job 3"});
+  scene.hear(2, 2);
+  EXPECT_THAT(scene.after(20s), Not(Contains(HasSubstr("runner on a"))));
+  EXPECT_THAT(scene.last.shunned, ElementsAre("a"));
+}
+
+TEST(BadNodes, ATakenJobWithNoOtherRoomTriesItsSlotThere) {
+  Scene scene("{maxRunners: 1, reserve: {spare: 1}}");
+  scene.add_node({.name = "b"});
+  scene.hear(1, 0);
+  crash_a_runner(scene, "r1");
+  scene.add_slots(2);
+  scene.add({.name = "waits", .node = "", .phase = Phase::pending});
+  EXPECT_THAT(scene.settle(), Not(Contains(HasSubstr("runner on a"))));
+  EXPECT_THAT(scene.after(10s), Contains(HasSubstr("runner on a")).Times(1));
+}
+
 TEST(Crowding, AResourceThatTheSchedulerIgnoresCrowdsNobodyOut) {
   Scene scene("template: {spec: {containers: [{name: runner, resources: {limits: {cpu: 1, example.com/shares: 5}}}]}}");
   scene.add_slots(1);

@@ -210,6 +210,24 @@ TEST(Stock, ATakenJobKeepsItsRoomWhileThereIsNoSession) {
   EXPECT_THAT(scene.settle(), ElementsAre(HasSubstr("(excess)")));
 }
 
+TEST(Stock, ThatHoldsForAPoolThatIsBeingDeletedUntilItGivesItsSessionUp) {
+  Scene scene;
+  scene.hear(1, 0);
+  plan::Settings settings = scene.book().state().settings;
+  settings.closed = true;
+  scene.book().configure(settings);
+  scene.settle();
+  scene.book().lose_session();
+  scene.change(scene.made.at(0).name, [](model::Pod& pod) {
+    pod.node = "a";
+    pod.phase = Phase::running;
+    pod.unschedulable = {};
+  });
+  EXPECT_THAT(scene.after(10s), IsEmpty());
+  scene.book().give_up_jobs();
+  EXPECT_THAT(scene.settle(), ElementsAre(HasSubstr("(excess)")));
+}
+
 TEST(Stock, TheRateOfNewSlotsIsLimitedApartFromTheirNumber) {
   Scene scene("reserve: {maxPerSecond: 10}");
   scene.book().set_demand({.queued = 795});

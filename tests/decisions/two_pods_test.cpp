@@ -284,6 +284,19 @@ TEST(TwoPods, OnOneNodeAScoutFindsRoomForBothAndIsSplit) {
   EXPECT_EQ(scene.last.offer.total, 1);
 }
 
+TEST(TwoPods, AScoutThatIsToYieldIsStillSplitForATakenJob) {
+  Scene scene(together);
+  scene.settle();
+  const std::string scout = scene.book().state().pods_by_name().front()->name();
+  scene.hear(1, 0);
+  scene.change(scout, [](model::Pod& pod) {
+    pod.node = "a";
+    pod.phase = Phase::running;
+  });
+  scene.book().set_grant({.portion = plan::Portion{.yields = {{scout, {"ci", "other"}}}}});
+  EXPECT_THAT(scene.settle(), Contains(HasSubstr("runner on a")));
+}
+
 TEST(Sharing, IdleSpareGivesWayToTheLongestWaitingPool) {
   constexpr std::string_view whole_node =
       "{reserve: {spare: 0, maxProbe: 0}, template: {spec: {containers: [{name: runner, resources: {requests: {cpu: "

@@ -184,7 +184,8 @@ TEST_F(Commands, TheSimulatorReplaysTheRecordsWithTheirTimings) {
   const Json result = json({"simulate", "-f", cluster(), "--no-arc"});
   EXPECT_EQ(JsonView(result)["jobs"]["completed"].integer(), 96);
   EXPECT_EQ(JsonView(result)["leftOut"]["unfinished"].integer(), 1);
-  EXPECT_THAT(berth::to_text(result.at("notes")), HasSubstr("a pod is bound in 1s and starts in 3s, and a runner connects in 5s"));
+  EXPECT_THAT(berth::to_text(result.at("notes")),
+              HasSubstr("a pod is bound in 1s and starts in 3s, and a runner connects in 5s"));
 }
 
 }  // namespace

@@ -32,6 +32,10 @@ void RoomCensus::node_changed(const simulate::Node& node, Change change) {
   const bool is_fixed = node.supply >= world_->scenario->groups.size();
   Time& faulty_until = faulty_until_[node.api.name];
   if (is_closed) closed_at_[node.api.name] = world_->now();
+  // It no longer counts as room, but Berth may still offer it.
+  for (const auto& [spot, vacancy] : vacancies_) {
+    if (change == Change::removed && spot.second == node.api.name && vacancy.is_doubtful) note_loss(spot.first);
+  }
   if (is_closed && is_fixed) faulty_until = Time::max();
   // Berth gives up what it had there when it hears of the fault, which may be after the fault's end.
   if (!is_closed && faulty_until == Time::max()) faulty_until = std::max(world_->now(), absent_until_) + swap_time;

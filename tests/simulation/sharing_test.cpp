@@ -275,6 +275,20 @@ TEST_F(Sharing, ABudgetsMaxIsSharedByItsPoolsAndNeverExceeded) {
   EXPECT_EQ(trial->world().github.capacity(2), 1);
 }
 
+TEST_F(Sharing, ABudgetHoldsThroughJobsThatEndAndMessagesThatComeTwice) {
+  for (std::uint64_t seed = 1; seed <= 20; ++seed) {
+    recipe = {.node_cpus = {64},
+              .budgets = {budget_for("red", "max: {runners: 2},")},
+              .mishaps = {.watch_lag = 100ms, .call_time = 30ms, .stale_statistics = 0.2}};
+    for (std::uint32_t pool = 0; pool < 3; ++pool) {
+      add_pool(1, pool == 0 ? webhook : "", "red").spare = 4;
+      queue(pool, 1s, 15, 20s);
+    }
+    Trial run(recipe, seed);
+    EXPECT_EQ(run.run().value_or(Breach()).words, "") << "seed " << seed;
+  }
+}
+
 TEST_F(Sharing, AFullQuotaIsSharedLikeNodes) {
   recipe.node_cpus = {64};
   recipe.quota_cpus = 8;

@@ -258,6 +258,7 @@ net::Task<> Listener::close() {
   wiring_.book->polls().end(End::abandoned, net::now());
   // GitHub may go on acting on the last offer after the session has ended.
   if (session_ && std::exchange(advertised_, 0) > 0) co_await net::within(withdrawal_time, withdraw_offer());
+  wiring_.book->give_up_jobs();
   lose_session();
   const auto service = std::exchange(service_, nullptr);
   verified_ = false;

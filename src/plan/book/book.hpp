@@ -54,7 +54,9 @@ class Book {
   static constexpr Duration recall_spacing = 10s;
   /// With `--no-poll-restart`, the next chance may be a whole poll away.
   static constexpr int recall_attempts = 3;
+  /// The jobs that were taken keep their room until the next session, unless there is to be none.
   void lose_session();
+  void give_up_jobs() { state_.memory.jobs = 0; }
   /// `won` is unset if the call failed.
   void acquired(const Acquire& action, std::optional<int> won, Time now);
 

@@ -267,8 +267,10 @@ void Book::recover_promises(const Tracked& adopted, Time now) {
     recover(adopted.part, {pod.gated && pod.pinned_to.empty() ? pod.nominated_to : pod.pinned_to, pod.requests},
             Cause::swap);
   if (pod.role != Role::runner) return;
-  // One that failed may be waiting for GitHub, long after its room was given up.
-  const bool has_just_finished = pod.finished() && pod.exit_code == 0 && !pod.terminating && slot.runner() == nullptr;
+  // One that failed in a job may be waiting for GitHub, long after its room was given up.
+  const bool is_let_go_at_once =
+      pod.exit_code == 0 || (pod.job.empty() && pod.trouble.kind == model::Trouble::Kind::own_exit);
+  const bool has_just_finished = pod.finished() && is_let_go_at_once && !pod.terminating && slot.runner() == nullptr;
   if (!has_just_finished && slot.runner() != &adopted) return;
   if (const Part& own = slot.parts[Slot::for_runner];
       has_just_finished && own.tenant == nullptr && own.next == nullptr) {

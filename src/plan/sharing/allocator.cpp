@@ -85,10 +85,15 @@ void Allocator::admit(const PoolState& pool) {
     ++member.scope->pools;
   }
   if (member.claim || pool.grant.cap) return;
-  // Until it has said what it wants, it may only keep what it has.
+  // Until it has said what it wants, it may only keep what it runs.
   const auto capped = std::ranges::find_if(member.budgets, [](const auto* it) { return it->max != Resources(); });
-  if (capped != member.budgets.end())
-    books_->at(pool.key).set_grant({.cap = Cap{.name = (*capped)->name, .slots = count_of(pool.slots)}});
+  if (capped == member.budgets.end()) return;
+  const auto is_working = [](const auto& entry) {
+    return entry.second.alive() &&
+           (entry.second.pod.role == model::Role::runner || entry.second.pod.role == model::Role::worker);
+  };
+  const auto running = static_cast<int>(std::ranges::count_if(pool.pods, is_working));
+  books_->at(pool.key).set_grant({.cap = Cap{.name = (*capped)->name, .slots = running}});
 }
 
 void Allocator::note_claim(const PoolState& pool) {

@@ -76,7 +76,11 @@ void keep_within(std::span<const Contender> pools, std::span<const Limit> limits
   std::ranges::iota(line, 0);
   std::ranges::stable_sort(line, {}, [&](std::size_t pool) { return pools[pool].claim().committed; });
   for (const std::size_t pool : line) {
-    int slots = pools[pool].claim().committed;
+    // A cap rises only into free room. What a pool has beyond it, such as a spent slot's replacement, is no claim.
+    const Claim& claim = pools[pool].claim();
+    const std::optional<Cap>& before = pools[pool].state->grant.cap;
+    int slots = std::min(claim.committed, before ? before->slots : claim.committed);
+    table.give_back(pool, claim.committed - slots);
     for (int batch = parts[pool] - slots; slots < parts[pool] && batch > 0;) {
       batch = std::min(batch, parts[pool] - slots);
       if (const auto lacking = table.lacking(pool, batch)) {
@@ -87,6 +91,7 @@ void keep_within(std::span<const Contender> pools, std::span<const Limit> limits
         slots += batch;
       }
     }
+    table.take(pool, std::max(0, claim.committed - slots));
     parts[pool] = std::min(parts[pool], slots);
   }
 }
@@ -135,6 +140,10 @@ std::optional<std::size_t> LimitTable::lacking(std::size_t pool, int slots) cons
 
 void LimitTable::take(std::size_t pool, int slots) {
   for (const auto& [limit, charge] : charges_[pool]) left_[limit] -= charge.times(slots);
+}
+
+void LimitTable::give_back(std::size_t pool, int slots) {
+  for (const auto& [limit, charge] : charges_[pool]) left_[limit] += charge.times(slots);
 }
 
 std::vector<std::optional<Cap>> share_limits(std::span<const Contender> pools, std::span<const Limit> limits,

@@ -32,6 +32,7 @@ class LimitTable {
   /// The index of the first limit that lacks room for that many of the pool's slots, if any does.
   [[nodiscard]] std::optional<std::size_t> lacking(std::size_t pool, int slots) const;
   void take(std::size_t pool, int slots);
+  void give_back(std::size_t pool, int slots);
 
  private:
   std::vector<model::Resources> left_;

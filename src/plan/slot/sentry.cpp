@@ -19,6 +19,18 @@ bool lacks_volumes(Draft& draft, const Tracked& placeholder) {
   return draft.ledger.free_room(*node)[model::attached_volumes] < (placeholder.pod.sentry ? wanted : 0);
 }
 
+bool has_stranded_job(const Draft& draft) {
+  const Stock& stock = draft.stock;
+  const int coming = stock.secured + stock.emptying + stock.vacant + count_of(draft.crew.on_trial);
+  return draft.crew.jobs_without_runner() > coming && draft.state.memory.claim.shortage;
+}
+
+bool may_run_another_job(const Draft& draft) {
+  const Crew& crew = draft.crew;
+  return std::max({crew.desired, crew.size() + crew.launched, draft.state.polls.live_total(draft.now)}) <
+         draft.allowed();
+}
+
 }  // namespace
 
 List<const Slot*> choose_sentries(Draft& draft) {
@@ -45,19 +57,19 @@ List<const Slot*> choose_sentries(Draft& draft) {
   return chosen;
 }
 
-/// Where runners have failed, only a runner can show that they start again. No job is taken for it.
+/// Where runners have failed, only a runner can show that they start again. No job is taken for it, but one that is
+/// taken and has no other room is better off with any slot there than with none.
 bool try_node_again(Draft& draft, SlotView& slot) {
-  const auto& suspects = draft.plan.memory.suspects.nodes;
-  const auto suspect = suspects.find(slot.parts.front().part->node());
-  if (suspect == suspects.end() || suspect->second.role != model::Role::runner ||
-      !draft.reached(suspect->second.retry_at))
-    return false;
-  const auto is_on_trial = [&](const Tracked* runner) { return runner->place() == suspect->first; };
-  if (std::ranges::any_of(draft.crew.on_trial, is_on_trial)) return false;
+  const Name node = slot.parts.front().part->node();
+  if (!draft.shuns(node)) return false;
+  const Suspects::Node& suspect = draft.plan.memory.suspects.nodes.at(node);
+  if (suspect.role != model::Role::runner || !draft.reached(suspect.retry_at)) return false;
+  if (std::ranges::contains(draft.crew.on_trial, node, &Tracked::place) || draft.nodes[node].tries_runner) return false;
+  if (!has_stranded_job(draft) && !(slot.is<Sentry>() && may_run_another_job(draft))) return false;
   if (slot.slot->is_scouting()) {
     split_scout(draft, slot);
   } else if (std::ranges::all_of(slot.parts, [](const PartView& part) { return part.grade == Grade::held; })) {
-    launch_on_trial(draft, slot);
+    draft.nodes[node].tries_runner = launch_on_trial(draft, slot);
   } else {
     complete(draft, slot);
   }

@@ -129,14 +129,15 @@ bool reserve_again(Draft& draft, SlotView& slot) {
   const Spent& spent = std::get<Spent>(slot.state);
   if (!spent.vacant_since || spent.is_unreported) return false;
   if (is_due_to_queue(draft, slot) && draft.crew.jobs_without_runner() == 0) return fill_vacancies(draft, slot);
+  // No runner will come for it during a back-off, and a failed one is not kept as a record.
+  const bool is_forsaken = draft.crew.has_fresh_failure || draft.now < draft.state.starts.retry_at;
   const bool is_on_record = std::ranges::any_of(slot.slot->pods, &Tracked::has_finished);
-  if (is_on_record && (is_squatted(draft, slot) || slot.is_yielding)) return false;
+  const bool is_needed_later = is_forsaken && draft.crew.jobs_without_runner() > draft.stock.secured;
+  if (is_on_record && !is_needed_later && (is_squatted(draft, slot) || slot.is_yielding)) return false;
   // Slow start is all that keeps a waiting job from it.
   if (draft.crew.jobs_without_runner() > 0 && draft.runner_launches <= 0) return false;
   const bool is_wanted =
       !slot.is_outgoing && !slot.is_misplaced && draft.stock.secured + draft.stock.pending < draft.target.wanted();
-  // No runner will come for it during a back-off, and a failed one is not kept as a record.
-  const bool is_forsaken = draft.crew.has_fresh_failure || draft.now < draft.state.starts.retry_at;
   return (is_wanted || is_forsaken || draft.reached(*spent.vacant_since + vacancy_patience)) &&
          fill_vacancies(draft, slot);
 }

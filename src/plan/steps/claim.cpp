@@ -83,8 +83,9 @@ void count_room(const Draft& draft, Claim& claim) {
     return reserve != nullptr && reserve->pod.slot == reserve->pod.name;
   };
   claim.committed += static_cast<int>(std::ranges::count_if(draft.plan.actions, starts_slot));
-  claim.committed = std::max(
-      {claim.committed, committed_room(draft), draft.plan.offer.total, draft.state.polls.live_total(draft.now)});
+  const int offered =
+      std::max({committed_room(draft), draft.plan.offer.total, draft.state.polls.live_total(draft.now)});
+  claim.committed = std::max(claim.committed, offered + count_of(draft.crew.on_trial));
 }
 
 }  // namespace

@@ -133,7 +133,7 @@ int committed_room(const Draft& draft) {
   const int taken = crew.jobs - crew.lost + crew.presumed_ended + uncounted_jobs(draft) + discounted_jobs(draft.state) +
                     draft.state.unconfirmed_jobs;
   // Jobs outlast the session in which they were taken.
-  const int last_known = draft.state.statistics || draft.state.settings.closed ? 0 : draft.state.memory.jobs;
+  const int last_known = draft.state.statistics ? 0 : draft.state.memory.jobs;
   return std::max({taken, last_known, draft.state.polls.exposure(draft.now) + crew.strays});
 }
 

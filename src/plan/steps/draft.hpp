@@ -89,6 +89,7 @@ struct NodeDraft {
   /// It nominates a pod of a job's priority there, or shows the scheduler one.
   bool nominates = false;
   bool ungates = false;
+  bool tries_runner = false;
 };
 
 /// The nodes that a held placeholder is kept to.
@@ -151,6 +152,9 @@ class Draft {
   [[nodiscard]] const std::vector<const Slot*>& active() const { return everyone_.empty() ? state.active : everyone_; }
   [[nodiscard]] auto pods() const { return pods_of(active()); }
   [[nodiscard]] int steady_jobs() const { return everyone_.empty() ? state.steady_jobs : 0; }
+
+  /// The jobs that the pool may offer or keep runners for. A runner on trial takes one more whatever the offer.
+  [[nodiscard]] int allowed() const { return std::max(0, limits.allowed - count_of(crew.on_trial)); }
 
   /// For the lists that the steps make, none of which outlives the draft.
   std::pmr::memory_resource* scratch() { return &scratch_; }

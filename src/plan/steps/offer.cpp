@@ -72,7 +72,7 @@ Offer make_offer(Draft& draft) {
       total = std::min(total, std::max({room, portion->due, draft.target.has_queue ? 0 : 1}));
     total = std::min(total, room + limits.floor);
   }
-  total = can_register(draft) ? std::min(limits.allowed, total) : 0;
+  total = can_register(draft) ? std::min(draft.allowed(), total) : 0;
   const auto without_strays = [&](int jobs) { return std::max(0, jobs - crew.strays); };
   return {.total = without_strays(total),
           .backed = without_strays(std::min(total, room)),

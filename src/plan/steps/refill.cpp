@@ -13,10 +13,17 @@ using Layout = model::SlotShape::Layout;
 /// Charges `quotas`, or makes their shortage the pool's wait.
 bool is_within_quota(Draft& draft, std::vector<QuotaRoom>& quotas, const model::SlotShape& shape, Role role,
                      bool whole_slot) {
-  const auto shortage =
-      quotas.empty() ? std::nullopt : charge_quotas(quotas, quota_commitment(draft.state, shape, role, whole_slot));
-  if (shortage) draft.quota_shortage = shortage;
-  return !shortage;
+  if (quotas.empty()) return true;
+  const model::Resources charge = quota_commitment(draft.state, shape, role, whole_slot);
+  std::vector<QuotaRoom> charged = quotas;
+  if (const auto shortage = charge_quotas(charged, charge)) {
+    draft.quota_shortage = shortage;
+    return false;
+  }
+  // What placeholders on their way out still take would come out of a hook's headroom.
+  if (would_take_headroom(quotas, charge)) return draft.reached(draft.now + quota_lag);
+  quotas = std::move(charged);
+  return true;
 }
 
 bool send_scout(Draft& draft, const Name& slot) {

@@ -365,8 +365,8 @@ void tend_runners(Draft& draft) {
     crew.dead = std::min(crew.dead, draft.state.statistics->assigned_jobs + discounted_jobs(draft.state));
   // An idle runner takes a job whatever the offer.
   const auto& portion = draft.state.grant.portion;
-  const int most = std::min(draft.limits.allowed,
-                            portion ? portion->offer_limit.value_or(draft.limits.allowed) : draft.limits.allowed);
+  const int most =
+      std::min(draft.allowed(), portion ? portion->offer_limit.value_or(draft.allowed()) : draft.allowed());
   crew.desired = std::max(crew.jobs, std::min(most, crew.jobs + draft.limits.min_runners));
   judge_starts(draft, crew);
   if (draft.plan.failing && draft.limits.allowed > busy) crew.desired = std::max(crew.desired, busy + 1);

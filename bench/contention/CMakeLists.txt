@@ -1,0 +1,1 @@
+berth_benchmark(bench_support)
