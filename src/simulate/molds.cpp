@@ -5,7 +5,7 @@
 namespace berth::simulate {
 
 Molds::Molds(Cluster& cluster, const PoolModel& pool)
-    : shares_node(pool.shape.layout == model::SlotShape::Layout::one_node) {
+    : shares_node(pool.shape.layout == model::SlotShape::Layout::one_node), has_steps(pool.shape.workflow_pods > 1) {
   const model::PoolSpec& spec = *pool.spec;
   const manifest::Blueprint blueprint =
       manifest::draw_blueprint(spec, {.key = pool.key, .has_workers = spec.workers.has_value()}, {});

@@ -16,6 +16,7 @@ struct Molds {
   Mold* scout = nullptr;
   /// The workflow pod has to run on its runner's node.
   bool shares_node = false;
+  bool has_steps = false;
 
   Molds(Cluster& cluster, const PoolModel& pool);
   [[nodiscard]] Mold* of(model::Role role, bool is_scout) const;

@@ -17,6 +17,8 @@ class Runners : public Watcher {
     Mold* mold = nullptr;
     bool gated = false;
     bool shares_node = false;
+    /// The middle of each job is two container steps, one after the other.
+    bool has_steps = false;
   };
 
   Runners(Setting* setting, Cluster* cluster, GitHub* github);
@@ -30,8 +32,8 @@ class Runners : public Watcher {
   std::set<std::size_t> broken_pools;
 
   void equip(const Pod& runner, const Hook& hook) { programs_[runner.id].hook = hook; }
-  /// Whether a job that is still running has this workflow pod.
-  [[nodiscard]] bool needs(PodId workflow) const;
+  /// Whether a job that is still running has this workflow or step pod.
+  [[nodiscard]] bool needs(PodId pod) const;
   void pod_changed(const Pod& pod, Change change) override;
   /// Berth deletes what the runner's hook has made.
   void sweep_after(PodId runner);
@@ -43,6 +45,8 @@ class Runners : public Watcher {
     bool working = false;
     std::optional<JobId> job;
     PodId workflow = 0;
+    PodId step = 0;
+    int steps_done = 0;
   };
 
   /// Null unless the program is still running.
@@ -50,16 +54,19 @@ class Runners : public Watcher {
   void connect(PodId runner);
   void take(PodId runner, JobId job);
   void make_workflow_pod(PodId runner);
+  PodId make_hook_pod(const Pod& owner, model::Role role, std::string name);
   void work(PodId runner);
+  void make_step_pod(PodId runner, Time deadline);
+  void run_step(PodId runner);
   void finish(PodId runner, GitHub::Ending ending);
   void runner_changed(const Pod& pod, Change change);
-  void delete_workflow_pod(PodId workflow);
+  void delete_hook_pod(PodId pod);
 
   Setting* setting_;
   Cluster* cluster_;
   GitHub* github_;
   boost::unordered_flat_map<PodId, Program> programs_;
-  /// From a workflow pod to its runner.
+  /// From a workflow or step pod to its runner.
   boost::unordered_flat_map<PodId, PodId> owners_;
 };
 

@@ -74,6 +74,8 @@ struct Scenario {
   Timings timings;
   /// As `berth run --new-pod-scale-up-delay`.
   Duration new_pod_scale_up_delay{};
+  /// Jobs have container steps where their pool reserves room for one. A trace does not say, so a forecast has none.
+  bool runs_steps = false;
 };
 
 struct Job {

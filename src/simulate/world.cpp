@@ -27,18 +27,20 @@ void World::populate(bool gate_workers) {
   for (std::size_t index = 0; index < scenario->pools.size(); ++index) {
     const PoolModel& pool = scenario->pools[index];
     if (!pool.spec->workers) continue;
-    const Molds molds(cluster, pool);
-    const model::PlacementSpec& placement = pool.spec->placement;
-    for (int worker = 0; worker < pool.spec->workers->replicas; ++worker) {
-      cluster.create({.api = {.key = {pool.key.space, formatted("{}-worker-{}", pool.key.name, worker)},
-                              .role = model::Role::worker,
-                              .pool = book_of(pool).name,
-                              .revision = pool.revision,
-                              .gated = gate_workers && (pool.spec->workers->reserves || placement.holds_overflow())},
-                      .mold = molds.runner,
-                      .pool = index});
-    }
+    for (int worker = 0; worker < pool.spec->workers->replicas; ++worker) add_worker(index, gate_workers);
   }
+}
+
+void World::add_worker(std::size_t index, bool may_be_gated) {
+  const PoolModel& pool = scenario->pools[index];
+  const bool waits_for_berth = pool.spec->workers->reserves || pool.spec->placement.holds_overflow();
+  cluster.create({.api = {.key = {pool.key.space, formatted("{}-worker-{}", pool.key.name, workers_made++)},
+                          .role = model::Role::worker,
+                          .pool = book_of(pool).name,
+                          .revision = pool.revision,
+                          .gated = may_be_gated && waits_for_berth},
+                  .mold = cluster.mold(pool.shape.runner, pool.spec->placement),
+                  .pool = index});
 }
 
 }  // namespace berth::simulate

@@ -141,6 +141,9 @@ void Promises::check_hand_back(simulate::JobId job, std::size_t pool) {
 }
 
 void Promises::check_ending(simulate::JobId job, std::size_t pool, Ending ending) {
+  // It may have run between two looks.
+  pools_[pool].starved_since.reset();
+  for (PoolWatch& watch : pools_) watch.blocked_since.reset();
   if (ending == Ending::succeeded) return;
   const bool has_cause =
       (ending != Ending::runner_lost && pools_[pool].excused_jobs() > 0) || pools_[pool].deaths-- > 0;
@@ -178,8 +181,9 @@ void Promises::check_deletion(const Pod& pod) {
   if (!by_berth || !pod.pool) return;
   if (pod.api.role == Role::runner && world_->github.is_busy(*pod.pool, pod.name()))
     fail(3, formatted("{} was deleted in the middle of a job", pod.name()));
-  if (pod.api.role == Role::workflow && world_->runners.needs(pod.id))
-    fail(3, formatted("{} was deleted in the middle of its job", pod.name()));
+  if (world_->runners.needs(pod.id)) fail(3, formatted("{} was deleted in the middle of its job", pod.name()));
+  if (pod.api.role == Role::worker && !pod.api.node.empty())
+    fail(3, formatted("{} was deleted although it had a node", pod.name()));
 }
 
 void Promises::check_wait(std::size_t pool) {
@@ -213,7 +217,10 @@ bool Promises::could_run(std::size_t pool) const {
   const model::Milli runner = shape.runner.requests.cpu();
   const model::Milli workflow = shape.workflow.requests.cpu() * shape.workflow_pods;
   return !(*records_)[pool].deleting && std::ranges::any_of(world_->cluster.nodes(), [&](const auto& entry) {
-    return runner + workflow <= entry.second.api.allocatable.cpu() && is_open_to(entry.second.api, shape.runner);
+    // Workers never give room back.
+    model::Milli room = entry.second.api.allocatable.cpu();
+    for (const Pod* pod : entry.second.pods) room -= pod->api.role == Role::worker ? pod->api.requests.cpu() : 0;
+    return runner + workflow <= room && is_open_to(entry.second.api, shape.runner);
   });
 }
 

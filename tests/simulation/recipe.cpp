@@ -57,23 +57,29 @@ simulate::Workload workload_for(Dice& dice, std::size_t pools) {
 }  // namespace
 
 std::string PoolRecipe::spec() const {
+  if (workers) {
+    return formatted("{{image: worker, replicas: {}, {} template: {{resources: {{requests: {{cpu: {}}}}}}}}}", *workers,
+                     spare > 0 ? formatted("reserve: {{spare: {}}},", spare) : "", runner_cpus);
+  }
   const auto pod = [](std::string_view container, int cpus) {
     return formatted("{{spec: {{containers: [{{name: {}, resources: {{requests: {{cpu: {}}}}}}}]}}}}", container, cpus);
   };
   return formatted(
       "{{github: {{url: 'https://github.test/acme', secretName: github}}, {} containerMode: {}, template: {},{}{}"
-      " minRunners: {}, paused: {}, reserve: {{spare: {}, pendingTimeout: {}}}}}",
+      " minRunners: {}, paused: {}, reserve: {{spare: {}, pendingTimeout: {}{}}}}}",
       more, mode, pod("runner", runner_cpus),
       mode == "none" ? "" : " workflowTemplate: " + pod("job", workflow_cpus) + ",",
-      max_runners ? formatted(" maxRunners: {},", *max_runners) : "", min_runners, paused, spare, pending_timeout);
+      max_runners ? formatted(" maxRunners: {},", *max_runners) : "", min_runners, paused, spare, pending_timeout,
+      has_steps ? ", containerSteps: true" : "");
 }
 
 simulate::PoolModel PoolRecipe::model() const {
   const Json object = parse_yaml(formatted("{{metadata: {{name: {}}}, spec: {}}}", name, spec())).value();
-  model::DecodedSpec decoded = model::decode_pool_spec(object);
+  model::DecodedSpec decoded = workers ? model::decode_worker_spec(object) : model::decode_pool_spec(object);
   if (!decoded.errors.empty()) throw std::logic_error(decoded.errors[0].path + ": " + decoded.errors[0].detail);
   const model::Key key{"ci", name};
-  const manifest::Blueprint blueprint = manifest::draw_blueprint(decoded.spec, {.key = key}, {});
+  const manifest::Blueprint blueprint =
+      manifest::draw_blueprint(decoded.spec, {.key = key, .has_workers = workers.has_value()}, {});
   return {key,
           std::make_shared<const model::PoolSpec>(std::move(decoded.spec)),
           blueprint.shape,
@@ -95,7 +101,8 @@ bool is_relabelled(const model::Node& node) {
 
 simulate::Scenario Recipe::scenario() const {
   simulate::Scenario made{.budgets = budgets,
-                          .timings = {.pod_start = 700ms, .runner_connect = 1s, .hook_start = 300ms}};
+                          .timings = {.pod_start = 700ms, .runner_connect = 1s, .hook_start = 300ms},
+                          .runs_steps = true};
   for (const PoolRecipe& pool : pools) made.pools.push_back(pool.model());
   for (const int cpus : node_cpus)
     made.nodes.push_back({.node = fixed_node(formatted("n{}", made.nodes.size()), cpus)});
@@ -110,8 +117,9 @@ simulate::Scenario Recipe::scenario() const {
 }
 
 std::string Recipe::text() const {
-  constexpr std::array names{"node loss", "cordons", "rival pods",    "runner crashes",   "restarts",
-                             "silence",   "edits",   "lost sessions", "relabelled nodes", "broken runners"};
+  constexpr std::array names{"node loss",        "cordons",        "rival pods",    "runner crashes",
+                             "restarts",         "silence",        "edits",         "lost sessions",
+                             "relabelled nodes", "broken runners", "scaled workers"};
   std::string words = "nodes of";
   for (const int cpus : node_cpus) words += formatted(" {}", cpus);
   words += formatted(
@@ -169,6 +177,13 @@ Recipe recipe_for(std::uint64_t seed) {
     pool.team = one_of(dice, {"red", "red", "blue"});
   }
   if (dice.chance(0.25)) recipe.budgets = {budget_for("red", formatted("max: {{runners: {}}},", 2 + dice.below(8)))};
+  for (PoolRecipe& pool : recipe.pools) pool.has_steps = pool.mode != "none" && dice.chance(0.25);
+  // Any new pod in the namespace could take a hook's headroom in a quota.
+  if (!recipe.quota_cpus && dice.chance(0.25)) {
+    recipe.pools.push_back(
+        {.name = "w", .runner_cpus = one_of(dice, {1, 2}), .spare = one_of(dice, {0, 1, 2}), .workers = dice.below(4)});
+    recipe.faults.push_back(scaling);
+  }
   return recipe;
 }
 

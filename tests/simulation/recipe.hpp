@@ -29,6 +29,9 @@ struct PoolRecipe {
   std::string more;
   /// Its label `team`.
   std::string team;
+  bool has_steps = false;
+  /// Set for a WorkerPool, whose workers have `runner_cpus`.
+  std::optional<int> workers;
 
   [[nodiscard]] std::string spec() const;
   [[nodiscard]] simulate::PoolModel model() const;
@@ -44,7 +47,8 @@ enum class Fault {
   edit,
   lost_session,
   relabel,
-  broken_runners
+  broken_runners,
+  scaling
 };
 
 struct Recipe {

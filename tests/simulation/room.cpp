@@ -19,11 +19,18 @@ bool is_successor(const Pod& pod) {
          (!is_placeholder(pod.api.role) || pod.api.purpose == Purpose::succeed || pod.api.purpose == Purpose::claim);
 }
 
+/// Somebody else's, or a worker that goes wherever any ordinary pod would.
+bool is_stranger(const Pod& pod) {
+  return !pod.pool || (pod.api.role == Role::worker && pod.api.pinned_to.empty());
+}
+
 }  // namespace
 
 RoomCensus::Place RoomCensus::place_of(const Pod& pod) const {
-  const auto runner = pod.api.role == Role::workflow ? slots_of_runners_.find(pod.api.runner) : slots_of_runners_.end();
-  return {*pod.pool, runner != slots_of_runners_.end() ? runner->second : pod.api.slot, is_runner_side(pod.api.role)};
+  const bool is_of_hooks = pod.api.role == Role::workflow || pod.api.role == Role::step;
+  const auto runner = is_of_hooks ? slots_of_runners_.find(pod.api.runner) : slots_of_runners_.end();
+  const int part = is_runner_side(pod.api.role) ? 0 : (pod.api.role == Role::step || pod.api.for_steps ? 2 : 1);
+  return {*pod.pool, runner != slots_of_runners_.end() ? runner->second : pod.api.slot, part};
 }
 
 void RoomCensus::node_changed(const simulate::Node& node, Change change) {
@@ -32,10 +39,6 @@ void RoomCensus::node_changed(const simulate::Node& node, Change change) {
   const bool is_fixed = node.supply >= world_->scenario->groups.size();
   Time& faulty_until = faulty_until_[node.api.name];
   if (is_closed) closed_at_[node.api.name] = world_->now();
-  // It no longer counts as room, but Berth may still offer it.
-  for (const auto& [spot, vacancy] : vacancies_) {
-    if (change == Change::removed && spot.second == node.api.name && vacancy.is_doubtful) note_loss(spot.first);
-  }
   if (is_closed && is_fixed) faulty_until = Time::max();
   // Berth gives up what it had there when it hears of the fault, which may be after the fault's end.
   if (!is_closed && faulty_until == Time::max()) faulty_until = std::max(world_->now(), absent_until_) + swap_time;
@@ -45,8 +48,9 @@ void RoomCensus::node_changed(const simulate::Node& node, Change change) {
 void RoomCensus::pod_changed(const Pod& pod, Change change) {
   if (change == Change::bound || change == Change::vacated) is_outdated_.assign(now_.size(), true);
   const Pod* preemptor = world_->cluster.pod(pod.preemptor);
-  const bool is_intrusion = pod.pool ? preemptor != nullptr && !preemptor->pool
-                                     : change == Change::bound && pod.priority > simulate::placeholder_priority;
+  const bool is_intrusion = !is_stranger(pod)
+                                ? preemptor != nullptr && is_stranger(*preemptor)
+                                : change == Change::bound && pod.priority > simulate::placeholder_priority;
   if (is_intrusion && !pod.api.node.empty()) {
     Time& until = faulty_until_[pod.api.node];
     until = std::max(until, std::max(world_->now(), absent_until_) + poll_life);
@@ -76,15 +80,15 @@ void RoomCensus::pod_changed(const Pod& pod, Change change) {
 void RoomCensus::note_departure(const Pod& pod) {
   const bool is_placeholder = model::is_placeholder(pod.api.role);
   const Pod* preemptor = world_->cluster.pod(pod.preemptor);
-  if (!holds_room(pod, {}) || (preemptor != nullptr && !preemptor->pool)) return;
+  if (!holds_room(pod, {}) || (preemptor != nullptr && is_stranger(*preemptor))) return;
   const bool has_expired = is_placeholder && pod.deleted_by == Actor::nobody;
   // That takes an absent operator.
   if (has_expired && world_->now() <= absent_until_ + swap_time) losses_.push_back({world_->now(), *pod.pool});
   // A runner records where its claims were.
   if (has_expired && pod.api.purpose != Purpose::claim) return;
-  for (const bool is_for_runner : {true, false}) {
+  for (int part = 0; part < parts_of(*pod.pool); ++part) {
     Place place = place_of(pod);
-    if (std::exchange(place.is_for_runner, is_for_runner) != is_for_runner && !pod.api.scout) continue;
+    if (std::exchange(place.part, part) != part && !pod.api.scout) continue;
     const auto is_successor_there = [&](const Pod* other) {
       return other != &pod && other->pool && place_of(*other) == place;
     };
@@ -169,6 +173,13 @@ bool RoomCensus::update() {
     vacancy.is_unwatched = false;
     losses_.push_back({world_->now(), spot.first.pool});
   }
+  // It has not counted as room since an earlier fault, but Berth may have been offering it.
+  for (auto& [spot, vacancy] : vacancies_) {
+    if (!has_changed || !vacancy.is_doubtful || vacancy.is_lost || fits(spot, vacancy, {.blind_since = Time()}))
+      continue;
+    vacancy.is_lost = true;
+    if (!has_lost(spot.first, world_->now())) note_loss(spot.first);
+  }
   for (const Spot& spot : std::exchange(unjudged_, {})) {
     const Place& place = spot.first;
     const auto vacancy = vacancies_.find(spot);
@@ -196,7 +207,7 @@ bool RoomCensus::holds_room(const Pod& pod, const Options& options) const {
 bool RoomCensus::fits(const Spot& spot, const Vacancy& vacancy, const Options& options) const {
   const Place& place = spot.first;
   const simulate::Node* node = world_->cluster.node(spot.second);
-  if (node == nullptr || !is_open(*node, !place.is_for_runner, options)) return false;
+  if (node == nullptr || !is_open(*node, !place.is_for_runner(), options)) return false;
   model::Milli free = node->api.allocatable.cpu();
   for (const Pod* pod : node->pods) {
     const bool is_newcomer =
@@ -219,17 +230,19 @@ RoomCensus::Count RoomCensus::count(std::size_t pool, const Options& options) co
   const auto note = [&](const Place& place, const Name& node, bool is_single) {
     const auto [known, is_first] = places.try_emplace(place, is_single);
     const bool is_other_room = count.spots.emplace(place, node).second && is_single && known->second;
-    if (is_first || is_other_room) ++sides.at(place.is_for_runner ? 0 : 1);
+    if (is_first || is_other_room) ++sides.at(place.is_for_runner() ? 0 : 1);
   };
   for (const auto& [name, node] : world_->cluster.nodes()) {
     for (const Pod* pod : node.pods) {
       if (pod->pool != pool || !holds_room(*pod, options)) continue;
       const Place place = place_of(*pod);
       note(place, node.api.name, is_placeholder(pod->api.role) && pod->api.purpose != Purpose::move);
-      if (pod->api.scout) note({pool, place.slot, true}, node.api.name, false);
+      for (int part = 0; pod->api.scout && part < parts_of(pool); ++part) {
+        if (part != place.part) note({pool, place.slot, part}, node.api.name, false);
+      }
     }
   }
-  for (auto entry = vacancies_.lower_bound({{pool, {}, false}, {}});
+  for (auto entry = vacancies_.lower_bound({{pool, {}, 0}, {}});
        entry != vacancies_.end() && entry->first.first.pool == pool; ++entry) {
     const auto& [spot, vacancy] = *entry;
     const auto& [place, node] = spot;
@@ -238,7 +251,7 @@ RoomCensus::Count RoomCensus::count(std::size_t pool, const Options& options) co
     if (!is_released && !is_doubted && !places.contains(place) && fits(spot, vacancy, options))
       note(place, node, false);
   }
-  count.jobs = world_->scenario->pools[pool].shape.workflow_pods > 0 ? std::min(sides[0], sides[1]) : sides[0];
+  count.jobs = parts_of(pool) > 1 ? std::min(sides[0], sides[1] / (parts_of(pool) - 1)) : sides[0];
   return count;
 }
 

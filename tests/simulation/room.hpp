@@ -63,8 +63,10 @@ class RoomCensus : public simulate::Watcher {
   struct Place {
     std::size_t pool = 0;
     Name slot;
-    bool is_for_runner = true;
+    /// As in plan::Slot.
+    int part = 0;
 
+    [[nodiscard]] bool is_for_runner() const { return part == 0; }
     auto operator<=>(const Place&) const = default;
   };
   /// While a slot moves, it has a place on two nodes.
@@ -81,6 +83,7 @@ class RoomCensus : public simulate::Watcher {
     bool was_claim = false;
     /// Its node has had a fault, so Berth may count on it or may have given it up.
     bool is_doubtful = false;
+    bool is_lost = false;
   };
   struct Count {
     int jobs = 0;
@@ -93,6 +96,7 @@ class RoomCensus : public simulate::Watcher {
   };
 
   [[nodiscard]] Place place_of(const simulate::Pod& pod) const;
+  [[nodiscard]] int parts_of(std::size_t pool) const { return world_->scenario->pools[pool].shape.workflow_pods + 1; }
   void note_departure(const simulate::Pod& pod);
   void note_loss(const Place& place);
   /// Whether a fault has taken a part of the same slot.

@@ -289,6 +289,30 @@ TEST_F(Sharing, ABudgetHoldsThroughJobsThatEndAndMessagesThatComeTwice) {
   }
 }
 
+TEST_F(Sharing, WhereJobsAreAcquiredAnIdlePoolDoesNotGetTheRoomBetweenTwo) {
+  recipe.node_cpus = {6};
+  recipe.github_asks_first = true;
+  add_pool(4, webhook);
+  add_pool(4);
+  queue(0, 1s, 30, 2s);
+  start();
+  run_until(3 * poll + 30 * 5s);
+  EXPECT_EQ(trial->counts.succeeded, 30);
+}
+
+TEST_F(Sharing, AnIdleRunnerThatIsMovedComesToRest) {
+  recipe.node_cpus = {16, 16, 8};
+  add_pool(1).spare = 0;
+  recipe.pools[0].min_runners = 2;
+  add_pool(2).min_runners = 2;
+  queue(0, 1s, 12);
+  start();
+  run_until(15min);
+  const int runners = trial->counts.runners;
+  run_until(30min);
+  EXPECT_EQ(trial->counts.runners, runners);
+}
+
 TEST_F(Sharing, AFullQuotaIsSharedLikeNodes) {
   recipe.node_cpus = {64};
   recipe.quota_cpus = 8;

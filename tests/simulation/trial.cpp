@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "control/pool/status.hpp"
+#include "plan/ceiling/limits.hpp"
 
 namespace berth::test {
 namespace {
@@ -66,6 +67,7 @@ Trial::Trial(Recipe recipe, std::uint64_t seed)
       current_(recipe_.pools) {
   world_.github.asks_first = recipe_.github_asks_first;
   world_.cluster.watch(this);
+  if (recipe_.pools.back().workers) deployment_.emplace(&world_, recipe_.pools.size() - 1);
   if (recipe_.quota_cpus) {
     const model::Resources hard{{"requests.cpu", *recipe_.quota_cpus * model::one_unit}};
     world_.quota.emplace(&world_, &world_.cluster, model::Quota{.key = {"ci", "cpus"}, .hard = hard});
@@ -94,7 +96,7 @@ Trial::Trial(Recipe recipe, std::uint64_t seed)
 }
 
 Json Trial::status_of(std::size_t pool) {
-  if (!operator_) return {};
+  if (!operator_ || current_[pool].workers) return {};
   return control::make_status({.state = &state(pool),
                                .plan = &operator_->plan(pool),
                                .advertised = operator_->listener(pool).advertised(),
@@ -132,6 +134,8 @@ void Trial::start_operator() {
   operator_->on_plan = [this, last = std::vector<std::string>(records_.size())](std::size_t pool,
                                                                                 plan::Plan& plan) mutable {
     if (sabotage) sabotage(pool, plan);
+    if (current_[pool].workers && !operator_->watches().is_stale())
+      deployment_->scale(records_[pool].deleting ? 0 : plan::replicas_of(state(pool)).count);
     if (is_told) {
       const model::Statistics jobs = state(pool).statistics.value_or(model::Statistics());
       const std::string summary = formatted(
@@ -199,8 +203,10 @@ void Trial::converge() {
   const auto all_ended = [&] { return world_.github.jobs_ended() == std::ssize(recipe_.workload.jobs); };
   const auto only_misfits_wait = [&] {
     return std::ranges::all_of(pools, [&](std::size_t pool) {
-      return world_.github.statistics(pool).assigned_jobs == 0 &&
-             (world_.github.unstarted(pool) == 0 || !promises_.could_run(pool));
+      // A floor takes jobs that fit nowhere.
+      const model::Statistics jobs = world_.github.statistics(pool);
+      return jobs.running_jobs == 0 &&
+             (jobs.assigned_jobs + world_.github.unstarted(pool) == 0 || !promises_.could_run(pool));
     });
   };
   if (!run_for(longest_recovery, only_misfits_wait)) promises_.fail(8, "jobs that fit a node never ended");
@@ -213,6 +219,9 @@ void Trial::converge() {
   run_for(cool_down);
   for (const std::size_t pool : pools) {
     const PoolRecipe& recipe = current_[pool];
+    if (recipe.workers && deployment_->running() != *recipe.workers)
+      promises_.fail(6, formatted("at rest {} of {} workers run", deployment_->running(), *recipe.workers));
+    if (recipe.workers) continue;
     const int most = recipe.max_runners.value_or(100);
     const int idle = std::min(recipe.min_runners, most);
     const int offered = idle + std::min(std::max(recipe.spare, 1), most - idle);

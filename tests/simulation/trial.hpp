@@ -6,6 +6,7 @@
 #include <string>
 
 #include "simulate/process/process.hpp"
+#include "tests/simulation/deployment.hpp"
 #include "tests/simulation/promises.hpp"
 #include "tests/simulation/recipe.hpp"
 
@@ -67,6 +68,9 @@ class Trial : public simulate::Watcher {
   void crash_runner();
   void break_runners();
   void edit_pool();
+  void scale_workers();
+  /// The index of a RunnerPool.
+  std::size_t draw_pool();
   void set_deleting(std::size_t pool, bool deleting);
   /// Undoes a fault after a while, or at the end of the storm, and says how long that is.
   Duration mend_after(Duration most, simulate::Agenda::Step mend);
@@ -76,6 +80,8 @@ class Trial : public simulate::Watcher {
   simulate::World world_;
   std::vector<simulate::PoolRecord> records_;
   Promises promises_;
+  /// For the last pool, if that is a WorkerPool.
+  std::optional<Deployment> deployment_;
   std::optional<simulate::Process> operator_;
   std::vector<PoolRecipe> current_;
 };

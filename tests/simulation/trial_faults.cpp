@@ -40,8 +40,11 @@ void Trial::strike(Fault fault) {
     case Fault::edit:
       edit_pool();
       break;
+    case Fault::scaling:
+      scale_workers();
+      break;
     case Fault::lost_session: {
-      const std::size_t pool = world_.dice.below(static_cast<int>(current_.size()));
+      const std::size_t pool = draw_pool();
       if (is_told) tell("GitHub ends the session of " + current_[pool].name);
       world_.github.end_session(pool);
       break;
@@ -116,7 +119,7 @@ void Trial::crash_runner() {
 }
 
 void Trial::break_runners() {
-  const std::size_t pool = world_.dice.below(static_cast<int>(current_.size()));
+  const std::size_t pool = draw_pool();
   if (!world_.runners.broken_pools.insert(pool).second) return;
   const Duration duration = mend_after(2min, [this, pool] { world_.runners.broken_pools.erase(pool); });
   if (is_told) tell(formatted("the runners of p{} are broken for {}", pool, format_duration(duration)));
@@ -124,7 +127,7 @@ void Trial::break_runners() {
 }
 
 void Trial::edit_pool() {
-  const std::size_t pool = world_.dice.below(static_cast<int>(current_.size()));
+  const std::size_t pool = draw_pool();
   PoolRecipe edited = current_[pool];
   switch (world_.dice.below(5)) {
     case 0:
@@ -147,6 +150,17 @@ void Trial::edit_pool() {
   }
   if (is_told) tell("edit: " + edited.spec());
   apply(pool, edited);
+}
+
+void Trial::scale_workers() {
+  PoolRecipe scaled = current_.back();
+  scaled.workers = world_.dice.below(5);
+  if (is_told) tell("edit: " + scaled.spec());
+  apply(current_.size() - 1, scaled);
+}
+
+std::size_t Trial::draw_pool() {
+  return world_.dice.below(static_cast<int>(recipe_.workload.routes.size()));
 }
 
 void Trial::set_deleting(std::size_t pool, bool deleting) {

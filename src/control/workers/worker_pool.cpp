@@ -7,7 +7,7 @@
 #include "manifest/workers.hpp"
 #include "net/log.hpp"
 #include "net/retry.hpp"
-#include "plan/ceiling/autoscale.hpp"
+#include "plan/ceiling/limits.hpp"
 
 namespace berth::control {
 
@@ -126,27 +126,6 @@ net::Task<> WorkerPool::prepare() {
   }
 }
 
-void WorkerPool::choose_replicas() {
-  const plan::PoolState& state = book_.state();
-  const int asked = accepted_spec_->workers->replicas;
-  const plan::Ceiling ceiling = plan::ceiling_of(state);
-  int bound = 0;
-  int current = 0;
-  for (const auto& [name, worker] : state.pods) {
-    if (worker.pod.role != model::Role::worker || !worker.alive() || worker.pod.node.empty()) continue;
-    ++bound;
-    current += worker.pod.revision == state.settings.revision ? 1 : 0;
-  }
-  // A measured ceiling falls with every cordon, which is no reason to stop workers that are running. Nor is a share.
-  const int own = std::min(asked, std::max(ceiling.slots.value_or(asked), ceiling.basis == "Measured" ? bound : 0));
-  const auto& [cap, portion] = state.grant;
-  // A Pending worker outranks placeholders, and would take any room that a job leaves.
-  const int share = portion && portion->offer_limit ? std::max(*portion->offer_limit, bound) : own;
-  // An edit replaces the workers anyway, perhaps with larger ones.
-  report_.replicas = std::min({own, share, cap ? std::max(cap->slots, current) : own});
-  report_.is_held_back = report_.replicas < own;
-}
-
 void WorkerPool::measure() {
   if (book_.state().settings.spec)
     metrics_.set_share(book_.state(), standing_of(*services_->fleet, book_key_, net::now()));
@@ -165,7 +144,9 @@ void WorkerPool::pass() {
   pilot_.decide(view.stale.has_value());
   for (const plan::Notice& notice : book_.take_notices()) events_.warning(notice.reason, notice.message);
   if (accepted_spec_ && !view.stale) {
-    choose_replicas();
+    const plan::Replicas replicas = plan::replicas_of(book_.state());
+    report_.replicas = replicas.count;
+    report_.is_held_back = replicas.is_held_back;
     wanted_ = manifest::worker_deployment(*accepted_spec_, equipment_.owner, report_.replicas);
     changed_.notify();
   }

@@ -29,7 +29,6 @@ class WorkerPool {
   void pass();
   void read(JsonView object);
   void fail_with(const std::string& what);
-  void choose_replicas();
   net::Task<> prepare();
   net::Task<> keep_deployment();
   net::Task<std::optional<Problem>> apply_deployment();

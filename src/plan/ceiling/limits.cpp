@@ -29,4 +29,24 @@ Limits limits_at(const PoolState& state, Time wall_time) {
   return limits;
 }
 
+Replicas replicas_of(const PoolState& state) {
+  const int asked = state.settings.spec->workers->replicas;
+  const Ceiling ceiling = ceiling_of(state);
+  int bound = 0;
+  int current = 0;
+  for (const auto& [name, worker] : state.pods) {
+    if (worker.pod.role != model::Role::worker || !worker.alive() || worker.pod.node.empty()) continue;
+    ++bound;
+    current += worker.pod.revision == state.settings.revision ? 1 : 0;
+  }
+  // A measured ceiling falls with every cordon, which is no reason to stop workers that are running. Nor is a share.
+  const int own = std::min(asked, std::max(ceiling.slots.value_or(asked), ceiling.basis == "Measured" ? bound : 0));
+  const auto& [cap, portion] = state.grant;
+  // A Pending worker outranks placeholders, and would take any room that a job leaves.
+  const int share = portion && portion->offer_limit ? std::max(*portion->offer_limit, bound) : own;
+  // An edit replaces the workers anyway, perhaps with larger ones.
+  const int count = std::min({own, share, cap ? std::max(cap->slots, current) : own});
+  return {count, count < own};
+}
+
 }  // namespace berth::plan

@@ -16,4 +16,13 @@ struct Limits {
 
 Limits limits_at(const PoolState& state, Time wall_time);
 
+struct Replicas {
+  int count = 0;
+  /// It would be more but for other pools.
+  bool is_held_back = false;
+};
+
+/// For a WorkerPool's Deployment.
+Replicas replicas_of(const PoolState& state);
+
 }  // namespace berth::plan

@@ -15,6 +15,10 @@ bool may_launch(Draft& draft) {
   if (draft.spec.workers || !draft.state.statistics || crew.has_fresh_failure || draft.runner_launches <= 0 ||
       !draft.reached(draft.state.starts.retry_at))
     return false;
+  // A runner on trial may take a job as well.
+  if (!crew.on_trial.empty() &&
+      crew.size() + crew.launched + count_of(crew.on_trial) >= std::max(draft.limits.allowed, crew.jobs))
+    return false;
   return !draft.plan.failing || (crew.launched == 0 && std::ranges::all_of(crew.runners, &Tracked::has_job));
 }
 

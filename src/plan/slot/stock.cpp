@@ -51,12 +51,13 @@ bool may_back_an_offer(Draft& draft, const SlotView& slot) {
   return true;
 }
 
-/// While a pool gives some slots up, its offer is below its jobs, so GitHub refills none of the others as they end.
+/// GitHub refills no slot as its job ends where it asks first, or while the pool gives others up, so that its offer is
+/// below its jobs.
 bool is_due_to_queue(const Draft& draft, const SlotView& slot) {
   const auto& portion = draft.state.grant.portion;
   const Claim& claim = draft.state.memory.claim;
   return portion && claim.has_queue && !slot.is_outgoing && claim.held - count_of(portion->yields) <= portion->due &&
-         !portion->yields.empty();
+         (!portion->yields.empty() || !draft.state.available.empty());
 }
 
 bool fill_vacancies(Draft& draft, const SlotView& slot) {

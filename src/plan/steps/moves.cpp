@@ -68,7 +68,10 @@ bool outlasts(const Standing& one, const Standing& other) {
 /// Hands out free room on better nodes, once each.
 class Destinations {
  public:
-  explicit Destinations(const Draft& draft) : draft_(draft) {}
+  /// The first that will do is found much sooner, and tells as well whether there is one.
+  enum class Choice { best, first };
+
+  explicit Destinations(const Draft& draft, Choice choice = Choice::best) : draft_(draft), choice_(choice) {}
 
   /// Empty if there is none.
   Name take(const model::Pod& pod) {
@@ -114,11 +117,13 @@ class Destinations {
         return std::tuple(!could_go(it), it.hold == Standing::Hold::lodgers, it.load);
       };
       if (outlasts(other, own) && (!best || rank(other) > rank(*best))) best = std::move(other);
+      if (best && choice_ == Choice::first) break;
     }
     return best ? best->node : nullptr;
   }
 
   const Draft& draft_;
+  Choice choice_;
   NodeUse taken_;
   std::set<std::pair<Name, Role>> stuck_;
 };
@@ -175,7 +180,7 @@ void find_needless_nodes(Draft& draft) {
   memory.needless_nodes.clear();
   // While some pool waits, free room is not to be had for long.
   if (draft.crew.waiting > 0 || draft.state.grant.portion) return;
-  Destinations room(draft);
+  Destinations room(draft, Destinations::Choice::first);
   for (const Tracked& pod : draft.pods()) {
     if (std::ranges::contains(memory.needless_nodes, pod.pod.node) || !has_rested(draft, pod)) continue;
     memory.needless_nodes.push_back(pod.pod.node);
@@ -190,7 +195,7 @@ bool is_about_to_move(Draft& draft, const SlotView& slot) {
   const Tracked& old = *part->placeholder;
   if (part->part->next != nullptr) return true;
   return !draft.is_backing_off_moves() && old.at.running && !draft.reached(*old.at.running + runner_rest) &&
-         !Destinations(draft).take(old.pod).empty();
+         !Destinations(draft, Destinations::Choice::first).take(old.pod).empty();
 }
 
 void move_idle_room(Draft& draft) {
@@ -200,13 +205,17 @@ void move_idle_room(Draft& draft) {
   if (draft.stock.secured + count_of(crew.runners) > 0) draft.reached(memory.next_gathering_at + 2 * gathering_spacing);
   std::vector<const SlotView*> slots;
   int wanted = draft.target.wanted();
+  // Room that stays only for a poll is not moved, and the next runner would start in it.
+  bool has_leftover = false;
   for (const SlotView& slot : draft.slots) {
-    if (slot.is<Secured>() && !slot.is_outgoing && wanted-- > 0 && slot.is_misplaced && can_move(draft, slot))
-      slots.push_back(&slot);
+    if (!slot.is<Secured>() || slot.is_outgoing) continue;
+    const bool is_wanted = wanted-- > 0;
+    has_leftover |= !is_wanted && slot.is_misplaced;
+    if (is_wanted && slot.is_misplaced && can_move(draft, slot)) slots.push_back(&slot);
   }
   std::vector<std::pair<const Tracked*, const Tracked*>> idle;
   for (const Tracked* runner : crew.runners) {
-    if (!runner->serving() || runner->has_job() || crew.waiting > 0) continue;
+    if (!runner->serving() || runner->has_job() || crew.waiting > 0 || has_leftover) continue;
     for (const Tracked* pod : runner->slot->pods) {
       if (pod->alive() && draft.is_misplaced(*pod)) idle.emplace_back(runner, pod);
     }

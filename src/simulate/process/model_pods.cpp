@@ -49,7 +49,10 @@ Pod ModelPods::draft(const plan::NewPod& pod) const {
 
 net::Task<control::PodApi::Creation> ModelPods::create(plan::NewPod pod, bool may_exist) {
   const Molds& molds = molds_.at(pod.shape);
-  const Runners::Hook hook{.mold = molds.workflow, .gated = true, .shares_node = molds.shares_node};
+  const Runners::Hook hook{.mold = molds.workflow,
+                           .gated = true,
+                           .shares_node = molds.shares_node,
+                           .has_steps = molds.has_steps && world_->scenario->runs_steps};
   const auto uid = may_exist ? uncertain_uids_.extract(pod.name).mapped() : std::make_shared<Name>();
   Call call(world_, [uid, wanted = draft(pod), hook, world = world_] mutable {
     if (!uid->empty() || !world->admits(*wanted.mold)) return *uid;
