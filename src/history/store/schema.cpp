@@ -19,7 +19,8 @@ std::vector<Step> steps_for(Sql::Dialect dialect) {
                 "job TEXT NOT NULL, runner TEXT NOT NULL, run BIGINT NOT NULL, repository TEXT NOT NULL, "
                 "outcome TEXT NOT NULL, title TEXT NOT NULL, body TEXT NOT NULL)",
                 serial),
-      "CREATE INDEX berth_jobs_at ON berth_jobs (at)",
+      // With the title, a search by text reads no record that does not match.
+      "CREATE INDEX berth_jobs_at ON berth_jobs (at, id, title)",
       "CREATE INDEX berth_jobs_pool ON berth_jobs (pool, at)",
       "CREATE INDEX berth_jobs_repository ON berth_jobs (repository, at)",
       "CREATE INDEX berth_jobs_job ON berth_jobs (job)",

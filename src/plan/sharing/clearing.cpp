@@ -51,6 +51,12 @@ const Clearing* clearing_on(const std::optional<Portion>& portion, const Name& n
   return found == portion->clearings.end() ? nullptr : &*found;
 }
 
+bool has_room_for(const Slot& slot, model::Role role) {
+  const std::span parts(slot.parts);
+  return std::ranges::any_of(is_runner_side(role) ? parts.first(1) : parts.subspan(1),
+                             [](const Part& part) { return !part.node().empty(); });
+}
+
 class Search {
  public:
   Search(std::span<const Contender> pools, std::span<const Hand> hands, const Turf* turf, const Ledger* ledger,
@@ -147,8 +153,7 @@ class Search {
                      static_cast<int>(std::ranges::count_if(chosen, is_alike));
     if (occupant.pool == claimant) {
       // Placeholders of one kind can fill the nodes that their partners need.
-      const bool is_of_lacking_kind = (occupant.part == Slot::for_runner) == is_runner_side(claim.shortage->role);
-      return is_half && !is_of_lacking_kind && left > 1;
+      return is_half && !has_room_for(*occupant.slot, claim.shortage->role) && left > 1;
     }
     if (occupant.kind > request.reach) return false;
     const int kept = hands_[occupant.pool].slots_before(request.rank);

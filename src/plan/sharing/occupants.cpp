@@ -10,8 +10,7 @@ Occupancy::Occupancy(std::span<const Contender> pools, const Ledger* ledger) : p
   for (std::size_t pool = 0; pool < pools.size(); ++pool) indices_[pools[pool].state] = pool;
 }
 
-void Occupancy::add(OfNode& there, const PoolState& state, const Slot& slot, std::size_t part,
-                    const model::Resources& room) const {
+void Occupancy::add(OfNode& there, const PoolState& state, const Slot& slot, const model::Resources& room) const {
   const auto pool = indices_.find(&state);
   const Tracked* runner = slot.runner();
   if (pool == indices_.end() || (runner != nullptr && runner->pod.role == model::Role::worker) ||
@@ -28,7 +27,6 @@ void Occupancy::add(OfNode& there, const PoolState& state, const Slot& slot, std
   there.occupants.push_back(
       {.pool = pool->second,
        .slot = &slot,
-       .part = part,
        .room = room,
        .kind = runner != nullptr && runner->serving() ? (may_have_job ? job : idle_runner) : unused,
        .was_yielding = state.grant.yield_of(slot.id) != nullptr});
@@ -43,13 +41,12 @@ Occupancy::OfNode& Occupancy::of(const model::Node& node) {
     if (pod->footprint.kind != Footprint::Kind::taken) continue;
     // A squatter's room is counted as the promise that it sits in.
     if (pod->tenure == Tenure::squatting) there.free += pod->footprint.amount;
-    if (pod->tenure != Tenure::squatting) add(there, book->state(), *pod->slot, pod->part, pod->footprint.amount);
+    if (pod->tenure != Tenure::squatting) add(there, book->state(), *pod->slot, pod->footprint.amount);
   }
   for (const auto& [book, part] : ledger_->promises(node.name)) {
     for (const Slot* slot : book->state().active) {
-      const auto* own = std::ranges::find(slot->parts, part, [](const Part& each) { return &each; });
-      if (own != slot->parts.end() && !part->promise->is_lost)
-        add(there, book->state(), *slot, own - slot->parts.begin(), with_pod_slot(part->requests()));
+      const bool is_its_own = std::ranges::contains(slot->parts, part, [](const Part& each) { return &each; });
+      if (is_its_own && !part->promise->is_lost) add(there, book->state(), *slot, with_pod_slot(part->requests()));
     }
   }
   // The job that has run longest is taken to end first.

@@ -19,8 +19,6 @@ struct Occupant {
   /// An index of the pools.
   std::size_t pool = 0;
   const Slot* slot = nullptr;
-  /// One of its parts there.
-  std::size_t part = 0;
   model::Resources room;
   Kind kind = Kind::spare;
   bool was_yielding = false;
@@ -41,8 +39,7 @@ class Occupancy {
   OfNode& of(const model::Node& node);
 
  private:
-  void add(OfNode& there, const PoolState& state, const Slot& slot, std::size_t part,
-           const model::Resources& room) const;
+  void add(OfNode& there, const PoolState& state, const Slot& slot, const model::Resources& room) const;
 
   std::span<const Contender> pools_;
   const Ledger* ledger_;
