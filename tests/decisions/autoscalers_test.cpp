@@ -73,6 +73,22 @@ TEST(IdleRoom, AnIdleRunnerIsRetiredAndItsSuccessorStartsElsewhere) {
   EXPECT_THAT(done, Not(Contains("create runner on b")));
 }
 
+TEST(IdleRoom, AnIdleRunnerStaysWhileItsSuccessorWouldStartInRoomThatIsNoBetter) {
+  Scene scene("{minRunners: 1, reserve: {spare: 0, shrinkDelay: 0s}}");
+  scene.add_node({"b"});
+  scene.add_node({"c"});
+  put_other(scene, "a", 100);
+  scene.add({.name = "r1", .role = Role::runner, .node = "b"});
+  scene.add({.name = "leftover", .node = "c"});
+  scene.book().polls().open({.total = 2, .backed = 2}, scene.now);
+  scene.settle();
+  EXPECT_THAT(scene.after(1min), IsEmpty());
+  scene.book().polls().clear();
+  Words done = scene.after(5s);
+  done.append_range(scene.after(5s));
+  EXPECT_THAT(done, testing::IsSupersetOf({"delete leftover (excess)", "retire r1 (Moved)"}));
+}
+
 TEST(IdleRoom, AnIdleRunnersWorkflowRoomHoldsNoNodeEither) {
   Scene scene("{containerMode: kubernetes-novolume, minRunners: 1, maxRunners: 1}");
   scene.add_node({"b"});

@@ -275,14 +275,15 @@ TEST_F(Sharing, ABudgetsMaxIsSharedByItsPoolsAndNeverExceeded) {
   EXPECT_EQ(trial->world().github.capacity(2), 1);
 }
 
-TEST_F(Sharing, ABudgetHoldsThroughJobsThatEndAndMessagesThatComeTwice) {
-  for (std::uint64_t seed = 1; seed <= 20; ++seed) {
+TEST_F(Sharing, ABudgetHoldsWhileSpentSlotsAreReplacedAndCallsFail) {
+  for (std::uint64_t seed = 1; seed <= 40; ++seed) {
     recipe = {.node_cpus = {64},
               .budgets = {budget_for("red", "max: {runners: 2},")},
-              .mishaps = {.watch_lag = 100ms, .call_time = 30ms, .stale_statistics = 0.2}};
+              .github_asks_first = seed % 2 == 0,
+              .mishaps = {.watch_lag = 100ms, .call_time = 200ms, .failed_call = 0.1, .half_failed_call = 0.1}};
     for (std::uint32_t pool = 0; pool < 3; ++pool) {
       add_pool(1, pool == 0 ? webhook : "", "red").spare = 4;
-      queue(pool, 1s, 15, 20s);
+      queue(pool, 1s + pool * 1min, 15, 20s);
     }
     Trial run(recipe, seed);
     EXPECT_EQ(run.run().value_or(Breach()).words, "") << "seed " << seed;
@@ -292,25 +293,14 @@ TEST_F(Sharing, ABudgetHoldsThroughJobsThatEndAndMessagesThatComeTwice) {
 TEST_F(Sharing, WhereJobsAreAcquiredAnIdlePoolDoesNotGetTheRoomBetweenTwo) {
   recipe.node_cpus = {6};
   recipe.github_asks_first = true;
-  add_pool(4, webhook);
-  add_pool(4);
-  queue(0, 1s, 30, 2s);
+  recipe.mishaps = {.watch_lag = 5ms, .call_time = 5ms, .scheduling_time = 5ms};
+  add_pool(4, webhook).spare = 12;
+  recipe.pools[0].pending_timeout = "40s";
+  add_pool(4).spare = 2;
+  queue(0, 1min, 40, 400ms);
   start();
-  run_until(3 * poll + 30 * 5s);
-  EXPECT_EQ(trial->counts.succeeded, 30);
-}
-
-TEST_F(Sharing, AnIdleRunnerThatIsMovedComesToRest) {
-  recipe.node_cpus = {16, 16, 8};
-  add_pool(1).spare = 0;
-  recipe.pools[0].min_runners = 2;
-  add_pool(2).min_runners = 2;
-  queue(0, 1s, 12);
-  start();
-  run_until(15min);
-  const int runners = trial->counts.runners;
-  run_until(30min);
-  EXPECT_EQ(trial->counts.runners, runners);
+  run_until(1min + 3 * poll + 40 * 5s);
+  EXPECT_EQ(trial->counts.succeeded, 40);
 }
 
 TEST_F(Sharing, AFullQuotaIsSharedLikeNodes) {
