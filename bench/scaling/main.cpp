@@ -48,7 +48,7 @@ Figures measure(const FleetLayout& layout) {
                   .restart_ms = percentile(restarts, 50),
                   .heap_mib = heap_mib};
   stage.add_quota();
-  figures.quota_event_us = median_of(&Stage::run_job, 10);
+  figures.quota_event_us = median_of(&Stage::run_job, scaled(samples_per_round));
   return figures;
 }
 

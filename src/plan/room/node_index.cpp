@@ -53,8 +53,10 @@ void NodeIndex::list(const model::Node& node, bool is_present) {
   change(listed_);
   for (auto& [key, by_value] : by_label_) {
     const auto label = node.labels.find(key);
-    const auto nodes = label == node.labels.end() ? by_value.end() : by_value.find(label->second);
-    if (nodes != by_value.end()) change(nodes->second);
+    if (label == node.labels.end()) continue;
+    List& nodes = by_value[label->second];
+    change(nodes);
+    if (nodes.empty()) by_value.erase(label->second);
   }
 }
 
@@ -64,13 +66,15 @@ const model::Node* NodeIndex::find(const Name& name) const {
 }
 
 const NodeIndex::List& NodeIndex::labelled(const std::string& key, const std::string& value) const {
-  const auto [entry, is_new] = by_label_[key].try_emplace(value);
-  if (!is_new) return entry->second;
-  for (const model::Node* node : listed_) {
-    const auto label = node->labels.find(key);
-    if (label != node->labels.end() && label->second == value) entry->second.push_back(node);
+  static const List none;
+  const auto [entry, is_new] = by_label_.try_emplace(key);
+  auto& by_value = entry->second;
+  // All values at once, since pools mostly name the same few keys.
+  for (const model::Node* node : is_new ? std::span(listed_) : std::span<const model::Node* const>()) {
+    if (const auto label = node->labels.find(key); label != node->labels.end()) by_value[label->second].push_back(node);
   }
-  return entry->second;
+  const auto found = by_value.find(value);
+  return found == by_value.end() ? none : found->second;
 }
 
 std::span<const model::Node* const> NodeIndex::candidates_for(const model::PodShape& shape) const {

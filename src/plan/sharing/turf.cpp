@@ -54,13 +54,15 @@ class Turf::Survey {
     needs_.push_back(summable(need));
     auto& fitting = fitting_.emplace_back();
     std::map<std::size_t, std::size_t> split;
-    for (Spot* spot : spots_open_to(shape, role)) {
-      const int pods = need.copies_in(spot->room, most_pods);
+    for (const model::Node* node : nodes_->candidates_for(side_of(shape, role))) {
+      if (!is_open_to(*node, shape, role)) continue;
+      Spot& spot = spot_of(*node);
+      const int pods = need.copies_in(spot.room, most_pods);
       if (pods == 0) continue;
-      const auto [half, is_first] = split.try_emplace(spot->patch, sides_of_patch_.size());
-      if (is_first) sides_of_patch_.push_back(sides_of_patch_[spot->patch] + 1);
-      spot->patch = half->second;
-      fitting.emplace_back(spot, pods);
+      const auto [half, is_first] = split.try_emplace(spot.patch, sides_of_patch_.size());
+      if (is_first) sides_of_patch_.push_back(sides_of_patch_[spot.patch] + 1);
+      spot.patch = half->second;
+      fitting.emplace_back(&spot, pods);
     }
     return known->second;
   }
@@ -83,22 +85,6 @@ class Turf::Survey {
     std::size_t patch = 0;
   };
 
-  /// A fleet's pools mostly differ in size alone.
-  const std::vector<Spot*>& spots_open_to(const model::SlotShape& shape, Role role) {
-    const auto sizeless = [](model::PodShape side) {
-      side.requests = side.limits = {};
-      return side;
-    };
-    const bool is_tied = shape.layout == Layout::one_node;
-    const auto [entry, is_new] =
-        open_.try_emplace({sizeless(side_of(shape, role)), is_tied ? sizeless(shape.workflow) : model::PodShape()});
-    if (!is_new) return entry->second;
-    for (const model::Node* node : nodes_->candidates_for(side_of(shape, role))) {
-      if (is_open_to(*node, shape, role)) entry->second.push_back(&spot_of(*node));
-    }
-    return entry->second;
-  }
-
   Spot& spot_of(const model::Node& node) {
     const auto [entry, is_new] = spots_.try_emplace(&node);
     if (!is_new) return entry->second;
@@ -110,7 +96,6 @@ class Turf::Survey {
   const NodeIndex* nodes_;
   const NodeUse* others_;
   std::map<std::tuple<Resources, model::PodShape, model::PodShape>, std::size_t> known_;
-  std::map<std::pair<model::PodShape, model::PodShape>, std::vector<Spot*>> open_;
   boost::unordered_node_map<const model::Node*, Spot> spots_;
   /// The first patch is of the nodes that suit none.
   std::vector<int> sides_of_patch_{0};
