@@ -232,14 +232,17 @@ RoomCensus::Count RoomCensus::count(std::size_t pool, const Options& options) co
     const bool is_other_room = count.spots.emplace(place, node).second && is_single && known->second;
     if (is_first || is_other_room) ++sides.at(place.is_for_runner() ? 0 : 1);
   };
+  // A scout has the workflow pod's role.
+  const auto note_other_parts = [&](const Place& place, const Name& node) {
+    note({pool, place.slot, 0}, node, false);
+    if (parts_of(pool) > 2) note({pool, place.slot, 2}, node, false);
+  };
   for (const auto& [name, node] : world_->cluster.nodes()) {
     for (const Pod* pod : node.pods) {
       if (pod->pool != pool || !holds_room(*pod, options)) continue;
       const Place place = place_of(*pod);
       note(place, node.api.name, is_placeholder(pod->api.role) && pod->api.purpose != Purpose::move);
-      for (int part = 0; pod->api.scout && part < parts_of(pool); ++part) {
-        if (part != place.part) note({pool, place.slot, part}, node.api.name, false);
-      }
+      if (pod->api.scout) note_other_parts(place, node.api.name);
     }
   }
   for (auto entry = vacancies_.lower_bound({{pool, {}, 0}, {}});

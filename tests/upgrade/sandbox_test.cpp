@@ -12,6 +12,7 @@ using testing::IsSupersetOf;
 constexpr std::array pool_names{"plain", "hooks", "volume"};
 constexpr int long_jobs = 2;
 constexpr int short_jobs = 40;
+constexpr auto pool_count = std::ssize(pool_names);
 
 /// The parameter is the signal that ends the old process.
 class Upgrade : public World, public testing::WithParamInterface<int> {
@@ -53,8 +54,8 @@ TEST_P(Upgrade, NoJobIsLostOrTakenBack) {
     spec: {replicas: 2, image: localhost/worker:1, template: {resources: {requests: {cpu: 1}}}}})");
   EVENTUALLY(condition("work", "Ready", kube::worker_pools).starts_with("True"));
   queue_for_each_pool(long_jobs, "1h");
-  EVENTUALLY(figure("jobs.running") == 3 * long_jobs &&
-             list(kube::pods, "berth.dev/role=workflow").size() == 2 * long_jobs);
+  EVENTUALLY(figure("jobs.running") == pool_count * long_jobs &&
+             std::ssize(list(kube::pods, "berth.dev/role=workflow")) == (pool_count - 1) * long_jobs);
   Words lasting = names(list(kube::pods, "berth.dev/role=workflow"));
   queue_for_each_pool(short_jobs, "2s");
   EVENTUALLY(figure("jobs.succeeded") >= 12);
@@ -71,15 +72,15 @@ TEST_P(Upgrade, NoJobIsLostOrTakenBack) {
       run({"env", "KUBECONFIG=" + file("kubeconfig"), "KUBECACHEDIR=" + file("kubectl-cache"), "sh", "-c", line});
   ASSERT_EQ(moved.exit_code, 0) << moved.text;
 
-  EVENTUALLY(figure("jobs.succeeded") + figure("jobs.failed") == 3 * short_jobs);
+  EVENTUALLY(figure("jobs.succeeded") + figure("jobs.failed") == pool_count * short_jobs);
   EXPECT_THAT(pods_of_jobs(), IsSupersetOf(lasting));
-  EXPECT_EQ(figure("jobs.running"), 3 * long_jobs);
+  EXPECT_EQ(figure("jobs.running"), pool_count * long_jobs);
   control("/jobs/finish");
-  expect_all_succeed(3 * (long_jobs + short_jobs));
+  expect_all_succeed(pool_count * (long_jobs + short_jobs));
   EVENTUALLY(condition("work", "Ready", kube::worker_pools).starts_with("True"));
 
   for (const std::string_view pool : pool_names) {
-    EXPECT_LE(figure(formatted("scaleSets.{}.id", pool)), std::ssize(pool_names)) << "its scale set was made again";
+    EXPECT_LE(figure(formatted("scaleSets.{}.id", pool)), pool_count) << "its scale set was made again";
     remove(kube::runner_pools, pool);
   }
   remove(kube::worker_pools, "work");
