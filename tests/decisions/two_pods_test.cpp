@@ -284,6 +284,19 @@ TEST(TwoPods, OnOneNodeAScoutFindsRoomForBothAndIsSplit) {
   EXPECT_EQ(scene.last.offer.total, 1);
 }
 
+TEST(TwoPods, OnOneNodeARunnerThatIsStillGatedDoesNotStartWithoutItsWorkflowRoom) {
+  Scene scene(together);
+  scene.hear(1, 0);
+  scene.crowd(7);
+  scene.add({.name = "r1", .role = Role::runner, .node = "", .phase = Phase::pending, .slot = "one"});
+  scene.change("r1", [](model::Pod& pod) {
+    pod.gated = true;
+    pod.pinned_to = "a";
+    pod.unschedulable = {};
+  });
+  EXPECT_THAT(scene.settle(), Contains("retire r1 (RoomLost)"));
+}
+
 TEST(TwoPods, AScoutThatIsToYieldIsStillSplitForATakenJob) {
   Scene scene(together);
   scene.settle();

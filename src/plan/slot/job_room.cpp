@@ -97,6 +97,18 @@ void tend_part(Draft& draft, const SlotView& slot, std::size_t index, Successors
 
 }  // namespace
 
+/// Its job could go to no other node. Once the scheduler has the runner, a job may reach it at any moment.
+bool withdraw_if_room_is_gone(Draft& draft, SlotView& slot) {
+  const Tracked* runner = slot.runner;
+  if (runner == nullptr || runner->pod.role != model::Role::runner || !runner->pod.gated || !slot.is_on_one_node() ||
+      std::ranges::all_of(slot.parts, &PartView::has_room) || !draft.can_write(*runner))
+    return false;
+  draft.act(*runner, Retire{.runner = runner->ref(),
+                            .reason = Reason::room_lost,
+                            .cause = "lost its workflow pod's room before it started"});
+  return false;
+}
+
 bool keep_job_room(Draft& draft, SlotView& slot) {
   if (slot.runner == nullptr || slot.runner->pod.role != model::Role::runner) return false;
   Successors claims;

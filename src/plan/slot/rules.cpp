@@ -44,6 +44,7 @@ bool complete_parts(Draft& draft, SlotView& slot) {
 // clang-format off
 constexpr std::array job_rules{
     //   from                              when and what             to
+    Rule{in<Swapping>,                     withdraw_if_room_is_gone},
     Rule{in_any,                           carry_on_swaps},
     Rule{in<Swapping, Starting, Busy>,     keep_job_room},
     Rule{in<Pending, Lost>,                abandon,                  Released()},

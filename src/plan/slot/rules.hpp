@@ -22,6 +22,7 @@ bool split_scout(Draft& draft, SlotView& slot);
 bool finish_move(Draft& draft, SlotView& slot);
 
 // job_room.cpp
+bool withdraw_if_room_is_gone(Draft& draft, SlotView& slot);
 bool keep_job_room(Draft& draft, SlotView& slot);
 bool label_placeholders(Draft& draft, SlotView& slot);
 /// Whether a new process would take one of its placeholders for another slot's.
