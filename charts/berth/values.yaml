@@ -77,7 +77,7 @@ history:
   clusterName: ""
   # The nodes' labels that prices may go by. Empty: the instance type, the architecture and whether it is a spot node.
   nodeLabels: []
-  # For SQLite. A million records take about 1.6 GB.
+  # For SQLite. A million records take about 1.7 GB.
   storage:
     # Empty: the default class. If the cluster has none, the pod is left out, and pools say so.
     className: ""
