@@ -72,6 +72,7 @@ TEST(Docs, TheApiReferenceMatchesTheCrds) {
 
 TEST(Docs, EveryLinkLeadsToAFile) {
   std::set<std::string> pages = files_in("docs");
+  std::erase_if(pages, [](const std::string& name) { return !name.ends_with(".md"); });
   pages.insert("README.md");
   for (const std::string& page : pages) {
     const std::string text = net::read_file(page).value();
