@@ -195,9 +195,7 @@ TEST(Stock, TheRoomOfARunnerThatEndedIsHeldWhileGitHubCountsAJobForIt) {
   EXPECT_THAT(scene.after(10s), ElementsAre(HasSubstr("(excess)")));
 }
 
-TEST(Stock, ATakenJobKeepsItsRoomWhileThereIsNoSession) {
-  Scene scene("paused: true");
-  scene.hear(1, 0);
+void expect_room_to_outlast_session(Scene& scene) {
   scene.settle();
   scene.book().lose_session();
   scene.change(scene.made.at(0).name, [](model::Pod& pod) {
@@ -206,6 +204,12 @@ TEST(Stock, ATakenJobKeepsItsRoomWhileThereIsNoSession) {
     pod.unschedulable = {};
   });
   EXPECT_THAT(scene.after(10s), IsEmpty());
+}
+
+TEST(Stock, ATakenJobKeepsItsRoomWhileThereIsNoSession) {
+  Scene scene("paused: true");
+  scene.hear(1, 0);
+  expect_room_to_outlast_session(scene);
   scene.hear(0, 0);
   EXPECT_THAT(scene.settle(), ElementsAre(HasSubstr("(excess)")));
 }
@@ -216,14 +220,7 @@ TEST(Stock, ThatHoldsForAPoolThatIsBeingDeletedUntilItGivesItsSessionUp) {
   plan::Settings settings = scene.book().state().settings;
   settings.closed = true;
   scene.book().configure(settings);
-  scene.settle();
-  scene.book().lose_session();
-  scene.change(scene.made.at(0).name, [](model::Pod& pod) {
-    pod.node = "a";
-    pod.phase = Phase::running;
-    pod.unschedulable = {};
-  });
-  EXPECT_THAT(scene.after(10s), IsEmpty());
+  expect_room_to_outlast_session(scene);
   scene.book().give_up_jobs();
   EXPECT_THAT(scene.settle(), ElementsAre(HasSubstr("(excess)")));
 }
