@@ -4,6 +4,8 @@
 #include <charconv>
 #include <cmath>
 
+#include <absl/strings/ascii.h>
+
 #include "base/text.hpp"
 
 namespace berth::forecast {
@@ -11,10 +13,6 @@ namespace {
 
 constexpr std::array<std::string_view, 5> wide_spaces{"\xC2\xA0", "\xE2\x80\xAF", "\xE2\x80\x89", "\xE2\x80\x8B",
                                                       "\xEF\xBB\xBF"};
-
-bool is_digit(char c) {
-  return c >= '0' && c <= '9';
-}
 
 bool is_blank(char c) {
   return c == ' ' || c == '\t' || c == '\r' || c == '\n';
@@ -34,7 +32,7 @@ std::optional<std::string> ungrouped(std::string_view text) {
   bool grouped = false;
   while (!text.empty()) {
     std::size_t length = 1;
-    if (is_digit(text.front())) {
+    if (absl::ascii_isdigit(text.front())) {
       digits += text.front();
       ++run;
     } else {
@@ -77,7 +75,7 @@ bool is_remark(std::string_view line) {
 
 std::optional<Column> column_of(std::string_view heading) {
   std::string name = lowercase(heading);
-  std::erase_if(name, [](char c) { return !is_digit(c) && (c < 'a' || c > 'z'); });
+  std::erase_if(name, [](char c) { return !absl::ascii_isdigit(c) && (c < 'a' || c > 'z'); });
   if (name == "queuedat" || name == "queuedatutc") return Column::queued_at;
   if (name == "durationseconds" || name == "durations" || name == "durationsec") return Column::duration_seconds;
   if (name == "label" || name == "labels") return Column::label;
@@ -85,7 +83,8 @@ std::optional<Column> column_of(std::string_view heading) {
 }
 
 std::optional<Number> parse_number(std::string_view text) {
-  if (std::ranges::all_of(text, is_digit)) return to_double(text).transform([](double value) { return Number{value}; });
+  if (std::ranges::all_of(text, absl::ascii_isdigit))
+    return to_double(text).transform([](double value) { return Number{value}; });
   const bool negative = text.starts_with('-');
   if (negative || text.starts_with('+')) text.remove_prefix(1);
   const std::string_view exponent = text.substr(std::min(text.find_first_of("eE"), text.size()));
@@ -104,7 +103,7 @@ std::optional<Number> parse_number(std::string_view text) {
   const std::string_view whole = text.substr(0, point);
   const std::string_view fraction = point == std::string_view::npos ? "" : text.substr(point + 1);
   const auto digits = ungrouped(whole);
-  if (!digits || !std::ranges::all_of(fraction, is_digit)) return std::nullopt;
+  if (!digits || !std::ranges::all_of(fraction, absl::ascii_isdigit)) return std::nullopt;
   const auto value = to_double(*digits + "." + std::string(fraction) + std::string(exponent));
   if (!value) return std::nullopt;
   number.value = negative ? -*value : *value;

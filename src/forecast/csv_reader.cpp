@@ -2,6 +2,8 @@
 #include <array>
 #include <utility>
 
+#include <boost/tokenizer.hpp>
+
 #include "base/text.hpp"
 #include "forecast/readers.hpp"
 
@@ -14,39 +16,34 @@ bool is_line_end(int character) {
   return character == '\n' || character == '\r' || character == TextStream::end;
 }
 
-void take_line_end(TextStream& stream) {
-  if (stream.get() == '\r' && stream.peek() == '\n') stream.get();
-}
-
-/// Reads up to the closing quote. Two quotes in a row stand for one.
-bool read_quoted(TextStream& stream, std::string& cell) {
-  for (int next = stream.get(); next != TextStream::end && cell.size() <= max_row_bytes; next = stream.get()) {
-    if (next == '"' && stream.peek() != '"') return true;
-    cell += static_cast<char>(next == '"' ? stream.get() : next);
-  }
-  return false;
-}
-
-/// Keeps the strings of the last row and empties them, since allocation would take most of the time.
-Result<> read_row(TextStream& stream, char separator, Cells& cells) {
-  for (std::string& cell : cells) cell.clear();
-  std::size_t bytes = 0;
-  for (std::size_t index = 0;; ++index) {
-    std::string& cell = index < cells.size() ? cells[index] : cells.emplace_back();
-    while (stream.peek() == ' ') stream.get();
-    if (stream.peek() == '"') {
-      stream.get();
-      if (!read_quoted(stream, cell)) return fail("a quote is opened and not closed");
+/// Up to a line end outside quotes, in the notation of Boost's tokenizer. Only a cell's first character opens quotes.
+Result<std::string> read_row(TextStream& stream, std::string_view separators) {
+  std::string row;
+  bool is_quoted = false;
+  while (stream.peek() != TextStream::end && (is_quoted || !is_line_end(stream.peek()))) {
+    if (row.size() >= max_row_bytes && !is_quoted)
+      return fail(formatted("is longer than {} MiB", max_row_bytes >> 20U));
+    if (row.size() >= max_row_bytes) break;
+    const auto next = static_cast<char>(stream.get());
+    bool is_literal = next == '\\';
+    if (next == '"') {
+      const std::size_t last = row.find_last_not_of(' ');
+      is_literal = is_quoted ? stream.peek() == '"' : last != std::string::npos && !separators.contains(row[last]);
+      if (is_literal && is_quoted) stream.get();
+      is_quoted = is_quoted == is_literal;
     }
-    while (stream.peek() != separator && !is_line_end(stream.peek()) && cell.size() <= max_row_bytes)
-      cell += static_cast<char>(stream.get());
-    bytes += cell.size() + 1;
-    if (bytes > max_row_bytes) return fail(formatted("is longer than {} MiB", max_row_bytes >> 20U));
-    if (stream.peek() != separator) break;
-    stream.get();
+    if (is_literal) row += '\\';
+    row += next;
   }
-  take_line_end(stream);
-  return {};
+  if (is_quoted) return fail("a quote is opened and not closed");
+  if (stream.get() == '\r' && stream.peek() == '\n') stream.get();
+  return row;
+}
+
+Cells cells_of(const std::string& row, char separator) {
+  const boost::tokenizer<boost::escaped_list_separator<char>> cells(
+      row, boost::escaped_list_separator<char>('\\', separator));
+  return {cells.begin(), cells.end()};
 }
 
 std::size_t filled_width(const Cells& cells) {
@@ -77,30 +74,14 @@ Header as_header(const Cells& cells, char separator) {
   return header;
 }
 
-/// A line end belongs to a cell whose quote opens after a separator, or at the start of the line.
-std::string read_header_line(TextStream& stream) {
-  std::string line;
-  bool is_quoted = false;
-  while (stream.peek() != TextStream::end && (is_quoted || !is_line_end(stream.peek())) &&
-         line.size() <= max_row_bytes) {
-    const auto next = static_cast<char>(stream.get());
-    if (next == '"') is_quoted = !is_quoted && (line.empty() || std::string_view(",;\t|\"").contains(line.back()));
-    line += next;
-  }
-  take_line_end(stream);
-  return line;
-}
-
 /// The first row that names the three columns, with whichever separator makes it so.
 Result<Header> find_header(TextStream& stream) {
+  constexpr std::string_view separators = ",;\t|";
   Header best;
   for (std::int64_t row = 1; row <= max_title_rows + 1 && stream.peek() != TextStream::end; ++row) {
-    const std::string line = read_header_line(stream);
-    for (const char separator : {',', ';', '\t', '|'}) {
-      TextStream piece([rest = std::string_view(line)]() mutable { return std::exchange(rest, {}); });
-      Cells cells;
-      if (!read_row(piece, separator, cells)) continue;
-      Header header = as_header(cells, separator);
+    const std::string line = read_row(stream, separators).value_or("");
+    for (const char separator : separators) {
+      Header header = as_header(cells_of(line, separator), separator);
       header.row = row;
       if (header.found() == 3 && !header.twice.empty())
         return fail(formatted("row {}: two columns are named {}", row, header.twice));
@@ -131,13 +112,15 @@ Result<> read_csv(TextStream& stream, TraceBuilder& builder) {
   const auto header = find_header(stream);
   if (!header) return fail(header.error());
   if (header->separator == ',') builder.assume_decimal_mark('.');
-  Cells cells(header->width);
+  Cells cells;
   const auto cell = [&](Column column) {
     return trim_cell(cells[*header->positions[static_cast<std::size_t>(column)]]);
   };
   for (std::int64_t row = header->row + 1; stream.peek() != TextStream::end; ++row) {
-    if (const auto read = read_row(stream, header->separator, cells); !read)
-      return fail(formatted("row {}: {}", row, read.error()));
+    const auto line = read_row(stream, {&header->separator, 1});
+    if (!line) return fail(formatted("row {}: {}", row, line.error()));
+    cells = cells_of(*line, header->separator);
+    cells.resize(std::max(cells.size(), header->width));
     const std::size_t width = filled_width(cells);
     auto added = width <= header->width
                      ? builder.add({row, cell(Column::queued_at), cell(Column::duration_seconds), cell(Column::label)})
@@ -145,7 +128,6 @@ Result<> read_csv(TextStream& stream, TraceBuilder& builder) {
                                       "separator in quotes",
                                       row, width, header->width));
     if (!added && !is_no_job(cells, *header)) return added;
-    cells.resize(header->width);
   }
   return {};
 }

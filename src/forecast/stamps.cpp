@@ -1,5 +1,11 @@
 #include <algorithm>
 #include <cmath>
+#include <ctime>
+#include <span>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/strip.h>
 
 #include "base/text.hpp"
 #include "forecast/cells.hpp"
@@ -7,33 +13,17 @@
 namespace berth::forecast {
 namespace {
 
-using std::chrono::hours;
-using std::chrono::minutes;
-using std::chrono::seconds;
-
-constexpr std::array<std::string_view, 12> month_names{"january",   "february", "march",    "april",
-                                                       "may",       "june",     "july",     "august",
-                                                       "september", "october",  "november", "december"};
-constexpr std::array<std::string_view, 7> day_names{"monday", "tuesday",  "wednesday", "thursday",
-                                                    "friday", "saturday", "sunday"};
-constexpr std::array<std::string_view, 8> fillers{"t", "at", "of", "st", "nd", "rd", "th", "uhr"};
+// For strptime(). A year that comes last may have two digits.
+constexpr std::array year_first_dates{"%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%Y-%b-%d", "%Y %b %d"};
+constexpr std::array year_last_dates{"%d.%m.%Y",  "%d %b %Y", "%d-%b-%Y",  "%d/%b/%Y",   "%d. %b %Y",
+                                     "%d %b, %Y", "%b %d %Y", "%b %d, %Y", "%b. %d, %Y", "%b-%d-%Y"};
+constexpr std::array day_first_dates{"%d/%m/%Y", "%d-%m-%Y"};
+constexpr std::array month_first_dates{"%m/%d/%Y", "%m-%d-%Y"};
+constexpr std::array clocks{"%H:%M:%S", "%H:%M", "%H.%M.%S", "%H.%M", "%H%M%S"};
+constexpr std::array offsets{"%H:%M", "%H%M", "%H"};
 
 std::unexpected<std::string> no_timestamp() {
   return fail("is not a timestamp such as 2026-03-18T09:30:00Z");
-}
-
-bool is_digit(char c) {
-  return c >= '0' && c <= '9';
-}
-
-bool is_letter(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-}
-
-std::optional<Time> day_of(int year, int month, int day) {
-  if (year < 1971 || year > 2200 || month < 1 || month > 12 || day < 1 || day > 31) return std::nullopt;
-  const auto date = std::chrono::year(year) / month / day;
-  return date.ok() ? std::optional<Time>(std::chrono::sys_days(date)) : std::nullopt;
 }
 
 /// Unix time in seconds or a finer unit, or a spreadsheet's days since 1899. Their ranges are far apart.
@@ -56,174 +46,134 @@ Result<Stamp> from_number(std::string_view text, double value) {
   return no_timestamp();
 }
 
-/// Collects the parts of a date, a clock reading and an offset, in whatever order they come.
-class StampReader {
- public:
-  explicit StampReader(std::string_view text) : rest_(text) {}
+std::string without_frills(std::string_view text) {
+  return absl::StrReplaceAll(absl::AsciiStrToUpper(text), {{"\xC2\xA0", " "},
+                                                           {"\xE2\x80\xAF", " "},
+                                                           {"\xE2\x80\x89", " "},
+                                                           {"\xA0", " "},
+                                                           {"A.M.", "AM"},
+                                                           {"P.M.", "PM"},
+                                                           {"1ST", "1"},
+                                                           {"2ND", "2"},
+                                                           {"3RD", "3"},
+                                                           {"TH ", " "},
+                                                           {"TH,", ","},
+                                                           {"OF ", ""},
+                                                           {"AT ", ""},
+                                                           {"SAT ", ""},
+                                                           {"UHR", ""},
+                                                           {"SEPT ", "SEP "}});
+}
 
-  Result<Stamp> read() {
-    while (!rest_.empty()) {
-      const char next = rest_.front();
-      if (is_digit(next)) {
-        if (!take_number()) return no_timestamp();
-      } else if (is_letter(next)) {
-        if (auto taken = take_word(); !taken) return fail(std::move(taken.error()));
-      } else if (clock_ && (next == '+' || next == '-')) {
-        if (!take_offset()) return no_timestamp();
-      } else if (!skip_separator()) {
-        return no_timestamp();
-      }
-    }
-    return assemble();
+/// Reads the start of `rest` by the first format that fits, and moves past it. `rest` ends with a NUL.
+std::optional<std::tm> take(std::string_view& rest, std::span<const char* const> formats, int least_year = 0) {
+  for (const char* format : formats) {
+    std::tm fields{};
+    const char* end = ::strptime(rest.begin(), format, &fields);
+    if (end == nullptr || *end == ':' || fields.tm_year + 1900 < least_year) continue;
+    rest = std::string_view(end, rest.end());
+    while (rest.starts_with(' ') || rest.starts_with(", ")) rest.remove_prefix(1);
+    return fields;
   }
+  return std::nullopt;
+}
 
- private:
-  struct Digits {
-    int value = 0;
-    std::size_t length = 0;
+std::optional<Time> day_of(const std::tm& fields) {
+  const int year = fields.tm_year + (fields.tm_year + 1900 < 100 ? 3900 : 1900);
+  const auto date = std::chrono::year(year) / (fields.tm_mon + 1) / fields.tm_mday;
+  return date.ok() && year >= 1971 && year <= 2200 ? std::optional<Time>(std::chrono::sys_days(date)) : std::nullopt;
+}
+
+Duration time_of_day(const std::tm& fields) {
+  return fields.tm_hour * 1h + fields.tm_min * 1min + fields.tm_sec * 1s;
+}
+
+Result<Stamp> take_date(std::string_view& rest) {
+  const std::string_view start = rest;
+  auto plain = take(rest, year_first_dates, 1000);
+  if (!plain) plain = take(rest, year_last_dates);
+  if (plain) return Stamp{day_of(*plain), day_of(*plain)};
+  const auto reading = [&](std::span<const char* const> formats) {
+    std::string_view own = start;
+    const auto fields = take(own, formats);
+    if (fields) rest = own;
+    return fields;
   };
+  const auto day_first = reading(day_first_dates);
+  const auto month_first = reading(month_first_dates);
+  if (!day_first && !month_first) return no_timestamp();
+  Stamp stamp{day_first.and_then(day_of), month_first.and_then(day_of)};
+  if ((day_first ? day_first : month_first)->tm_year + 1900 >= 100) return stamp;
+  if (start.substr(0, 3).contains('-')) return fail("may have its year first or last; write the year with four digits");
+  std::string_view own = start;
+  if (start[2] == '/') stamp.year_first = take(own, std::array{"%Y/%m/%d"}).and_then(day_of);
+  return stamp;
+}
 
-  /// The value is that of the first nine.
-  Digits take_digits() {
-    Digits digits;
-    for (; digits.length < rest_.size() && is_digit(rest_[digits.length]); ++digits.length) {
-      if (digits.length < 9) digits.value = (digits.value * 10) + (rest_[digits.length] - '0');
-    }
-    rest_.remove_prefix(digits.length);
-    return digits;
+std::optional<Duration> take_clock(std::string_view& rest) {
+  const auto fields = take(rest, clocks);
+  if (!fields) return std::nullopt;
+  Duration clock = time_of_day(*fields);
+  if (rest.starts_with('.') || rest.starts_with(',')) {
+    const std::size_t end = std::min(rest.find_first_not_of("0123456789", 1), rest.size());
+    clock += Duration(*parse_integer(formatted("{:0<3.3}", rest.substr(1, end - 1))));
+    rest = absl::StripLeadingAsciiWhitespace(rest.substr(end));
   }
+  if (clock < 13h && take(rest, std::array{"AM"})) return clock % 12h;
+  return clock < 13h && take(rest, std::array{"PM"}) ? clock % 12h + 12h : clock;
+}
 
-  /// Takes one of the marks if a digit follows it.
-  bool take_mark(std::string_view marks) {
-    const bool found = rest_.size() > 1 && marks.contains(rest_[0]) && is_digit(rest_[1]);
-    if (found) rest_.remove_prefix(1);
-    return found;
+Result<std::optional<Duration>> take_offset(std::string_view& rest) {
+  const bool is_utc = take(rest, std::array{"Z", "UTC", "GMT"}).has_value();
+  const bool is_west = absl::ConsumePrefix(&rest, "-");
+  if (!is_west && !absl::ConsumePrefix(&rest, "+")) {
+    if (is_utc) return 0s;
+    const std::string_view name = rest.substr(0, rest.find(' '));
+    if (name.empty() || name.size() > 5 || !std::ranges::all_of(name, absl::ascii_isalpha)) return std::nullopt;
+    return fail(formatted("ends in {}, which may stand for several zones; give an offset such as +01:00", name));
   }
+  const auto fields = take(rest, offsets);
+  if (!fields || fields->tm_hour > 14) return no_timestamp();
+  // JavaScript, Java and Go name the zone after its offset.
+  if (rest.ends_with(')') || rest.ends_with(']') || std::ranges::all_of(rest, absl::ascii_isalpha))
+    rest.remove_prefix(rest.size());
+  return time_of_day(*fields) * (is_west ? -1 : 1);
+}
 
-  bool skip_separator() {
-    const std::size_t length = std::string_view(",./-").contains(rest_.front()) ? 1 : space_at(rest_);
-    if (count_ == 1 && separator_ == 0) separator_ = rest_.front();
-    rest_.remove_prefix(length);
-    return length > 0;
+Result<Stamp> from_words(std::string_view rest) {
+  take(rest, std::array{"%a"});
+  // As `date` prints it, the year comes after all else.
+  std::string reordered;
+  if (std::string_view after = rest; take(after, std::array{"%b %d %H:%M:%S"}) && after.size() >= 4) {
+    const std::size_t clock = rest.find(':') - 2;
+    reordered = formatted("{} {} {}", rest.substr(0, clock), rest.substr(rest.size() - 4),
+                          rest.substr(clock, rest.size() - 4 - clock));
+    rest = reordered;
   }
-
-  [[nodiscard]] bool has_date() const { return count_ + (month_ > 0 ? 1 : 0) == 3; }
-
-  bool take_number() {
-    if (count_ == 0 && month_ == 0 && rest_.size() >= 8 && std::ranges::all_of(rest_.substr(0, 8), is_digit)) {
-      const auto date = static_cast<int>(*parse_integer(rest_.substr(0, 8)));
-      rest_.remove_prefix(8);
-      numbers_ = {{{date / 10000, 4}, {date / 100 % 100, 2}, {date % 100, 2}}};
-      count_ = 3;
-      return true;
-    }
-    const Digits digits = take_digits();
-    if (has_date() || rest_.starts_with(':')) return !clock_ && take_clock(digits);
-    numbers_[count_++] = digits;
-    return true;
-  }
-
-  bool take_clock(Digits first) {
-    std::array parts{first.value, 0, 0};
-    if (first.length == 6) {
-      parts = {first.value / 10000, first.value / 100 % 100, first.value % 100};
-    } else {
-      if (first.length > 2 || !take_mark(":.")) return false;
-      parts[1] = take_digits().value;
-      if (take_mark(":.")) parts[2] = take_digits().value;
-    }
-    if (parts[0] > 24 || parts[1] > 59 || parts[2] > 60) return false;
-    clock_ = hours(parts[0]) + minutes(parts[1]) + seconds(parts[2]);
-    if (take_mark(".,")) {
-      const Digits fraction = take_digits();
-      std::int64_t nanoseconds = fraction.value;
-      for (std::size_t length = fraction.length; length < 9; ++length) nanoseconds *= 10;
-      *clock_ += Duration(nanoseconds / 1'000'000);
-    }
-    return *clock_ <= 24h;
-  }
-
-  bool take_offset() {
-    const bool is_west = rest_.front() == '-';
-    rest_.remove_prefix(1);
-    const Digits digits = take_digits();
-    const int hour = digits.length == 4 ? digits.value / 100 : digits.value;
-    const int minute = digits.length == 4 ? digits.value % 100 : (take_mark(":") ? take_digits().value : 0);
-    offset_ = (hours(hour) + minutes(minute)) * (is_west ? -1 : 1);
-    // JavaScript and Java name the zone after its offset.
-    if (const std::string_view name = trim(rest_); name.ends_with(')') || name.ends_with(']')) rest_ = {};
-    return digits.length > 0 && hour <= 14 && minute <= 59;
-  }
-
-  Result<> take_word() {
-    const std::string start = lowercase(rest_.substr(0, 3));
-    const bool is_dotted = start == "a.m" || start == "p.m";
-    const auto length =
-        is_dotted ? 3 : static_cast<std::size_t>(std::ranges::find_if_not(rest_, is_letter) - rest_.begin());
-    const std::string_view given = rest_.substr(0, length);
-    const std::string word = is_dotted ? start.substr(0, 1) + "m" : lowercase(given);
-    rest_.remove_prefix(length);
-    const auto is_named = [&](std::string_view name) { return length >= 3 && name.starts_with(word); };
-    if (word == "z" || word == "utc" || word == "gmt") {
-      offset_ = offset_.value_or(0s);
-    } else if (std::ranges::contains(fillers, word) || std::ranges::any_of(day_names, is_named)) {
-      return {};
-    } else if ((word == "am" || word == "pm") && clock_ && *clock_ < 13h) {
-      clock_ = *clock_ % 12h + (word == "pm" ? 12h : 0h);
-    } else if (const auto* month = std::ranges::find_if(month_names, is_named); month != month_names.end()) {
-      if (month_ > 0 || has_date()) return no_timestamp();
-      month_ = static_cast<int>(month - month_names.begin()) + 1;
-    } else if (!clock_ || length > 5) {
-      return no_timestamp();
-    } else if (!offset_) {
-      return fail(formatted("ends in {}, which may stand for several zones; give an offset such as +01:00", given));
-    }
-    return {};
-  }
-
-  [[nodiscard]] Result<Stamp> assemble() const {
-    if (!has_date()) return no_timestamp();
-    const auto year_of = [](Digits year) { return year.length == 2 ? 2000 + year.value : year.value; };
-    const auto& [first, second, third] = numbers_;
-    Stamp stamp{.offset = offset_, .has_clock = clock_.has_value()};
-    if (month_ > 0) {
-      stamp.day_first = stamp.month_first =
-          first.length == 4 ? day_of(first.value, month_, second.value) : day_of(year_of(second), month_, first.value);
-    } else if (first.length == 4) {
-      stamp.day_first = stamp.month_first = day_of(first.value, second.value, third.value);
-    } else if (third.length == 2 && separator_ == '-') {
-      return fail("may have its year first or last; write the year with four digits");
-    } else {
-      if (first.length == 2 && third.length == 2) stamp.year_first = day_of(year_of(first), second.value, third.value);
-      stamp.day_first = day_of(year_of(third), second.value, first.value);
-      // Where dots separate the parts, the day comes first.
-      stamp.month_first = separator_ == '.' ? stamp.day_first : day_of(year_of(third), first.value, second.value);
-    }
-    if (!stamp.day_first && !stamp.month_first) return fail("is not a date that exists, from 1971 to 2200");
-    if (stamp.day_first) *stamp.day_first += clock_.value_or(0s);
-    if (stamp.month_first) *stamp.month_first += clock_.value_or(0s);
-    return stamp;
-  }
-
-  std::string_view rest_;
-  std::array<Digits, 3> numbers_{};
-  std::size_t count_ = 0;
-  /// If it was given by name.
-  int month_ = 0;
-  /// What follows the first number.
-  char separator_ = 0;
-  std::optional<Duration> clock_;
-  std::optional<Duration> offset_;
-};
+  auto stamp = take_date(rest);
+  if (!stamp) return stamp;
+  take(rest, std::array{"T", "-"});
+  const auto clock = take_clock(rest);
+  const auto offset = clock ? take_offset(rest) : std::nullopt;
+  if (!offset) return fail(offset.error());
+  if (!rest.empty()) return no_timestamp();
+  if (!stamp->day_first && !stamp->month_first) return fail("is not a date that exists, from 1971 to 2200");
+  stamp->offset = *offset;
+  stamp->has_clock = clock.has_value();
+  if (stamp->day_first) *stamp->day_first += clock.value_or(0s);
+  if (stamp->month_first) *stamp->month_first += clock.value_or(0s);
+  return stamp;
+}
 
 }  // namespace
 
 Result<Stamp> parse_stamp(std::string_view text) {
-  const bool is_compact_date = (text.size() == 8 || text.size() == 14) && std::ranges::all_of(text, is_digit);
+  const bool is_compact_date =
+      (text.size() == 8 || text.size() == 14) && std::ranges::all_of(text, absl::ascii_isdigit);
   if (!text.contains(':') && !is_compact_date) {
     if (const auto number = parse_number(text)) return from_number(text, number->value);
   }
-  return StampReader(text).read();
+  return from_words(without_frills(text));
 }
 
 }  // namespace berth::forecast

@@ -31,6 +31,9 @@ TEST(TraceCsv, WhatSpreadsheetsSaveReadsAsTheCleanFile) {
       {"Windows-1252, and a line end in a heading",
        "Jobs on 27\" screens\nqueued_at;\"Duration\n(seconds)\";label\n04.03.2026 09:30;1\xA0"
        "250,5;linux\n13.03.2026 21:05:07;60;linux,gpu"},
+      {"quotes and backslashes in another column",
+       "name,queued_at,duration_seconds,label\n27\" C:\\,2026-03-04 09:30,1250.5,linux\n"
+       "\"a \"\"b\"\", \\\",2026-03-13 21:05:07,60,\"gpu,linux\""},
       {"joined files, a comment and a sum",
        rows("1772616600,1.2505E+03,linux\n# second half\n") + rows("1773435907000,1m,\"gpu,linux\"\nTotal,1310.5,\n")},
   };
@@ -68,6 +71,10 @@ TEST(TraceCsv, SpellingsOfOneMoment) {
                                           "Wed, 18 Mar 2026 21:30:00 GMT",
                                           "Wed Mar 18 21:30:00 UTC 2026",
                                           "Wed Mar 18 2026 22:30:00 GMT+0100 (Central European Time)",
+                                          "2026-03-18 22:30:00 +0100 CET",
+                                          "2026-03-18 21:30:00,000",
+                                          "18 March 2026 23:30 GMT+2",
+                                          "Wednesday, March 18, 2026 9:30 PM",
                                           "1773869400",
                                           "1773869400000",
                                           "1,773,869,400",
