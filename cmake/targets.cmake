@@ -6,6 +6,10 @@ target_compile_definitions(berth_options INTERFACE _GLIBCXX_ASSERTIONS)
 # Designated initialisers leave out fields on purpose.
 target_compile_options(berth_options INTERFACE
   -Wall -Wextra -Wpedantic -Wconversion -Wno-sign-conversion -Wshadow=local -Wno-missing-field-initializers -Werror)
+if(CMAKE_UNITY_BUILD)
+  # GCC would take each source's private types for a header's. clang-tidy finds those that really are.
+  target_compile_options(berth_options INTERFACE -Wno-subobject-linkage)
+endif()
 
 set(berth_common_headers
   <algorithm> <chrono> <coroutine> <deque> <expected> <format> <functional> <map> <memory> <optional> <ranges> <set>
@@ -15,12 +19,13 @@ set(berth_common_headers
 function(berth_precompiled name)
   file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cpp CONTENT "")
   add_library(${name} OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
-  target_link_libraries(${name} PRIVATE berth_options Boost::json)
+  target_link_libraries(${name} PRIVATE berth_options Boost::headers)
   target_precompile_headers(${name} PRIVATE ${berth_common_headers} ${ARGN})
 endfunction()
 berth_precompiled(berth_headers)
 
-# The sources of the current folder, and of its sub-folders that are no target of their own.
+# The sources of the current folder, and of its sub-folders that are no target of their own. Each folder compiles as one
+# file, so that the templates which its sources share are made once. Its private names must therefore differ.
 function(berth_sources variable)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp */*.cpp)
   file(GLOB lists */CMakeLists.txt)
@@ -30,6 +35,11 @@ function(berth_sources variable)
       list(REMOVE_ITEM sources ${source})
     endif()
   endforeach()
+  foreach(source ${sources})
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME folder)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+  endforeach()
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 
@@ -37,6 +47,7 @@ endfunction()
 function(berth_library name)
   berth_sources(sources)
   add_library(${name} STATIC ${sources})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD_MODE GROUP)
   target_link_libraries(${name} PUBLIC berth_options ${ARGN})
   target_precompile_headers(${name} REUSE_FROM berth_headers)
 endfunction()
@@ -60,6 +71,7 @@ add_custom_target(programs)
 function(berth_program name)
   berth_sources(sources)
   add_executable(${name} ${sources})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD_MODE GROUP)
   target_link_libraries(${name} PRIVATE berth_options ${ARGN})
   target_precompile_headers(${name} REUSE_FROM berth_headers)
   add_dependencies(programs ${name})
@@ -69,6 +81,7 @@ endfunction()
 function(berth_test_program name)
   berth_sources(sources)
   add_executable(${name} ${sources})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD_MODE GROUP)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   target_link_libraries(${name} PRIVATE berth_options GTest::gmock_main ${ARGN})
   target_compile_options(${name} PRIVATE -O0)

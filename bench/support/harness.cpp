@@ -102,8 +102,10 @@ namespace {
 
 std::string run_to_end(Words words, bool capture_errors) {
   const std::string name = words.at(0);
-  const net::CommandOutput output = must(net::run_until_done(
-      net::run_command({.words = std::move(words), .timeout = 3min, .capture_errors = capture_errors})));
+  const net::CommandOutput output = must(
+      net::run_until_done(net::run_command({.words = std::move(words),
+                                            .timeout = 3min,
+                                            .errors = capture_errors ? net::Errors::captured : net::Errors::shown})));
   if (output.exit_code != 0) throw std::runtime_error(formatted("{} failed: {}", name, output.text));
   return output.text;
 }

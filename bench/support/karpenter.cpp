@@ -20,8 +20,8 @@ spec:
         - {key: karpenter.kwok.sh/instance-cpu, operator: Lt, values: ["17"]}
 )";
 
-void apply(Sandbox& sandbox, const Json& object) {
-  must(net::write_file(sandbox.file("object.json"), to_text(object)));
+void apply_object(Sandbox& sandbox, const Json& object) {
+  must(net::write_file(sandbox.file("object.json"), berth::to_text(object)));
   sandbox.kubectl({"apply", "--filename", sandbox.file("object.json")});
 }
 
@@ -30,7 +30,7 @@ void apply(Sandbox& sandbox, const Json& object) {
 Karpenter::Karpenter(Sandbox* sandbox, Duration boot_time) : sandbox_(sandbox) {
   sandbox->kubectl({"create", "--filename", variable("KARPENTER_CRDS")});
   sandbox->kubectl({"wait", "--for=condition=Established", "crd", "--all"});
-  apply(*sandbox, yaml(formatted("{{apiVersion: karpenter.kwok.sh/v1alpha1, kind: KWOKNodeClass, metadata: {{name: "
+  apply_object(*sandbox, yaml(formatted("{{apiVersion: karpenter.kwok.sh/v1alpha1, kind: KWOKNodeClass, metadata: {{name: "
                                  "default}}, spec: {{nodeRegistrationDelay: {}}}}}",
                                  format_duration(boot_time))));
   program_.emplace(Words{variable("KARPENTER"), "--disable-leader-election"}, sandbox->file("karpenter.log"),
@@ -38,7 +38,7 @@ Karpenter::Karpenter(Sandbox* sandbox, Duration boot_time) : sandbox_(sandbox) {
 }
 
 void Karpenter::apply_node_pool(std::string_view name, const Json& spec) {
-  apply(*sandbox_, merged(yaml(node_pool), JsonObject{{"metadata", JsonObject{{"name", name}}}, {"spec", spec}}));
+  apply_object(*sandbox_, merged(yaml(node_pool), JsonObject{{"metadata", JsonObject{{"name", name}}}, {"spec", spec}}));
 }
 
 JsonArray Karpenter::node_claims() {

@@ -62,7 +62,7 @@ net::Task<Result<Json>> Sandbox::call(std::string path, Json body) {
   net::Request request{.url = setting("controlUrl") + path, .timeout = 2min};
   if (!body.is_null()) {
     request.method = "POST";
-    request.body = to_text(body);
+    request.body = berth::to_text(body);
   }
   const net::Reply reply = co_await http_.send(std::move(request));
   if (!reply) co_return fail(formatted("{}: {}", path, reply.error().message));

@@ -1,12 +1,17 @@
 #include "base/encoding.hpp"
 
+#include <memory>
+
 #include <absl/strings/escaping.h>
-#include <boost/url/decode_view.hpp>
-#include <boost/url/encode.hpp>
-#include <boost/url/rfc/unreserved_chars.hpp>
+#include <curl/curl.h>
 #include <openssl/sha.h>
 
 namespace berth {
+namespace {
+
+using CurlText = std::unique_ptr<char, decltype(&curl_free)>;
+
+}  // namespace
 
 std::string to_base64(std::string_view bytes) {
   return absl::Base64Escape(bytes);
@@ -34,12 +39,19 @@ std::string sha256(std::string_view bytes) {
 }
 
 std::string percent_encode(std::string_view text) {
-  return boost::urls::encode(text, boost::urls::unreserved_chars);
+  // For curl a length of 0 means "up to the NUL".
+  if (text.empty()) return {};
+  const CurlText encoded(curl_easy_escape(nullptr, text.begin(), static_cast<int>(text.size())), curl_free);
+  if (!encoded) throw std::bad_alloc();
+  return encoded.get();
 }
 
-std::optional<std::string> percent_decode(std::string_view text) {
-  const auto encoded = boost::urls::make_pct_string_view(text);
-  return encoded ? std::optional(encoded->decode()) : std::nullopt;
+std::string percent_decode(std::string_view text) {
+  if (text.empty()) return {};
+  int length = 0;
+  const CurlText decoded(curl_easy_unescape(nullptr, text.begin(), static_cast<int>(text.size()), &length), curl_free);
+  if (!decoded) throw std::bad_alloc();
+  return {decoded.get(), static_cast<std::size_t>(length)};
 }
 
 }  // namespace berth

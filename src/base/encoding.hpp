@@ -17,6 +17,7 @@ std::string sha256(std::string_view bytes);
 
 /// Escapes all but the unreserved characters, so that the text is safe as a path segment or query value.
 std::string percent_encode(std::string_view text);
-std::optional<std::string> percent_decode(std::string_view text);
+/// A percent sign that starts no escape stays.
+std::string percent_decode(std::string_view text);
 
 }  // namespace berth

@@ -63,7 +63,7 @@ net::Task<Result<>> apply_all(kube::Client* client, std::vector<Json> objects) {
   co_return Result<>();
 }
 
-struct Settings {
+struct InstallSettings {
   kube::ConfigChoice cluster;
   bool print = false;
   std::vector<std::string> components;
@@ -79,7 +79,7 @@ Result<std::string> webhook_url(std::string_view text) {
   return net::to_text(*url);
 }
 
-Result<std::vector<Json>> documents_of(const Settings& settings) {
+Result<std::vector<Json>> documents_of(const InstallSettings& settings) {
   const bool has_url = !settings.webhook.url.empty();
   const auto wants = [&](std::string_view component, bool by_default) {
     return settings.components.empty() ? by_default : std::ranges::contains(settings.components, component);
@@ -105,7 +105,7 @@ Result<std::vector<Json>> documents_of(const Settings& settings) {
   return documents;
 }
 
-ExitCode install(const Settings& settings) {
+ExitCode install(const InstallSettings& settings) {
   const auto documents = documents_of(settings);
   if (!documents) return complain(bad_usage, documents.error());
   if (settings.print) {
@@ -123,7 +123,7 @@ ExitCode install(const Settings& settings) {
 }  // namespace
 
 Command install_command() {
-  const auto settings = std::make_shared<Settings>();
+  const auto settings = std::make_shared<InstallSettings>();
   Command command{.name = "install",
                   .summary = "Apply the CRDs, the priority classes and the eviction policy, and register the webhook",
                   .action = [settings] { return install(*settings); }};

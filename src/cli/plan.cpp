@@ -11,7 +11,7 @@ namespace {
 
 using Row = std::vector<std::string>;
 
-struct Settings {
+struct PlanSettings {
   SurveyChoice choice;
   std::string output;
 };
@@ -107,7 +107,7 @@ std::string pool_text(const SurveyedPool& pool, const plan::Sizing& sizing, cons
                    ceiling.slots ? formatted("ceiling {}", *ceiling.slots) : "no ceiling", indented(body));
 }
 
-ExitCode show_plan(const Settings& settings) {
+ExitCode show_plan(const PlanSettings& settings) {
   const auto survey = take_survey(settings.choice);
   if (!survey) return survey.error();
   for (const std::string& note : unused_budgets(*survey)) complain(success, note);
@@ -130,7 +130,7 @@ ExitCode show_plan(const Settings& settings) {
 }  // namespace
 
 Command plan_command() {
-  const auto settings = std::make_shared<Settings>();
+  const auto settings = std::make_shared<PlanSettings>();
   Command command{.name = "plan",
                   .summary = "Show each pool's ceiling and fair share, how they come about, and its pod",
                   .action = [settings] { return show_plan(*settings); }};

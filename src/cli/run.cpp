@@ -17,7 +17,7 @@
 namespace berth::cli {
 namespace {
 
-struct Settings {
+struct RunSettings {
   kube::ConfigChoice cluster;
   control::Options options;
   bool no_poll_restart = false;
@@ -71,7 +71,7 @@ Result<> check_arch(ArchComponentOptions& arch) {
   return pair ? Result<>() : fail("--cert-dir: " + pair.error());
 }
 
-net::Task<Result<>> run_components(Settings settings, kube::Config cluster) {
+net::Task<Result<>> run_components(RunSettings settings, kube::Config cluster) {
   dashboard::Dashboard board(std::move(settings.dashboard_hosts));
   if (settings.runs("pools")) {
     const auto served = board.serve(settings.dashboard);
@@ -95,7 +95,7 @@ net::Task<Result<>> run_components(Settings settings, kube::Config cluster) {
   co_return outcome;
 }
 
-ExitCode run(Settings settings) {
+ExitCode run(RunSettings settings) {
   if (settings.components.empty()) {
     settings.components = {"pools", "arch"};
     // Pools always need their images looked up. The webhook needs rights and a registration, so it waits to be asked
@@ -177,7 +177,7 @@ void add_history_flags(Command& command, control::Options* options) {
                            &options->job_metrics.most_label_sets));
 }
 
-void add_arch_component_flags(Command& command, Settings* settings) {
+void add_arch_component_flags(Command& command, RunSettings* settings) {
   ArchComponentOptions& arch = settings->arch;
   Command group;
   add_arch_flags(group, &arch.settings);
@@ -202,7 +202,7 @@ void add_arch_component_flags(Command& command, Settings* settings) {
 }  // namespace
 
 Command run_command() {
-  const auto settings = std::make_shared<Settings>();
+  const auto settings = std::make_shared<RunSettings>();
   control::Options& options = settings->options;
   Command command{.name = "run", .summary = "Run the operator", .action = [settings] { return run(*settings); }};
   add_cluster_flags(command, &settings->cluster);

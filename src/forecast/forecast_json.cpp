@@ -12,7 +12,7 @@ Json rounded(double value) {
   return near == std::floor(near) && near < 1e15 ? Json(static_cast<std::int64_t>(near)) : Json(near);
 }
 
-Json in_seconds(Duration duration) {
+Json seconds_json(Duration duration) {
   return rounded(std::chrono::duration<double>(duration).count());
 }
 
@@ -26,7 +26,7 @@ JsonObject figures(const simulate::Tally& tally, std::optional<std::int64_t> unm
   JsonObject queue;
   for (const auto& [name, time] :
        {std::pair("p50", tally.queue.p50), std::pair("p95", tally.queue.p95), std::pair("p99", tally.queue.p99)})
-    queue[name] = tally.completed > 0 ? in_seconds(time) : Json();
+    queue[name] = tally.completed > 0 ? seconds_json(time) : Json();
   return {{"jobs", std::move(jobs)},
           {"queueSeconds", std::move(queue)},
           {"nodeHours", rounded(tally.node_hours)},
@@ -74,7 +74,7 @@ JsonObject trial_report(const Forecast& forecast, const Trial& trial) {
 JsonObject target_report(const Forecast& forecast) {
   const Sweep& sweep = *forecast.sweep;
   const Trial* best = cheapest_on_target(sweep);
-  JsonObject report{{"p95Seconds", in_seconds(*sweep.target)}, {"met", best != nullptr}};
+  JsonObject report{{"p95Seconds", seconds_json(*sweep.target)}, {"met", best != nullptr}};
   if (best == nullptr) return report;
   add_all(report, trial_report(forecast, *best));
   report["unrunnableJobs"] = best->hopeless_jobs;

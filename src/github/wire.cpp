@@ -9,7 +9,7 @@
 namespace berth::github {
 namespace {
 
-using Kind = model::JobEvent::Kind;
+using EventKind = model::JobEvent::Kind;
 
 constexpr std::size_t max_name_bytes = 256;
 constexpr std::size_t max_labels = 20;
@@ -29,15 +29,15 @@ std::optional<model::Statistics> decode_statistics(JsonView object) {
                            .idle_runners = count("totalIdleRunners")};
 }
 
-std::optional<Kind> kind_of(std::string_view type) {
-  if (type == "JobAvailable") return Kind::available;
-  if (type == "JobAssigned") return Kind::assigned;
-  if (type == "JobStarted") return Kind::started;
-  if (type == "JobCompleted") return Kind::completed;
+std::optional<EventKind> kind_of(std::string_view type) {
+  if (type == "JobAvailable") return EventKind::available;
+  if (type == "JobAssigned") return EventKind::assigned;
+  if (type == "JobStarted") return EventKind::started;
+  if (type == "JobCompleted") return EventKind::completed;
   return std::nullopt;
 }
 
-model::JobEvent decode_event(Kind kind, JsonView item) {
+model::JobEvent decode_event(EventKind kind, JsonView item) {
   // These end up in annotations and Events, and workflow authors choose some of them.
   const auto text = [&](std::string_view key) { return printable(item.any_case(key).scalar(), max_name_bytes); };
   std::vector<std::string> labels;

@@ -8,7 +8,7 @@
 namespace berth::history {
 namespace {
 
-constexpr auto texts = std::to_array<std::pair<std::string_view, std::string Query::*>>({
+constexpr auto text_filters = std::to_array<std::pair<std::string_view, std::string Query::*>>({
     {"cluster", &Query::cluster},
     {"namespace", &Query::space},
     {"pool", &Query::pool},
@@ -47,7 +47,7 @@ bool Query::covers(const std::string& whole_name) const {
 JsonObject encode(const Query& query) {
   JsonObject object{{"run", query.run}, {"onlyOpen", query.only_open}, {"limit", query.limit}};
   object["by"] = to_json(query.by);
-  for (const auto& [key, text] : texts) object[key] = query.*text;
+  for (const auto& [key, text] : text_filters) object[key] = query.*text;
   if (query.allowed) object["allowed"] = to_json(*query.allowed);
   if (query.since) object["since"] = format_precise_time(*query.since);
   if (query.until) object["until"] = format_precise_time(*query.until);
@@ -61,7 +61,7 @@ Query decode_query(JsonView object) {
               .only_open = object["onlyOpen"].boolean(),
               .limit = std::clamp<std::int64_t>(object["limit"].integer(Query().limit), 1, Query::most_records),
               .by = object["by"].strings()};
-  for (const auto& [key, text] : texts) query.*text = printable(object[key].view(), 300);
+  for (const auto& [key, text] : text_filters) query.*text = printable(object[key].view(), 300);
   if (object["allowed"]) query.allowed = object["allowed"].strings();
   return query;
 }

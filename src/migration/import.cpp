@@ -131,9 +131,8 @@ void import_proxy_server(ImportDraft& draft, const std::string& scheme) {
     return draft.warn(path + ".url", "its user and password are left out, since credentialSecretRef wins");
   const std::string login = url.substr(start, at - start);
   const std::size_t colon = std::min(login.find(':'), login.size());
-  const auto decoded = [](const std::string& text) { return percent_decode(text).value_or(text); };
-  const StringMap data{{"username", decoded(login.substr(0, colon))},
-                       {"password", decoded(login.substr(std::min(colon + 1, login.size())))}};
+  const StringMap data{{"username", percent_decode(login.substr(0, colon))},
+                       {"password", percent_decode(login.substr(std::min(colon + 1, login.size())))}};
   draft.set(target + ".secretName", Json(draft.add_secret(path + ".url", scheme + "-proxy", data)));
 }
 

@@ -8,7 +8,7 @@
 namespace berth::model {
 namespace {
 
-using Purpose = SecretUse::Purpose;
+using SecretPurpose = SecretUse::Purpose;
 
 /// In lower case, and without a login, a query or a slash at the end.
 std::string plain_url(std::string_view url) {
@@ -46,14 +46,14 @@ std::string_view SecretUse::field() const {
 
 SecretUse github_use(const PoolSpec& spec) {
   const GitHubSpec& github = spec.github;
-  SecretUse use{Purpose::github, github.secret_name, {plain_url(github.scope.url())}};
+  SecretUse use{SecretPurpose::github, github.secret_name, {plain_url(github.scope.url())}};
   // A proxy can read what passes in plain HTTP, or under a certificate that the pool's author has vouched for.
   const ProxySpec proxy = github.proxy.value_or(ProxySpec());
   const bool is_plain = github.scope.scheme == "http";
   const std::string& route = is_plain ? proxy.http.url : proxy.https.url;
   if (!route.empty() && (is_plain || github.ca_bundle)) use.urls.push_back(plain_url(route));
   if (!github.vault) return use;
-  use.purpose = Purpose::vault;
+  use.purpose = SecretPurpose::vault;
   use.name = github.vault->secret_name;
   if (use.name.empty()) return use;
   for (const std::string& url : github.vault->recipients()) use.urls.push_back(plain_url(url));
@@ -64,14 +64,14 @@ std::vector<SecretUse> secret_uses(const PoolSpec& spec) {
   const GitHubSpec& github = spec.github;
   const ProxySpec proxy = github.proxy.value_or(ProxySpec());
   std::vector<SecretUse> uses;
-  const auto add = [&](Purpose purpose, const std::string& name, std::string_view url) {
+  const auto add = [&](SecretPurpose purpose, const std::string& name, std::string_view url) {
     if (!name.empty()) uses.push_back({purpose, name, {plain_url(url)}});
   };
   if (SecretUse use = github_use(spec); !use.name.empty()) uses.push_back(std::move(use));
-  add(Purpose::http_proxy, proxy.http.secret_name, proxy.http.url);
-  add(Purpose::https_proxy, proxy.https.secret_name, proxy.https.url);
-  if (spec.demand.feed) add(Purpose::feed, spec.demand.feed->secret_name, spec.demand.feed->url);
-  add(Purpose::webhook, spec.demand.webhook_secret_name, github.scope.url());
+  add(SecretPurpose::http_proxy, proxy.http.secret_name, proxy.http.url);
+  add(SecretPurpose::https_proxy, proxy.https.secret_name, proxy.https.url);
+  if (spec.demand.feed) add(SecretPurpose::feed, spec.demand.feed->secret_name, spec.demand.feed->url);
+  add(SecretPurpose::webhook, spec.demand.webhook_secret_name, github.scope.url());
   return uses;
 }
 

@@ -29,7 +29,7 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 
 std::string quoted(JsonView value) {
   if (value.json().is_structured()) return value.json().is_array() ? "a list" : "a mapping";
-  return printable(value.json().is_number() ? value.scalar() : to_text(value.json()), 60);
+  return printable(value.json().is_number() ? value.scalar() : berth::to_text(value.json()), 60);
 }
 
 /// What the value should have been, if it is of the wrong type.
@@ -105,7 +105,7 @@ class Checker {
       const std::string item_path = formatted("{}[{}]", path, index);
       check(schema["items"], item, item_path);
       const JsonView identity = list_type == "map" ? item[schema["x-kubernetes-list-map-keys"].strings().at(0)] : item;
-      if ((list_type == "map" || list_type == "set") && identity && !seen.insert(to_text(identity.json())).second)
+      if ((list_type == "map" || list_type == "set") && identity && !seen.insert(berth::to_text(identity.json())).second)
         errors.push_back({item_path, formatted("{} is there twice", quoted(identity))});
     }
   }

@@ -109,7 +109,7 @@ Result<std::string> sign_rs256(std::string_view private_key_pem, std::string_vie
 Result<std::string> sign_jwt(std::string_view private_key_pem, const JsonObject& header, const Json& claims) {
   JsonObject whole{{"alg", "RS256"}, {"typ", "JWT"}};
   whole.insert(header.begin(), header.end());
-  const std::string content = to_base64_url(to_text(whole)) + "." + to_base64_url(to_text(claims));
+  const std::string content = to_base64_url(berth::to_text(whole)) + "." + to_base64_url(berth::to_text(claims));
   return sign_rs256(private_key_pem, content).transform([&](const std::string& signature) {
     return content + "." + to_base64_url(signature);
   });

@@ -1,8 +1,10 @@
 #include "net/http.hpp"
 
-#include <boost/url/parse.hpp>
-#include <boost/url/parse_query.hpp>
-#include <boost/url/url_view.hpp>
+#include <memory>
+
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
+#include <curl/curl.h>
 
 #include "base/encoding.hpp"
 #include "base/text.hpp"
@@ -26,16 +28,28 @@ Result<Url> parse_url(std::string_view text) {
   // People leave quotes and braces unescaped in queries, so only the part before one is parsed strictly.
   text = text.substr(0, text.find('#'));
   const auto question = text.find('?');
-  const auto parsed = boost::urls::parse_absolute_uri(text.substr(0, question));
-  if (!parsed || parsed->encoded_host().empty()) return fail("not an absolute URL");
-  Url url{.scheme = lowercase(parsed->scheme()),
-          .authority = std::string(parsed->encoded_authority()),
-          .host = lowercase(parsed->host()),
-          .path = std::string(parsed->encoded_path())};
+  const std::string base(text.substr(0, question));
+  // The parser that will also make the request. It would supply slashes that are missing, and skip a third.
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), curl_url_cleanup);
+  const auto is_plain = [](char c) { return c > ' ' && c < 0x7F && !std::string_view("\"<>\\^`{|}").contains(c); };
+  const auto start = base.find("://");
+  if (start != base.find(':') || start == std::string::npos || base.substr(start).starts_with(":///") ||
+      !std::ranges::all_of(base, is_plain) ||
+      curl_url_set(parsed.get(), CURLUPART_URL, base.c_str(), CURLU_NON_SUPPORT_SCHEME) != CURLUE_OK)
+    return fail("not an absolute URL");
+  char* host = nullptr;
+  curl_url_get(parsed.get(), CURLUPART_HOST, &host, 0);
+  const std::unique_ptr<char, decltype(&curl_free)> owned(host, curl_free);
+  const std::string rest = base.substr(start + 3);
+  const auto path = std::min(rest.find('/'), rest.size());
+  Url url{.scheme = lowercase(base.substr(0, start)),
+          .authority = rest.substr(0, path),
+          .host = lowercase(host != nullptr ? host : ""),
+          .path = rest.substr(path)};
   if (url.scheme != "http" && url.scheme != "https") return fail("not an http or https URL");
   if (question == std::string_view::npos) return url;
   for (const char c : text.substr(question + 1)) {
-    const bool allowed = c > ' ' && c < 0x7F && !std::string_view("\"<>\\^`{|}[]").contains(c);
+    const bool allowed = is_plain(c) && c != '[' && c != ']';
     url.query += allowed ? std::string(1, c) : percent_encode({&c, 1});
   }
   return url;
@@ -47,11 +61,10 @@ std::string to_text(const Url& url) {
 
 StringMap parse_query(std::string_view query) {
   StringMap values;
-  const auto parameters = boost::urls::parse_query(query);
-  if (!parameters) return values;
-  const boost::urls::encoding_opts plus_is_space(true);
-  for (const auto& parameter : *parameters) {
-    values[parameter.key.decode(plus_is_space)] = parameter.value.decode(plus_is_space);
+  const auto decoded = [](std::string_view part) { return percent_decode(absl::StrReplaceAll(part, {{"+", " "}})); };
+  for (const std::string_view parameter : absl::StrSplit(query, '&', absl::SkipEmpty())) {
+    const std::pair<std::string_view, std::string_view> parts = absl::StrSplit(parameter, absl::MaxSplits('=', 1));
+    values[decoded(parts.first)] = decoded(parts.second);
   }
   return values;
 }

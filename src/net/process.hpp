@@ -9,14 +9,18 @@
 
 namespace berth::net {
 
+/// What becomes of a program's standard error.
+enum class Errors { shown, captured, dropped };
+
 struct Command {
   /// The program, found on PATH unless it has a slash, then its arguments. No shell reads them.
   std::vector<std::string> words;
   /// Added to this process's environment.
   StringMap environment;
   Duration timeout = 60s;
-  /// Otherwise standard error is this process's own.
-  bool capture_errors = false;
+  Errors errors = Errors::shown;
+  std::string input;
+  std::size_t most_output = std::size_t{16} << 20U;
 };
 
 struct CommandOutput {
@@ -24,9 +28,7 @@ struct CommandOutput {
   std::string text;
 };
 
-inline constexpr std::size_t max_command_output = std::size_t{16} << 20U;
-
-/// Runs a program without input and collects its standard output. Cancelling the task kills it.
+/// Runs a program and collects its standard output. Cancelling the task kills it.
 Task<Result<CommandOutput>> run_command(Command command);
 
 }  // namespace berth::net

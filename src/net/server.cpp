@@ -10,7 +10,6 @@
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
-#include <boost/url/authority_view.hpp>
 #include <sys/socket.h>
 
 #include "base/text.hpp"
@@ -265,14 +264,15 @@ class Listener final : public HttpServer {
 }  // namespace
 
 Result<ListenAddress> parse_listen_address(std::string_view text) {
-  const auto address = boost::urls::parse_authority(text);
-  // Boost gives 0 for a port that is too large.
-  if (!address || address->has_userinfo() || (address->port_number() == 0 && address->port() != "0") ||
-      (address->host_type() == boost::urls::host_type::name && !text.starts_with(':') &&
-       address->host() != "localhost"))
+  const bool is_any = text.starts_with(':');
+  const auto url = parse_url(formatted("http://{}{}", is_any ? "0.0.0.0" : "", text));
+  const std::string host = !url ? "" : url->host == "localhost" ? "127.0.0.1" : std::string(trim(url->host, "[]"));
+  const auto port = parse_integer(text.substr(text.rfind(':') + 1));
+  boost::system::error_code no_address;
+  asio::ip::make_address(host, no_address);
+  if (no_address || !port || !text.contains(':') || text.find_first_of("@/?#") != std::string_view::npos)
     return fail(formatted("\"{}\" is not an address such as :8080 or 127.0.0.1:8080", printable(text, 60)));
-  return ListenAddress{.host = address->host() == "localhost" ? "127.0.0.1" : address->host_address(),
-                       .port = address->port_number()};
+  return ListenAddress{.host = is_any ? "" : host, .port = static_cast<std::uint16_t>(*port)};
 }
 
 Result<std::unique_ptr<HttpServer>> HttpServer::listen(ServerOptions options, Handler handler) {

@@ -9,7 +9,7 @@
 #include "base/text.hpp"
 #include "net/files.hpp"
 #include "net/log.hpp"
-#include "registry/system.hpp"
+#include "net/process.hpp"
 
 namespace berth::registry {
 namespace {
@@ -128,8 +128,17 @@ Loaded<Keyring> plugin_failed(std::string_view plugin, std::string_view why) {
   return {.value = missing_keyring(), .lifetime = failure_lifetime};
 }
 
+/// What it says on standard error may hold a secret.
+net::Task<Result<net::CommandOutput>> run_plugin(net::Command command, std::string input) {
+  command.timeout = plugin_timeout;
+  command.errors = net::Errors::dropped;
+  command.input = std::move(input);
+  command.most_output = std::size_t{1} << 20U;
+  return net::run_command(std::move(command));
+}
+
 net::Task<Loaded<Keyring>> run_helper(std::string program, std::string server) {
-  net::Command command{.words = {program, "get"}, .timeout = plugin_timeout};
+  net::Command command{.words = {program, "get"}};
   const auto output = co_await run_plugin(std::move(command), server);
   if (output && output->text.starts_with("credentials not found")) co_return Loaded<Keyring>{.lifetime = reread_after};
   const auto reply = reply_of(output);
@@ -206,8 +215,7 @@ net::Task<Keyring> HostCredentials::ask_provider(Provider provider, Reference im
 
 net::Task<Loaded<Keyring>> HostCredentials::run_provider(Provider provider, Reference image) {
   net::Command command{.words = {formatted("{}/{}", paths_.provider_bin_dir, provider.name)},
-                       .environment = provider.environment,
-                       .timeout = plugin_timeout};
+                       .environment = provider.environment};
   command.words.append_range(provider.arguments);
   const Json request{
       {"apiVersion", provider.api_version}, {"kind", "CredentialProviderRequest"}, {"image", image.name()}};

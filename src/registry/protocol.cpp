@@ -12,8 +12,6 @@
 namespace berth::registry {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
-
 std::string_view take_until(std::string_view& text, std::string_view stops) {
   const std::string_view taken = text.substr(0, text.find_first_of(stops));
   text.remove_prefix(taken.size());
@@ -165,7 +163,8 @@ bool is_link_local(std::string_view host) {
 
 Result<> check_destination(const net::Url& url, const std::vector<std::string>& insecure_hosts) {
   // libcurl would decode the one and log in with the other, so the host checked would not be the host reached.
-  if (url.authority.find_first_of("%@") != npos) return fail("refusing an address with a user name or escapes in it");
+  if (url.authority.find_first_of("%@") != std::string_view::npos)
+    return fail("refusing an address with a user name or escapes in it");
   if (is_link_local(url.host)) return fail(formatted("refusing the link-local address {}", url.host));
   const auto listed = [&](const std::string& host) {
     return origin_of({.scheme = "http", .authority = host}) == origin_of(url);
@@ -178,7 +177,7 @@ Result<> check_destination(const net::Url& url, const std::vector<std::string>& 
 Result<net::Url> resolve_location(const net::Url& base, std::string_view location) {
   if (location.empty()) return fail("no address");
   if (location.starts_with("//")) return net::parse_url(formatted("{}:{}", base.scheme, location));
-  if (const auto stop = location.find_first_of(":/?#"); stop != npos && location[stop] == ':')
+  if (const auto stop = location.find_first_of(":/?#"); stop != std::string_view::npos && location[stop] == ':')
     return net::parse_url(location);
   std::string folder;
   if (location.starts_with('?')) {

@@ -13,10 +13,9 @@ constexpr std::string_view hub = "docker.io";
 constexpr std::string_view lower_or_digit = "abcdefghijklmnopqrstuvwxyz0123456789";
 constexpr std::size_t max_name_bytes = 255;
 constexpr std::size_t max_tag_bytes = 128;
-constexpr auto npos = std::string_view::npos;
 
 bool only(std::string_view text, std::string_view characters) {
-  return !text.empty() && text.find_first_not_of(characters) == npos;
+  return !text.empty() && text.find_first_not_of(characters) == std::string_view::npos;
 }
 
 std::string fold_hub(std::string host) {
@@ -25,13 +24,13 @@ std::string fold_hub(std::string host) {
 
 /// The host's name, and the port with its colon.
 std::pair<std::string_view, std::string_view> split_port(std::string_view host) {
-  const auto colon = host.ends_with(']') ? npos : host.rfind(':');
-  return {host.substr(0, colon), colon == npos ? "" : host.substr(colon)};
+  const auto colon = host.ends_with(']') ? std::string_view::npos : host.rfind(':');
+  return {host.substr(0, colon), colon == std::string_view::npos ? "" : host.substr(colon)};
 }
 
 bool is_path_part(std::string_view part) {
   if (part.empty() || !lower_or_digit.contains(part.front()) || !lower_or_digit.contains(part.back())) return false;
-  for (auto start = part.find_first_not_of(lower_or_digit); start != npos;) {
+  for (auto start = part.find_first_not_of(lower_or_digit); start != std::string_view::npos;) {
     const auto end = part.find_first_of(lower_or_digit, start);
     const std::string_view separator = part.substr(start, end - start);
     if (separator != "." && separator != "_" && separator != "__" && !only(separator, "-")) return false;
@@ -59,19 +58,20 @@ bool glob(std::string_view pattern, std::string_view text) {
 Result<Reference> parse(std::string_view text) {
   Reference image{.host = std::string(hub), .version = "latest"};
   const auto at = text.find('@');
-  const std::string_view digest = at == npos ? "" : text.substr(at + 1);
-  if (at != npos && !is_digest(digest)) return fail("the digest must be sha256: and 64 hexadecimal digits");
+  const std::string_view digest = at == std::string_view::npos ? "" : text.substr(at + 1);
+  if (at != std::string_view::npos && !is_digest(digest))
+    return fail("the digest must be sha256: and 64 hexadecimal digits");
   text = text.substr(0, at);
 
-  if (const auto slash = text.find('/'); slash != npos) {
+  if (const auto slash = text.find('/'); slash != std::string_view::npos) {
     const std::string_view first = text.substr(0, slash);
-    if (first.find_first_of(".:") != npos || first == "localhost" || lowercase(first) != first) {
+    if (first.find_first_of(".:") != std::string_view::npos || first == "localhost" || lowercase(first) != first) {
       if (const auto checked = check_host(first); !checked) return fail(checked.error());
       image.host = fold_hub(lowercase(first));
       text.remove_prefix(slash + 1);
     }
   }
-  if (const auto colon = text.find(':'); colon != npos) {
+  if (const auto colon = text.find(':'); colon != std::string_view::npos) {
     image.version = text.substr(colon + 1);
     if (!is_tag(image.version)) return fail("the tag must be 1 to 128 letters, digits, '_', '.' or '-'");
     text = text.substr(0, colon);
@@ -114,7 +114,7 @@ bool is_digest(std::string_view text) {
 }
 
 bool matches(std::string_view pattern, const Reference& image) {
-  if (const auto scheme = pattern.find("://"); scheme != npos) pattern.remove_prefix(scheme + 3);
+  if (const auto scheme = pattern.find("://"); scheme != std::string_view::npos) pattern.remove_prefix(scheme + 3);
   const auto slash = std::min(pattern.find('/'), pattern.size());
   const std::string host = fold_hub(lowercase(pattern.substr(0, slash)));
   std::string_view path = pattern.substr(slash);
@@ -131,11 +131,12 @@ bool matches(std::string_view pattern, const Reference& image) {
 
 Result<Proxy> parse_proxy(std::string_view text) {
   const auto equals = text.find('=');
-  if (equals == 0 || equals == npos) return fail(formatted("\"{}\" is not PATTERN=HOST", printable(text, 80)));
+  if (equals == 0 || equals == std::string_view::npos)
+    return fail(formatted("\"{}\" is not PATTERN=HOST", printable(text, 80)));
   const std::string_view target = text.substr(equals + 1);
   const auto slash = target.find('/');
   Proxy proxy{.pattern = fold_hub(lowercase(text.substr(0, equals))), .host = lowercase(target.substr(0, slash))};
-  if (slash != npos) proxy.path = trim(target.substr(slash), "/");
+  if (slash != std::string_view::npos) proxy.path = trim(target.substr(slash), "/");
   return check_host(proxy.host)
       .and_then([&] { return proxy.path.empty() ? Result<>() : check_path(proxy.path); })
       .transform([&] { return proxy; });

@@ -16,7 +16,7 @@ std::string scope_of(const std::string& vault_url) {
   return formatted("https://{}/.default", host.substr(host.find('.') + 1));
 }
 
-bool is_refusal(JsonView body) {
+bool key_vault_refuses(JsonView body) {
   const std::string_view cause = body["error"]["innererror"]["code"].view();
   return body["error"]["code"] && cause != "ForbiddenByFirewall" && cause != "ForbiddenByConnection";
 }
@@ -67,7 +67,7 @@ net::Task<Outcome<Entry>> read_from_azure(Visit* visit, AzureEntry entry) {
   if (!token) co_return std::unexpected(token.error());
   net::Request request{.url = formatted("{}/secrets/{}/?api-version=7.4", visit->spec().url, entry.secret)};
   request.headers["authorization"] = "Bearer " + *token;
-  const auto answer = co_await visit->read(std::move(request), is_refusal);
+  const auto answer = co_await visit->read(std::move(request), key_vault_refuses);
   if (!answer) co_return std::unexpected(answer.error());
   // As for ARC, the value is JSON with a Secret's keys.
   const Json value = parse_json(JsonView(*answer)["value"].view()).value_or(Json());

@@ -15,7 +15,7 @@ net::Request request_to(const Visit& visit, const HashiCorpEntry& entry, std::st
 }
 
 /// A deleted version still has its metadata.
-bool is_refusal(JsonView body) {
+bool vault_refuses(JsonView body) {
   return body["data"]["metadata"] || (body["errors"] && !to_text(body["errors"].json()).contains("invalid token"));
 }
 
@@ -50,7 +50,7 @@ net::Task<Outcome<Entry>> read_from_hashicorp(Visit* visit, HashiCorpEntry entry
   if (is_ours) token = co_await sign_in(visit, entry);
   if (!token) co_return std::unexpected(token.error());
   const std::string path = formatted("{}/data/{}", entry.mount, entry.path);
-  const auto answer = co_await visit->read(request_to(*visit, entry, "GET", path, *token), is_refusal);
+  const auto answer = co_await visit->read(request_to(*visit, entry, "GET", path, *token), vault_refuses);
   // Vault would keep each token for its lifetime, which is 32 days by default.
   if (is_ours) co_await visit->call("signing out", request_to(*visit, entry, "POST", "auth/token/revoke-self", *token));
   if (!answer) co_return std::unexpected(answer.error());

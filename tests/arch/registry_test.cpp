@@ -5,7 +5,7 @@
 #include "net/crypto.hpp"
 #include "net/files.hpp"
 #include "net/hosts.hpp"
-#include "registry/system.hpp"
+#include "net/process.hpp"
 #include "tests/arch/support.hpp"
 
 namespace berth::arch_test {
@@ -256,8 +256,10 @@ providers:
 
 TEST_F(Credentials, APluginThatHangsOrFloodsIsEnded) {
   const auto run = [&](std::string_view script, Duration timeout) {
-    return net::run_until_done(
-        registry::run_plugin({.words = {folder.write("plugin", script)}, .timeout = timeout}, ""));
+    return net::run_until_done(net::run_command({.words = {folder.write("plugin", script)},
+                                                 .timeout = timeout,
+                                                 .errors = net::Errors::dropped,
+                                                 .most_output = 1 << 20}));
   };
   EXPECT_THAT(run("#!/bin/sh\nsleep 600", 50ms).error_or(""), HasSubstr("did not end within 50ms"));
   EXPECT_THAT(run("#!/bin/sh\nhead -c 2000000 /dev/zero", 1min).error_or(""), HasSubstr("printed more than"));

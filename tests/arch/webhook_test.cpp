@@ -214,7 +214,9 @@ class Command : public Webhook {
  protected:
   static net::CommandOutput berth(Names words, bool with_errors = true) {
     words.insert(words.begin(), "berth");
-    return net::run_until_done(net::run_command({.words = std::move(words), .capture_errors = with_errors})).value();
+    return net::run_until_done(net::run_command({.words = std::move(words),
+                                                 .errors = with_errors ? net::Errors::captured : net::Errors::shown}))
+        .value();
   }
   net::CommandOutput arch(Names words, bool with_errors = true) {
     words.insert(words.begin(), {"arch", "--insecure-registries", registry.host(), "--docker-config", folder.path(),

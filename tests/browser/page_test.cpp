@@ -33,7 +33,7 @@ class Page : public testing::Test, protected Stage {
         net::run_until_done(net::run_command({.words = {"scripts/web.sh", "run", "tests/browser/page.cjs", scenario,
                                                         formatted("http://127.0.0.1:{}/", port), ticket},
                                               .timeout = 380s,
-                                              .capture_errors = true}));
+                                              .errors = net::Errors::captured}));
     ASSERT_TRUE(output) << output.error();
     std::cout << output->text;
     EXPECT_EQ(output->exit_code, 0);

@@ -11,8 +11,8 @@ namespace berth::forecast {
 namespace {
 
 void run(std::vector<std::string> words) {
-  const auto output =
-      net::run_until_done(net::run_command({.words = std::move(words), .timeout = 380s, .capture_errors = true}));
+  const auto output = net::run_until_done(
+      net::run_command({.words = std::move(words), .timeout = 380s, .errors = net::Errors::captured}));
   ASSERT_TRUE(output) << output.error();
   ASSERT_EQ(output->exit_code, 0) << output->text;
 }

@@ -15,7 +15,7 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
-using Kind = net::TransportError::Kind;
+using TransportKind = net::TransportError::Kind;
 
 net::Reply fetch(net::Request request, const net::Transport& transport = {}) {
   net::HttpClient client;
@@ -23,7 +23,7 @@ net::Reply fetch(net::Request request, const net::Transport& transport = {}) {
   return net::run_until_done(client.send(std::move(request)));
 }
 
-std::optional<Kind> failure_of(const net::Reply& answer) {
+std::optional<TransportKind> failure_of(const net::Reply& answer) {
   return answer ? std::nullopt : std::optional(answer.error().kind);
 }
 
@@ -70,18 +70,18 @@ TEST(HttpClient, TurnsBrokenRepliesIntoErrors) {
   const struct {
     std::string name;
     RawServer::Bytes bytes;
-    Kind kind;
+    TransportKind kind;
   } rows[] = {
-      {"nothing", {""}, Kind::network},
-      {"not HTTP", {"SSH-2.0-OpenSSH\r\n"}, Kind::network},
-      {"cut short", {"HTTP/1.1 200 OK\r\ncontent-length: 9\r\n\r\nabc"}, Kind::network},
-      {"bad chunk", {"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\nzz\r\n"}, Kind::network},
-      {"too large", {"HTTP/1.1 200 OK\r\n\r\n" + std::string(101, 'x')}, Kind::too_large},
-      {"stalls", {"HTTP/1.1 200 OK\r\ncontent-length: 9\r\n\r\n", false}, Kind::timeout},
+      {"nothing", {""}, TransportKind::network},
+      {"not HTTP", {"SSH-2.0-OpenSSH\r\n"}, TransportKind::network},
+      {"cut short", {"HTTP/1.1 200 OK\r\ncontent-length: 9\r\n\r\nabc"}, TransportKind::network},
+      {"bad chunk", {"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\nzz\r\n"}, TransportKind::network},
+      {"too large", {"HTTP/1.1 200 OK\r\n\r\n" + std::string(101, 'x')}, TransportKind::too_large},
+      {"stalls", {"HTTP/1.1 200 OK\r\ncontent-length: 9\r\n\r\n", false}, TransportKind::timeout},
   };
   for (const auto& row : rows) {
     const RawServer server([&](const std::string&) { return row.bytes; });
-    const Duration timeout = row.kind == Kind::timeout ? 50ms : 30s;
+    const Duration timeout = row.kind == TransportKind::timeout ? 50ms : 30s;
     EXPECT_EQ(failure_of(fetch({.url = server.url(), .timeout = timeout, .max_body = 100})), row.kind) << row.name;
   }
 }
@@ -110,7 +110,7 @@ TEST(HttpClient, SendsNothingThatWouldMeanSomethingElse) {
   };
   for (const net::Request& request : requests) {
     const net::Reply answer = fetch(request);
-    ASSERT_EQ(failure_of(answer), Kind::invalid) << request.url;
+    ASSERT_EQ(failure_of(answer), TransportKind::invalid) << request.url;
     EXPECT_THAT(answer.error().message, Not(HasSubstr("secret")));
   }
   EXPECT_TRUE(server.requests().empty());
@@ -124,12 +124,12 @@ TEST(HttpClient, VerifiesCertificates) {
   const struct {
     std::string name;
     net::Transport transport;
-    std::optional<Kind> failure;
+    std::optional<TransportKind> failure;
   } rows[] = {
-      {"system roots", {}, Kind::certificate},
-      {"another authority", {.ca = sandbox::make_authority("wrong").certificate}, Kind::certificate},
-      {"not PEM", {.ca = "text"}, Kind::certificate},
-      {"a name it lacks", {.ca = ca, .server_name = "other.localhost"}, Kind::certificate},
+      {"system roots", {}, TransportKind::certificate},
+      {"another authority", {.ca = sandbox::make_authority("wrong").certificate}, TransportKind::certificate},
+      {"not PEM", {.ca = "text"}, TransportKind::certificate},
+      {"a name it lacks", {.ca = ca, .server_name = "other.localhost"}, TransportKind::certificate},
       {"its authority", {.ca = ca}},
       {"beside system roots", {.ca = ca, .keep_system_roots = true}},
       {"unverified", {.skip_verification = true}},

@@ -22,7 +22,7 @@ TEST(Tutorial, ItsCommandsRunTwoJobsAndExplainTheOneThatWaited) {
       "trap 'jobs -p | xargs -r kill; rm -rf \"$box\"' EXIT; export KUBECACHEDIR=$PWD/build/kubectl-cache\n" +
       commands_in(net::read_file("docs/tutorial.md").value());
   const auto output = net::run_until_done(
-      net::run_command({.words = {"bash", "-euc", script}, .timeout = 5min, .capture_errors = true}));
+      net::run_command({.words = {"bash", "-euc", script}, .timeout = 5min, .errors = net::Errors::captured}));
   ASSERT_TRUE(output) << output.error();
   EXPECT_EQ(output->exit_code, 0) << output->text;
   for (const char* seen : {"small-slot-", "too little cpu", "on node-2", "Unschedulable"})

@@ -66,8 +66,8 @@ Json merged(Json base, const Json& patch) {
 }
 
 net::CommandOutput run(Words words) {
-  const auto output =
-      net::run_until_done(net::run_command({.words = std::move(words), .timeout = patience, .capture_errors = true}));
+  const auto output = net::run_until_done(
+      net::run_command({.words = std::move(words), .timeout = patience, .errors = net::Errors::captured}));
   return output ? *output : net::CommandOutput{-1, output.error()};
 }
 

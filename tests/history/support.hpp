@@ -49,8 +49,8 @@ inline Record finished_job(int number, Time queued_at = monday, const std::strin
 }
 
 inline net::CommandOutput run(std::vector<std::string> words) {
-  const auto output =
-      net::run_until_done(net::run_command({.words = std::move(words), .timeout = 300s, .capture_errors = true}));
+  const auto output = net::run_until_done(
+      net::run_command({.words = std::move(words), .timeout = 300s, .errors = net::Errors::captured}));
   return output ? *output : net::CommandOutput{-1, output.error()};
 }
 

@@ -76,7 +76,7 @@ void Import::write(std::string_view path, std::string_view text) {
 Outcome Import::render_pools(std::string_view values) {
   write("pools.yaml", values);
   const net::Command helm{.words = {"helm", "template", "charts/berth-pools", "-f", folder_ + "/pools.yaml"},
-                          .capture_errors = true};
+                          .errors = net::Errors::captured};
   const net::CommandOutput output = net::run_until_done(net::run_command(helm)).value();
   return {output.exit_code, output.text};
 }

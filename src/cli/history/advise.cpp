@@ -28,7 +28,7 @@ using simulate::Replay;
 constexpr std::int64_t most_records = 20'000;
 constexpr std::size_t most_pools = 8;
 
-struct Settings {
+struct AdviseSettings {
   SurveyChoice choice{.with_groups = true};
   std::string location;
   history::Query query;
@@ -139,7 +139,7 @@ JsonObject figures_of(const Replay& replay, const Advice& advice) {
           {"nodeHours", replay.all.node_hours},        {"cost", replay.all.cost}};
 }
 
-Json describe(const Settings& settings, const Study& study, const Advice& advice, const Replay& before,
+Json describe(const AdviseSettings& settings, const Study& study, const Advice& advice, const Replay& before,
               const Replay& after) {
   const Studied& pool = study.pools[advice.pool];
   const forecast::Destination destination{settings.choice.cluster.kubeconfig, settings.choice.cluster.context,
@@ -173,7 +173,7 @@ std::string in_words(JsonView advice) {
       indented(formatted("{}\n\n{}\n{}", advice["evidence"].view(), to_table(rows), advice["apply"].view())));
 }
 
-JsonArray find_advice(const Settings& settings, Study& study) {
+JsonArray find_advice(const AdviseSettings& settings, Study& study) {
   std::vector<Advice> candidates;
   for (const std::size_t pool : pools_to_study(study, settings.choice.pools)) {
     for (const auto advise : {forecast::advise_on_requests, forecast::advise_on_moves, forecast::spares_to_try})
@@ -198,7 +198,7 @@ JsonArray find_advice(const Settings& settings, Study& study) {
   return items;
 }
 
-ExitCode advise(Settings settings) {
+ExitCode advise(AdviseSettings settings) {
   settings.query.space = settings.choice.space;
   const auto archive = open_history(settings.location, settings.choice.cluster, settings.query);
   if (!archive) return archive.error();
@@ -244,7 +244,7 @@ ExitCode advise(Settings settings) {
 }  // namespace
 
 Command advise_command() {
-  const auto settings = std::make_shared<Settings>();
+  const auto settings = std::make_shared<AdviseSettings>();
   Command command{.name = "advise",
                   .summary = "Suggest better requests, pools, spares and schedules, from the job records",
                   .action = [settings] { return advise(*settings); }};

@@ -11,13 +11,13 @@
 namespace berth::cli {
 namespace {
 
-struct Settings {
+struct DashboardSettings {
   kube::ConfigChoice cluster;
   std::string space;
   std::string url = "http://127.0.0.1:8083/";
 };
 
-ExitCode print_link(const Settings& settings) {
+ExitCode print_link(const DashboardSettings& settings) {
   if (const auto url = net::parse_url(settings.url); !url) return complain(bad_usage, "--url: " + url.error());
   auto config = kube::load_config(settings.cluster);
   if (!config) return complain(bad_usage, config.error());
@@ -33,7 +33,7 @@ ExitCode print_link(const Settings& settings) {
 }  // namespace
 
 Command dashboard_command() {
-  const auto settings = std::make_shared<Settings>();
+  const auto settings = std::make_shared<DashboardSettings>();
   Command command{.name = "dashboard",
                   .summary = "Print a link to the dashboard that opens the records of the pools that you may read",
                   .action = [settings] { return print_link(*settings); }};

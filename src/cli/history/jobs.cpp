@@ -12,7 +12,7 @@ namespace {
 
 using history::Record;
 
-struct Settings {
+struct JobsSettings {
   kube::ConfigChoice cluster;
   std::string location;
   history::Query query;
@@ -47,7 +47,7 @@ std::vector<std::string> row_of(const Record& record, Time now) {
           has_started ? or_unknown(runner != nullptr ? runner->node : "") : "-"};
 }
 
-ExitCode list_jobs(const Settings& settings) {
+ExitCode list_jobs(const JobsSettings& settings) {
   const auto archive = open_history(settings.location, settings.cluster, settings.query);
   if (!archive) return archive.error();
   const auto page = net::run_until_done((*archive)->find_all(settings.query, settings.limit));
@@ -69,7 +69,7 @@ ExitCode list_jobs(const Settings& settings) {
 }  // namespace
 
 Command jobs_command() {
-  const auto settings = std::make_shared<Settings>();
+  const auto settings = std::make_shared<JobsSettings>();
   Command command{.name = "jobs",
                   .summary = "List jobs, newest first, with their waits and outcomes",
                   .action = [settings] { return list_jobs(*settings); }};

@@ -11,14 +11,14 @@
 namespace berth::cli {
 namespace {
 
-struct Settings {
+struct ServeHistorySettings {
   std::string location;
   history::Retention retention;
   std::string address = "127.0.0.1:8084";
   std::string key_file;
 };
 
-ExitCode serve(const Settings& settings) {
+ExitCode serve(const ServeHistorySettings& settings) {
   if (!history::check_location(settings.location) || history::is_http_url(settings.location))
     return complain(bad_usage, "--history or $BERTH_HISTORY must be a file or a sound postgresql:// URL");
   if (const auto address = net::parse_listen_address(settings.address); !address)
@@ -42,7 +42,7 @@ ExitCode serve(const Settings& settings) {
 }  // namespace
 
 Command serve_history_command() {
-  const auto settings = std::make_shared<Settings>();
+  const auto settings = std::make_shared<ServeHistorySettings>();
   Command command{.name = "serve-history",
                   .summary = "Keep job records for an operator, as the chart does",
                   .action = [settings] { return serve(*settings); }};

@@ -14,7 +14,7 @@
 namespace berth::cli {
 namespace {
 
-struct Settings {
+struct UsageSettings {
   kube::ConfigChoice cluster;
   std::string location;
   history::Query query{.by = {"repository"}};
@@ -32,7 +32,7 @@ std::string in_words(const history::Bill& bill) {
   return formatted("From {} to {}\n\n{}", format_time(bill.from), format_time(bill.to), to_table(rows));
 }
 
-ExitCode show_usage(Settings settings) {
+ExitCode show_usage(UsageSettings settings) {
   std::optional<history::Prices> prices;
   if (!settings.prices.empty()) {
     const auto text = net::read_file(settings.prices);
@@ -63,7 +63,7 @@ ExitCode show_usage(Settings settings) {
 }  // namespace
 
 Command usage_command() {
-  const auto settings = std::make_shared<Settings>();
+  const auto settings = std::make_shared<UsageSettings>();
   Command command{.name = "usage", .summary = "Sum up jobs, resource-hours and cost", .action = [settings] {
                     return show_usage(*settings);
                   }};

@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 #include "cli/flags.hpp"
+#include "cli/migration/arc_resources.hpp"
 #include "cli/migration/importer.hpp"
 #include "cli/output.hpp"
 #include "kube/watch.hpp"
@@ -14,9 +15,7 @@
 namespace berth::cli {
 namespace {
 
-constexpr kube::Resource runner_sets{"/apis/actions.github.com/v1alpha1", "autoscalingrunnersets"};
-
-struct Settings {
+struct ImportSettings {
   ImportChoice choice;
   std::vector<std::string> files;
   bool strict = false;
@@ -78,7 +77,7 @@ void print_objects(const std::vector<migration::Imported>& imports, std::string_
   }
 }
 
-ExitCode report(const ImportResult& result, const Settings& settings) {
+ExitCode report(const ImportResult& result, const ImportSettings& settings) {
   for (const std::string& name : settings.choice.names) {
     if (!std::ranges::contains(result.names, name))
       return complain(bad_usage, formatted("there is no {} or release named \"{}\"{}", Importer::set_kind,
@@ -99,7 +98,7 @@ ExitCode report(const ImportResult& result, const Settings& settings) {
   return success;
 }
 
-ExitCode import_cluster(const Settings& settings) {
+ExitCode import_cluster(const ImportSettings& settings) {
   if (!settings.choice.release_name.empty())
     return complain(bad_usage, "--name is the release's name for values, and no -f gives any");
   auto cluster = kube::load_config(settings.cluster);
@@ -117,7 +116,7 @@ ExitCode import_cluster(const Settings& settings) {
   return report(std::move(importer).finish(), settings);
 }
 
-ExitCode import_pools(const Settings& settings) {
+ExitCode import_pools(const ImportSettings& settings) {
   if (settings.diff && settings.output == "values") return complain(bad_usage, "--diff cannot go with -o values");
   if (settings.files.empty()) return import_cluster(settings);
   std::deque<SourceFile> files;
@@ -136,7 +135,7 @@ ExitCode import_pools(const Settings& settings) {
 }  // namespace
 
 Command import_command() {
-  const auto settings = std::make_shared<Settings>();
+  const auto settings = std::make_shared<ImportSettings>();
   Command command{.name = "import",
                   .summary = "Turn ARC's releases, values or AutoscalingRunnerSets into RunnerPools",
                   .action = [settings] { return import_pools(*settings); }};

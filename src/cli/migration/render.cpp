@@ -10,13 +10,13 @@
 namespace berth::cli {
 namespace {
 
-struct Settings {
+struct RenderSettings {
   SurveyChoice choice;
   std::string output;
   bool pods = false;
 };
 
-ExitCode render(const Settings& settings) {
+ExitCode render(const RenderSettings& settings) {
   auto survey = take_survey(settings.choice);
   if (!survey) return survey.error();
   if (settings.pods) return render_pods(survey->pools, settings.choice, settings.output);
@@ -51,7 +51,7 @@ ExitCode render(const Settings& settings) {
 }  // namespace
 
 Command render_command() {
-  const auto settings = std::make_shared<Settings>();
+  const auto settings = std::make_shared<RenderSettings>();
   Command command{.name = "render",
                   .summary = "Print a pool as Helm values for stock ARC, or its pods",
                   .action = [settings] { return render(*settings); }};

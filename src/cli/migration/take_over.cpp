@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "cli/flags.hpp"
 #include "cli/input/import_input.hpp"
+#include "cli/migration/arc_resources.hpp"
 #include "cli/output.hpp"
 #include "kube/watch.hpp"
 #include "net/loop.hpp"
@@ -16,15 +17,13 @@
 namespace berth::cli {
 namespace {
 
-constexpr kube::Resource runner_sets{"/apis/actions.github.com/v1alpha1", "autoscalingrunnersets"};
-constexpr kube::Resource ephemeral_sets{runner_sets.group_path, "ephemeralrunnersets"};
 constexpr std::string_view id_annotation = "runner-scale-set-id";
 constexpr std::string_view hold_finalizer = "berth.dev/take-over";
 constexpr Duration look_spacing = 250ms;
 /// ARC reads the set from a cache.
 constexpr Duration arc_cache_lag = 2s;
 
-struct Settings {
+struct TakeOverSettings {
   kube::ConfigChoice cluster;
   std::string set;
   std::string space = "default";
@@ -33,7 +32,7 @@ struct Settings {
 
 class TakeOver {
  public:
-  TakeOver(kube::Client* client, const Settings& settings)
+  TakeOver(kube::Client* client, const TakeOverSettings& settings)
       : client_(client), key_{settings.space, settings.set}, timeout_(settings.timeout) {}
 
   net::Task<Result<>> run() {
@@ -139,7 +138,7 @@ class TakeOver {
   std::string pool_;
 };
 
-ExitCode take_over(const Settings& settings) {
+ExitCode take_over(const TakeOverSettings& settings) {
   auto cluster = kube::load_config(settings.cluster);
   if (!cluster) return complain(bad_usage, cluster.error());
   kube::Client client(std::move(*cluster));
@@ -151,7 +150,7 @@ ExitCode take_over(const Settings& settings) {
 }  // namespace
 
 Command take_over_command() {
-  const auto settings = std::make_shared<Settings>();
+  const auto settings = std::make_shared<TakeOverSettings>();
   Command command{.name = "take-over",
                   .summary = "Delete an AutoscalingRunnerSet, and leave its scale set to the pool that has adopted it",
                   .action = [settings] { return take_over(*settings); }};

@@ -14,7 +14,7 @@
 namespace berth::cli {
 namespace {
 
-struct Settings {
+struct ExplainSettings {
   kube::ConfigChoice cluster;
   std::string pool;
   std::string location;
@@ -101,7 +101,7 @@ void print_explanations(const std::vector<ReportedPool>& pools, const Leases& la
   print(format == "table" ? join(texts, "\n") : to_format(JsonObject{{"pools", std::move(described)}}, format));
 }
 
-ExitCode explain_pool(Settings settings) {
+ExitCode explain_pool(ExplainSettings settings) {
   if (const auto slash = settings.pool.find('/'); slash != std::string::npos) {
     const std::string space = settings.pool.substr(0, slash);
     if (const auto checked = check_namespace(space); !checked) return complain(bad_usage, checked.error());
@@ -138,7 +138,7 @@ ExitCode explain_pool(Settings settings) {
 }
 
 /// A pool may be named like a run or a runner. With a store at hand, a cluster that does not answer is not waited for.
-bool is_a_pool(const Settings& settings) {
+bool is_a_pool(const ExplainSettings& settings) {
   auto config = kube::load_config(settings.cluster);
   if (!config) return false;
   kube::Client client(std::move(*config));
@@ -151,7 +151,7 @@ bool is_a_pool(const Settings& settings) {
          std::ranges::any_of(**pools, [&](const ReportedPool& it) { return it.key.name.text() == name.back(); });
 }
 
-ExitCode explain_subject(const Settings& settings) {
+ExitCode explain_subject(const ExplainSettings& settings) {
   const auto job = history::parse_reference(settings.pool);
   if (!job) return complain(bad_usage, job.error());
   if (!*job || ((*job)->host.empty() && is_a_pool(settings))) return explain_pool(settings);
@@ -161,7 +161,7 @@ ExitCode explain_subject(const Settings& settings) {
 }  // namespace
 
 Command explain_command() {
-  const auto settings = std::make_shared<Settings>();
+  const auto settings = std::make_shared<ExplainSettings>();
   Command command{.name = "explain",
                   .summary = "Say what limits a pool now, or why a job waits, was slow or died",
                   .action = [settings] { return explain_subject(*settings); }};

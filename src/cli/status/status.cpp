@@ -20,7 +20,7 @@ constexpr Duration redraw_spacing = 200ms;
 constexpr Duration lease_spacing = 5s;
 constexpr std::string_view clear_screen = "\x1b[H\x1b[2J";
 
-struct Settings {
+struct StatusSettings {
   kube::ConfigChoice cluster;
   std::string space;
   std::string format;
@@ -71,7 +71,7 @@ std::string as_tables(const Pools& pools, const Leases& lapsed, const std::strin
   return join(parts, "\n");
 }
 
-std::string render(const Pools& pools, const Leases& lapsed, const Settings& settings) {
+std::string render(const Pools& pools, const Leases& lapsed, const StatusSettings& settings) {
   if (settings.format == "table") return as_tables(pools, lapsed, settings.space);
   JsonArray described;
   for (const auto& [book, pool] : pools) {
@@ -84,7 +84,7 @@ std::string render(const Pools& pools, const Leases& lapsed, const Settings& set
 /// Prints the pools again whenever that would read differently.
 class Follower {
  public:
-  Follower(kube::Client* client, Settings settings, Leases lapsed)
+  Follower(kube::Client* client, StatusSettings settings, Leases lapsed)
       : settings_(std::move(settings)), lapsed_(std::move(lapsed)) {
     for (const kube::Resource resource : pool_resources) {
       const auto keep = [this, resource](JsonView object, bool) {
@@ -141,7 +141,7 @@ class Follower {
     }
   }
 
-  Settings settings_;
+  StatusSettings settings_;
   Leases lapsed_;
   Pools pools_;
   std::string shown_;
@@ -150,7 +150,7 @@ class Follower {
   net::Scope checking_;
 };
 
-ExitCode show_status(const Settings& settings) {
+ExitCode show_status(const StatusSettings& settings) {
   auto cluster = kube::load_config(settings.cluster);
   if (!cluster) return complain(bad_usage, cluster.error());
   kube::Client client(std::move(*cluster));
@@ -172,7 +172,7 @@ ExitCode show_status(const Settings& settings) {
 }  // namespace
 
 Command status_command() {
-  const auto settings = std::make_shared<Settings>();
+  const auto settings = std::make_shared<StatusSettings>();
   Command command{.name = "status", .summary = "Show each pool at a glance", .action = [settings] {
                     return show_status(*settings);
                   }};

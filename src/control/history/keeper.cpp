@@ -13,7 +13,7 @@ namespace berth::control {
 namespace {
 
 /// A burst's records go together, and a crash loses little.
-constexpr Duration write_spacing = 50ms;
+constexpr Duration batch_spacing = 50ms;
 constexpr Duration chart_spacing = 1min;
 constexpr Duration restart_patience = 3min;
 constexpr std::size_t charts_per_batch = 50;
@@ -153,7 +153,7 @@ net::Task<> Keeper::run() {
   while (true) {
     note(co_await write());
     if (*health_ || is_flushing_) backoff.reset();
-    const Duration pause = *health_ ? write_spacing : backoff.next();
+    const Duration pause = *health_ ? batch_spacing : backoff.next();
     if (!*health_ || outbox_.records() < Outbox::batch_size) co_await net::sleep(pause);
     // Each review brings a write, if need be an empty one, so that the condition stays true.
     if (*health_ && outbox_.empty() && charts_.empty()) co_await stirred_.wait();

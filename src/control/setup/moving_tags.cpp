@@ -11,7 +11,7 @@ namespace berth::control {
 namespace {
 
 /// The look-up of the architectures has asked just before, and has done the waiting.
-constexpr Duration look_up_patience = 300ms;
+constexpr Duration tag_patience = 300ms;
 /// Most of these looks are answered by the cache.
 constexpr Duration longest_look_spacing = 1min;
 
@@ -24,7 +24,7 @@ net::Task<StringMap> look_up_moving_tags(admission::Resolver* resolver, const mo
   arch::ArchSubject subject = manifest::architecture_subjects(*spec, pool.name).at("runner");
   subject.images = manifest::moving_tags(*spec, pool.name);
   if (subject.images.empty()) co_return digests;
-  const auto images = co_await resolver->look_up(pool.space, std::move(subject), net::now() + look_up_patience);
+  const auto images = co_await resolver->look_up(pool.space, std::move(subject), net::now() + tag_patience);
   for (const model::ImagePlatforms& image : images) {
     const std::string digest = image.platforms ? image.digest : last[image.image];
     if (!digest.empty()) digests[image.image] = digest;

@@ -10,7 +10,7 @@
 namespace berth::control {
 namespace {
 
-constexpr Duration look_up_patience = 5s;
+constexpr Duration defaults_patience = 5s;
 constexpr std::array amounts{"cpu", "memory"};
 
 JsonObject& requests_of(JsonObject& container) {
@@ -49,7 +49,7 @@ net::Task<std::expected<SettledSpec, kube::Error>> settle_defaults(const Service
     if (admission::Resolver* resolver = services->options->architectures) {
       arch::ArchSubject subject = manifest::architecture_subjects(spec, owner.key.name).at("runner");
       subject.images.assign(1, *image);
-      starts = co_await resolver->starts_by_itself(owner.key.space, std::move(subject), look_up_patience);
+      starts = co_await resolver->starts_by_itself(owner.key.space, std::move(subject), defaults_patience);
       is_provisional = !starts.has_value();
     }
     if (const JsonView known = last; !starts && known["image"].view() == *image)

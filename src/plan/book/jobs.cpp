@@ -8,7 +8,7 @@
 namespace berth::plan {
 namespace {
 
-using Kind = model::JobEvent::Kind;
+using EventKind = model::JobEvent::Kind;
 
 constexpr std::size_t max_available_jobs = 10'000;
 
@@ -32,7 +32,7 @@ bool same(const model::Statistics& left, const model::Statistics& right) {
 }
 
 int arrivals_in(const model::JobNews& news) {
-  return static_cast<int>(std::ranges::count(news.events, Kind::assigned, &model::JobEvent::kind));
+  return static_cast<int>(std::ranges::count(news.events, EventKind::assigned, &model::JobEvent::kind));
 }
 
 /// Jobs that have started and whose end GitHub has not reported.
@@ -73,7 +73,7 @@ Time doubt_after(const PoolState& state, const model::Statistics& said, const mo
 
 void note_availability(PoolState& state, const model::JobEvent& event) {
   std::erase(state.available, event.request_id);
-  if (event.kind == Kind::available && state.available.size() < max_available_jobs)
+  if (event.kind == EventKind::available && state.available.size() < max_available_jobs)
     state.available.push_back(event.request_id);
 }
 
@@ -86,7 +86,7 @@ void Book::hear(const model::JobNews& news, Time now, Time wall_time) {
   int ends = 0;
   for (const model::JobEvent& event : news.events) {
     note_availability(state_, event);
-    const bool is_end = event.kind == Kind::completed;
+    const bool is_end = event.kind == EventKind::completed;
     completed += is_end ? 1 : 0;
     const bool was_awaited = is_end && state_.unreported.erase(event.runner_name) > 0;
     Tracked* runner = edit(event.runner_name);

@@ -10,8 +10,6 @@ namespace {
 
 using model::Resources;
 
-constexpr std::size_t most_named = 5;
-
 /// What a pool's limits have to say about it.
 struct Stake {
   std::vector<std::size_t> limits;

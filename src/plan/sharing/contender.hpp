@@ -5,6 +5,9 @@
 
 namespace berth::plan {
 
+/// Of the pools that another waits for.
+inline constexpr std::size_t most_named = 5;
+
 /// A pool as the allocator sees it. It borrows all that it points to.
 struct Contender {
   const PoolState* state = nullptr;

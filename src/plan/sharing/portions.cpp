@@ -8,8 +8,6 @@
 namespace berth::plan {
 namespace {
 
-constexpr std::size_t most_named = 5;
-
 void place_on(const Turf::Ground& ground, Bid& bid) {
   bid.zone = ground.zone;
   bid.size = ground.size;

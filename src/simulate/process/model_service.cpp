@@ -10,18 +10,18 @@ namespace {
 using github::Answer;
 using github::ScaleSet;
 using github::Session;
-using Kind = github::Error::Kind;
+using ErrorKind = github::Error::Kind;
 
-std::unexpected<github::Error> error(Kind kind, std::string message) {
+std::unexpected<github::Error> error(ErrorKind kind, std::string message) {
   return std::unexpected(github::Error{.kind = kind, .message = std::move(message)});
 }
 
-std::unexpected<github::Error> no_reply() {
-  return error(Kind::unavailable, "the call failed");
+std::unexpected<github::Error> no_answer() {
+  return error(ErrorKind::unavailable, "the call failed");
 }
 
 std::unexpected<github::Error> no_session() {
-  return error(Kind::session_lost, "there is no such session");
+  return error(ErrorKind::session_lost, "there is no such session");
 }
 
 /// `effect` gives the Answer.
@@ -29,7 +29,7 @@ template <class Effect>
 net::Task<std::invoke_result_t<Effect&>> ask(World* world, Effect effect, Duration delay = {}) {
   Call call(world, std::move(effect), delay);
   auto reply = co_await call;
-  if (!reply) co_return no_reply();
+  if (!reply) co_return no_answer();
   co_return std::move(*reply);
 }
 
@@ -89,11 +89,11 @@ net::Task<Answer<std::optional<ScaleSet>>> ModelService::get_scale_set(std::int6
 }
 
 net::Task<Answer<ScaleSet>> ModelService::save_scale_set(ScaleSet /*set*/) {
-  co_return error(Kind::other, "the model's scale sets cannot be changed");
+  co_return error(ErrorKind::other, "the model's scale sets cannot be changed");
 }
 
 net::Task<Answer<>> ModelService::delete_scale_set(std::int64_t /*id*/) {
-  co_return error(Kind::other, "the model's scale sets cannot be deleted");
+  co_return error(ErrorKind::other, "the model's scale sets cannot be deleted");
 }
 
 net::Task<Answer<Session>> ModelService::open_session(std::int64_t /*set*/, std::string /*owner*/) {
@@ -123,7 +123,7 @@ net::Task<Answer<std::optional<github::Message>>> ModelService::poll(std::int64_
   OpenPoll open(world_, pool_, capacity);
   co_await open.answered.wait();
   if (const Duration delay = world_->travel_time(); delay > 0s) co_await net::sleep(delay);
-  if (world_->dice.chance(world_->mishaps.half_failed_call)) co_return no_reply();
+  if (world_->dice.chance(world_->mishaps.half_failed_call)) co_return no_answer();
   if (!is_open(world_->github, pool_, session.id)) co_return no_session();
   co_return std::move(open.message);
 }
@@ -158,9 +158,9 @@ net::Task<Answer<github::JitConfig>> ModelService::register_runner(std::int64_t 
   return ask(world_, [&github = world_->github, pool = pool_, runner = Name(name)] -> Answer<JitConfig> {
     if (const Duration pause = github.count_registration(); pause > 0s)
       return std::unexpected(
-          github::Error{.kind = Kind::rate_limited, .message = "too many registrations", .retry_after = pause});
+          github::Error{.kind = ErrorKind::rate_limited, .message = "too many registrations", .retry_after = pause});
     const auto id = static_cast<std::int64_t>(github.register_runner(pool, runner));
-    if (id == 0) return error(Kind::runner_exists, "a busy runner has that name");
+    if (id == 0) return error(ErrorKind::runner_exists, "a busy runner has that name");
     return JitConfig{.runner_id = id};
   });
 }
@@ -168,7 +168,7 @@ net::Task<Answer<github::JitConfig>> ModelService::register_runner(std::int64_t 
 net::Task<Answer<bool>> ModelService::remove_runner(std::int64_t /*set*/, std::string name, std::int64_t id) {
   return ask(world_, [&github = world_->github, pool = pool_, runner = Name(name), id] -> Answer<bool> {
     const plan::Outcome outcome = github.deregister(pool, runner);
-    if (!outcome.ok()) return error(Kind::job_still_running, "the runner has a job");
+    if (!outcome.ok()) return error(ErrorKind::job_still_running, "the runner has a job");
     // Only a look-up by name tells that it had gone.
     return outcome.kind == plan::Outcome::Kind::done || id > 0;
   });
