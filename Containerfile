@@ -1,12 +1,13 @@
 # Builds from source, with Docker or Podman, the image that ./dev package makes without either.
-FROM docker.io/library/debian:bookworm-slim AS build
+FROM --platform=linux/amd64 docker.io/library/debian:bookworm-slim AS build
+ARG TARGETARCH=amd64
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates curl
 WORKDIR /src
 COPY . .
-RUN --mount=type=cache,target=/root/.cache/berth ./dev package
+RUN --mount=type=cache,target=/root/.cache/berth ./dev package $TARGETARCH && mv build/image-root/$TARGETARCH /image
 
 FROM scratch
-COPY --from=build /src/build/image-root /
+COPY --from=build /image /
 LABEL org.opencontainers.image.title=Berth org.opencontainers.image.licenses=Apache-2.0
 ENV PATH=/usr/bin
 USER 65532:65532

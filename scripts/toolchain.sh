@@ -37,7 +37,8 @@ environment() {
     echo "dev: installing $1 into $prefix (once)" >&2
     rm -rf "$prefix"
     case $installer in
-      *micromamba) "$installer" create --yes --quiet --root-prefix "$cache/mamba" --prefix "$prefix" --file "$file" ;;
+      *micromamba) "$installer" create --yes --quiet --root-prefix "$cache/mamba" --prefix "$prefix" --file "$file" \
+        --platform "${CONDA_SUBDIR:-linux-64}" ;;
       *) "$installer" env create --quiet --prefix "$prefix" --file "$file" ;;
     esac >&2 && touch "$prefix/.complete"
   ) 9>"$prefix.lock" && echo "$prefix"
@@ -70,6 +71,8 @@ once() {
     [ ! -e "$1/.complete" ] || exit 0
     rm -rf "$1" && mkdir "$1" && cd "$1" || exit
     "${@:2}" >&2
+    status=$?
+    [ $status -eq 0 ] || exit $status
     touch .complete
   ) 9>"$1.lock"
 }
@@ -79,10 +82,16 @@ folder_for() {
 }
 
 # Unpacks these Debian packages here, with what this machine lacks for them. Nothing is installed on the system.
+# With $DEBIAN_ARCHITECTURE they are for that one, of which it has nothing.
 unpack_debian() {
   local package options=(-qq -o "Dir::State::lists=$PWD/apt/lists" -o "Dir::Cache=$PWD/apt" -o Debug::NoLocking=true
     -o "APT::Sandbox::User=$(id -un)")
   mkdir -p apt/lists/partial apt/archives/partial
+  if [ -n "${DEBIAN_ARCHITECTURE:-}" ]; then
+    touch apt/status
+    options+=(-o "APT::Architecture=$DEBIAN_ARCHITECTURE" -o "APT::Architectures::=$DEBIAN_ARCHITECTURE"
+      -o "Dir::State::status=$PWD/apt/status")
+  fi
   # The system's hooks would clean the system's own cache.
   printf '#clear APT::Update::Post-Invoke;\n#clear APT::Update::Post-Invoke-Success;\n' >apt/settings
   apt-get -c apt/settings "${options[@]}" update || return

@@ -122,6 +122,7 @@ std::optional<Time> Fleet::survey(Book& pool_book, Time now) {
     if (!is_measured(*settings.spec) || std::ranges::contains(measured_, &pool_book)) return std::nullopt;
     if (now < last.at + survey_spacing) return last.at + survey_spacing;
   }
+  if (!last.shape.empty() && last.shape != settings.shape) ledger_.nodes.forget_selectors();
   last = {settings.spec, settings.shape, now};
   allocator_.note_new_ground();
   std::erase(measured_, &pool_book);
@@ -241,11 +242,12 @@ Plan Fleet::plan(const model::Key& pool, bool stale, Time now, Time wall_time) {
                      .stale = stale,
                      .wall_time = wall_time,
                      .name_seed = name_seed_ + std::hash<std::string>()(pool.space) * 31 + hash_value(pool.name)};
-  Plan plan{.regroups = true};
+  Plan plan = decide_and_commit(pool_book, world, now);
   while (plan.regroups) {
-    std::vector<Action> earlier = std::move(plan.actions);
+    std::vector<Action> actions = std::move(plan.actions);
     plan = decide_and_commit(pool_book, world, now);
-    plan.actions.insert_range(plan.actions.begin(), std::move(earlier));
+    std::ranges::move(plan.actions, std::back_inserter(actions));
+    plan.actions = std::move(actions);
   }
   for (const auto& due : {expiry, next_survey}) {
     if (due) plan.wake_at = std::min(plan.wake_at.value_or(*due), *due);

@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
-# archive_test.sh DIST VERSION TOOLCHAIN: uses the archive as somebody would who has nothing else.
+# archive_test.sh DIST VERSION TOOLCHAIN [BERTH HISTORY]: uses the archive as somebody would who has nothing else.
+# BERTH takes the place of its own program, with its records at HISTORY.
 set -euo pipefail
 
 if [ -z "${scratch:-}" ]; then
   scratch=$(mktemp -d)
   exec env -i scratch="$scratch" HOME="$scratch" PATH=/usr/bin:/bin bash "$0" "$@"
 fi
-dist=$1 version=$2 toolchain=$3
+dist=$1 version=$2 toolchain=$3 history=${5:-$scratch/jobs.db}
 trap 'jobs -p | xargs -r kill; wait; berth-sandbox down --dir "$scratch/box"; rm -rf "$scratch"' EXIT
 fail() { echo "FAILED: $*" >&2; exit 1; }
 
@@ -16,7 +17,8 @@ tar -xzf "$dist/berth-$version-linux-amd64.tar.gz"
 home="$scratch/moved away"
 mv "berth-$version-linux-amd64" "$home"
 mkdir bin
-ln -s "$home/bin/berth" "$home/bin/berth-sandbox" "$home/libexec/berth/kubectl" bin
+ln -s "$home/bin/berth-sandbox" "$home/libexec/berth/kubectl" bin
+ln -s "${4:-$home/bin/berth}" bin/berth
 PATH=$scratch/bin:$PATH
 
 [ "$(berth --version)" = "berth $version" ] || fail "berth --version"
@@ -41,12 +43,12 @@ spec:
     schedules: [{start: "09:00", end: "17:00", timeZone: Pacific/Auckland, spare: 2}]
 YAML
 SSL_CERT_FILE=$scratch/box/github-ca.crt berth run --components=pools --metrics-addr=0 --health-probe-addr=0 \
-  --job-webhook-addr=0 --history-addr=0 --history="$scratch/jobs.db" &
+  --job-webhook-addr=0 --dashboard-addr=0 --history-addr=0 --history="$history" &
 berth-sandbox jobs --dir box --label linux --count 6 --duration 200ms
 berth-sandbox report --dir box --watch --timeout 2m
 berth-sandbox report --dir box | grep -F '"succeeded":6' >/dev/null || fail "not every job succeeded"
 for _ in $(seq 600); do
-  [ "$(berth jobs --history jobs.db --outcome succeeded | grep -c linux-runner)" -ne 6 ] || exit 0
+  [ "$(berth jobs --history "$history" --outcome succeeded | grep -c linux-runner)" -ne 6 ] || exit 0
   sleep 0.1
 done
 fail "not every job is on record"

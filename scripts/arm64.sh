@@ -1,0 +1,41 @@
+# shellcheck shell=bash
+# The cross-compiler and the libraries for arm64. Source it after toolchain.sh.
+
+: "${cache:?}"
+
+borrow_for_arm64() {
+  DEBIAN_ARCHITECTURE=arm64 unpack_debian libpq-dev || return
+  mkdir -p lib/cmake libpq include
+  # Not the C library, nor any other that conda's environment has too.
+  cp -a usr/lib/aarch64-linux-gnu/lib{pq,ldap,lber,sasl2,gnutls,p11-kit,idn2,unistring,tasn1,nettle,hogweed,gmp,ffi}[-.]* libpq
+  rm libpq/*.a
+  ln -s "${toolchain:?}"/include/{boost,CLI,toml.hpp,toml11} include
+  cp -r "$toolchain"/lib/cmake/{Boost-*,boost_headers-*,toml11} lib/cmake
+  mkdir -p share/cmake && cp -r "$toolchain/share/cmake/CLI11" share/cmake
+}
+
+# Sets $cross, $arm64_compiler, $arm64_libraries and $arm64_borrowed.
+use_arm64() {
+  cross=$(environment environment-cross.yml)
+  export arm64_compiler=$cross/bin/aarch64-conda-linux-gnu-g++
+  arm64_libraries=$(CONDA_SUBDIR=linux-aarch64 CONDA_OVERRIDE_GLIBC=2.34 environment environment-arm64.yml)
+  arm64_borrowed=$(folder_for arm64-borrowed "${toolchain:?}")
+  once "$arm64_borrowed" borrow_for_arm64 || {
+    echo "dev: the arm64 build takes libpq from Debian's packages; elsewhere, run ./dev package amd64" >&2
+    return 1
+  }
+}
+
+# compile_arm64 FOLDER builds FOLDER/bin/berth.
+compile_arm64() {
+  use_toolchain
+  use_arm64
+  if ! grep -qsF "$arm64_libraries" "$1/build.ninja" || ! grep -qsF "$arm64_compiler" "$1/CMakeFiles/rules.ninja"; then
+    cmake -S "${root:?}" -B "$1" -G Ninja --fresh --log-level=WARNING -DBUILD_TESTING=OFF \
+      -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CXX_COMPILER="$arm64_compiler" \
+      -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_FIND_ROOT_PATH="$arm64_libraries;$arm64_borrowed" \
+      -DCMAKE_FIND_ROOT_PATH_MODE_{PACKAGE,LIBRARY,INCLUDE}=ONLY -DPostgreSQL_LIBRARY="$arm64_borrowed/libpq/libpq.so" \
+      -DCMAKE_EXE_LINKER_FLAGS="-Wl,-rpath-link,$arm64_libraries/lib:$arm64_borrowed/libpq" >/dev/null
+  fi
+  cmake --build "$1" --parallel "$(nproc)" --target berth >&2
+}
