@@ -90,7 +90,8 @@ inline constexpr Duration look_spacing = 2s;
 /// After a node has turned down a placeholder that it had room for by the ledger.
 inline constexpr Duration move_back_off = 1min;
 /// A look for nodes that could go takes a pass over all nodes for each that has idle room.
-inline constexpr Duration gathering_spacing = 10s;
+inline constexpr Duration least_gathering_spacing = 10s;
+inline constexpr Duration gathering_spacing_per_node = 30ms;
 /// Placeholders on a node of Karpenter's are renewed together, once in this many times `pendingTimeout`.
 inline constexpr int quiet_timeouts = 12;
 /// Measuring takes a pass over all nodes, so a busy cluster's changes are taken together.

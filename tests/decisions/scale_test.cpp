@@ -7,7 +7,7 @@ namespace {
 
 Words candidates(const plan::NodeIndex& index, const StringMap& selector) {
   Words names;
-  for (const model::Node* node : index.candidates_for({.node_selector = selector})) names.push_back(node->name);
+  for (const model::Node* node : index.open_to({.node_selector = selector})) names.push_back(node->name);
   return names;
 }
 
@@ -21,6 +21,9 @@ TEST(NodeIndex, FollowsNodesThatComeGoAndAreRelabelled) {
   EXPECT_TRUE(index.put({.name = "a", .labels = gpu}));
   EXPECT_FALSE(index.put({.name = "a", .labels = gpu}));
   EXPECT_THAT(candidates(index, gpu), ElementsAre("a", "c"));
+  index.put({.name = "a", .labels = gpu, .cordoned = true});
+  EXPECT_THAT(candidates(index, gpu), ElementsAre("c"));
+  index.put({.name = "a", .labels = gpu});
   index.put({.name = "c", .labels = {{"kind", "cpu"}}});
   EXPECT_THAT(candidates(index, gpu), ElementsAre("a"));
   EXPECT_TRUE(index.erase("a"));

@@ -34,7 +34,8 @@ Resources Ledger::promised_room(const Name& node) const {
 }
 
 Resources Ledger::free_room(const model::Node& node) const {
-  return untaken(node, at(node.name)) - promised_room(node.name);
+  const Account& account = at(node.name);
+  return account.promises.empty() ? untaken(node, account) : untaken(node, account) - promised_room(node.name);
 }
 
 Resources Ledger::visible_room(const model::Node& node) const {

@@ -42,7 +42,7 @@ struct Option {
 
   Cost cost;
   int jobs = 0;
-  std::vector<const Occupant*> victims;
+  boost::container::small_vector<const Occupant*, 4> victims;
 };
 
 const Clearing* clearing_on(const std::optional<Portion>& portion, const Name& node) {
@@ -98,9 +98,9 @@ class Search {
     Request wanted = *request(pool, 0);
     using Entry = std::pair<Option::Cost, std::size_t>;
     std::priority_queue<Entry, std::vector<Entry>, std::greater<>> cheapest;
-    const auto nodes = ledger_->nodes.candidates_for(side_of(*claimant.shape, role));
+    const auto nodes = ledger_->nodes.open_to(side_of(*claimant.shape, role));
     for (std::size_t index = 0; index < nodes.size(); ++index) {
-      if (!is_eligible(pool, *nodes[index], role)) continue;
+      if (!is_eligible(pool, *nodes[index])) continue;
       if (const auto option = option_on(*nodes[index], pool, need, wanted)) cheapest.emplace(option->cost, index);
     }
     bool is_draining = false;
@@ -126,8 +126,8 @@ class Search {
     int halves = 0;
   };
 
-  [[nodiscard]] bool is_eligible(std::size_t pool, const model::Node& node, model::Role role) const {
-    return is_open_to(node, *pools_[pool].shape, role) &&
+  [[nodiscard]] bool is_eligible(std::size_t pool, const model::Node& node) const {
+    return suits_whole_job(node, *pools_[pool].shape) &&
            !pools_[pool].state->memory.suspects.nodes.contains(node.name) &&
            !std::ranges::contains(portions_[pool].futile, node.name, &std::pair<Name, Time>::first);
   }
@@ -174,12 +174,12 @@ class Search {
                                   const Request& request) {
     const Occupancy::OfNode& there = occupancy_.of(node);
     Resources balance = there.free - need;
-    std::vector<const Occupant*> chosen;
+    boost::container::small_vector<const Occupant*, 8> chosen;
     for (const int pass : {0, 1, 2, 3}) {
       for (const Occupant& occupant : there.occupants) {
         if (!need.meets_debt_in(balance)) break;
         if (pass_of(occupant) != pass || yielded_.contains(occupant.slot) || !occupant.room.meets_debt_in(balance) ||
-            !may_give(occupant, chosen, pool, request))
+            !may_give(occupant, {chosen.data(), chosen.size()}, pool, request))
           continue;
         balance += occupant.room;
         chosen.push_back(&occupant);

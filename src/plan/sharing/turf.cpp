@@ -35,15 +35,16 @@ Resources room_needed(const model::SlotShape& shape, Role role) {
   return with_pod_slot(shape.runner.requests) + with_pod_slot(shape.workflow.requests).times(shape.workflow_pods);
 }
 
-bool is_open_to(const model::Node& node, const model::SlotShape& shape, Role role) {
-  if (shape.layout != Layout::one_node) return is_open_to(node, side_of(shape, role));
-  return is_open_to(node, shape.runner) && is_open_to(node, shape.workflow);
+bool suits_whole_job(const model::Node& node, const model::SlotShape& shape) {
+  return shape.layout != Layout::one_node || (suits(node, shape.runner) && suits(node, shape.workflow));
 }
 
 /// Splits the nodes into patches, side by side.
 class Turf::Survey {
  public:
-  Survey(const NodeIndex* nodes, const NodeUse* others) : nodes_(nodes), others_(others) {}
+  Survey(const NodeIndex* nodes, const NodeUse* others) : nodes_(nodes), others_(others) {
+    spots_.reserve(nodes->all().size());
+  }
 
   std::size_t side_for(const model::SlotShape& shape, Role role) {
     const bool is_tied = shape.layout == Layout::one_node;
@@ -54,8 +55,8 @@ class Turf::Survey {
     needs_.push_back(summable(need));
     auto& fitting = fitting_.emplace_back();
     std::map<std::size_t, std::size_t> split;
-    for (const model::Node* node : nodes_->candidates_for(side_of(shape, role))) {
-      if (!is_open_to(*node, shape, role)) continue;
+    for (const model::Node* node : nodes_->open_to(side_of(shape, role))) {
+      if (!suits_whole_job(*node, shape)) continue;
       Spot& spot = spot_of(*node);
       const int pods = need.copies_in(spot.room, most_pods);
       if (pods == 0) continue;
@@ -96,7 +97,8 @@ class Turf::Survey {
   const NodeIndex* nodes_;
   const NodeUse* others_;
   std::map<std::tuple<Resources, model::PodShape, model::PodShape>, std::size_t> known_;
-  boost::unordered_node_map<const model::Node*, Spot> spots_;
+  /// It never grows, so they stay where they are.
+  boost::unordered_flat_map<const model::Node*, Spot> spots_;
   /// The first patch is of the nodes that suit none.
   std::vector<int> sides_of_patch_{0};
   /// By side.

@@ -78,6 +78,7 @@ class Turf {
 
 /// What one pod of this role takes of a node, or its whole job where that has to be on one.
 model::Resources room_needed(const model::SlotShape& shape, model::Role role);
-bool is_open_to(const model::Node& node, const model::SlotShape& shape, model::Role role);
+/// Where a job has to be on one node, whether all its pods may go there.
+bool suits_whole_job(const model::Node& node, const model::SlotShape& shape);
 
 }  // namespace berth::plan

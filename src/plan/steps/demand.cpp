@@ -39,10 +39,10 @@ int slots_in_free_room(const Draft& draft, int most) {
   const model::Role role = draft.shape->workflow_pods > 0 ? model::Role::workflow : model::Role::runner;
   const model::Resources need = room_needed(*draft.shape, role);
   int slots = 0;
-  for (const model::Node* node : draft.ledger.nodes.candidates_for(side_of(*draft.shape, role))) {
+  for (const model::Node* node : draft.open_nodes(role)) {
     if (slots >= most) break;
     const int fitting = need.copies_in(draft.ledger.free_room(*node), most - slots);
-    if (fitting > 0 && is_open_to(*node, *draft.shape, role)) slots += fitting;
+    if (fitting > 0 && suits_whole_job(*node, *draft.shape)) slots += fitting;
   }
   return slots;
 }

@@ -134,8 +134,8 @@ const model::PlacementSpec& Draft::placement(Role role) const {
   return is_runner_side(role) ? spec.placement : spec.workflow_placement;
 }
 
-bool Draft::could_reserve_on(const model::Node& host, Role role) const {
-  return !shuns(host.name) && (home.empty() || host.name == home) && is_open_to(host, *shape, role);
+bool Draft::could_reserve_on(const model::Node& host) const {
+  return !shuns(host.name) && (home.empty() || host.name == home) && suits_whole_job(host, *shape);
 }
 
 bool Draft::is_overflow(const Name& node_name, Role role) const {

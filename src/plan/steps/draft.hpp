@@ -191,11 +191,11 @@ class Draft {
   /// Whether a new pod of this role could be bound to the node.
   [[nodiscard]] bool is_open(const Name& node_name, const model::SlotShape* slot, model::Role role) const;
   [[nodiscard]] const model::PlacementSpec& placement(model::Role role) const;
-  [[nodiscard]] std::span<const model::Node* const> candidates_for(model::Role role) const {
-    return ledger.nodes.candidates_for(side_of(*shape, role));
+  [[nodiscard]] std::span<const model::Node* const> open_nodes(model::Role role) const {
+    return ledger.nodes.open_to(side_of(*shape, role));
   }
-  /// Whether the node could take a placeholder of the current shape, or in the one-node layout its whole job.
-  [[nodiscard]] bool could_reserve_on(const model::Node& host, model::Role role) const;
+  /// Whether one of those could take a placeholder of the current shape, or in the one-node layout its whole job.
+  [[nodiscard]] bool could_reserve_on(const model::Node& host) const;
   /// Whether it is a burst node, and the pool would rather use fixed ones.
   [[nodiscard]] bool is_overflow(const Name& node_name, model::Role role) const;
   /// Whether idle room should leave the node.

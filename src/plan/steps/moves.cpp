@@ -90,12 +90,12 @@ class Destinations {
 
  private:
   [[nodiscard]] auto with_room(Role role) const {
-    const auto has_room = [this, role, need = room_needed(*draft_.shape, role)](const model::Node* node) {
+    const auto has_room = [this, need = room_needed(*draft_.shape, role)](const model::Node* node) {
       const Resources free = draft_.ledger.free_room(*node);
       const auto taken = taken_.find(node->name);
-      return need.fits_in(taken == taken_.end() ? free : free - taken->second) && draft_.could_reserve_on(*node, role);
+      return need.fits_in(taken == taken_.end() ? free : free - taken->second) && draft_.could_reserve_on(*node);
     };
-    return draft_.candidates_for(role) | std::views::filter(has_room);
+    return draft_.open_nodes(role) | std::views::filter(has_room);
   }
 
   [[nodiscard]] const model::Node* first_fixed(Role role) const {
@@ -154,6 +154,10 @@ void move_slot(Draft& draft, const SlotView& slot, Destinations& room) {
   }
 }
 
+Duration gathering_spacing(const Draft& draft) {
+  return std::max(least_gathering_spacing, gathering_spacing_per_node * count_of(draft.ledger.nodes.all()));
+}
+
 /// It is not about to get a job, as far as anybody can tell.
 bool has_rested(Draft& draft, const Tracked& pod) {
   const bool is_spare = (pod.is_placeholder() || pod.serving()) && is_idle(pod);
@@ -176,7 +180,7 @@ void keep_node_quiet(const Draft& draft, NewPod& pod) {
 void find_needless_nodes(Draft& draft) {
   Memory& memory = draft.plan.memory;
   if (draft.now < memory.next_gathering_at || draft.shape == nullptr) return;
-  memory.next_gathering_at = draft.now + gathering_spacing;
+  memory.next_gathering_at = draft.now + gathering_spacing(draft);
   memory.needless_nodes.clear();
   // While some pool waits, free room is not to be had for long.
   if (draft.crew.waiting > 0 || draft.state.grant.portion) return;
@@ -202,7 +206,7 @@ void move_idle_room(Draft& draft) {
   const Crew& crew = draft.crew;
   Memory& memory = draft.plan.memory;
   // Nothing tells of a node's last job ending, if that was another pool's.
-  if (draft.stock.secured + count_of(crew.runners) > 0) draft.reached(memory.next_gathering_at + 2 * gathering_spacing);
+  if (draft.stock.secured + count_of(crew.runners) > 0) draft.reached(memory.next_gathering_at + 2 * gathering_spacing(draft));
   std::vector<const SlotView*> slots;
   int wanted = draft.target.wanted();
   // Room that stays only for a poll is not moved, and the next runner would start in it.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plan/sharing/turf.hpp"
 #include "plan/steps/steps.hpp"
 
 namespace berth::plan {
@@ -30,9 +31,9 @@ bool has_other_node(const Draft& draft, Role role) {
   const model::PodShape& side = side_of(shape, role);
   const model::Resources need =
       is_tied ? shape.runner.requests + shape.workflow.requests.times(shape.workflow_pods) : side.requests;
-  return std::ranges::any_of(draft.ledger.nodes.candidates_for(side), [&](const model::Node* node) {
+  return std::ranges::any_of(draft.ledger.nodes.open_to(side), [&](const model::Node* node) {
     return !draft.plan.memory.suspects.nodes.contains(node->name) && need.fits_in(node->allocatable) &&
-           is_open_to(*node, side) && (!is_tied || (suits(*node, shape.runner) && suits(*node, shape.workflow)));
+           suits_whole_job(*node, shape);
   });
 }
 

@@ -21,9 +21,9 @@ Hosts find_hosts(const Draft& draft, Role role) {
   const model::Resources need = room_needed(*draft.shape, role);
   Hosts hosts;
   std::vector<std::string> full;
-  for (const model::Node* node : draft.candidates_for(role)) {
+  for (const model::Node* node : draft.open_nodes(role)) {
     const auto host = node->labels.find(model::label::hostname);
-    if (host == node->labels.end() || !draft.could_reserve_on(*node, role)) continue;
+    if (host == node->labels.end() || !draft.could_reserve_on(*node)) continue;
     const int slots = need.copies_in(draft.ledger.free_room(*node), most_slots_on_node);
     if (slots == 0 && full.size() < max_named_nodes) full.push_back(host->second);
     if (slots == 0) continue;
