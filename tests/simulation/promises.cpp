@@ -96,6 +96,17 @@ int Promises::shortfall(std::size_t pool, int room) const {
   return std::max(offered, taken_jobs(pool)) - room - std::max(allowance(pool), pools_[pool].excused_jobs());
 }
 
+std::string Promises::tell_room(std::size_t pool) {
+  PoolWatch& watch = pools_[pool];
+  const auto before = std::exchange(watch.told_places, room_->places_of(pool));
+  std::string changes;
+  for (const std::string& place : before) changes += watch.told_places.contains(place) ? "" : " -" + place;
+  for (const std::string& place : watch.told_places) changes += before.contains(place) ? "" : " +" + place;
+  if (std::exchange(watch.told_allowance, allowance(pool)) == allowance(pool) && changes.empty()) return {};
+  return formatted("checker: {} has room for {} and is allowed {} more{}", name_of(pool), room_->room_of(pool),
+                   allowance(pool), changes);
+}
+
 void Promises::check_offer(std::size_t pool) {
   const int offer = world_->github.open_offer(pool);
   if (offer == 0) return;

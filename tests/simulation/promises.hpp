@@ -57,6 +57,8 @@ class Promises : public simulate::Watcher {
   /// Whether some node could hold all of one of its jobs.
   [[nodiscard]] bool could_run(std::size_t pool) const;
   void check_step();
+  /// How the pool's room has changed since the last call, for a story. Empty if it has not.
+  std::string tell_room(std::size_t pool);
   void check_acquisition(std::size_t pool);
   void check_hand_back(simulate::JobId job, std::size_t pool);
   void check_ending(simulate::JobId job, std::size_t pool, simulate::GitHub::Ending ending);
@@ -74,6 +76,8 @@ class Promises : public simulate::Watcher {
     std::optional<Time> unexplained_since;
     Time next_status_at;
     int unstarted = 0;
+    std::set<std::string> told_places;
+    int told_allowance = 0;
     /// Since when it has had jobs queued and none running, and since when no other pool has had any running either.
     std::optional<Time> starved_since;
     std::optional<Time> blocked_since;

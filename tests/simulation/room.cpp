@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/text.hpp"
 #include "simulate/molds.hpp"
 #include "tests/simulation/recipe.hpp"
 
@@ -266,6 +267,12 @@ int RoomCensus::losses_of(std::size_t pool, Time since) const {
   const auto recent =
       losses_ | std::views::reverse | std::views::take_while([&](const Loss& loss) { return loss.at >= since; });
   return static_cast<int>(std::ranges::count(recent, pool, &Loss::pool));
+}
+
+std::set<std::string> RoomCensus::places_of(std::size_t pool) const {
+  std::set<std::string> places;
+  for (const auto& [place, node] : now_.at(pool).spots) places.insert(formatted("{}/{}@{}", place.slot, place.part, node));
+  return places;
 }
 
 bool RoomCensus::was_bystander(const Pod& victim, const Pod& preemptor) const {

@@ -49,6 +49,8 @@ class RoomCensus : public simulate::Watcher {
   /// As it looks to somebody who has not heard of the nodes that were closed since then.
   [[nodiscard]] int apparent_room_of(std::size_t pool, Time since) const;
   [[nodiscard]] int losses_of(std::size_t pool, Time since) const;
+  /// Its slots' parts, with their nodes.
+  [[nodiscard]] std::set<std::string> places_of(std::size_t pool) const;
   /// False if the victim had got into the preemptor's room.
   [[nodiscard]] bool was_bystander(const simulate::Pod& victim, const simulate::Pod& preemptor) const;
   /// The CPU that the pod's slot has for it on the node that it is pinned to.

@@ -156,8 +156,10 @@ bool Trial::run_for(Duration duration, const std::function<bool()>& is_done) {
     steps_at_once = world_.now() == before ? steps_at_once + 1 : 0;
     if (steps_at_once > most_steps_at_once) promises_.fail(6, "the operator never comes to rest");
     promises_.check_step();
-    for (std::size_t pool = 0; is_told && promises_.breach && pool < records_.size(); ++pool)
-      tell(formatted("at the breach, p{} has {}", pool, to_text(status_of(pool))));
+    for (std::size_t pool = 0; is_told && pool < records_.size(); ++pool) {
+      if (const std::string change = promises_.tell_room(pool); !change.empty()) tell(change);
+      if (promises_.breach) tell(formatted("at the breach, p{} has {}", pool, to_text(status_of(pool))));
+    }
   }
   return is_done();
 }
