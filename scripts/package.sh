@@ -142,6 +142,7 @@ SCRIPT
 make_charts() {
   cp -rL "$root/charts/berth" "$work/chart"
   sed -i "s|^  repository: .*|  repository: $repository|" "$work/chart/values.yaml"
+  [ ${#architectures[@]} -gt 1 ] || sed -i "s|^  architecture: .*|  architecture: ${architectures[0]}|" "$work/chart/values.yaml"
   helm package "$work/chart" --destination "$dist" >/dev/null
   helm package "$root/charts/berth-pools" --version "$version" --destination "$dist" >/dev/null
 }
@@ -188,17 +189,20 @@ make_image() {
     parts+=(--manifest "$draft-$architecture")
   done
   crane_quietly index append "${parts[@]}" --tag "$draft"
-  crane_quietly pull --format oci --annotate-ref "$draft" "$work/image"
+  crane_quietly pull --format oci --annotate-ref "$draft" "$build/image"
 
-  # An OCI layout under the image's real name. Tools that read manifest.json know of one architecture: the first.
-  sed -i "s|\"$draft\"|\"$version\", \"io.containerd.image.name\": \"$repository:$version\"|" "$work/image/index.json"
-  { read -r config && read -r layer; } < <(crane manifest "$draft-${architectures[0]}" | grep -oP '"digest":"sha256:\K\w+')
-  printf '[{"Config":"blobs/sha256/%s","RepoTags":["%s"],"Layers":["blobs/sha256/%s"]}]\n' \
-    "$config" "$repository:$version" "$layer" >"$work/image/manifest.json"
-  pack -C "$work/image" -cf "$dist/berth-$version-image.tar" blobs index.json manifest.json oci-layout
+  # An OCI layout under the image's real name.
+  sed -i "s|\"$draft\"|\"$version\", \"io.containerd.image.name\": \"$repository:$version\"|" "$build/image/index.json"
+  # What crane push and an older docker load read. It cannot name two architectures.
+  if [ ${#architectures[@]} -eq 1 ]; then
+    { read -r config && read -r layer; } < <(crane manifest "$draft-$architecture" | grep -oP '"digest":"sha256:\K\w+')
+    printf '[{"Config":"blobs/sha256/%s","RepoTags":["%s"],"Layers":["blobs/sha256/%s"]}]\n' \
+      "$config" "$repository:$version" "$layer" >"$build/image/manifest.json"
+  fi
+  (cd "$build/image" && pack -cf "$dist/berth-$version-image.tar" -- *)
 }
 
-rm -rf "$dist" "$build/image-root"
+rm -rf "$dist" "$build"/{image,image-root}
 mkdir -p "$dist"
 make_charts
 for architecture in "${architectures[@]}"; do

@@ -6,6 +6,8 @@ image:
   # Wins over the tag.
   digest: ""
   pullPolicy: IfNotPresent
+  # amd64 or arm64, if the image has only that one. ./dev package sets it.
+  architecture: ""
 imagePullSecrets: []
 
 # One replica leads the pools, and all serve the webhooks.

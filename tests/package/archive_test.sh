@@ -27,6 +27,9 @@ PATH=$scratch/bin:$PATH
 ! ldd "$home/bin/berth" "$home/libexec/berth/berth-sandbox" | grep '=>' |
   grep -vF "=> $home/" | grep -vE '^\s*lib(c|m|dl|rt|pthread|resolv)\.so' || fail "these libraries are the machine's"
 
+[ -n "${4:-}" ] || tar -xOf "$home/share/berth/berth-$version.tgz" berth/values.yaml | grep -x '  architecture: amd64' >/dev/null ||
+  fail "the chart would run an image for amd64 on any node"
+
 berth-sandbox up --dir box --owner $$ --github-tls
 berth-sandbox node --dir box --name a --cpu 4 --memory 16Gi
 export KUBECONFIG=$scratch/box/kubeconfig

@@ -23,13 +23,13 @@ else
   crane registry serve --address 127.0.0.1:0 2>registry.log &
   until port=$(sed -n 's/.*serving on port //p' registry.log) && [ -n "$port" ]; do kill -0 $! && sleep 0.05; done
   image=127.0.0.1:$port/berth:1
-  # As docs/install.md has it.
   mkdir image files && tar -xf "$build/dist/berth-$version-image.tar" -C image
   crane push image "$image"
   for architecture in amd64 arm64; do
     crane config --platform "linux/$architecture" "$image" | grep -qF "\"architecture\":\"$architecture\"" ||
       fail "the image has no $architecture"
   done
+  ! helm template "$build/dist/berth-$version.tgz" | grep -F 'kubernetes.io/arch' || fail "the chart keeps to one architecture"
   crane export --platform linux/arm64 "$image" - | tar -x -C files
   program=$scratch/files/usr/bin/berth system=$scratch/files
 fi

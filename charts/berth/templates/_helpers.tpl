@@ -71,9 +71,11 @@ imagePullPolicy: {{ .pullPolicy }}
 {{- end }}
 {{- end }}
 
-{{/* The image is built for amd64 only, and Berth's webhook leaves its own namespace alone. */}}
+{{/* Berth's webhook leaves its own namespace alone, so it chooses no architecture for these pods. */}}
 {{- define "berth.scheduling" -}}
-nodeSelector: {{- merge dict (.Values.placement.eligibility | default dict) (dict "kubernetes.io/os" "linux" "kubernetes.io/arch" "amd64") | toYaml | nindent 2 }}
+{{- $system := dict "kubernetes.io/os" "linux" }}
+{{- with .Values.image.architecture }}{{ $_ := set $system "kubernetes.io/arch" . }}{{ end -}}
+nodeSelector: {{- merge dict (.Values.placement.eligibility | default dict) $system | toYaml | nindent 2 }}
 affinity: {{- include "berth.affinity" . | nindent 2 }}
 {{- range $key := list "imagePullSecrets" "tolerations" "priorityClassName" }}
 {{- with get $.Values $key }}
