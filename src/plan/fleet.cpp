@@ -78,6 +78,7 @@ void Fleet::observe(const model::Pod& pod, bool adopted, Time now) {
     if (known->second.footprint.kind == Footprint::Kind::none) pods_.erase(known);
     return;
   }
+  if (pod.role == model::Role::worker) allocator_.note_new_ground();
   owner->observe(pod, adopted, now);
   note_change(*owner);
 }
@@ -88,6 +89,8 @@ void Fleet::forget_pod(const model::Key& key, Time now) {
   Entry& entry = found.mapped();
   count_foreign(entry, {});
   if (entry.book == nullptr) return;
+  const Tracked* known = entry.book->state().pod(found.key().name);
+  if (known != nullptr && known->pod.role == model::Role::worker) allocator_.note_new_ground();
   entry.book->forget(found.key().name, now);
   note_change(*entry.book);
 }

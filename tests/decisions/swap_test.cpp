@@ -267,5 +267,67 @@ TEST(Claims, ANewProcessKnowsTheRoomOfAWorkflowPodThatHasGone) {
   EXPECT_THAT(scene.after(10s), testing::IsSupersetOf({"create runner on a", "create claim on b"}));
 }
 
+TEST(Promises, ANewProcessOffersRoomThatItHasRecoveredOnlyOnceAPodHoldsIt) {
+  Scene scene("maxRunners: 1");
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.hear(1, 1);
+  scene.settle();
+  finish(scene, "r1");
+  scene.hear(0, 0);
+  scene.restart();
+  scene.book().polls().inherit(1, scene.now);
+  const plan::Plan first = decide(scene);
+  EXPECT_EQ(first.offer.total, 0);
+  ASSERT_FALSE(first.actions.empty());
+  const plan::NewPod successor = std::get<plan::Swap>(first.actions.front()).successors.front();
+  scene.book().created(successor, successor.name, {}, scene.now);
+  EXPECT_EQ(decide(scene).offer.total, 1);
+}
+
+TEST(Promises, ASquatterGoesBeforeItsDeadlineCanEndItUnseen) {
+  Scene scene("maxRunners: 1");
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  contest(scene, 1);
+  scene.hear(1, 1);
+  scene.settle();
+  scene.book().polls().open(scene.last.offer, scene.now);
+  finish(scene, "r1");
+  let_rival_in(scene);
+  scene.change("other", [&](model::Pod& pod) {
+    pod.started = scene.now;
+    pod.lifetime = 20s;
+  });
+  EXPECT_THAT(scene.after(16s, "rival"), Not(Contains(StartsWith("delete other"))));
+  EXPECT_THAT(scene.after(2s, "rival"), Contains("delete other (terminal)"));
+}
+
+TEST(Swap, AGatedClaimOutlastsTheOperatorsAbsence) {
+  Scene scene("{containerMode: kubernetes, maxRunners: 1, reserve: {pendingTimeout: 40s}}");
+  scene.add({.name = "r1", .role = Role::runner, .slot = "s"});
+  scene.add({.name = "w1", .role = Role::workflow_placeholder, .node = "", .serves = "r1", .slot = "s"});
+  scene.change("w1", [](model::Pod& pod) {
+    pod.purpose = model::Purpose::claim;
+    pod.pinned_to = pod.nominated_to = "a";
+    pod.gated = true;
+    pod.unschedulable = {};
+  });
+  scene.hear(1, 0);
+  scene.now += 90s;
+  scene.restart();
+  EXPECT_THAT(scene.settle(), ElementsAre("ungate"));
+}
+
+TEST(Swap, ARunnerGetsItsClaimAlthoughItsFinishedPredecessorIsStillOnRecord) {
+  Scene scene(two_pods);
+  for (const std::string name : {"r1", "r2"}) {
+    scene.add({.name = name, .role = Role::runner, .serves = name == "r1" ? "job" : "", .slot = "s"});
+    scene.change(name, [](model::Pod& pod) { pod.rooms = {{"a", blueprint_of(two_pods).shape.workflow.requests}}; });
+    if (name == "r1") finish(scene, name);
+  }
+  scene.hear(1, 0);
+  scene.restart();
+  EXPECT_THAT(scene.settle(), Contains(HasSubstr("claim on a")));
+}
+
 }  // namespace
 }  // namespace berth::decisions

@@ -364,5 +364,23 @@ TEST(TwoPods, AWorkflowPodThatIsBeingDeletedNeedsNoNewRoom) {
   EXPECT_THAT(scene.settle(), IsEmpty());
 }
 
+TEST(TwoPods, AStepThatCameAndWentUnseenLeavesItsRoomToTheNext) {
+  Scene scene("{containerMode: kubernetes, reserve: {spare: 1, maxProbe: 0, containerSteps: true}}");
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.add({.name = "r1-workflow", .role = Role::workflow, .serves = "r1"});
+  scene.add({.name = "w1", .role = Role::workflow_placeholder, .serves = "r1", .slot = "r1"});
+  scene.change("w1", [](model::Pod& pod) {
+    pod.purpose = model::Purpose::claim;
+    pod.for_steps = true;
+  });
+  scene.hear(1, 1);
+  scene.restart();
+  scene.settle();
+  add_gated(scene, "r1-step-0", Role::step);
+  ASSERT_THAT(scene.settle(), Contains("ungate r1-step-0 on a"));
+  scene.remove("r1-step-0");
+  EXPECT_EQ(scene.promises(), 1);
+}
+
 }  // namespace
 }  // namespace berth::decisions

@@ -55,5 +55,25 @@ TEST_F(WorkerShares, AWorkerThatTheSchedulerHasForgottenBesideFreeRoomIsMadeAgai
   EXPECT_THAT(scene.after(2s), Contains("delete w1 (orphan)"));
 }
 
+TEST(Workers, LeaveNoShareToAPoolWhoseJobFitsBesideThemOnNoNode) {
+  constexpr std::string_view sized =
+      "template: {{spec: {{containers: [{{name: runner, resources: {{requests: {{cpu: {}}}}}}}]}}}}";
+  Scene scene(std::format(sized, 6));
+  scene.add_node({.name = "b"});
+  scene.configure(std::format(sized, 3), "workers");
+  plan::Settings settings = scene.book("workers").state().settings;
+  model::PoolSpec spec = *settings.spec;
+  spec.workers = model::WorkerSpec{.replicas = 2};
+  settings.spec = std::make_shared<const model::PoolSpec>(std::move(spec));
+  scene.book("workers").configure(std::move(settings));
+  for (const std::string node : {"a", "b"}) {
+    scene.add({.name = "w-" + node, .role = Role::worker, .node = node, .pool = "workers"});
+    scene.change("w-" + node, [](model::Pod& worker) { worker.requests = {{"cpu", 3 * model::one_unit}}; });
+  }
+  scene.settle("workers");
+  scene.settle();
+  EXPECT_EQ(scene.fleet->allocator().fair_share({"ci", "linux"}, scene.now + 1min), 0);
+}
+
 }  // namespace
 }  // namespace berth::decisions

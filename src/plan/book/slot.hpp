@@ -24,12 +24,12 @@ struct Promise {
   Name runner;
   /// The ledger's verdict: a pod that will not give way has taken the room.
   bool is_lost = false;
-  /// It took the place of one that was stale.
-  bool follows_stale = false;
+  /// An earlier process made it, or it took the place of one that was stale.
+  bool is_old = false;
 
-  /// The room has had no pod since a job ended, too long ago for that job's offer to stand on it.
+  /// The room may have had no pod for too long for a new offer to stand on it.
   [[nodiscard]] bool is_stale(Time now) const {
-    return cause == Cause::job_ended ? now > since + slow_bind_patience : follows_stale;
+    return is_old || (cause == Cause::job_ended && now > since + slow_bind_patience);
   }
 };
 

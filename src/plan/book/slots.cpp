@@ -61,10 +61,12 @@ Part cast(const Slot& slot, std::size_t index) {
   return part;
 }
 
-/// A runner that goes before it is bound says nothing against its room, unless that is why it goes.
+/// A runner that goes before it is bound says nothing against its room, unless that is why it goes. A short step may
+/// have been bound and have ended unseen.
 bool leaves_promise_standing(const Tracked& heir) {
   const std::optional<Reason>& reason = heir.writes.retired_for;
-  return heir.pod.role == Role::runner && heir.pod.node.empty() && !(reason && may_be_its_room(*reason));
+  return (heir.pod.role == Role::runner || heir.pod.role == Role::step) && heir.pod.node.empty() &&
+         !(reason && may_be_its_room(*reason));
 }
 
 /// What a hook or a Deployment has made says nothing about the slot.
@@ -260,7 +262,7 @@ void Book::recover_promises(const Tracked& adopted, Time now) {
     Part& part = slot.parts.at(index);
     const bool is_open = part.tenant == nullptr && (part.next == nullptr || part.next->place() == room.node);
     if (is_open && !room.node.empty() && part.node() != room.node)
-      set_promise(part, Promise{room, cause, now, pod.key.name});
+      set_promise(part, Promise{.room = room, .cause = cause, .since = now, .runner = pod.key.name, .is_old = true});
   };
   if (adopted.is_placeholder()) return;
   if (adopted.alive() && pod.node.empty())

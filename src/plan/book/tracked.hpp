@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -195,6 +196,8 @@ struct Tracked {
   [[nodiscard]] bool seeks_room() const { return is_placeholder() && place().empty() && pod.runner.empty(); }
   /// It seeks room, and may not take all that there could be.
   [[nodiscard]] bool is_held_back() const { return (pod.held || pod.burst_only) && seeks_room(); }
+  /// To the scheduler, unless it is still gated.
+  [[nodiscard]] Time shown_at() const { return std::max(at.created, writes.ungated_at); }
   [[nodiscard]] Time waiting_since() const { return at.created - pod.waited; }
   /// A hook or a Deployment has made it, and Berth has yet to say where it goes.
   [[nodiscard]] bool awaits_steering() const {

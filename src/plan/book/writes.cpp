@@ -94,7 +94,7 @@ void Book::begin(const NewPod& pod, Time now) {
   const bool was_stale = part.promise && part.promise->is_stale(now);
   if (tracked.is_successor()) set_promise(part, {});
   review(tracked, now);
-  if (part.promise) part.promise->follows_stale = was_stale;
+  if (part.promise) part.promise->is_old = was_stale;
 }
 
 void Book::begin(const MakeWay& action, Time now) {

@@ -21,7 +21,7 @@ class Allocator {
   void label_namespace(const Name& space, StringMap labels);
   void label_pool(const model::Key& pool, StringMap labels);
   void forget_pool(const model::Key& pool);
-  /// A node or somebody else's pod has changed, or a pool's spec.
+  /// A node or somebody else's pod has changed, or a worker, or a pool's spec.
   void note_new_ground() { is_turf_old_ = are_shares_old_ = true; }
   /// Before and after each decision.
   void admit(const PoolState& pool);

@@ -42,15 +42,24 @@ bool suits_whole_job(const model::Node& node, const model::SlotShape& shape) {
 /// Splits the nodes into patches, side by side.
 class Turf::Survey {
  public:
-  Survey(const NodeIndex* nodes, const NodeUse* others) : nodes_(nodes), others_(others) {
+  Survey(std::span<const Contender> pools, const NodeIndex* nodes, const NodeUse* others)
+      : nodes_(nodes), others_(others) {
     spots_.reserve(nodes->all().size());
+    for (const Contender& pool : pools) {
+      if (!pool.spec().workers) continue;
+      for (const auto& [name, pod] : pool.state->pods) {
+        if (pod.pod.role == Role::worker && pod.pod.occupies_node()) workers_[pod.pod.node] += pod.footprint.amount;
+      }
+    }
   }
 
-  std::size_t side_for(const model::SlotShape& shape, Role role) {
+  std::size_t side_for(const Contender& pool, Role role) {
+    const model::SlotShape& shape = *pool.shape;
+    const bool is_for_jobs = !pool.spec().workers;
     const bool is_tied = shape.layout == Layout::one_node;
     const Resources need = room_needed(shape, role);
-    const auto [known, is_new] =
-        known_.try_emplace({need, side_of(shape, role), is_tied ? shape.workflow : model::PodShape()}, needs_.size());
+    const auto [known, is_new] = known_.try_emplace(
+        {need, side_of(shape, role), is_tied ? shape.workflow : model::PodShape(), is_for_jobs}, needs_.size());
     if (!is_new) return known->second;
     needs_.push_back(summable(need));
     auto& fitting = fitting_.emplace_back();
@@ -59,7 +68,9 @@ class Turf::Survey {
       if (!suits_whole_job(*node, shape)) continue;
       Spot& spot = spot_of(*node);
       const int pods = need.copies_in(spot.room, most_pods);
-      if (pods == 0) continue;
+      // Workers never give room back.
+      const auto workers = is_for_jobs ? workers_.find(node->name) : workers_.end();
+      if (pods == 0 || (workers != workers_.end() && !need.fits_in(spot.room - workers->second))) continue;
       const auto [half, is_first] = split.try_emplace(spot.patch, sides_of_patch_.size());
       if (is_first) sides_of_patch_.push_back(sides_of_patch_[spot.patch] + 1);
       spot.patch = half->second;
@@ -96,7 +107,8 @@ class Turf::Survey {
 
   const NodeIndex* nodes_;
   const NodeUse* others_;
-  std::map<std::tuple<Resources, model::PodShape, model::PodShape>, std::size_t> known_;
+  NodeUse workers_;
+  std::map<std::tuple<Resources, model::PodShape, model::PodShape, bool>, std::size_t> known_;
   /// It never grows, so they stay where they are.
   boost::unordered_flat_map<const model::Node*, Spot> spots_;
   /// The first patch is of the nodes that suit none.
@@ -107,11 +119,11 @@ class Turf::Survey {
 };
 
 Turf::Turf(std::span<const Contender> pools, const NodeIndex& nodes, const NodeUse& others) {
-  Survey survey(&nodes, &others);
+  Survey survey(pools, &nodes, &others);
   for (const Contender& pool : pools) {
     const bool is_apart = pool.shape->layout == Layout::two_nodes;
-    const std::size_t runner = survey.side_for(*pool.shape, Role::runner);
-    grounds_.push_back({runner, is_apart ? survey.side_for(*pool.shape, Role::workflow) : runner});
+    const std::size_t runner = survey.side_for(pool, Role::runner);
+    grounds_.push_back({runner, is_apart ? survey.side_for(pool, Role::workflow) : runner});
     workflow_pods_.push_back(is_apart ? pool.shape->workflow_pods : 0);
   }
   survey.finish(*this);

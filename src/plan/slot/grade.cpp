@@ -124,9 +124,15 @@ class Reader {
         draft_.reached(at.bound.value_or(at.created) + node_cache_lag))
       return Why::unusable;
     if (is_turned_down_for_good(placeholder)) return Why::broken;
+    // It has had no right to a successor, and could be counted on in the moment between its end and the news of that.
+    if (placeholder.tenure != Tenure::settled && at.started && placeholder.pod.lifetime > 0s &&
+        draft_.reached(*at.started + placeholder.pod.lifetime - std::min(cache_lag, placeholder.pod.lifetime / 4)))
+      return Why::terminal;
     const Duration timeout = draft_.spec.reserve.pending_timeout;
     // One that has only just found room, perhaps room that is on offer, gets its time to start.
-    if (!at.running && timeout > 0s && draft_.reached(at.bound.value_or(at.created) + timeout)) return Why::timeout;
+    if (!at.running && !placeholder.pod.gated && timeout > 0s &&
+        draft_.reached(at.bound.value_or(placeholder.shown_at()) + timeout))
+      return Why::timeout;
     return std::nullopt;
   }
 
@@ -178,8 +184,9 @@ class Reader {
     if (heir == nullptr) return Grade::vacant;
     const auto doom = draft_.doomed.find(heir);
     if (doom != draft_.doomed.end() && may_be_its_room(doom->second)) return Grade::wanting;
-    return heir->is_placeholder() && draft_.reached(heir->at.created + slow_bind_patience * 2) ? Grade::wanting
-                                                                                               : Grade::passing;
+    const bool is_overdue =
+        heir->is_placeholder() && !heir->pod.gated && draft_.reached(heir->shown_at() + slow_bind_patience * 2);
+    return is_overdue ? Grade::wanting : Grade::passing;
   }
 
   PartView grade(std::size_t index) {
@@ -256,7 +263,7 @@ class Reader {
     for (const PartView& part : view_.parts) {
       if (part.grade != Grade::vacant) continue;
       since = std::max(since, part.part->promise->since);
-      awaits_report |= draft_.state.unreported.contains(part.part->promise->runner);
+      awaits_report |= !part.part->promise->is_old && draft_.state.unreported.contains(part.part->promise->runner);
     }
     return {.vacant_since = since,
             .is_unreported = awaits_report && !draft_.reached(since + report_delay) && !draft_.yields(slot_)};

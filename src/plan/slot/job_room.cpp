@@ -59,11 +59,12 @@ void reserve_lost_room(Draft& draft, const SlotView& slot, std::size_t index) {
 }
 
 /// Whether the part's room should pass to a new claim.
-bool needs_claim(Draft& draft, const PartView& view) {
+bool needs_claim(Draft& draft, const PartView& view, const Tracked& runner) {
   const Part& part = *view.part;
   if (part.guest != nullptr || part.next != nullptr) return false;
   // The hooks delete the workflow pod as the job ends, but another step may follow a step.
-  if (view.grade == Grade::vacant) return part.promise->cause == Promise::Cause::swap;
+  if (view.grade == Grade::vacant)
+    return part.promise->cause == Promise::Cause::swap || part.promise->runner != runner.name();
   return view.has_room() && view.placeholder != nullptr &&
          (view.placeholder->pod.purpose != Purpose::claim || is_due(draft, *view.placeholder));
 }
@@ -84,7 +85,7 @@ void tend_part(Draft& draft, const SlotView& slot, std::size_t index, Successors
   const PartView& view = slot.parts[index];
   const Part& part = *view.part;
   const bool may_create = draft.placeholder_launches > 0 && draft.reached(draft.state.reservations.retry_at);
-  if (may_create && needs_claim(draft, view))
+  if (may_create && needs_claim(draft, view, *slot.runner))
     claims.push_back(placeholder_for(draft, slot, index, slot.runner->name(), protection_with(*slot.runner)));
   const auto is_gone = [&](const Tracked* pod) {
     return pod == nullptr || (pod->is_placeholder() && view.placeholder == nullptr && draft.has_action(*pod));
@@ -106,7 +107,7 @@ bool withdraw_if_room_is_gone(Draft& draft, SlotView& slot) {
   draft.act(*runner, Retire{.runner = runner->ref(),
                             .reason = Reason::room_lost,
                             .cause = "lost its workflow pod's room before it started"});
-  return false;
+  return true;
 }
 
 bool keep_job_room(Draft& draft, SlotView& slot) {

@@ -44,7 +44,7 @@ bool complete_parts(Draft& draft, SlotView& slot) {
 // clang-format off
 constexpr std::array job_rules{
     //   from                              when and what             to
-    Rule{in<Swapping>,                     withdraw_if_room_is_gone},
+    Rule{in<Swapping>,                     withdraw_if_room_is_gone, Lost()},
     Rule{in_any,                           carry_on_swaps},
     Rule{in<Swapping, Starting, Busy>,     keep_job_room},
     Rule{in<Pending, Lost>,                abandon,                  Released()},
@@ -66,8 +66,7 @@ constexpr std::array stock_rules{
     Rule{in<Secured, Swapping>,            release_if_cold,          Released(), First::worst},
     Rule{in<Secured>,                      finish_move},
     Rule{in<Secured>,                      renew,                    to_placeholder},
-    Rule{in<Pending, Swapping, Spent>,     renew},
-    Rule{in<Sentry>,                       renew},
+    Rule{in<Pending, Swapping, Spent, Sentry>, renew},
     Rule{in<Pending>,                      split_scout},
     Rule{in<Pending>,                      complete_parts},
     Rule{in_any,                           label_placeholders},

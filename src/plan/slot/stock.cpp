@@ -9,10 +9,13 @@
 namespace berth::plan {
 namespace {
 
+int room_in_hand(const Stock& stock) {
+  return stock.holders + stock.secured + stock.outgoing + stock.vacant;
+}
+
 /// The room that could go without breaking a promise.
 int uncommitted_room(Draft& draft) {
-  const Stock& stock = draft.stock;
-  const int room = stock.holders + stock.secured + stock.outgoing + stock.vacant - committed_room(draft);
+  const int room = room_in_hand(draft.stock) - committed_room(draft);
   return draft.state.polls.has_unknown_offers(draft.now) ? std::min(room, -1) : room;
 }
 
@@ -81,6 +84,10 @@ bool abandon(Draft& draft, SlotView& slot) {
     return !may_back_an_offer(draft, slot) && release(draft, slot, Why::outdated);
   // A job that is taken may need it yet.
   if ((!slot.is_yielding || has_all_room(*slot.slot, *slot.shape)) && uncommitted_room(draft) < 0) return false;
+  // So may one that a poll brings, where a fault has left several halves.
+  const Polls& polls = draft.state.polls;
+  const bool is_exposed = polls.exposure(draft.now) > room_in_hand(draft.stock) || polls.has_unknown_offers(draft.now);
+  if (is_exposed && !draft.reached(polls.next_lapse(draft.now).value_or(draft.now))) return false;
   draft.plan.memory.next_refill_at = draft.now + scheduler_turn;
   return release(draft, slot, Why::reclaimed);
 }
@@ -130,8 +137,9 @@ bool reserve_again(Draft& draft, SlotView& slot) {
   const Spent& spent = std::get<Spent>(slot.state);
   if (!spent.vacant_since || spent.is_unreported) return false;
   if (is_due_to_queue(draft, slot) && draft.crew.jobs_without_runner() == 0) return fill_vacancies(draft, slot);
-  // No runner will come for it during a back-off, and a failed one is not kept as a record.
-  const bool is_forsaken = draft.crew.has_fresh_failure || draft.now < draft.state.starts.retry_at;
+  // No runner will come for it during a back-off or on a shunned node, and a failed one is not kept as a record.
+  const bool is_forsaken = draft.crew.has_fresh_failure || draft.now < draft.state.starts.retry_at ||
+                           draft.shuns(slot.parts.front().part->node());
   const bool is_on_record = std::ranges::any_of(slot.slot->pods, &Tracked::has_finished);
   const bool is_needed_later = is_forsaken && draft.crew.jobs_without_runner() > draft.stock.secured;
   if (is_on_record && !is_needed_later && (is_squatted(draft, slot) || slot.is_yielding)) return false;

@@ -23,8 +23,7 @@ bool has_job_priority(const NewPod& pod) {
 bool has_turn(Draft& draft, const Name& node) {
   const auto is_with_scheduler = [&](const Tracked& heir) {
     const bool is_being_ungated = heir.pod.gated && heir.writes.stage == Writes::Stage::ungating;
-    const bool is_shown = !heir.pod.gated && !heir.at.turned_down &&
-                          draft.now < std::max(heir.at.created, heir.writes.ungated_at) + scheduler_turn;
+    const bool is_shown = !heir.pod.gated && !heir.at.turned_down && draft.now < heir.shown_at() + scheduler_turn;
     return heir.has_job_priority() && (is_being_ungated || is_shown);
   };
   if (!draft.nodes[node].ungates && !draft.ledger.expects(node, is_with_scheduler)) return true;

@@ -68,10 +68,7 @@ bool outlasts(const Standing& one, const Standing& other) {
 /// Hands out free room on better nodes, once each.
 class Destinations {
  public:
-  /// The first that will do is found much sooner, and tells as well whether there is one.
-  enum class Choice { best, first };
-
-  explicit Destinations(const Draft& draft, Choice choice = Choice::best) : draft_(draft), choice_(choice) {}
+  explicit Destinations(const Draft& draft) : draft_(draft) {}
 
   /// Empty if there is none.
   Name take(const model::Pod& pod) {
@@ -117,13 +114,11 @@ class Destinations {
         return std::tuple(!could_go(it), it.hold == Standing::Hold::lodgers, it.load);
       };
       if (outlasts(other, own) && (!best || rank(other) > rank(*best))) best = std::move(other);
-      if (best && choice_ == Choice::first) break;
     }
     return best ? best->node : nullptr;
   }
 
   const Draft& draft_;
-  Choice choice_;
   NodeUse taken_;
   std::set<std::pair<Name, Role>> stuck_;
 };
@@ -184,7 +179,7 @@ void find_needless_nodes(Draft& draft) {
   memory.needless_nodes.clear();
   // While some pool waits, free room is not to be had for long.
   if (draft.crew.waiting > 0 || draft.state.grant.portion) return;
-  Destinations room(draft, Destinations::Choice::first);
+  Destinations room(draft);
   for (const Tracked& pod : draft.pods()) {
     if (std::ranges::contains(memory.needless_nodes, pod.pod.node) || !has_rested(draft, pod)) continue;
     memory.needless_nodes.push_back(pod.pod.node);
@@ -199,23 +194,24 @@ bool is_about_to_move(Draft& draft, const SlotView& slot) {
   const Tracked& old = *part->placeholder;
   if (part->part->next != nullptr) return true;
   return !draft.is_backing_off_moves() && old.at.running && !draft.reached(*old.at.running + runner_rest) &&
-         !Destinations(draft, Destinations::Choice::first).take(old.pod).empty();
+         !Destinations(draft).take(old.pod).empty();
 }
 
 void move_idle_room(Draft& draft) {
   const Crew& crew = draft.crew;
   Memory& memory = draft.plan.memory;
   // Nothing tells of a node's last job ending, if that was another pool's.
-  if (draft.stock.secured + count_of(crew.runners) > 0) draft.reached(memory.next_gathering_at + 2 * gathering_spacing(draft));
+  if (draft.stock.secured + count_of(crew.runners) > 0)
+    draft.reached(memory.next_gathering_at + 2 * gathering_spacing(draft));
   std::vector<const SlotView*> slots;
   int wanted = draft.target.wanted();
   // Room that stays only for a poll is not moved, and the next runner would start in it.
   bool has_leftover = false;
   for (const SlotView& slot : draft.slots) {
-    if (!slot.is<Secured>() || slot.is_outgoing) continue;
+    if (slot.runner != nullptr || slot.is_outgoing || !(slot.is<Secured>() || slot.is<Swapping>())) continue;
     const bool is_wanted = wanted-- > 0;
     has_leftover |= !is_wanted && slot.is_misplaced;
-    if (is_wanted && slot.is_misplaced && can_move(draft, slot)) slots.push_back(&slot);
+    if (is_wanted && slot.is_misplaced && slot.is<Secured>() && can_move(draft, slot)) slots.push_back(&slot);
   }
   std::vector<std::pair<const Tracked*, const Tracked*>> idle;
   for (const Tracked* runner : crew.runners) {

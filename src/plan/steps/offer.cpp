@@ -14,13 +14,10 @@ struct Backing {
 
 /// Stale room is offered anew only once the scheduler can see it.
 bool awaits_successor(const Draft& draft, const SlotView& slot) {
-  const auto* swapping = std::get_if<Swapping>(&slot.state);
-  const auto has_none = [&](const PartView& view) {
-    const Part& part = *view.part;
-    return part.promise && part.promise->is_stale(draft.now) && (part.next == nullptr || part.next->pod.uid.empty());
-  };
-  return swapping != nullptr && !swapping->is_for_runner && !slot.is_outgoing &&
-         std::ranges::any_of(slot.parts, has_none);
+  return std::ranges::any_of(slot.parts, [&](const PartView& view) {
+    const Tracked* heir = view.part->heir();
+    return view.part->promise && view.part->promise->is_stale(draft.now) && (heir == nullptr || heir->pod.uid.empty());
+  });
 }
 
 Backing find_backing(const Draft& draft) {
@@ -28,8 +25,12 @@ Backing find_backing(const Draft& draft) {
   const Target& target = draft.target;
   int ready = stock.secured;
   int yielding = 0;
+  int unseen_holders = 0;
   for (const SlotView& slot : draft.slots) {
-    if (awaits_successor(draft, slot)) --ready;
+    const auto* swapping = std::get_if<Swapping>(&slot.state);
+    const bool is_for_runner = slot.is<Starting>() || (swapping != nullptr && swapping->is_for_runner);
+    if ((is_for_runner ? slot.has_room : swapping != nullptr && !slot.is_outgoing) && awaits_successor(draft, slot))
+      is_for_runner ? ++unseen_holders : --ready;
     const bool is_spare = slot.is<Secured>();
     if (is_spare && !slot.is_outgoing && is_mislabelled(slot)) --ready;
     if (is_spare && slot.is_yielding && slot.shape == draft.shape && !is_mislabelled(slot)) ++yielding;
@@ -39,7 +40,8 @@ Backing find_backing(const Draft& draft) {
   // Room that a job leaves counts only for one that is already waiting for it.
   const int left = std::max(0, stock.emptying + stock.vacant - settling - target.withheld_spent);
   const int inherited = std::clamp(draft.crew.jobs_without_runner() - slots, 0, left);
-  const int others = stock.holders + inherited + settling;
+  const int holders = std::clamp(draft.crew.jobs, stock.holders - unseen_holders, stock.holders);
+  const int others = holders + inherited + settling;
   return {.all = others + ready + yielding + target.withheld_spent, .wanted = others - target.withheld + slots};
 }
 
