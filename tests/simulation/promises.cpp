@@ -93,7 +93,8 @@ int Promises::taken_jobs(std::size_t pool) const {
 
 int Promises::shortfall(std::size_t pool, int room) const {
   const int offered = world_->github.capacity(pool) - world_->github.dead_jobs(pool);
-  return std::max(offered, taken_jobs(pool)) - room - std::max(allowance(pool), pools_[pool].excused_jobs());
+  const int excused = pools_[pool].excused_jobs() + room_->losses_of(pool, world_->now());
+  return std::max(offered, taken_jobs(pool)) - room - std::max(allowance(pool), excused);
 }
 
 std::string Promises::tell_room(std::size_t pool) {
@@ -165,6 +166,9 @@ void Promises::pod_changed(const Pod& pod, Change change) {
   if (pod.deleted_by != Actor::nobody) check_deletion(pod);
   if (!pod.pool) return;
   if (change == Change::stopped) note_death(pod);
+  const bool is_step_given_up = change == Change::removed && pod.api.role == Role::step && pod.api.node.empty();
+  if (is_step_given_up && room_->has_lost_step_room(pod.api.runner) && dead_runners_.insert(pod.api.runner).second)
+    ++pools_[*pod.pool].deaths;
   const Pod* preemptor = change == Change::removed ? world_->cluster.pod(pod.preemptor) : nullptr;
   preemptions += preemptor != nullptr && preemptor->pool && room_->was_bystander(pod, *preemptor) ? 1 : 0;
   if (change != Change::created || pod.api.role != Role::runner) return;

@@ -36,6 +36,8 @@ RoomCensus::Place RoomCensus::place_of(const Pod& pod) const {
 
 void RoomCensus::node_changed(const simulate::Node& node, Change change) {
   const bool is_closed = change == Change::removed || !node.api.ready || node.api.cordoned || is_relabelled(node.api);
+  relabelled_.erase(&node);
+  if (change != Change::removed && is_relabelled(node.api)) relabelled_.insert(&node);
   // Berth itself closes burst nodes.
   const bool is_fixed = node.supply >= world_->scenario->groups.size();
   Time& faulty_until = faulty_until_[node.api.name];
@@ -58,11 +60,13 @@ void RoomCensus::pod_changed(const Pod& pod, Change change) {
   }
   if (!pod.pool) return;
   is_outdated_[*pod.pool] = true;
+  if (change == Change::created && pod.api.purpose == Purpose::move) twins_.emplace(pod.id, pod.api.slot);
   if (pod.api.role == Role::runner) slots_of_runners_[pod.name()] = pod.api.slot;
   const Place place = place_of(pod);
   // Berth may hear that it runs before it hears of its node.
   if (change == Change::started && !holds_room(pod, {}) && is_faulty(pod.api.node)) note_loss(place);
   if (change == Change::vacated) {
+    if (pod.api.role == Role::step) steps_ended_at_[pod.api.runner] = world_->now();
     note_departure(pod);
   } else if (change == Change::bound) {
     if (vacancies_.erase({place, pod.api.node}) > 0) heirs_.insert(pod.id);
@@ -76,6 +80,14 @@ void RoomCensus::pod_changed(const Pod& pod, Change change) {
     if (pod.api.terminating) vacancy.until = std::max(world_->now(), absent_until_) + swap_time;
     next_expiry_ = std::min(next_expiry_, vacancy.until);
   }
+}
+
+bool RoomCensus::has_arrived_twin(const Pod& pod) const {
+  return std::ranges::any_of(twins_, [&](const auto& twin) {
+    const Pod* other = world_->cluster.pod(twin.first);
+    return other != nullptr && other->id > pod.id && other->node != nullptr && place_of(*other) == place_of(pod) &&
+           holds_room(*other, {});
+  });
 }
 
 void RoomCensus::note_departure(const Pod& pod) {
@@ -104,7 +116,7 @@ void RoomCensus::note_departure(const Pod& pod) {
                             .is_unwatched = world_->now() <= absent_until_,
                             .was_claim = pod.api.purpose == Purpose::claim};
     next_expiry_ = std::min(next_expiry_, vacancy.until);
-    if (!is_placeholder || has_expired) continue;
+    if (!is_placeholder || has_expired || has_arrived_twin(pod)) continue;
     vacancy.release = {*pod.pool, pod.name()};
     unjudged_.push_back(spot);
   }
@@ -144,6 +156,11 @@ void RoomCensus::note_loss(const Place& place) {
 
 bool RoomCensus::has_lost(const Place& place, Time since) const {
   return std::ranges::any_of(losses_, [&](const Loss& loss) { return loss.slot == place.slot && loss.at >= since; });
+}
+
+bool RoomCensus::has_lost_step_room(const Name& runner) const {
+  const auto step = steps_ended_at_.find(runner);
+  return step != steps_ended_at_.end() && has_lost({.slot = slots_of_runners_.at(runner)}, step->second);
 }
 
 bool RoomCensus::is_faulty(const Name& node) const {
@@ -193,14 +210,13 @@ bool RoomCensus::update() {
 
 /// A drain waits for a job, so a cordon does not take the room of its later pods.
 bool RoomCensus::is_open(const simulate::Node& node, bool for_job, const Options& options) const {
-  if (node.api.ready && !is_relabelled(node.api) && (for_job || !node.api.cordoned)) return true;
+  if (node.api.ready && !relabelled_.contains(&node) && (for_job || !node.api.cordoned)) return true;
   return closed_at_.at(node.api.name) >= options.blind_since;
 }
 
 bool RoomCensus::holds_room(const Pod& pod, const Options& options) const {
   if (!is_placeholder(pod.api.role)) return pod.node->api.ready || is_open(*pod.node, true, options);
-  const bool is_up =
-      pod.api.phase != model::Phase::pending || is_successor(pod) || pod.api.scout || heirs_.contains(pod.id);
+  const bool is_up = pod.api.phase != model::Phase::pending || is_successor(pod) || heirs_.contains(pod.id);
   return is_up && is_open(*pod.node, pod.api.role == Role::workflow_placeholder && !pod.api.runner.empty(), options);
 }
 
@@ -242,7 +258,7 @@ RoomCensus::Count RoomCensus::count(std::size_t pool, const Options& options) co
     for (const Pod* pod : node.pods) {
       if (pod->pool != pool || !holds_room(*pod, options)) continue;
       const Place place = place_of(*pod);
-      note(place, node.api.name, is_placeholder(pod->api.role) && pod->api.purpose != Purpose::move);
+      note(place, node.api.name, is_placeholder(pod->api.role) && !twins_.contains({pod->id, place.slot}));
       if (pod->api.scout) note_other_parts(place, node.api.name);
     }
   }
@@ -271,7 +287,8 @@ int RoomCensus::losses_of(std::size_t pool, Time since) const {
 
 std::set<std::string> RoomCensus::places_of(std::size_t pool) const {
   std::set<std::string> places;
-  for (const auto& [place, node] : now_.at(pool).spots) places.insert(formatted("{}/{}@{}", place.slot, place.part, node));
+  for (const auto& [place, node] : now_.at(pool).spots)
+    places.insert(formatted("{}/{}@{}", place.slot, place.part, node));
   return places;
 }
 

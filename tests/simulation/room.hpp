@@ -49,6 +49,8 @@ class RoomCensus : public simulate::Watcher {
   /// As it looks to somebody who has not heard of the nodes that were closed since then.
   [[nodiscard]] int apparent_room_of(std::size_t pool, Time since) const;
   [[nodiscard]] int losses_of(std::size_t pool, Time since) const;
+  /// Whether a fault has taken the room between two steps of that runner's job.
+  [[nodiscard]] bool has_lost_step_room(const Name& runner) const;
   /// Its slots' parts, with their nodes.
   [[nodiscard]] std::set<std::string> places_of(std::size_t pool) const;
   /// False if the victim had got into the preemptor's room.
@@ -99,6 +101,7 @@ class RoomCensus : public simulate::Watcher {
 
   [[nodiscard]] Place place_of(const simulate::Pod& pod) const;
   [[nodiscard]] int parts_of(std::size_t pool) const { return world_->scenario->pools[pool].shape.workflow_pods + 1; }
+  [[nodiscard]] bool has_arrived_twin(const simulate::Pod& pod) const;
   void note_departure(const simulate::Pod& pod);
   void note_loss(const Place& place);
   /// Whether a fault has taken a part of the same slot.
@@ -112,10 +115,14 @@ class RoomCensus : public simulate::Watcher {
 
   simulate::World* world_;
   std::map<Name, Name> slots_of_runners_;
+  /// By runner.
+  std::map<Name, Time> steps_ended_at_;
   /// With those that a successor is on its way to.
   std::map<Spot, Vacancy> vacancies_;
   /// Pods that were bound where their slot had a vacancy.
   std::set<simulate::PodId> heirs_;
+  /// Placeholders that were made to move a slot, with that slot.
+  std::set<std::pair<simulate::PodId, Name>> twins_;
   std::vector<Count> now_ = std::vector<Count>(world_->scenario->pools.size());
   std::vector<bool> is_outdated_ = std::vector<bool>(now_.size());
   std::vector<Loss> losses_;
@@ -124,6 +131,7 @@ class RoomCensus : public simulate::Watcher {
   /// By node: until when a loss there is a fault's doing, and when it was last closed.
   std::map<Name, Time> faulty_until_;
   std::map<Name, Time> closed_at_;
+  std::set<const simulate::Node*> relabelled_;
   Time absent_until_;
   Time next_expiry_ = Time::max();
 };
