@@ -17,6 +17,7 @@ constexpr auto text_filters = std::to_array<std::pair<std::string_view, std::str
     {"jobId", &Query::job},
     {"text", &Query::text},
     {"outcome", &Query::outcome},
+    {"cause", &Query::cause},
     {"cursor", &Query::cursor},
 });
 

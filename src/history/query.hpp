@@ -25,6 +25,8 @@ struct Query {
   /// Part of the repository, the workflow or the name, in any letter case.
   std::string text;
   std::string outcome;
+  /// The name of a Cause, or "any".
+  std::string cause;
   bool only_open = false;
   std::int64_t limit = 100;
   /// From the page before.

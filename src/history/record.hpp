@@ -19,6 +19,7 @@ enum class Outcome { waiting, running, succeeded, failed, canceled, unknown };
 
 std::string_view to_text(Outcome outcome);
 std::string_view name_of(Cause cause);
+std::vector<std::string> cause_names();
 std::vector<std::string> outcome_names();
 
 /// Room on a kind of node.

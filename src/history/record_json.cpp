@@ -138,6 +138,10 @@ std::string_view to_text(Outcome outcome) {
   return outcomes.at(static_cast<std::size_t>(outcome));
 }
 
+std::vector<std::string> cause_names() {
+  return {causes.begin() + 1, causes.end()};
+}
+
 std::string_view name_of(Cause cause) {
   return causes.at(static_cast<std::size_t>(cause));
 }

@@ -156,6 +156,31 @@ TEST_F(Commands, AdviceHasEvidenceASimulatedEffectAndAPatch) {
   EXPECT_THAT(berth::to_text(advice.at("notes")), HasSubstr("ci/small has too little data: 0 jobs"));
 }
 
+TEST_F(Commands, AnHourOfJobsIsNoGroundForASpare) {
+  std::vector<Record> records = mornings("{cpu: 6, memory: 3Gi}");
+  records.resize(22);
+  put(records);
+  const Json advice = json({"advise", "ci/linux", "-f", cluster()});
+  EXPECT_THAT(berth::to_text(advice.at("notes")), HasSubstr("advice on spares, which needs a day's jobs"));
+  EXPECT_FALSE(JsonView(advice)["items"].find("kind", "Spare"));
+}
+
+TEST_F(Commands, JobsAreFoundByWhatEndedThem) {
+  std::vector<Record> records = mornings("cpu: 1");
+  records[0].outcome = records[1].outcome = records[2].outcome = Outcome::failed;
+  records[0].mishap = records[3].mishap = {Cause::out_of_memory, "runner", "r", "runner"};
+  records[1].mishap = records[2].setback = {Cause::node_lost, "runner", "r"};
+  put(records);
+  const auto found = [&](const std::string& cause) {
+    const Json list = json({"jobs", "--since", "30d", "--cause", cause, "--limit", "2"});
+    std::vector<std::string> jobs;
+    for (const JsonView item : JsonView(list)["items"].array()) jobs.push_back(item["jobId"].string());
+    return jobs;
+  };
+  EXPECT_THAT(found("any"), testing::UnorderedElementsAre(records[0].job, records[1].job));
+  EXPECT_THAT(found("NodeLost"), testing::ElementsAre(records[1].job));
+}
+
 TEST_F(Commands, SlowStartsAtTheSameHoursCallForASchedule) {
   std::vector<Record> records = mornings("{cpu: 6, memory: 3Gi}");
   for (Record& record : records) {

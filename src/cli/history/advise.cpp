@@ -83,13 +83,18 @@ void sort_records(Study& study) {
   study.cluster.scenario.timings = past.fitted({});
 }
 
+bool is_named(const model::Key& pool, const std::string& name) {
+  return pool.name == name || pool.text() == name;
+}
+
 /// The busiest of the chosen pools that have enough jobs.
 std::vector<std::size_t> pools_to_study(Study& study, const std::vector<std::string>& names) {
   std::vector<std::size_t> chosen;
   for (std::size_t index = 0; index < study.pools.size(); ++index) {
     const Studied& pool = study.pools[index];
     const model::Key& key = pool.pool->key;
-    if (pool.pool->spec->workers || (!names.empty() && !std::ranges::contains(names, key.name.text()))) continue;
+    const auto is_its_name = [&](const std::string& name) { return is_named(key, name); };
+    if (pool.pool->spec->workers || (!names.empty() && std::ranges::none_of(names, is_its_name))) continue;
     if (pool.records.size() < forecast::least_jobs) {
       study.notes.push_back(formatted("{} has too little data: {}, and advice needs {}.", key.text(),
                                       counted(std::ssize(pool.records), "job"), forecast::least_jobs));
@@ -101,6 +106,9 @@ std::vector<std::size_t> pools_to_study(Study& study, const std::vector<std::str
                     "advice on requests needs {}.",
                     key.text(), pool.measured(), forecast::least_jobs));
     }
+    if (!forecast::shows_a_day(pool))
+      study.notes.push_back(
+          formatted("{} has too little data for advice on spares, which needs a day's jobs.", key.text()));
     chosen.push_back(index);
   }
   std::ranges::stable_sort(chosen, std::greater(), [&](std::size_t pool) { return study.pools[pool].records.size(); });
@@ -139,8 +147,8 @@ JsonObject figures_of(const Replay& replay, const Advice& advice) {
           {"nodeHours", replay.all.node_hours},        {"cost", replay.all.cost}};
 }
 
-Json describe(const AdviseSettings& settings, const Study& study, const Advice& advice, const Replay& before,
-              const Replay& after) {
+Json describe_advice(const AdviseSettings& settings, const Study& study, const Advice& advice, const Replay& before,
+                     const Replay& after) {
   const Studied& pool = study.pools[advice.pool];
   const forecast::Destination destination{settings.choice.cluster.kubeconfig, settings.choice.cluster.context,
                                           settings.choice.space};
@@ -156,7 +164,7 @@ Json describe(const AdviseSettings& settings, const Study& study, const Advice& 
   return object;
 }
 
-std::string in_words(JsonView advice) {
+std::string advice_in_words(JsonView advice) {
   std::vector<std::vector<std::string>> rows{
       {"SIMULATED", "P50 WAIT", "P95 WAIT", "LOST", "UNUSED CPU-HOURS", "NODE-HOURS", "COST"}};
   for (const std::string_view when : {"before", "after"}) {
@@ -193,7 +201,7 @@ JsonArray find_advice(const AdviseSettings& settings, Study& study) {
                                            : 0;
     if (best)
       items.push_back(
-          describe(settings, study, candidates[first + *best], replays.front(), replays[first + *best + 1]));
+          describe_advice(settings, study, candidates[first + *best], replays.front(), replays[first + *best + 1]));
   }
   return items;
 }
@@ -208,7 +216,7 @@ ExitCode advise(AdviseSettings settings) {
   const auto survey = take_survey(whole);
   if (!survey) return survey.error();
   for (const std::string& name : settings.choice.pools) {
-    if (std::ranges::none_of(survey->pools, [&](const SurveyedPool& pool) { return pool.key.name.text() == name; }))
+    if (std::ranges::none_of(survey->pools, [&](const SurveyedPool& pool) { return is_named(pool.key, name); }))
       return complain(bad_usage, formatted("there is no pool named \"{}\"", printable(name, 70)));
   }
   auto cluster = model_cluster(*survey, {});
@@ -234,7 +242,7 @@ ExitCode advise(AdviseSettings settings) {
     return success;
   }
   std::vector<std::string> parts;
-  for (const JsonView advice : items) parts.push_back(in_words(advice));
+  for (const JsonView advice : items) parts.push_back(advice_in_words(advice));
   if (parts.empty()) parts.push_back(formatted("No advice from {}.\n", counted(std::ssize(study.records), "job")));
   if (!study.notes.empty()) parts.push_back(join(study.notes, "\n") + "\n");
   print(join(parts, "\n"));

@@ -22,7 +22,7 @@ std::string or_unknown(const std::string& text) {
   return text.empty() ? "unknown" : printable(text, 600);
 }
 
-std::string in_words(const model::Resources& amounts) {
+std::string job_in_words(const model::Resources& amounts) {
   constexpr model::Milli mebibyte = (model::Milli{1} << 20U) * model::one_unit;
   std::vector<std::string> parts;
   for (const auto& [resource, amount] : amounts.entries()) {
@@ -55,8 +55,8 @@ std::string in_full(const Record& record, Time now) {
     if (pod.name.empty()) continue;
     facts.push_back(
         {pod.role == "runner" ? "Runner" : "Workflow pod", formatted("{} on {}", pod.name, or_unknown(pod.node))});
-    facts.push_back({"  requests", in_words(pod.holding.requests)});
-    facts.push_back({"  peak use", in_words(pod.peak())});
+    facts.push_back({"  requests", job_in_words(pod.holding.requests)});
+    facts.push_back({"  peak use", job_in_words(pod.peak())});
   }
   for (const history::Wait& wait : record.waits) {
     if (wait.length >= 1s)

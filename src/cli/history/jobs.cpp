@@ -20,7 +20,7 @@ struct JobsSettings {
   std::string format;
 };
 
-std::string or_unknown(std::string_view text, std::size_t limit = 100) {
+std::string cell_for(std::string_view text, std::size_t limit = 100) {
   return text.empty() ? "unknown" : printable(text, limit);
 }
 
@@ -37,14 +37,14 @@ std::vector<std::string> row_of(const Record& record, Time now) {
   if (!has_started && !record.is_open()) waited = "-";
   return {format_time(record.first_seen()),
           pool.space + "/" + pool.name,
-          or_unknown(record.repository),
-          or_unknown(record.name, 48),
+          cell_for(record.repository),
+          cell_for(record.name, 48),
           std::string(to_text(record.outcome)),
           record.fate() != nullptr ? std::string(history::name_of(record.fate()->cause)) : "-",
           std::move(waited),
           has_started ? std::move(ran) : "-",
-          has_started ? or_unknown(record.runner) : "-",
-          has_started ? or_unknown(runner != nullptr ? runner->node : "") : "-"};
+          has_started ? cell_for(record.runner) : "-",
+          has_started ? cell_for(runner != nullptr ? runner->node : "") : "-"};
 }
 
 ExitCode list_jobs(const JobsSettings& settings) {
@@ -84,6 +84,13 @@ Command jobs_command() {
     return take(name == "cancelled" ? "canceled" : name);
   };
   command.add(std::move(outcome));
+  std::vector<std::string> causes = history::cause_names();
+  causes.insert(causes.begin(), "any");
+  Flag cause = choice_flag("--cause", causes,
+                           "Only jobs that the infrastructure ended: for `any` cause, or one such as OutOfMemory",
+                           &settings->query.cause);
+  cause.value_name = "CAUSE";
+  command.add(std::move(cause));
   command.add(integer_flag("--limit", "The most to list", 1, &settings->limit));
   command.add(output_flag({"table", "json", "yaml"}, &settings->format));
   add_cluster_flags(command, &settings->cluster);

@@ -105,7 +105,8 @@ void add_period_flags(Command& command, history::Query* query, const std::string
   since.shown_default = usual_since;
   query->since = net::wall_time() - parse_age(usual_since).value();
   command.add(std::move(since));
-  command.add(moment_flag("--until", "Up to then, in the same words", &query->until));
+  command.add(moment_flag("--until", "Up to then, in the same words. A date means its start, so that day is left out",
+                          &query->until));
 }
 
 void add_query_flags(Command& command, history::Query* query, const std::string& usual_since) {

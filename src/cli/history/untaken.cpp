@@ -149,7 +149,7 @@ std::string in_words(const Untaken& job) {
     text += formatted("  {} ({}): {}\n", pool.pool, pool.state, pool.summary);
     for (const std::string& remedy : pool.remedies) text += formatted("    - {}\n", remedy);
   }
-  return text;
+  return job.pools.empty() ? text : text + "`berth explain POOL` shows which nodes turn a pool away, and why.\n";
 }
 
 JsonObject describe(const Untaken& job) {

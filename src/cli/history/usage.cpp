@@ -22,7 +22,7 @@ struct UsageSettings {
   std::string format;
 };
 
-std::string in_words(const history::Bill& bill) {
+std::string bill_in_words(const history::Bill& bill) {
   // A first look, after a few short jobs, should not be all zeros.
   const auto cpu = bill.total.amounts.find("cpu");
   auto rows = to_rows(bill, cpu == bill.total.amounts.end() || cpu->second >= 10 ? 2 : 4);
@@ -54,7 +54,9 @@ ExitCode show_usage(UsageSettings settings) {
     print(to_format(describe(bill), settings.format));
     return success;
   }
-  print(settings.format == "csv" ? to_csv(bill) : in_words(bill));
+  print(settings.format == "csv" ? to_csv(bill) : bill_in_words(bill));
+  if (settings.format == "csv" && settings.query.until)
+    complain(success, formatted("from {} to {}", format_time(bill.from), format_time(bill.to)));
   if (bill.lines.empty()) complain(success, "nothing is on record for that period, pool and repository");
   for (const std::string& note : bill.notes) complain(success, note);
   return success;

@@ -44,6 +44,8 @@ std::string_view to_text(Advice::Kind kind);
 std::vector<Advice> advise_on_requests(std::span<const Studied> pools, std::size_t index);
 /// The few that would save most.
 std::vector<Advice> advise_on_moves(std::span<const Studied> pools, std::size_t pool);
+/// In less, the quiet hours that a spare costs do not show.
+bool shows_a_day(const Studied& pool);
 /// Alternatives, of which at most one is given.
 std::vector<Advice> spares_to_try(std::span<const Studied> pools, std::size_t pool);
 

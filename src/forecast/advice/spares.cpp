@@ -91,12 +91,17 @@ std::string_view to_text(Advice::Kind kind) {
   return names.at(std::to_underlying(kind));
 }
 
+bool shows_a_day(const Studied& pool) {
+  return pool.records.back()->first_seen() - pool.records.front()->first_seen() >= days(1);
+}
+
 std::vector<Advice> spares_to_try(std::span<const Studied> pools, std::size_t pool) {
+  if (!shows_a_day(pools[pool])) return {};
   const std::vector<const history::Record*>& records = pools[pool].records;
   const model::ReserveSpec& reserve = pools[pool].pool->spec->reserve;
   const int batch = usual_batch(records);
-  const std::string evidence = formatted("Of {}, nine in ten came with at most {} in the minute before.",
-                                         counted(std::ssize(records), "job"), counted(batch - 1, "other"));
+  const std::string evidence = formatted("Of {}, nine in ten came at a rate of at most {} a minute.",
+                                         counted(std::ssize(records), "job"), batch);
   std::vector<Advice> all;
   for (const int spare : std::set{1, (batch + 1) / 2, batch}) {
     if (spare == reserve.spare) continue;

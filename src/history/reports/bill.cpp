@@ -36,7 +36,8 @@ std::vector<std::string> notes_on(const Usage& usage, const Prices& prices) {
   for (const Prices::Rule& rule : prices.nodes) {
     if (used.contains(&rule) || usage.charges.empty()) continue;
     notes.push_back(
-        formatted("The prices of nodes[{}] match no node. Records keep the labels in --history-node-labels.",
+        formatted("The prices of nodes[{}] match no node. If jobs did run on such nodes, add their labels to "
+                  "--history-node-labels.",
                   &rule - prices.nodes.data()));
   }
   if (!unpriced.empty()) {

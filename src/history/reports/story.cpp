@@ -50,8 +50,10 @@ std::string remedy_for(const Mishap& mishap) {
   const std::string_view field = mishap.role == "runner" ? "spec.template" : "spec.workflowTemplate";
   switch (mishap.cause) {
     case Cause::out_of_memory:
-      return formatted("Raise the memory in the pool's {}, or use a larger pool. `berth advise` says by how much.",
-                       field);
+      return formatted(
+          "Raise the memory in the pool's {}, or use a larger pool. If it happens again, `berth advise` says by how "
+          "much.",
+          field);
     case Cause::node_lost:
       return "Re-run the job. With rerun.onNodeLoss, Berth does that for you.";
     case Cause::evicted:

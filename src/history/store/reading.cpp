@@ -99,6 +99,12 @@ Page read_records(Sql& sql, const Query& query) {
   if (!query.runner.empty()) filter.compare("runner =", query.runner);
   if (!query.job.empty()) filter.compare("job =", query.job);
   if (!query.outcome.empty()) filter.compare("outcome =", query.outcome);
+  const std::string cause = query.cause == "any" ? "" : query.cause;
+  if (!query.cause.empty()) {
+    // That only narrows the search: a mishap need not be what ended the job.
+    filter.add(formatted("outcome <> 'succeeded' AND body LIKE {} ESCAPE '!'",
+                         filter.place(containing(R"({"cause":")" + cause))));
+  }
   if (query.only_open) filter.add("outcome IN ('waiting', 'running')");
   if (!query.text.empty()) filter.add(formatted("title LIKE {} ESCAPE '!'", filter.place(containing(query.text))));
   if (query.since) filter.compare(at + " >=", ticks(*query.since));
@@ -111,15 +117,19 @@ Page read_records(Sql& sql, const Query& query) {
 
   Page page;
   std::string last;
+  std::int64_t rows = 0;
   sql.run(formatted("SELECT at, id, body FROM berth_jobs {} ORDER BY {} DESC, id DESC LIMIT {}", filter.text(), at,
                     query.limit + 1),
           filter.values(), [&](Sql::Row row) {
-            if (std::ssize(page.records) == query.limit) {
+            if (rows++ == query.limit) {
               page.cursor = last;
               return;
             }
             const Json body = parse_json(row[2]).value_or(Json());
-            page.records.push_back(decode_record(body));
+            Record record = decode_record(body);
+            const Mishap* fate = record.fate();
+            if (query.cause.empty() || (fate != nullptr && (cause.empty() || name_of(fate->cause) == cause)))
+              page.records.push_back(std::move(record));
             last = formatted("{} {}", row[0], row[1]);
           });
   return page;
