@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 
 #include "base/text.hpp"
 
@@ -122,7 +123,7 @@ std::optional<Number> parse_seconds(std::string_view text) {
       return std::nullopt;
     return Number{(static_cast<double>(*hours) * 3600) + static_cast<double>(*minutes * 60) + seconds->value};
   }
-  const auto duration = parse_duration(text);
+  const auto duration = parse_duration(absl::StrReplaceAll(text, {{"h ", "h"}, {"m ", "m"}}));
   return duration ? std::optional(Number{std::chrono::duration<double>(*duration).count()}) : std::nullopt;
 }
 

@@ -17,7 +17,7 @@ bool is_line_end(int character) {
 }
 
 /// Up to a line end outside quotes, in the notation of Boost's tokenizer. Only a cell's first character opens quotes.
-Result<std::string> read_row(TextStream& stream, std::string_view separators) {
+Result<std::string> read_row(TextStream& stream, std::string_view separators, std::string_view padding) {
   std::string row;
   bool is_quoted = false;
   while (stream.peek() != TextStream::end && (is_quoted || !is_line_end(stream.peek()))) {
@@ -27,7 +27,7 @@ Result<std::string> read_row(TextStream& stream, std::string_view separators) {
     const auto next = static_cast<char>(stream.get());
     bool is_literal = next == '\\';
     if (next == '"') {
-      const std::size_t last = row.find_last_not_of(' ');
+      const std::size_t last = row.find_last_not_of(padding);
       is_literal = is_quoted ? stream.peek() == '"' : last != std::string::npos && !separators.contains(row[last]);
       if (is_literal && is_quoted) stream.get();
       is_quoted = is_quoted == is_literal;
@@ -79,7 +79,7 @@ Result<Header> find_header(TextStream& stream) {
   constexpr std::string_view separators = ",;\t|";
   Header best;
   for (std::int64_t row = 1; row <= max_title_rows + 1 && stream.peek() != TextStream::end; ++row) {
-    const std::string line = read_row(stream, separators).value_or("");
+    const std::string line = read_row(stream, separators, "").value_or("");
     for (const char separator : separators) {
       Header header = as_header(cells_of(line, separator), separator);
       header.row = row;
@@ -117,7 +117,7 @@ Result<> read_csv(TextStream& stream, TraceBuilder& builder) {
     return trim_cell(cells[*header->positions[static_cast<std::size_t>(column)]]);
   };
   for (std::int64_t row = header->row + 1; stream.peek() != TextStream::end; ++row) {
-    const auto line = read_row(stream, {&header->separator, 1});
+    const auto line = read_row(stream, {&header->separator, 1}, " ");
     if (!line) return fail(formatted("row {}: {}", row, line.error()));
     cells = cells_of(*line, header->separator);
     cells.resize(std::max(cells.size(), header->width));

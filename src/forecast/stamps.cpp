@@ -5,6 +5,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 
 #include "base/text.hpp"
@@ -14,9 +15,10 @@ namespace berth::forecast {
 namespace {
 
 // For strptime(). A year that comes last may have two digits.
-constexpr std::array year_first_dates{"%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%Y-%b-%d", "%Y %b %d"};
-constexpr std::array year_last_dates{"%d.%m.%Y",  "%d %b %Y", "%d-%b-%Y",  "%d/%b/%Y",   "%d. %b %Y",
-                                     "%d %b, %Y", "%b %d %Y", "%b %d, %Y", "%b. %d, %Y", "%b-%d-%Y"};
+constexpr std::array year_first_dates{"%Y.%m.%d.", "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d",
+                                      "%Y%m%d",    "%Y-%b-%d", "%Y %b %d"};
+constexpr std::array year_last_dates{"%d.%m.%Y",  "%d %b %Y", "%d-%b-%Y",  "%d/%b/%Y",   "%d. %b %Y", "%d %b, %Y",
+                                     "%d %b. %Y", "%b %d %Y", "%b %d, %Y", "%b. %d, %Y", "%b-%d-%Y"};
 constexpr std::array day_first_dates{"%d/%m/%Y", "%d-%m-%Y"};
 constexpr std::array month_first_dates{"%m/%d/%Y", "%m-%d-%Y"};
 constexpr std::array clocks{"%H:%M:%S", "%H:%M", "%H.%M.%S", "%H.%M", "%H%M%S"};
@@ -62,7 +64,17 @@ std::string without_frills(std::string_view text) {
                                                            {"AT ", ""},
                                                            {"SAT ", ""},
                                                            {"UHR", ""},
-                                                           {"SEPT ", "SEP "}});
+                                                           {"SEPTEMBER", "SEP"},
+                                                           {"SEPT", "SEP"},
+                                                           {"TUESDAY", "TUE"},
+                                                           {"TUES", "TUE"}});
+}
+
+/// strptime() would take "MARCH 2026" for the 20th, and "+100" for ten hours.
+bool cuts_digits_freely(std::string_view format, std::string_view read) {
+  if (format.contains("%d %Y")) return std::ranges::count(read, ' ') < 2;
+  if (format == "%Y%m%d") return read.size() != 8;
+  return format.starts_with("%H%M") && read.size() != format.size();
 }
 
 /// Reads the start of `rest` by the first format that fits, and moves past it. `rest` ends with a NUL.
@@ -71,6 +83,7 @@ std::optional<std::tm> take(std::string_view& rest, std::span<const char* const>
     std::tm fields{};
     const char* end = ::strptime(rest.begin(), format, &fields);
     if (end == nullptr || *end == ':' || fields.tm_year + 1900 < least_year) continue;
+    if (cuts_digits_freely(format, {rest.begin(), end})) continue;
     rest = std::string_view(end, rest.end());
     while (rest.starts_with(' ') || rest.starts_with(", ")) rest.remove_prefix(1);
     return fields;
@@ -111,6 +124,7 @@ Result<Stamp> take_date(std::string_view& rest) {
 }
 
 std::optional<Duration> take_clock(std::string_view& rest) {
+  if (take(rest, std::array{"24:00:00", "24:00"})) return 24h;
   const auto fields = take(rest, clocks);
   if (!fields) return std::nullopt;
   Duration clock = time_of_day(*fields);
@@ -135,21 +149,29 @@ Result<std::optional<Duration>> take_offset(std::string_view& rest) {
   const auto fields = take(rest, offsets);
   if (!fields || fields->tm_hour > 14) return no_timestamp();
   // JavaScript, Java and Go name the zone after its offset.
-  if (rest.ends_with(')') || rest.ends_with(']') || std::ranges::all_of(rest, absl::ascii_isalpha))
-    rest.remove_prefix(rest.size());
+  const bool is_short_name = !rest.empty() && rest.size() <= 5 && !absl::ascii_isdigit(rest.front());
+  if (rest.ends_with(')') || rest.ends_with(']') || is_short_name) rest.remove_prefix(rest.size());
   return time_of_day(*fields) * (is_west ? -1 : 1);
+}
+
+/// `date` and git put the year after the clock, and some people put the clock first.
+std::string in_usual_order(std::string_view text) {
+  if (std::string_view date = text; text.substr(0, 3).contains(':') && take_clock(date))
+    return formatted("{} {}", date, text.substr(0, text.size() - date.size()));
+  std::string_view after = text;
+  if (!take(after, std::array{"%b %d %H:%M:%S", "%d %b %H:%M:%S"})) return std::string(text);
+  std::vector<std::string> words = absl::StrSplit(text, ' ', absl::SkipEmpty());
+  const auto year = std::ranges::find_if(words, [](const std::string& word) {
+    return word.size() == 4 && std::ranges::all_of(word, absl::ascii_isdigit);
+  });
+  if (year != words.end() && year - words.begin() > 2) std::rotate(words.begin() + 2, year, year + 1);
+  return join(words, " ");
 }
 
 Result<Stamp> from_words(std::string_view rest) {
   take(rest, std::array{"%a"});
-  // As `date` prints it, the year comes after all else.
-  std::string reordered;
-  if (std::string_view after = rest; take(after, std::array{"%b %d %H:%M:%S"}) && after.size() >= 4) {
-    const std::size_t clock = rest.find(':') - 2;
-    reordered = formatted("{} {} {}", rest.substr(0, clock), rest.substr(rest.size() - 4),
-                          rest.substr(clock, rest.size() - 4 - clock));
-    rest = reordered;
-  }
+  const std::string reordered = in_usual_order(rest);
+  rest = reordered;
   auto stamp = take_date(rest);
   if (!stamp) return stamp;
   take(rest, std::array{"T", "-"});

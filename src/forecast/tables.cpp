@@ -26,7 +26,7 @@ std::string cost_text(const Forecast& forecast, double cost) {
   return forecast.has_prices() ? formatted("{:.2f}", cost) : "-";
 }
 
-Row figures(const Forecast& forecast, const Tally& tally) {
+Row figure_cells(const Forecast& forecast, const Tally& tally) {
   const auto wait = [&](Duration time) { return tally.completed > 0 ? wait_text(time) : "-"; };
   return {std::to_string(tally.completed),
           std::to_string(tally.total - tally.completed),
@@ -100,7 +100,7 @@ Table summary_table(const Forecast& forecast) {
               {"Queue time p95"}, {"Queue time p99"}, {"Node-hours"}, {"Cost"},          {"Unused CPU-hours"}};
   for (const auto& [name, replay] : policies(forecast)) {
     table.front().push_back(name);
-    const Row column = figures(forecast, replay->all);
+    const Row column = figure_cells(forecast, replay->all);
     for (std::size_t index = 0; index < column.size(); ++index) table[index + 1].push_back(column[index]);
   }
   return table;
@@ -112,7 +112,7 @@ Table pool_table(const Forecast& forecast) {
     const simulate::PoolModel& pool = forecast.scenario.pools[index];
     for (const auto& [name, replay] : policies(forecast)) {
       table.push_back({printable(pool.key.text()) + (pool.spec->workers ? " (workers)" : ""), name});
-      table.back().append_range(figures(forecast, replay->pools[index]));
+      table.back().append_range(figure_cells(forecast, replay->pools[index]));
     }
   }
   return table;
@@ -151,7 +151,7 @@ Table sweep_table(const Forecast& forecast) {
   Table table{with_figure_names({"Settings"})};
   for (const Trial* trial : shown) {
     table.push_back({settings_text(sweep, *trial) + (trial == best_of(sweep) ? " (best)" : "")});
-    table.back().append_range(figures(forecast, trial->tally));
+    table.back().append_range(figure_cells(forecast, trial->tally));
   }
   return table;
 }

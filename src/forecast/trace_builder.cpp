@@ -162,6 +162,11 @@ Result<> TraceBuilder::check_ranges() {
                     formatted("comes to {}, and a job may last up to {} days", format_duration(job.duration),
                               max_job_duration.count()));
   }
+  // A spreadsheet's difference of two times. GitHub's own runners stop a job after a quarter of a day.
+  if (jobs.size() > 2 && std::ranges::all_of(jobs, [](const simulate::Job& job) { return job.duration <= 250ms; }) &&
+      std::ranges::any_of(jobs, [](const simulate::Job& job) { return job.duration > 0s; }))
+    return refuse({row_of(jobs.front())}, Column::duration_seconds,
+                  "is a fraction of a second, like all others; if they are days, multiply them by 86400");
   const auto extreme = [&](const simulate::Job& job) {
     return Extreme{job.queued_at, formatted("{}: {} {}", file_.name, file_.unit, row_of(job))};
   };

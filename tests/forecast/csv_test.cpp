@@ -29,13 +29,13 @@ TEST(TraceCsv, WhatSpreadsheetsSaveReadsAsTheCleanFile) {
        "sep=;\n\"queued_at\"; \"duration_seconds\"; \"label\";\n\"04/03/2026 09:30\" ; 1\xC2\xA0"
        "250,5 ; linux\xC2\xA0;\n13/03/2026 21:05:07;0:01:00;\"[\"\"gpu\"\", \"\"linux\"\"]\";\n"},
       {"Windows-1252, and a line end in a heading",
-       "Jobs on 27\" screens\nqueued_at;\"Duration\n(seconds)\";label\n04.03.2026 09:30;1\xA0"
+       "Jobs on 27\" screens, \"x\nqueued_at;\"Duration\n(seconds)\";label\n04.03.2026 09:30;1\xA0"
        "250,5;linux\n13.03.2026 21:05:07;60;linux,gpu"},
       {"quotes and backslashes in another column",
        "name,queued_at,duration_seconds,label\n27\" C:\\,2026-03-04 09:30,1250.5,linux\n"
        "\"a \"\"b\"\", \\\",2026-03-13 21:05:07,60,\"gpu,linux\""},
-      {"joined files, a comment and a sum",
-       rows("1772616600,1.2505E+03,linux\n# second half\n") + rows("1773435907000,1m,\"gpu,linux\"\nTotal,1310.5,\n")},
+      {"joined files, a comment and a sum", rows("1772616600,1.2505E+03,linux\n# second half\n") +
+                                                rows("1773435907000,0m 60s,\"gpu,linux\"\nTotal,1310.5,\n")},
   };
   for (const auto& [name, text] : cases) EXPECT_EQ(read_back(text), clean) << name;
 }
@@ -73,6 +73,12 @@ TEST(TraceCsv, SpellingsOfOneMoment) {
                                           "Wed Mar 18 2026 22:30:00 GMT+0100 (Central European Time)",
                                           "2026-03-18 22:30:00 +0100 CET",
                                           "2026-03-18 21:30:00,000",
+                                          "Wed Mar 18 22:30:00 2026 +0100",
+                                          "Wed 18 Mar 21:30:00 UTC 2026",
+                                          "2026-03-19 01:30:00 +0400 +04",
+                                          "2026. 3. 18. 21:30:00",
+                                          "18 Mar. 2026 21:30",
+                                          "21:30 18/03/2026",
                                           "18 March 2026 23:30 GMT+2",
                                           "Wednesday, March 18, 2026 9:30 PM",
                                           "1773869400",
@@ -115,6 +121,9 @@ TEST(TraceCsv, AMistakeIsNamedWithItsRow) {
       {"label,queued_at,duration_seconds,Label\n", "row 1: two columns are named label"},
       {"PK\x03\x04", "is a workbook"},
       {first + "soon,1,a", "row 4: queued_at \"soon\" is not a timestamp"},
+      {first + "March 2026 09:30:00,1,a", "is not a timestamp"},
+      {first + "2026111 09:30,1,a", "is not a timestamp"},
+      {first + "2026-03-04 09:30:00 +100,1,a", "is not a timestamp"},
       {first + "#####,1,a", "row 4: queued_at \"#####\" is not a timestamp"},
       {first + ",1,a", "row 4: queued_at is missing"},
       {first + "2026-02-30 10:00,1,a", "row 4: queued_at \"2026-02-30 10:00\" is not a date"},
@@ -132,6 +141,7 @@ TEST(TraceCsv, AMistakeIsNamedWithItsRow) {
       {first + "2026-03-04 10:00,12,5,a", "row 4: has 4 cells, and the header has 3"},
       {first + "2026-03-04 10:00,1,\"a\n", "row 4: a quote is opened and not closed"},
       {first + std::string(max_row_bytes + 1, 'x'), "row 4: is longer than 1 MiB"},
+      {rows("2026-03-04 10:00,0.014,a\n2026-03-04 10:00,0.002,a\n2026-03-04 10:00,0.1,a"), "if they are days"},
       {rows("2026-03-04,1,a\n2026-03-05,1,a"), "row 2: queued_at \"2026-03-04\" has no time of day"},
       {rows("26/03/18 09:30,1,a\n26/03/19 09:30,1,a"),
        "row 2: queued_at \"26/03/18 09:30\" seems to have its year first"},
