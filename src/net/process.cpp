@@ -1,5 +1,6 @@
 #include "net/process.hpp"
 
+#include <array>
 #include <csignal>
 #include <cstring>
 
@@ -18,28 +19,25 @@ namespace {
 /// A command runs seldom and briefly, so it is polled.
 constexpr Duration poll_interval = 2ms;
 
-/// A file in memory. Unlike a pipe it never blocks either side.
-class Buffer {
+class Descriptor {
  public:
-  Buffer() = default;
-  Buffer(const Buffer&) = delete;
-  Buffer& operator=(const Buffer&) = delete;
-  ~Buffer() { ::close(fd_); }
+  explicit Descriptor(int fd) : fd_(fd) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() { ::close(fd_); }
 
   [[nodiscard]] int fd() const { return fd_; }
-  [[nodiscard]] std::size_t written() const { return std::max<off_t>(::lseek(fd_, 0, SEEK_CUR), 0); }
-  [[nodiscard]] bool fill(std::string_view text) const {
-    return ::pwrite(fd_, text.data(), text.size(), 0) == std::ssize(text);
-  }
-  [[nodiscard]] std::string text() const {
-    std::string text(written(), '\0');
-    text.resize(std::max<ssize_t>(::pread(fd_, text.data(), text.size(), 0), 0));
-    return text;
-  }
 
  private:
-  int fd_ = ::memfd_create("command", MFD_CLOEXEC);
+  int fd_;
 };
+
+/// Takes what the pipe has now, until the text is longer than `most`.
+void drain(const Descriptor& pipe, std::string& text, std::size_t most) {
+  std::array<char, 16384> piece{};
+  for (ssize_t length = 0; text.size() <= most && (length = ::read(pipe.fd(), piece.data(), piece.size())) > 0;)
+    text.append(piece.data(), length);
+}
 
 class Child {
  public:
@@ -52,7 +50,7 @@ class Child {
     ::waitpid(pid_, nullptr, 0);
   }
 
-  Result<> start(Command command, const Buffer& input, const Buffer& output) {
+  Result<> start(Command command, const Descriptor& input, const Descriptor& output) {
     std::vector<std::string> variables;
     for (const auto& [name, value] : command.environment) variables.push_back(formatted("{}={}", name, value));
     for (char** entry = environ; *entry != nullptr; ++entry) {
@@ -106,17 +104,24 @@ class Child {
 Task<Result<CommandOutput>> run_command(Command command) {
   if (command.words.empty() || command.words[0].empty()) co_return fail("the command is empty");
   const std::string& name = command.words[0];
-  const Buffer request;
-  const Buffer reply;
-  if (!request.fill(command.input))
-    co_return fail(formatted("cannot pass input to {}: {}", name, std::strerror(errno)));
+  // A file in memory, which unlike a pipe takes any input without blocking.
+  const Descriptor input(::memfd_create("input", MFD_CLOEXEC));
+  std::array ends{-1, -1};
+  const bool is_ready =
+      ::pwrite(input.fd(), command.input.data(), command.input.size(), 0) == std::ssize(command.input) &&
+      ::pipe2(ends.data(), O_CLOEXEC) == 0 && ::fcntl(ends[0], F_SETFL, O_NONBLOCK) == 0;
+  const Descriptor reading(ends[0]);
+  const Descriptor writing(ends[1]);
+  if (!is_ready) co_return fail(formatted("cannot run {}: {}", name, std::strerror(errno)));
   Child child;
-  if (const auto started = child.start(command, request, reply); !started) co_return fail(started.error());
+  if (const auto started = child.start(command, input, writing); !started) co_return fail(started.error());
+  std::string text;
   for (const Time deadline = now() + command.timeout; now() < deadline; co_await sleep(poll_interval)) {
     const auto exit_code = child.exit_code();
-    if (reply.written() > command.most_output)
+    drain(reading, text, command.most_output);
+    if (text.size() > command.most_output)
       co_return fail(formatted("{} printed more than {} bytes", name, command.most_output));
-    if (exit_code) co_return CommandOutput{*exit_code, reply.text()};
+    if (exit_code) co_return CommandOutput{*exit_code, std::move(text)};
   }
   co_return fail(formatted("{} did not end within {}", name, format_duration(command.timeout)));
 }

@@ -23,7 +23,7 @@ net::Reply fetch(net::Request request, const net::Transport& transport = {}) {
   return net::run_until_done(client.send(std::move(request)));
 }
 
-std::optional<TransportKind> failure_of(const net::Reply& answer) {
+std::optional<TransportKind> transport_failure_of(const net::Reply& answer) {
   return answer ? std::nullopt : std::optional(answer.error().kind);
 }
 
@@ -82,7 +82,8 @@ TEST(HttpClient, TurnsBrokenRepliesIntoErrors) {
   for (const auto& row : rows) {
     const RawServer server([&](const std::string&) { return row.bytes; });
     const Duration timeout = row.kind == TransportKind::timeout ? 50ms : 30s;
-    EXPECT_EQ(failure_of(fetch({.url = server.url(), .timeout = timeout, .max_body = 100})), row.kind) << row.name;
+    EXPECT_EQ(transport_failure_of(fetch({.url = server.url(), .timeout = timeout, .max_body = 100})), row.kind)
+        << row.name;
   }
 }
 
@@ -110,7 +111,7 @@ TEST(HttpClient, SendsNothingThatWouldMeanSomethingElse) {
   };
   for (const net::Request& request : requests) {
     const net::Reply answer = fetch(request);
-    ASSERT_EQ(failure_of(answer), TransportKind::invalid) << request.url;
+    ASSERT_EQ(transport_failure_of(answer), TransportKind::invalid) << request.url;
     EXPECT_THAT(answer.error().message, Not(HasSubstr("secret")));
   }
   EXPECT_TRUE(server.requests().empty());
@@ -136,7 +137,7 @@ TEST(HttpClient, VerifiesCertificates) {
       {"a name it has", {.ca = ca, .server_name = "localhost"}},
   };
   for (const auto& row : rows)
-    EXPECT_EQ(failure_of(fetch({.url = server.url()}, row.transport)), row.failure) << row.name;
+    EXPECT_EQ(transport_failure_of(fetch({.url = server.url()}, row.transport)), row.failure) << row.name;
   EXPECT_THAT(server.headers("host"), testing::Each(server.url().substr(std::string_view("https://").size())));
 }
 
@@ -205,6 +206,7 @@ TEST(Redaction, MasksSecretsAndKeepsWords) {
 TEST(Command, ReportsEachWayToEnd) {
   const std::pair<net::Command, std::string> rows[] = {
       {{.words = {"sh", "-c", "printf $WORD; exit 3"}, .environment = {{"WORD", "hello"}}}, "3 hello"},
+      {{.words = {"sh", "-c", "cat >/dev/stdout; echo b >/dev/stdout"}, .input = "a"}, "0 ab\n"},
       {{.words = {"sleep", "100"}, .timeout = 20ms}, "sleep did not end within 20ms"},
       {{.words = {"yes"}}, "yes printed more than 16777216 bytes"},
       {{.words = {"berth-no-such-program"}}, "berth-no-such-program is not on PATH"},
