@@ -1,10 +1,10 @@
 # Builds from source, with Docker or Podman, the image that ./dev package makes without either.
 FROM --platform=linux/amd64 docker.io/library/debian:bookworm-slim AS build
-ARG TARGETARCH=amd64
+ARG TARGETARCH
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates curl
 WORKDIR /src
 COPY . .
-RUN --mount=type=cache,target=/root/.cache/berth ./dev package $TARGETARCH && mv build/image-root/$TARGETARCH /image
+RUN --mount=type=cache,target=/root/.cache/berth ./dev package "${TARGETARCH:-amd64}" && mv build/image-root/* /image
 
 FROM scratch
 COPY --from=build /image /

@@ -66,9 +66,7 @@ credit() {
   local prefix record folder unpacked credits=$tree/share/doc/berth/third-party
   prefix=$(prefix_of "$1")
   if [ ! -d "$prefix/conda-meta" ]; then
-    for record in "$prefix"/usr/share/doc/*/copyright; do
-      install -D -m 644 "$record" "$credits/debian-$(basename "${record%/*}")/copyright"
-    done
+    mkdir -p "$credits" && cp -r "$prefix/licences/." "$credits"
     return
   fi
   record=$(grep -lF "\"$(realpath --relative-to "$prefix" "$1")\"" "$prefix"/conda-meta/*.json | head -n1)

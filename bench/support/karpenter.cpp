@@ -30,15 +30,17 @@ void apply_object(Sandbox& sandbox, const Json& object) {
 Karpenter::Karpenter(Sandbox* sandbox, Duration boot_time) : sandbox_(sandbox) {
   sandbox->kubectl({"create", "--filename", variable("KARPENTER_CRDS")});
   sandbox->kubectl({"wait", "--for=condition=Established", "crd", "--all"});
-  apply_object(*sandbox, yaml(formatted("{{apiVersion: karpenter.kwok.sh/v1alpha1, kind: KWOKNodeClass, metadata: {{name: "
-                                 "default}}, spec: {{nodeRegistrationDelay: {}}}}}",
-                                 format_duration(boot_time))));
+  apply_object(*sandbox,
+               yaml(formatted("{{apiVersion: karpenter.kwok.sh/v1alpha1, kind: KWOKNodeClass, metadata: {{name: "
+                              "default}}, spec: {{nodeRegistrationDelay: {}}}}}",
+                              format_duration(boot_time))));
   program_.emplace(Words{variable("KARPENTER"), "--disable-leader-election"}, sandbox->file("karpenter.log"),
                    StringMap{{"KUBECONFIG", sandbox->file("kubeconfig")}});
 }
 
 void Karpenter::apply_node_pool(std::string_view name, const Json& spec) {
-  apply_object(*sandbox_, merged(yaml(node_pool), JsonObject{{"metadata", JsonObject{{"name", name}}}, {"spec", spec}}));
+  apply_object(*sandbox_,
+               merged(yaml(node_pool), JsonObject{{"metadata", JsonObject{{"name", name}}}, {"spec", spec}}));
 }
 
 JsonArray Karpenter::node_claims() {

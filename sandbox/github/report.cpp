@@ -25,7 +25,7 @@ JsonObject job_counts(std::int64_t queued, std::int64_t assigned, std::int64_t r
           {"canceled", totals.canceled}};
 }
 
-JsonObject describe(const ScaleSet& set, std::int64_t queued, std::int64_t capacity) {
+JsonObject as_reported(const ScaleSet& set, std::int64_t queued, std::int64_t capacity) {
   JsonObject entry = job_counts(queued, std::ssize(set.assigned), std::ssize(set.running), set.totals);
   entry["id"] = set.id;
   entry["scope"] = set.scope;
@@ -76,7 +76,7 @@ JsonObject Broker::report() const {
     std::int64_t queued = std::ssize(set.offered);
     for (const auto& [key, count] : backlog) queued += matches(set, key.first, key.second) ? count : 0;
     const std::string& name = set.spec.name;
-    sets[sets.contains(name) ? formatted("{}#{}", name, id) : name] = describe(set, queued, capacity(set));
+    sets[sets.contains(name) ? formatted("{}#{}", name, id) : name] = as_reported(set, queued, capacity(set));
   }
   return {{"jobs", job_counts(by_state[JobState::queued] + by_state[JobState::offered], by_state[JobState::assigned],
                               by_state[JobState::running], totals_)},

@@ -12,7 +12,7 @@ constexpr Duration heartbeat_interval = 10s;
 constexpr std::string_view kwok_annotation = "kwok.x-k8s.io/node";
 constexpr std::string_view leases_path = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
 
-JsonArray conditions(bool lost) {
+JsonArray node_conditions(bool lost) {
   const std::string now = format_time(net::wall_time());
   JsonArray list;
   for (const std::string_view type : {"MemoryPressure", "DiskPressure", "PIDPressure", "Ready"}) {
@@ -52,7 +52,7 @@ Result<JsonObject> node_object(NodeSpec spec) {
                     {"spec", JsonObject{{"taints", std::move(taints)}, {"providerID", spec.provider_id}}},
                     {"status", JsonObject{{"capacity", to_json(spec.allocatable)},
                                           {"allocatable", to_json(spec.allocatable)},
-                                          {"conditions", conditions(false)},
+                                          {"conditions", node_conditions(false)},
                                           {"nodeInfo", system}}}};
 }
 
@@ -115,7 +115,7 @@ net::Task<Result<>> Cluster::set_lost(std::string name, bool lost) {
     nodes_.at(name)->lost = false;
     nodes_.at(name)->restored.notify();
   }
-  const JsonObject patch{{"status", JsonObject{{"conditions", conditions(lost)}}}};
+  const JsonObject patch{{"status", JsonObject{{"conditions", node_conditions(lost)}}}};
   const ApiReply reply = co_await api_.insist("PATCH", formatted("/api/v1/nodes/{}/status", name), patch);
   co_return reply.ok() ? Result<>() : fail(reply.message());
 }

@@ -29,7 +29,7 @@ std::optional<model::Statistics> decode_statistics(JsonView object) {
                            .idle_runners = count("totalIdleRunners")};
 }
 
-std::optional<EventKind> kind_of(std::string_view type) {
+std::optional<EventKind> event_kind_of(std::string_view type) {
   if (type == "JobAvailable") return EventKind::available;
   if (type == "JobAssigned") return EventKind::assigned;
   if (type == "JobStarted") return EventKind::started;
@@ -100,7 +100,7 @@ Answer<Message> decode_message(JsonView envelope) {
   if (envelope.any_case("messageType").view() != "RunnerScaleSetJobMessages") return message;
   const Json items = parse_json(envelope.any_case("body").view()).value_or(Json());
   for (const JsonView item : JsonView(items).array()) {
-    if (const auto kind = kind_of(item.any_case("messageType").view()))
+    if (const auto kind = event_kind_of(item.any_case("messageType").view()))
       message.news.events.push_back(decode_event(*kind, item));
   }
   return message;

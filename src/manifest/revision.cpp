@@ -13,7 +13,7 @@ namespace {
 
 using Layout = model::SlotShape::Layout;
 
-Json to_record(const Admitted::Side& side) {
+Json side_record(const Admitted::Side& side) {
   return {{"outline", side.outline}, {"witness", side.witness}, {"recipe", side.recipe}};
 }
 
@@ -49,8 +49,8 @@ Json stored_revision(const Blueprint& blueprint, const Owner& owner, std::int64_
                         {"draft", blueprint.draft_id},
                         {"scoutRecipe", blueprint.admitted.scout_recipe},
                         {"storage", to_record(blueprint.admitted.storage)},
-                        {"admittedRunner", to_record(blueprint.admitted.runner)},
-                        {"admittedWorkflow", to_record(blueprint.admitted.workflow)}};
+                        {"admittedRunner", side_record(blueprint.admitted.runner)},
+                        {"admittedWorkflow", side_record(blueprint.admitted.workflow)}};
   // Only the account, which outlasts the pool's last runner.
   const JsonArray owners(1, owner_references(owner).back());
   return {{"apiVersion", "apps/v1"},

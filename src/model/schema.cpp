@@ -105,7 +105,8 @@ class Checker {
       const std::string item_path = formatted("{}[{}]", path, index);
       check(schema["items"], item, item_path);
       const JsonView identity = list_type == "map" ? item[schema["x-kubernetes-list-map-keys"].strings().at(0)] : item;
-      if ((list_type == "map" || list_type == "set") && identity && !seen.insert(berth::to_text(identity.json())).second)
+      if ((list_type == "map" || list_type == "set") && identity &&
+          !seen.insert(berth::to_text(identity.json())).second)
         errors.push_back({item_path, formatted("{} is there twice", quoted(identity))});
     }
   }
@@ -145,7 +146,7 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& kn
   const std::string typed = lowercase(word.substr(0, 80));
   const auto distance = [&](const std::string& candidate) {
     const std::string name = lowercase(candidate);
-    const bool is_part = typed.size() >= 3 && (name.contains(typed) || typed.contains(name));
+    const bool is_part = std::min(typed.size(), name.size()) >= 3 && (name.contains(typed) || typed.contains(name));
     return std::min(edit_distance(typed, name), is_part ? std::size_t{2} : std::string::npos);
   };
   const auto nearest = std::ranges::min_element(known, {}, distance);

@@ -37,7 +37,7 @@ Outcome<std::string> signed_assertion(const Visit& visit, const AzureEntry& entr
   return net::sign_jwt(pem, {{"x5t", to_base64_url(*thumbprint)}}, claims).transform_error(mistake);
 }
 
-net::Task<Outcome<std::string>> sign_in(Visit* visit, AzureEntry entry) {
+net::Task<Outcome<std::string>> sign_in_to_azure(Visit* visit, AzureEntry entry) {
   net::Request request{.method = "POST",
                        .url = formatted("{}/{}/oauth2/v2.0/token", entry.authority_url, entry.tenant_id)};
   request.headers["content-type"] = "application/x-www-form-urlencoded";
@@ -63,7 +63,7 @@ net::Task<Outcome<std::string>> sign_in(Visit* visit, AzureEntry entry) {
 }  // namespace
 
 net::Task<Outcome<Entry>> read_from_azure(Visit* visit, AzureEntry entry) {
-  const auto token = co_await sign_in(visit, entry);
+  const auto token = co_await sign_in_to_azure(visit, entry);
   if (!token) co_return std::unexpected(token.error());
   net::Request request{.url = formatted("{}/secrets/{}/?api-version=7.4", visit->spec().url, entry.secret)};
   request.headers["authorization"] = "Bearer " + *token;

@@ -20,7 +20,7 @@ std::string pool_of(int cpus) {
 }
 
 /// Runner r1 ends its job.
-void finish(Scene& scene) {
+void finish_job(Scene& scene) {
   scene.change("r1", [](model::Pod& pod) {
     pod.phase = Phase::succeeded;
     pod.exit_code = 0;
@@ -148,7 +148,7 @@ TEST(HeldRoom, ARunnerOfAForgottenTemplateLeavesItsRoomToOneThatFits) {
     scene.configure(pool_of(cpus));
     scene.hear(1, 1);
     scene.settle();
-    finish(scene);
+    finish_job(scene);
     scene.hear(1, 0);
     EXPECT_THAT(scene.settle(), Contains("create runner on a").Times(cpus <= 2 ? 1 : 0)) << cpus;
   }
@@ -162,7 +162,7 @@ TEST(HeldRoom, AJobOfAForgottenTemplateLeavesNoRoomOnTwoNodesToOneThatNeedsOne) 
     scene.add({.name = "r1-workflow", .role = Role::workflow, .node = node, .serves = "r1"});
     scene.change("r1", [](model::Pod& pod) { pod.shape = "forgotten"; });
     scene.remove("r1-workflow");
-    finish(scene);
+    finish_job(scene);
     scene.hear(1, 0);
     EXPECT_THAT(scene.settle(), Contains("create runner on a").Times(node == "a" ? 1 : 0)) << node;
   }
@@ -173,7 +173,7 @@ TEST(HeldRoom, AnOutdatedIntruderStaysWhileAnOfferMayStandOnIt) {
   scene.configure(pool_of(1), "rival");
   scene.add({.name = "r1", .role = Role::runner, .serves = "job", .pool = "rival"});
   scene.book().polls().open({.total = 1, .backed = 1}, scene.now);
-  finish(scene);
+  finish_job(scene);
   scene.add_slots(1);
   scene.configure(pool_of(2));
   EXPECT_THAT(scene.settle(), ElementsAre("create runner-placeholder"));

@@ -7,7 +7,7 @@
 namespace berth::decisions {
 namespace {
 
-std::string amounts(const model::Resources& resources) {
+std::string twin_amounts(const model::Resources& resources) {
   return to_canonical_text(resources.to_json());
 }
 
@@ -33,7 +33,7 @@ TEST(Twins, AScoutTakesThePortsVolumesAndOverheadOfAllOfAJobsPods) {
   admitted.workflow.outline = yaml("spec: {resources: {requests: {cpu: 3}}, containers: [{name: job}]}");
   const manifest::Blueprint blueprint =
       manifest::draw_blueprint(spec_of("{containerMode: kubernetes, reserve: {containerSteps: true}}"), {}, admitted);
-  EXPECT_EQ(amounts(model::room_taken(blueprint.scout)),
+  EXPECT_EQ(twin_amounts(model::room_taken(blueprint.scout)),
             R"({"cpu":"8250m","memory":"0","port/TCP/80":"1","volumes":"1"})");
 }
 
@@ -59,7 +59,7 @@ TEST(Twins, AJobsServicesGrowTheWorkflowSlotAndAddNoPort) {
   const Json found = yaml(R"(spec: {containers: [{name: job, resources: {requests: {cpu: 1}}},
     {name: postgres, ports: [{hostPort: 5432}], resources: {requests: {memory: 2Gi}}}]})");
   const Json both = manifest::holding_both(expected, found);
-  EXPECT_EQ(amounts(model::room_taken(both)), R"({"cpu":"3","memory":"2Gi"})");
+  EXPECT_EQ(twin_amounts(model::room_taken(both)), R"({"cpu":"3","memory":"2Gi"})");
 }
 
 TEST(Twins, HaveNothingThatTheApiServerWouldRefuseASecondTime) {

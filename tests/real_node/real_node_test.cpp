@@ -71,36 +71,18 @@ class RealNode : public Stage {
     EVENTUALLY(run({"berth", "jobs", "-n", "ci", "--kubeconfig", reader}).text.contains("Crashed"));
     EXPECT_EQ(split(trim(must({"berth", "jobs", "--search", "job 11"})), '\n').size(), 2);
   }
+};
 
-  void apply_pool() {
-    add_credentials("ci");
-    // The second schedule is open whenever the first is not, and both need the image's time zone data.
-    must({"kubectl", "apply", "-f",
-          scratch("pool.yaml", formatted(R"(
-apiVersion: berth.dev/v1alpha1
-kind: RunnerPool
-metadata: {{name: linux, namespace: ci}}
-spec:
-  github: {{url: "{}", secretName: github, caBundle: {{configMapName: ca}}}}
+// The second schedule is open whenever the first is not, and both need the image's time zone data.
+constexpr std::string_view scheduled_pool = R"(
   maxRunners: 3
   reserve:
     image: localhost/pause:1
     prepull: [localhost/runner:1]
     maxProbe: 0
     schedules:
-      - {{start: "06:00", end: "18:00", timeZone: Asia/Kolkata, spare: 2}}
-      - {{start: "18:00", end: "06:00", timeZone: Asia/Kolkata, spare: 2}}
-  template:
-    spec:
-      containers:
-        - name: runner
-          image: localhost/runner:1
-          command: [/home/runner/run.sh]
-          env: [{{name: GITHUB_STAND_IN, value: "{}"}}]
-          resources: {{requests: {{cpu: 200m, memory: 32Mi}}}})",
-                                         github_url(), runners_url()))});
-  }
-};
+      - {start: "06:00", end: "18:00", timeZone: Asia/Kolkata, spare: 2}
+      - {start: "18:00", end: "06:00", timeZone: Asia/Kolkata, spare: 2})";
 
 TEST_F(RealNode, HelmInstallsTheImageAndJobsRunInContainersThroughAnUpgrade) {
   must({"ctr", "-n", "k8s.io", "images", "import", package("berth-{}-image.tar")});
@@ -120,7 +102,7 @@ TEST_F(RealNode, HelmInstallsTheImageAndJobsRunInContainersThroughAnUpgrade) {
                   "jsonpath={.spec.affinity}"})
                  .text.contains("amd64"));
 
-  apply_pool();
+  apply_pool(scheduled_pool, "200m");
   ASSERT_FALSE(HasFailure());
   EVENTUALLY(figure("scaleSets.linux.advertised") == 2);
   const Words placeholders = pods("berth.dev/role=runner-placeholder", "Running");

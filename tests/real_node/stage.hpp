@@ -67,6 +67,26 @@ class Stage : public testing::Test {
           "github_token=" + github_.credentials.personal_token()});
     must({"kubectl", "create", "configmap", "ca", "-n", space, "--from-literal", "ca.crt=" + certificate_});
   }
+  /// The pool ci/linux and its credentials, with these lines in its spec.
+  void apply_pool(std::string_view lines, std::string_view cpu) {
+    add_credentials("ci");
+    must({"kubectl", "apply", "-f",
+          scratch("pool.yaml", formatted(R"(
+apiVersion: berth.dev/v1alpha1
+kind: RunnerPool
+metadata: {{name: linux, namespace: ci}}
+spec:
+  github: {{url: "{}", secretName: github, caBundle: {{configMapName: ca}}}}{}
+  template:
+    spec:
+      containers:
+        - name: runner
+          image: localhost/runner:1
+          command: [/home/runner/run.sh]
+          env: [{{name: GITHUB_STAND_IN, value: "{}"}}]
+          resources: {{requests: {{cpu: {}, memory: 32Mi}}}})",
+                                         github_url(), lines, runners_url(), cpu))});
+  }
   [[nodiscard]] std::string github_url() const { return github_.origin + "/acme"; }
   /// What run.sh calls.
   [[nodiscard]] std::string runners_url() const { return formatted("http://{}:{}", host_, runners_->port()); }

@@ -81,7 +81,9 @@ class Sandbox : public testing::Test {
   }
 
   static net::CommandOutput run(Words words, StringMap environment = {}) {
-    return net::run_until_done(net::run_command({std::move(words), std::move(environment), 3min, net::Errors::captured})).value();
+    return net::run_until_done(
+               net::run_command({std::move(words), std::move(environment), 3min, net::Errors::captured}))
+        .value();
   }
 
   net::CommandOutput sandbox(Words words, StringMap environment = {}) {

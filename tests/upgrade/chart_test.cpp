@@ -24,25 +24,7 @@ TEST_F(ChartUpgrade, NoJobIsLostOrTakenBack) {
     must({"ctr", "-n", "k8s.io", "images", "import", packages + "-image.tar"});
   install(before);
   must({"kubectl", "create", "namespace", "ci"});
-  add_credentials("ci");
-  must({"kubectl", "apply", "-f",
-        scratch("pool.yaml", formatted(R"(
-apiVersion: berth.dev/v1alpha1
-kind: RunnerPool
-metadata: {{name: linux, namespace: ci}}
-spec:
-  github: {{url: "{}", secretName: github, caBundle: {{configMapName: ca}}}}
-  maxRunners: 4
-  reserve: {{image: localhost/pause:1, spare: 2}}
-  template:
-    spec:
-      containers:
-        - name: runner
-          image: localhost/runner:1
-          command: [/home/runner/run.sh]
-          env: [{{name: GITHUB_STAND_IN, value: "{}"}}]
-          resources: {{requests: {{cpu: 100m, memory: 32Mi}}}})",
-                                       github_url(), runners_url()))});
+  apply_pool("\n  maxRunners: 4\n  reserve: {image: localhost/pause:1, spare: 2}", "100m");
   ASSERT_FALSE(HasFailure());
   EVENTUALLY(figure("scaleSets.linux.advertised") == 2);
   queue_jobs(1, "until [ -e /tmp/go ]; do sleep 0.2; done");

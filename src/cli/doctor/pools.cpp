@@ -170,8 +170,8 @@ net::Task<> visit_reruns(github::Service service, const ExaminedPool* pool, Find
   }
 }
 
-net::Task<Findings> check_account(const Examination* examination, PoolInputs* source, const ExaminedPool* pool,
-                                  control::Accounts* accounts) {
+net::Task<Findings> check_github_account(const Examination* examination, PoolInputs* source, const ExaminedPool* pool,
+                                         control::Accounts* accounts) {
   const auto inputs = co_await source->read(pool->key, &pool->spec);
   if (is_operators_alone(inputs)) co_return Findings(1, left_to_operator(*pool));
   if (!inputs || !inputs->access) {
@@ -262,7 +262,7 @@ net::Task<Findings> check_github(const Examination* examination) {
   control::Accounts accounts;
   std::vector<net::Task<Findings>> tasks;
   for (const ExaminedPool& pool : examination->pools) {
-    if (!pool.spec.workers) tasks.push_back(check_account(examination, &source, &pool, &accounts));
+    if (!pool.spec.workers) tasks.push_back(check_github_account(examination, &source, &pool, &accounts));
   }
   co_return co_await all_of(std::move(tasks));
 }

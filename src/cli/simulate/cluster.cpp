@@ -153,8 +153,11 @@ void note_oddities(ModelCluster& cluster) {
       };
       const auto is_burst = [&](const model::Node& node) { return placement.is_burst_node(node); };
       const std::string name = printable(pool.key.text());
-      if (std::ranges::none_of(kinds, takes_it))
-        cluster.notes.push_back(formatted("No node or group suits the {} pod of {}; see `berth plan`.", side, name));
+      if (std::ranges::none_of(kinds, takes_it)) {
+        const std::string why = kinds.empty() ? "" : misfit(kinds.back(), kinds.back().allocatable, shape);
+        cluster.notes.push_back(formatted("No node or group suits the {} pod of {}{}; see `berth plan`.", side, name,
+                                          why.empty() ? "" : ": one " + printable(why)));
+      }
       if (placement.overflows() && std::ranges::none_of(kinds, is_burst))
         cluster.notes.push_back(formatted("No node or group has the burst label for the {} pod of {}.", side, name));
     };
