@@ -115,5 +115,23 @@ TEST(Stranding, OnlyJobsFromAnOfferOfZeroThatFreeRoomDoesNotDrawAreTold) {
   EXPECT_EQ(stranding.observe({.queued = 5, .offer = 1}, start + 3h), 0);
 }
 
+TEST(ARunnerThatDiesBeforeItsJobIsNamed, GetsNoSuccessorThatWouldTakeAnotherJob) {
+  Scene scene("maxRunners: 5");
+  scene.add({.name = "r1", .role = Role::runner});
+  scene.add_slots(2);
+  scene.hear(1, 0);
+  scene.settle();
+  scene.change("r1", [](model::Pod& pod) {
+    pod.phase = Phase::failed;
+    pod.exit_code = 137;
+  });
+  scene.runners_are_busy = true;
+  scene.book().hear({model::Statistics{.assigned_jobs = 1, .running_jobs = 1},
+                     {{.kind = model::JobEvent::Kind::started, .runner_name = "r1"}}},
+                    scene.now, scene.now);
+  EXPECT_THAT(scene.settle(), Not(Contains(HasSubstr("runner on a"))));
+  EXPECT_EQ(scene.last.counts.desired_runners, 0);
+}
+
 }  // namespace
 }  // namespace berth::decisions

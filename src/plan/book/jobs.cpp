@@ -98,6 +98,9 @@ void Book::hear(const model::JobNews& news, Time now, Time wall_time) {
     if (runner == nullptr) continue;
     Work& work = runner->work;
     starts += work.job.empty() ? 1 : 0;
+    // It has died before this news came, so its job needs no other runner.
+    if (!is_end && work.job.empty() && !runner->alive() && !runner->leaving() && !work.exited_cleanly)
+      state_.unreported[runner->name()] = {.started = true, .until = Time::max()};
     work.job = describe(event);
     work.stray = false;
     work.registration = Registration::done;

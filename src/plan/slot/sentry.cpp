@@ -64,12 +64,12 @@ bool try_node_again(Draft& draft, SlotView& slot) {
   if (!draft.shuns(node)) return false;
   const Suspects::Node& suspect = draft.plan.memory.suspects.nodes.at(node);
   if (suspect.role != model::Role::runner || !draft.reached(suspect.retry_at)) return false;
-  if (std::ranges::contains(draft.crew.on_trial, node, &Tracked::place) || draft.nodes[node].tries_runner) return false;
+  if (std::ranges::contains(draft.crew.on_trial, node, &Tracked::place) || draft.tries_runner) return false;
   if (!has_stranded_job(draft) && !(slot.is<Sentry>() && may_run_another_job(draft))) return false;
   if (slot.slot->is_scouting()) {
     split_scout(draft, slot);
   } else if (std::ranges::all_of(slot.parts, [](const PartView& part) { return part.grade == Grade::held; })) {
-    draft.nodes[node].tries_runner = launch_on_trial(draft, slot);
+    draft.tries_runner = launch_on_trial(draft, slot);
   } else {
     complete(draft, slot);
   }

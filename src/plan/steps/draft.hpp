@@ -89,7 +89,6 @@ struct NodeDraft {
   /// It nominates a pod of a job's priority there, or shows the scheduler one.
   bool nominates = false;
   bool ungates = false;
-  bool tries_runner = false;
 };
 
 /// The nodes that a held placeholder is kept to.
@@ -135,6 +134,8 @@ class Draft {
   Name home;
   /// Some placeholder is being moved.
   bool has_moves = false;
+  /// The limits count a runner on trial only from the next decision, so each starts one at most.
+  bool tries_runner = false;
   std::pmr::map<Name, NodeDraft> nodes{scratch()};
   /// Once they have been needed.
   std::map<model::Role, Hosts> hosts;
