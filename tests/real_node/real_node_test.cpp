@@ -53,6 +53,8 @@ class RealNode : public Stage {
   void expect_records_to_last() {
     queue_jobs(1, "echo about to crash with token=hunter2; until [ -e /tmp/go ]; do sleep 0.2; done; kill -USR1 1");
     EVENTUALLY(run({"berth", "jobs", "--outcome=running"}).text.contains("linux-runner"));
+    // A job can begin before the kubelet has reported its pod.
+    EVENTUALLY(pods("berth.dev/role=runner", "Running").size() == 1);
     const std::string runner = pods("berth.dev/role=runner", "Running").at(0).substr(4);
     must({"kubectl", "rollout", "restart", "deployment/berth", "-n", "berth-system"});
     must({"kubectl", "rollout", "status", "deployment/berth", "-n", "berth-system"});
