@@ -4,6 +4,7 @@
 #include "cli/flags.hpp"
 #include "cli/input/shares.hpp"
 #include "cli/output.hpp"
+#include "explain/words.hpp"
 #include "manifest/templates.hpp"
 
 namespace berth::cli {
@@ -29,9 +30,11 @@ Json side_report(const plan::SideSizing& side) {
   JsonArray nodes;
   for (const plan::NodeFit& node : side.nodes) {
     JsonObject entry{{"name", node.name}, {"count", node.count}, {"fits", node.fits}};
-    if (node.left_out.empty())
+    if (node.left_out) {
+      entry["leftOut"] = explain::in_words(*node.left_out);
+    } else {
       entry.insert({{"free", relevant(node, side.request).to_json()}, {"limitedBy", node.limited_by}});
-    if (!node.left_out.empty()) entry["leftOut"] = node.left_out;
+    }
     nodes.push_back(std::move(entry));
   }
   return {{"name", side.name},   {"request", side.request.to_json()}, {"fits", side.fits}, {"usable", side.usable},
@@ -44,9 +47,10 @@ Json workflow_spec(const SurveyedPool& pool) {
 
 Json pool_report(const SurveyedPool& pool, const plan::Sizing& sizing, const PoolShare& share) {
   const plan::Ceiling& ceiling = sizing.ceiling;
-  JsonObject report{{"name", pool.key.name},  {"namespace", pool.key.space},
-                    {"kind", pool.kind()},    {"ceiling", ceiling.slots ? Json(*ceiling.slots) : Json()},
-                    {"basis", ceiling.basis}, {"working", ceiling.working}};
+  const explain::Statement words = explain::in_words(ceiling);
+  JsonObject report{{"name", pool.key.name}, {"namespace", pool.key.space},
+                    {"kind", pool.kind()},   {"ceiling", ceiling.slots ? Json(*ceiling.slots) : Json()},
+                    {"basis", words.reason}, {"working", words.message}};
   report["share"] = {{"fair", share.fair ? Json(*share.fair) : Json()}, {"budgets", to_json(share.budgets)}};
   JsonArray& sides = array_at(report, "sides");
   for (const plan::SideSizing& side : sizing.sides) sides.push_back(side_report(side));
@@ -73,18 +77,18 @@ std::string side_table(const plan::SideSizing& side) {
   rows[0].append_range(Row{"FITS", "LIMITED BY"});
   for (const plan::NodeFit& node : side.nodes) {
     Row& row = rows.emplace_back(Row{node.count == 1 ? printable(node.name, 70) : formatted("each of {}", node.count)});
-    const model::Resources free = node.left_out.empty() ? relevant(node, side.request) : model::Resources();
+    const model::Resources free = node.left_out ? model::Resources() : relevant(node, side.request);
     for (const auto& [name, amount] : side.request.entries())
       row.push_back(free.has(name) ? readable(name, free[name]) : "-");
-    row.append_range(node.left_out.empty() ? Row{std::to_string(node.fits), node.limited_by}
-                                           : Row{"-", "left out: " + node.left_out});
+    row.append_range(node.left_out ? Row{"-", formatted("left out: {}", explain::in_words(*node.left_out))}
+                                   : Row{std::to_string(node.fits), node.limited_by});
   }
   return to_table(rows);
 }
 
 std::string pool_text(const SurveyedPool& pool, const plan::Sizing& sizing, const PoolShare& share) {
   const plan::Ceiling& ceiling = sizing.ceiling;
-  std::string body = ceiling.working + "\n";
+  std::string body = explain::in_words(ceiling).message + "\n";
   if (share.fair) {
     body +=
         formatted("its fair share of these nodes, while all pools are busy, is {}{}\n", counted(*share.fair, "slot"),
@@ -115,7 +119,7 @@ ExitCode show_plan(const PlanSettings& settings) {
   std::vector<std::string> texts;
   for (const auto& [pool, share] : std::views::zip(survey->pools, shares_in(*survey))) {
     const plan::Sizing sizing = plan::size_pool(pool.spec, pool.blueprint.shape, survey->nodes, survey->others);
-    if (sizing.ceiling.basis == "Measured" && survey->nodes.empty())
+    if (sizing.ceiling.basis == plan::Ceiling::Basis::measured && survey->nodes.empty())
       complain(success,
                formatted("{} is measured, and there are no nodes; give them with -f, or add --live", pool.key.text()));
     if (settings.output == "table") texts.push_back(pool_text(pool, sizing, share));

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/text.hpp"
+#include "explain/words.hpp"
 
 namespace berth::dashboard {
 namespace {
@@ -85,8 +86,9 @@ void Journal::note_success(const plan::Action& action, Time now) {
         if (squatters > 0) add({now, "release", "Removed", "placeholder", "in a job's room", squatters});
       },
       [&](const plan::Retire& retire) {
-        const bool is_routine = retire.verdict == plan::Retire::Verdict::routine;
-        add({now, is_routine ? "release" : "trouble", "Retired", "runner", printable(retire.cause, max_detail)});
+        const bool is_routine = retire.fate.verdict() == plan::Verdict::routine;
+        add({now, is_routine ? "release" : "trouble", "Retired", "runner",
+             printable(explain::in_words(retire.fate), max_detail)});
       },
       [&](const plan::Mark& mark) {
         if (!mark.job.empty()) add({now, "job", "Running", "job", printable(without_id(mark.job), max_detail)});

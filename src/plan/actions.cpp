@@ -11,30 +11,6 @@ std::string_view to_text(Why why) {
   return words.at(static_cast<std::size_t>(why));
 }
 
-std::string_view to_text(Reason reason) {
-  constexpr std::array<std::string_view, 20> words{"Finished",
-                                                   "Cancelled",
-                                                   "Surplus",
-                                                   "Outdated",
-                                                   "Drained",
-                                                   "Reclaimed",
-                                                   "Moved",
-                                                   "RoomLost",
-                                                   "SchedulerStalled",
-                                                   "RunnerLost",
-                                                   "RunnerLingered",
-                                                   "RunnerFailed",
-                                                   "RunnerOutdated",
-                                                   "RunnerNeverRegistered",
-                                                   "RunnerNameTaken",
-                                                   "RunnerRefused",
-                                                   "PlaceholderRefused",
-                                                   "PlaceholderRejected",
-                                                   "QuotaExceeded",
-                                                   "ApiServerFailed"};
-  return words.at(static_cast<std::size_t>(reason));
-}
-
 model::Pod as_created(const NewPod& pod, const Name& space) {
   return {.key = {space, pod.name},
           .role = pod.role,

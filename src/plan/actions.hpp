@@ -7,6 +7,7 @@
 
 #include "model/placement.hpp"
 #include "model/pod.hpp"
+#include "plan/reasons.hpp"
 
 namespace berth::plan {
 
@@ -33,33 +34,6 @@ enum class Why {
   orphan
 };
 std::string_view to_text(Why why);
-
-/// Why a runner goes, or a pod could not be had. The words are the reasons of Events and conditions.
-enum class Reason {
-  finished,
-  cancelled,
-  surplus,
-  outdated,
-  drained,
-  reclaimed,
-  moved,
-  room_lost,
-  /// It was not bound although its room is there, so its slot keeps that room.
-  scheduler_stalled,
-  runner_lost,
-  runner_lingered,
-  runner_failed,
-  runner_outdated,
-  runner_never_registered,
-  runner_name_taken,
-  runner_refused,
-  placeholder_refused,
-  placeholder_rejected,
-  quota_exceeded,
-  /// It gave no answer, or one that may be different next time.
-  api_server_failed,
-};
-std::string_view to_text(Reason reason);
 
 struct Removal {
   PodRef pod;
@@ -153,21 +127,8 @@ struct Register {
 
 /// Deregisters a runner and, unless GitHub calls it busy, deletes it.
 struct Retire {
-  enum class Verdict {
-    routine,
-    /// Worth a warning.
-    lost,
-    /// Counts towards backing off.
-    failed_to_start,
-    /// A clean exit with no job known: a failure to start if GitHub still had the runner.
-    suspect,
-  };
-
   PodRef runner;
-  Verdict verdict = Verdict::routine;
-  Reason reason = Reason::finished;
-  /// In words, for an Event.
-  std::string cause;
+  Fate fate;
   std::string job;
   Time launched_at;
   /// Empty unless it was bound.
@@ -177,11 +138,6 @@ struct Retire {
   /// Its node cannot confirm that it has stopped.
   bool force = false;
 };
-
-/// Whether a runner that goes for this reason before it is bound may have been failed by its room. If not, that stays.
-constexpr bool may_be_its_room(Reason reason) {
-  return reason == Reason::room_lost || reason == Reason::runner_lost || reason == Reason::runner_failed;
-}
 
 /// Writes on a pod what it serves, and sets its protection.
 struct Mark {

@@ -3,6 +3,7 @@
 #include "plan/room/ledger.hpp"
 #include "plan/sharing/registrations.hpp"
 #include "plan/state.hpp"
+#include "plan/waits.hpp"
 
 namespace berth::plan {
 
@@ -39,19 +40,13 @@ struct Counts {
   bool operator==(const Counts&) const = default;
 };
 
-/// Why something waits: a condition's reason, and words for a person.
-struct Wait {
-  std::string reason;
-  std::string message;
-};
-
 struct Plan {
   std::vector<Action> actions;
   Offer offer;
   Counts counts;
   /// What keeps the pool from the room that it wants, and its workflow and step pods from their nodes.
-  std::optional<Wait> room_wait;
-  std::optional<Wait> hook_wait;
+  std::optional<RoomWait> room_wait;
+  std::optional<HookWait> hook_wait;
   /// The suspected nodes that it keeps off.
   std::vector<Name> shunned;
   /// Runners fail to start, so the pool takes no jobs until a trial runner stays up.

@@ -48,8 +48,7 @@ struct Setback {
   int count = 0;
   Time at;
   Time retry_at;
-  Reason reason = Reason::runner_failed;
-  std::string message;
+  Failure last;
 };
 
 /// After this many failures in a row to start a runner, a pool takes no more jobs until a trial runner stays up.
@@ -122,9 +121,13 @@ struct Memory {
 
 /// Where measured memory use has put the ceiling.
 struct Autoscaled {
+  enum class Trend { unread, pod_unschedulable, use_unknown, node_pressed, no_headroom, steady, rising };
+
   int slots = 0;
   int calm_readings = 0;
-  std::string why = "memory use has not been read yet";
+  Trend trend = Trend::unread;
+  /// The pressed node, or why use is unknown.
+  std::string detail;
   /// The metrics API did not answer.
   bool blind = false;
 };

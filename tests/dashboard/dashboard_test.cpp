@@ -119,11 +119,11 @@ TEST(Histories, AStepShowsItsPeakAndTheLineStartsFromWhatCameBefore) {
 TEST_F(Board, TellsWhatHappenedAndNotWhatWasTried) {
   using Kind = plan::Outcome::Kind;
   add_pool("linux");
-  const plan::Retire retire{.verdict = plan::Retire::Verdict::lost, .cause = "ran out of memory"};
+  const plan::Retire retire{.fate = {plan::Fate::Kind::failed_in_job, "OOMKilled"}};
   for (int attempt = 0; attempt < 7; ++attempt) decide("linux", retire, {Kind::busy});
   decide("linux", retire);
   decide("linux", plan::Reserve(), {Kind::refused, "pods \"linux-slot-abcde\" is forbidden"});
-  EXPECT_THAT(decisions(), ElementsAre("Could not create 1 pod: refused", "Retired 1 runner: ran out of memory"));
+  EXPECT_THAT(decisions(), ElementsAre("Could not create 1 pod: refused", "Retired 1 runner: failed: OOMKilled"));
 }
 
 TEST(Histories, OutliveTheProcessWithAGapBetween) {

@@ -1,5 +1,6 @@
 // Telling a bad node from a bad template, and nodes that have less than their pods take.
 #include "base/text.hpp"
+#include "explain/words.hpp"
 #include "tests/decisions/scene.hpp"
 
 namespace berth::decisions {
@@ -44,7 +45,7 @@ TEST(BadNodes, OnePlaceholderStaysToKeepTheNextOnesAway) {
     pod.node = "b";
     pod.phase = Phase::running;
   });
-  EXPECT_THAT(scene.book().take_notices().at(0).message,
+  EXPECT_THAT(explain::in_words(scene.book().take_notices().at(0)).message,
               HasSubstr("on node a, though they do on others: ErrImagePull"));
 }
 

@@ -1,5 +1,6 @@
 // Burst placement, the scale-up delay and the way back to fixed nodes.
 #include "base/text.hpp"
+#include "explain/words.hpp"
 #include "tests/decisions/scene.hpp"
 
 namespace berth::decisions {
@@ -72,14 +73,14 @@ TEST(Delay, AppliesOnceAndAReplacementDoesNotRestartIt) {
   Scene scene(bursting("eligibility: {ci: '1'}, scaleUpDelay: 12m"));
   fill(scene);
   EXPECT_THAT(next_placeholder(scene, 0s).held_to.value(), ElementsAre("host-a"));
-  EXPECT_EQ(scene.last.room_wait.value().reason, "ScaleUpDelayed");
+  EXPECT_EQ(explain::in_words(scene.last.room_wait.value()).reason, "ScaleUpDelayed");
   EXPECT_EQ(next_placeholder(scene, 5min).waited, 5min) << "it timed out";
   scene.now += 1min;
   scene.remove(scene.made.back().name);
   EXPECT_EQ(next_placeholder(scene, 0s).waited, 6min) << "somebody deleted it";
   EXPECT_TRUE(next_placeholder(scene, 6min - 1s).held_to);
   EXPECT_FALSE(next_placeholder(scene, 1s).held_to);
-  EXPECT_EQ(scene.last.room_wait.value().reason, "Unschedulable");
+  EXPECT_EQ(explain::in_words(scene.last.room_wait.value()).reason, "Unschedulable");
 
   scene.crowd(0);
   scene.change(scene.made.back().name, [](model::Pod& pod) {

@@ -1,5 +1,6 @@
 // The offer, the stock of slots and the hand-over.
 #include "base/text.hpp"
+#include "explain/words.hpp"
 #include "tests/decisions/scene.hpp"
 
 namespace berth::decisions {
@@ -90,7 +91,7 @@ TEST(Stock, APlaceholderThatItsNodeRejectsIsTriedAgainAfterABackOff) {
     pod.trouble = model::Trouble("TopologyAffinityError");
   });
   EXPECT_THAT(scene.settle(), ElementsAre("delete s1 (terminal)"));
-  EXPECT_THAT(scene.last.room_wait.value().message, HasSubstr("TopologyAffinityError"));
+  EXPECT_THAT(explain::in_words(scene.last.room_wait.value()).message, HasSubstr("TopologyAffinityError"));
   EXPECT_THAT(scene.after(500ms), ElementsAre("create runner-placeholder"));
 }
 
@@ -240,7 +241,7 @@ TEST(Stock, AQuotaLimitsTheStockBeforeTheApiServerHasTo) {
       model::Quota{.key = {"ci", "q"}, .hard = {{"requests.cpu", 4000}}, .used = {{"requests.cpu", 1000}}});
   scene.add_slots(1);
   EXPECT_EQ(scene.settle().size(), 3);
-  EXPECT_EQ(scene.last.room_wait.value().reason, "QuotaExceeded");
+  EXPECT_EQ(explain::in_words(scene.last.room_wait.value()).reason, "QuotaExceeded");
 }
 
 TEST(HandOver, DeletesThePlaceholderThenCreatesThePodPinnedAndRefillsLast) {
@@ -295,7 +296,7 @@ TEST(Runners, OneThatCannotStartIsGivenUpSoonerThanOneThatIsSlow) {
     scene.hear(1, 0);
     EXPECT_THAT(scene.after(patience - 1s), IsEmpty()) << trouble;
     EXPECT_THAT(scene.after(1s), Contains("retire r1 (RunnerFailed)")) << trouble;
-    EXPECT_THAT(scene.book().take_notices().back().message, HasSubstr(told));
+    EXPECT_THAT(explain::in_words(scene.book().take_notices().back()).message, HasSubstr(told));
   }
 }
 
@@ -384,7 +385,7 @@ TEST(Runners, ALostJobThatFillsTheOfferIsTheReasonToWait) {
   scene.change("r1", [](model::Pod& pod) { pod.terminating = true; });
   scene.settle();
   EXPECT_EQ(scene.last.offer.total, 1);
-  EXPECT_EQ(scene.last.room_wait.value_or(plan::Wait()).message,
+  EXPECT_EQ(explain::in_words(scene.last.room_wait.value()).message,
             "1 runner placeholder Pending: 0/1 nodes are available; GitHub still counts 1 lost job against the offer");
   scene.hear(0, 0);
   scene.settle();
@@ -397,7 +398,7 @@ TEST(Runners, OneThatIsCutOffBeforeItsJobStartsIsTheReasonToWait) {
   scene.hear(1, 0);
   scene.add_node({.name = "a", .ready = false});
   scene.settle();
-  EXPECT_EQ(scene.last.room_wait.value_or(plan::Wait()).message, "runner r1 is on node a, which is not ready");
+  EXPECT_EQ(explain::in_words(scene.last.room_wait.value()).message, "runner r1 is on node a, which is not ready");
 }
 
 TEST(Runners, ALowerCeilingDropsNoJobThatStillWaitsForItsRoom) {

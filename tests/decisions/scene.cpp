@@ -165,7 +165,7 @@ void Scene::carry_out(const plan::Action& action, const std::string& pool, Words
     finish(it);
   };
   const auto retire = [&](const plan::Retire& it) {
-    done.push_back(formatted("retire {} ({})", it.runner.key.name, to_text(it.reason)));
+    done.push_back(formatted("retire {} ({})", it.runner.key.name, to_text(it.fate.reason())));
     book(pool).finished(it, {runners_are_busy ? plan::Outcome::Kind::busy : plan::Outcome::Kind::done}, now);
     if (!runners_are_busy) remove(it.runner.key.name);
   };

@@ -1,5 +1,6 @@
 // Ceilings: uniform, measured and autoscaled.
 #include "base/text.hpp"
+#include "explain/words.hpp"
 #include "plan/ceiling/autoscale.hpp"
 #include "tests/decisions/scene.hpp"
 
@@ -74,7 +75,8 @@ TEST(Sizing, MeasuredLeavesTheMarginOffNodesThatTheirPodCountLimits) {
                                  .add({"b"}, "{cpu: 16, memory: 64Gi}", "pods: 4")
                                  .size(measured("{cpu: 2, memory: 4Gi}", "70"));
   EXPECT_EQ(mixed.ceiling.slots, 11);
-  EXPECT_EQ(mixed.ceiling.working, "room for 14 runners on 2 fixed nodes, limited by cpu and pods; 11 at 70%");
+  EXPECT_EQ(explain::in_words(mixed.ceiling).message,
+            "room for 14 runners on 2 fixed nodes, limited by cpu and pods; 11 at 70%");
   EXPECT_EQ(Cluster().add({"a"}, "{cpu: 12, memory: 48Gi, pods: 6}").ceiling(measured("{cpu: 2, memory: 4Gi}", "50")),
             3);
 }
@@ -98,7 +100,8 @@ TEST(Sizing, MeasuredCountsOnlyFixedNodesThatCanTakeThePod) {
       "{cpu: 1}",
       "sizing: {measured: {}}, placement: {eligibility: {ci: 'yes'}, burst: {nodeLabelKey: spot, maxRunners: 100}}");
   Words reasons;
-  for (const plan::NodeFit& node : cluster.size(spec).sides.at(0).nodes) reasons.push_back(node.left_out);
+  for (const plan::NodeFit& node : cluster.size(spec).sides.at(0).nodes)
+    reasons.emplace_back(node.left_out ? explain::in_words(*node.left_out) : "");
   EXPECT_THAT(reasons, ElementsAre("burst node", "cordoned", "", "not selected", "tainted", "not ready"));
   EXPECT_EQ(cluster.ceiling(spec), 104);
   EXPECT_EQ(cluster.size(spec, plan::ClosedNodes::counted).ceiling.slots, 112);
@@ -190,7 +193,7 @@ TEST(Autoscale, FallsAtOnceAndRisesByOneAfterTwoCalmReadings) {
     scene.book().set_autoscaled({.slots = row.before});
     for (const int ceiling : row.after) {
       scene.book().set_autoscaled(plan::autoscale(scene.book().state(), scene.fleet->nodes(), use));
-      EXPECT_EQ(plan::ceiling_of(scene.book().state()).slots, ceiling) << row.name;
+      EXPECT_EQ(plan::ceiling_slots(scene.book().state()), ceiling) << row.name;
     }
   }
 }

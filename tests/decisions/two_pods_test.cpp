@@ -1,5 +1,6 @@
 // Slots of two pods, and pools that share too little room.
 #include "base/text.hpp"
+#include "explain/words.hpp"
 #include "tests/decisions/scene.hpp"
 
 namespace berth::decisions {
@@ -214,7 +215,7 @@ TEST(TwoPods, AClaimThatIsLostIsReservedAgainAndReported) {
   scene.settle();
   scene.remove("w1");
   EXPECT_THAT(scene.settle(), ElementsAre("create workflow-placeholder"));
-  EXPECT_EQ(scene.book().take_notices().back().reason, "RoomLost");
+  EXPECT_EQ(explain::in_words(scene.book().take_notices().back()).reason, "RoomLost");
 }
 
 TEST(TwoPods, AClaimLeavesANodeThatItsPodCouldNotUseAnyMoreButStaysThroughADrain) {

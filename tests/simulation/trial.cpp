@@ -41,18 +41,20 @@ std::string in_words(const plan::Action& action) {
     return words;
   };
   return std::visit(
-      Overloaded{
-          swap, [&](const plan::Reserve& it) { return creation(it.pod); },
-          [&](const plan::Release& it) { return removals({it.removal}); },
-          [&](const plan::MakeWay& it) {
-            return formatted("{}for {}@{}", removals(it.predecessors), it.pod.key.name, it.nomination.value_or("-"));
-          },
-          [](const plan::Ungate& it) { return "ungate " + it.pod.key.name; },
-          [](const plan::Register& it) { return "register " + it.runner.key.name; },
-          [](const plan::Retire& it) { return formatted("retire {} ({})", it.runner.key.name, to_text(it.reason)); },
-          [](const plan::Mark& it) { return formatted("mark {} {} {}", it.pod.key.name, it.slot, it.runner); },
-          [](const plan::Steer& it) { return "steer " + it.pod.key.name + "@" + it.node; },
-          [](const plan::Acquire& it) { return formatted("acquire {}", it.requests.size()); }},
+      Overloaded{swap, [&](const plan::Reserve& it) { return creation(it.pod); },
+                 [&](const plan::Release& it) { return removals({it.removal}); },
+                 [&](const plan::MakeWay& it) {
+                   return formatted("{}for {}@{}", removals(it.predecessors), it.pod.key.name,
+                                    it.nomination.value_or("-"));
+                 },
+                 [](const plan::Ungate& it) { return "ungate " + it.pod.key.name; },
+                 [](const plan::Register& it) { return "register " + it.runner.key.name; },
+                 [](const plan::Retire& it) {
+                   return formatted("retire {} ({})", it.runner.key.name, to_text(it.fate.reason()));
+                 },
+                 [](const plan::Mark& it) { return formatted("mark {} {} {}", it.pod.key.name, it.slot, it.runner); },
+                 [](const plan::Steer& it) { return "steer " + it.pod.key.name + "@" + it.node; },
+                 [](const plan::Acquire& it) { return formatted("acquire {}", it.requests.size()); }},
       action);
 }
 

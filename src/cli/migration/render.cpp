@@ -5,6 +5,7 @@
 #include "cli/input/survey.hpp"
 #include "cli/migration/render_pods.hpp"
 #include "cli/output.hpp"
+#include "explain/words.hpp"
 #include "migration/arc_values.hpp"
 
 namespace berth::cli {
@@ -34,16 +35,17 @@ ExitCode render(const RenderSettings& settings) {
                                               plan::ClosedNodes::counted);
   const auto has_no_node = [](const plan::SideSizing& side) {
     return side.burst == 0 &&
-           std::ranges::none_of(side.nodes, [](const plan::NodeFit& node) { return node.left_out.empty(); });
+           std::ranges::all_of(side.nodes, [](const plan::NodeFit& node) { return node.left_out.has_value(); });
   };
-  if (sizing.ceiling.basis == "Measured" && (survey->nodes.empty() || std::ranges::any_of(sizing.sides, has_no_node)))
+  if (sizing.ceiling.basis == plan::Ceiling::Basis::measured &&
+      (survey->nodes.empty() || std::ranges::any_of(sizing.sides, has_no_node)))
     return complain(bad_usage,
                     pool.key.text() + " is measured, and no node suits it; give nodes with -f, or add --live");
 
   const migration::ArcValues arc = migration::arc_values(pool.spec, pool.key.name, sizing.ceiling.slots);
   for (const std::string& warning : arc.warnings) complain(success, warning);
-  const std::string header =
-      formatted("# Values for the chart gha-runner-scale-set.\n# maxRunners: {}\n", printable(sizing.ceiling.working));
+  const std::string header = formatted("# Values for the chart gha-runner-scale-set.\n# maxRunners: {}\n",
+                                       printable(explain::in_words(sizing.ceiling).message));
   print((settings.output == "yaml" ? header : "") + to_format(arc.values, settings.output));
   return success;
 }

@@ -91,7 +91,7 @@ void Chronicle::note_outcome(const plan::Action& action, const plan::Outcome& ou
   if (retire == nullptr) return;
   const std::string& runner = retire->runner.key.name;
   if (outcome.kind == Kind::busy && recorder_.note_still_busy(runner, net::wall_time())) fetch_log(retire->runner.key);
-  if (retire->verdict == plan::Retire::Verdict::suspect && outcome.kind == Kind::absent && !retire->skip_github)
+  if (retire->fate.verdict() == plan::Verdict::suspect && outcome.kind == Kind::absent && !retire->skip_github)
     recorder_.note_spent(runner);
   publish();
 }
@@ -99,12 +99,12 @@ void Chronicle::note_outcome(const plan::Action& action, const plan::Outcome& ou
 net::Task<> Chronicle::before_deletion(plan::Retire action, bool was_registered) {
   const std::string& runner = action.runner.key.name;
   if (action.force) recorder_.note_mishap(runner, {Cause::node_lost, "runner", runner}, net::wall_time());
-  if (action.reason == plan::Reason::runner_never_registered) {
+  if (action.fate.kind == plan::Fate::Kind::never_registered) {
     recorder_.note_mishap(runner, {Cause::never_registered, "runner", runner}, net::wall_time());
     fetch_log(action.runner.key);
   }
   // The runner's start script turns most failures into a clean exit.
-  if (action.verdict == plan::Retire::Verdict::suspect && was_registered) {
+  if (action.fate.verdict() == plan::Verdict::suspect && was_registered) {
     recorder_.note_mishap(runner, {Cause::crashed, "runner", runner, "", "it exited without a job"}, net::wall_time());
     fetch_log(action.runner.key);
   }

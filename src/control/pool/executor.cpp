@@ -1,5 +1,6 @@
 #include "control/pool/executor.hpp"
 
+#include "explain/words.hpp"
 #include "net/log.hpp"
 #include "net/retry.hpp"
 
@@ -227,7 +228,7 @@ net::Task<Outcome> Executor::delete_runner(plan::Retire action) {
   const bool needs_delete = !pod->terminating || action.force;
 
   // The hooks clean up after themselves, but only when the job ends in good order.
-  const bool cut_short = action.verdict == plan::Retire::Verdict::lost ||
+  const bool cut_short = action.fate.verdict() == plan::Verdict::lost ||
                          (!action.job.empty() && (pod->exit_code != 0 || pod->terminating));
   if (cut_short && book().state().settings.spec->has_workflow_pods()) {
     const Outcome swept = co_await wiring_.pods->sweep_after_hooks(action.runner);
@@ -241,10 +242,10 @@ net::Task<Outcome> Executor::delete_runner(plan::Retire action) {
 }
 
 net::Task<Outcome> Executor::perform(plan::Retire action) {
-  log::debug("retiring a runner", {{"pod", action.runner.key.text()}, {"cause", action.cause}});
+  log::debug("retiring a runner", {{"pod", action.runner.key.text()}, {"cause", explain::in_words(action.fate)}});
   Outcome outcome{Kind::absent};
   // A removal by ID succeeds for a runner that has gone, so only a look-up by name tells whether it took a job.
-  if (action.verdict == plan::Retire::Verdict::suspect) runner_ids_.erase(action.runner.key.name);
+  if (action.fate.verdict() == plan::Verdict::suspect) runner_ids_.erase(action.runner.key.name);
   if (!action.skip_github) outcome = co_await deregister(action.runner.key.name);
   if (outcome.ok()) {
     runner_ids_.erase(action.runner.key.name);

@@ -342,7 +342,8 @@ void Pool::tell_notices() {
             counted(stranded, "job")));
   }
   for (const plan::Notice& notice : book_.take_notices()) {
-    events_.warning(notice.reason, notice.message);
+    const explain::Statement words = explain::in_words(notice);
+    events_.warning(words.reason, words.message);
     metrics_.count_notice(notice);
   }
 }

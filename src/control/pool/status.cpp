@@ -31,11 +31,11 @@ Condition runners_healthy(const Report& report) {
   if (report.plan->registration_stalled)
     return fails("RunnersHealthy", {"RegistrationFailed", state.registration_problem});
   if (state.starts.count == 0) return holds("RunnersHealthy", "Starting", "runners start as they should");
+  const explain::Statement last = explain::in_words(state.starts.last);
   return fails("RunnersHealthy",
-               {std::string(to_text(state.starts.reason)),
-                formatted("{} in a row{}. {}", counted(state.starts.count, "failure"),
-                          report.plan->failing ? "; no jobs are taken until a trial runner stays up" : "",
-                          state.starts.message)});
+               {last.reason, formatted("{} in a row{}. {}", counted(state.starts.count, "failure"),
+                                       report.plan->failing ? "; no jobs are taken until a trial runner stays up" : "",
+                                       last.message)});
 }
 
 Condition has_requests(const model::SlotShape& shape) {
@@ -82,7 +82,7 @@ std::vector<Condition> conditions_of(const Report& report, Time wall_time) {
   }
   if (settings.spec->has_workflow_pods()) {
     conditions.push_back(report.plan->hook_wait
-                             ? fails("JobPodsPlaced", *report.plan->hook_wait)
+                             ? fails("JobPodsPlaced", explain::in_words(*report.plan->hook_wait))
                              : holds("JobPodsPlaced", "Placed", "no workflow or step pod waits for room"));
   }
   if (settings.spec->demand.has_source()) {

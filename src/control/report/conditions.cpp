@@ -8,16 +8,18 @@
 namespace berth::control {
 namespace {
 
-Condition reserved(const model::PoolSpec& spec, const plan::Ceiling& ceiling, const plan::Plan& plan) {
+Condition reserved(const plan::PoolState& state, const plan::Plan& plan) {
+  const model::PoolSpec& spec = *state.settings.spec;
+  const std::optional<int> ceiling = plan::ceiling_slots(state);
   const plan::Counts& counts = plan.counts;
-  if (plan.room_wait) return fails("Reserved", *plan.room_wait);
+  if (plan.room_wait) return fails("Reserved", explain::in_words(*plan.room_wait));
   if (counts.reserved < counts.wanted) {
     return fails("Reserved", {"Reserving", formatted("{} of {} secured; the rest are starting", counts.reserved,
                                                      counted(counts.wanted, "slot"))});
   }
-  if (ceiling.slots && spec.max_runners != 0 && counts.desired_runners + counts.wanted >= *ceiling.slots) {
+  if (ceiling && spec.max_runners != 0 && counts.desired_runners + counts.wanted >= *ceiling) {
     return holds("Reserved", spec.max_runners ? "AtMaxRunners" : "AtCeiling",
-                 formatted("the pool is at its ceiling of {}: {}", *ceiling.slots, ceiling.working));
+                 formatted("the pool is at its ceiling of {}: {}", *ceiling, explain::ceiling_in_words(state).message));
   }
   if (spec.reserve.max && counts.wanted >= spec.reserve.max)
     return holds("Reserved", "AtReserveMax", formatted("unclaimed slots are at reserve.max, {}", *spec.reserve.max));
@@ -32,17 +34,19 @@ Condition nodes_healthy(const plan::Plan& plan) {
   for (const auto& [node, suspect] : suspects.nodes) {
     if (!suspect.is_proven && !std::ranges::contains(plan.shunned, node)) continue;
     is_proven |= suspect.is_proven;
-    if (lines.size() < most_named) lines.push_back(suspects.describe(node));
+    if (lines.size() < most_named) lines.push_back(explain::in_words(node, suspect));
   }
   if (lines.empty()) return holds("NodesHealthy", "NoneFailing", "no node is known to fail the pool's pods");
   if (plan.shunned.size() > most_named) lines.push_back(formatted("{} are set aside in all", plan.shunned.size()));
   return fails("NodesHealthy", {is_proven ? "NodeFailing" : "ComparingNodes", join(lines, "; ")});
 }
 
-Condition sized(const plan::Ceiling& ceiling) {
-  if (ceiling.slots == 0 && ceiling.basis != "MaxRunners") return fails("Sized", {"NoRoom", ceiling.working});
-  if (ceiling.basis == "MetricsUnavailable") return fails("Sized", {ceiling.basis, ceiling.working});
-  return holds("Sized", ceiling.basis, ceiling.working);
+Condition sized(const plan::PoolState& state) {
+  const explain::Statement words = explain::ceiling_in_words(state);
+  if (plan::ceiling_slots(state) == 0 && state.sized.basis != plan::Ceiling::Basis::max_runners)
+    return fails("Sized", {"NoRoom", words.message});
+  const bool is_blind = plan::follows_memory_use(state) && state.autoscaled.blind;
+  return is_blind ? fails("Sized", words) : holds("Sized", words.reason, words.message);
 }
 
 }  // namespace
@@ -87,9 +91,8 @@ std::vector<Condition> room_conditions(const plan::PoolState& state, const plan:
   if (architecture) conditions.push_back(*architecture);
   if (state.settings.shape.empty()) return conditions;
   const model::PoolSpec& spec = *state.settings.spec;
-  const plan::Ceiling ceiling = plan::ceiling_of(state);
-  conditions.push_back(reserved(spec, ceiling, plan));
-  if (ceiling.slots && (spec.sizing || !spec.max_runners)) conditions.push_back(sized(ceiling));
+  conditions.push_back(reserved(state, plan));
+  if (plan::ceiling_slots(state) && (spec.sizing || !spec.max_runners)) conditions.push_back(sized(state));
   conditions.push_back(priority_problem ? fails("PrioritiesOrdered", {"DoesNotOutrank", *priority_problem})
                                         : holds("PrioritiesOrdered", "Outranks", "each pod outranks its placeholder"));
   if (twins) conditions.push_back(*twins);
@@ -98,7 +101,7 @@ std::vector<Condition> room_conditions(const plan::PoolState& state, const plan:
 }
 
 Json ceiling_field(const plan::PoolState& state) {
-  const auto slots = plan::ceiling_of(state).slots;
+  const auto slots = plan::ceiling_slots(state);
   return slots ? Json(*slots) : Json();
 }
 

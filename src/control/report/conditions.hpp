@@ -1,12 +1,12 @@
 #pragma once
 
+#include "explain/words.hpp"
 #include "plan/decide.hpp"
 
 // The conditions that every kind's status is made of.
 namespace berth::control {
 
-/// A condition's reason, and words for a person.
-using Problem = plan::Wait;
+using Problem = explain::Statement;
 
 /// One may hold commands for every pool of a namespace. Kubernetes allows 32,768 bytes.
 inline constexpr std::size_t longest_message = 30'000;

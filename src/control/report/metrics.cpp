@@ -14,6 +14,7 @@
 
 #include "base/text.hpp"
 #include "base/version.hpp"
+#include "explain/words.hpp"
 #include "net/loop.hpp"
 #include "plan/ceiling/autoscale.hpp"
 
@@ -229,7 +230,7 @@ void PoolMetrics::set_gauges(const Reading& reading) {
       {{"gha_busy_runners", "Runners with a job, by GitHub's count."}, github.busy_runners},
       {{"gha_idle_runners", "Runners without a job, by GitHub's count."}, github.idle_runners},
       {{"gha_min_runners", "minRunners, after schedules."}, counts.min_runners},
-      {{"gha_max_runners", "The ceiling."}, plan::ceiling_of(state).slots.value_or(std::numeric_limits<int>::max())},
+      {{"gha_max_runners", "The ceiling."}, plan::ceiling_slots(state).value_or(std::numeric_limits<int>::max())},
       {{"gha_desired_runners", "Runners that the pool should have."}, counts.desired_runners},
       {{"gha_controller_pending_ephemeral_runners", "Runners that have not started."}, counts.starting_runners},
       {{"gha_controller_running_ephemeral_runners", "Runners that have started."},
@@ -342,8 +343,8 @@ void PoolMetrics::count_deletion(plan::Why why, bool succeeded) {
 }
 
 void PoolMetrics::count_notice(const plan::Notice& notice) {
-  const Labels labels{{"reason", notice.reason}};
-  if (notice.is_surprise) {
+  const Labels labels{{"reason", explain::in_words(notice).reason}};
+  if (is_surprise(notice)) {
     series_->count({"berth_github_surprises_total", "Times that GitHub did not do as Berth assumes."}, labels);
   } else {
     series_->count({"berth_losses_total", "Runners and room that were lost."}, labels);

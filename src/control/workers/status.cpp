@@ -24,7 +24,7 @@ Condition scheduled(const WorkerReport& report, const plan::PoolState& state, co
     const bool is_held = worker.awaits_steering() && plan.room_wait;
     if (!is_held && !worker.pod.unschedulable) continue;
     ++waiting;
-    cause = is_held ? plan.room_wait->message : worker.pod.unschedulable.words;
+    cause = is_held ? explain::in_words(*plan.room_wait).message : worker.pod.unschedulable.words;
   }
   if (waiting == 0) return holds("Scheduled", "Scheduled", "no worker waits for a node");
   return fails("Scheduled", {"Unschedulable", formatted("{} Pending: {}", counted(waiting, "worker"), cause)});

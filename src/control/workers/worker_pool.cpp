@@ -142,7 +142,10 @@ void WorkerPool::pass() {
   book_.configure(std::move(settings));
 
   pilot_.decide(view.stale.has_value());
-  for (const plan::Notice& notice : book_.take_notices()) events_.warning(notice.reason, notice.message);
+  for (const plan::Notice& notice : book_.take_notices()) {
+    const explain::Statement words = explain::in_words(notice);
+    events_.warning(words.reason, words.message);
+  }
   if (accepted_spec_ && !view.stale) {
     const plan::Replicas replicas = plan::replicas_of(book_.state());
     report_.replicas = replicas.count;

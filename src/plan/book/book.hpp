@@ -2,17 +2,10 @@
 
 #include <functional>
 
+#include "plan/book/notices.hpp"
 #include "plan/decide.hpp"
 
 namespace berth::plan {
-
-/// Something that happened to a pool which its owner should hear of.
-struct Notice {
-  std::string reason;
-  std::string message;
-  /// Nothing was lost, but GitHub did not do as Berth assumes.
-  bool is_surprise = false;
-};
 
 /// Keeps one pool's state up to date from what is observed, what is decided and how that went. It does no I/O.
 class Book {
@@ -42,7 +35,7 @@ class Book {
   // jobs.cpp: GitHub.
   Polls& polls() { return state_.polls; }
   void note_surprise(std::string reason, std::string message) {
-    notices_.push_back({std::move(reason), std::move(message), true});
+    notices_.emplace_back(Surprise{std::move(reason), std::move(message)});
   }
   /// Hearing the same news twice changes nothing.
   void hear(const model::JobNews& news, Time now, Time wall_time);
@@ -123,8 +116,8 @@ class Book {
   /// Runs `change`, after which the pod's part has the promise that it had before, with no heir.
   void keeping_promise(Tracked& heir, const std::function<void()>& change);
   void note_still_busy(Tracked& runner, Time now);
-  void note_failed_start(Time runner_since, Reason reason, std::string message, Time now);
-  void note_failed_reservation(Reason reason, std::string message, Time now);
+  void note_failed_start(Time runner_since, Failure failure, Time now);
+  void note_failed_reservation(PodRefused refusal, Time now);
 
   PoolState state_;
   Ledger* ledger_;

@@ -140,9 +140,7 @@ void Book::check_against_offer(const model::Statistics& said, Time now) {
   if (!state_.statistics || !state_.heard || state_.polls.has_unknown_offers(now)) return;
   // A runner that waits takes a job whatever the offer.
   if (said.assigned_jobs <= std::max({allowed, state_.heard->assigned_jobs, said.registered_runners})) return;
-  note_surprise("AssignedAboveOffer",
-                formatted("GitHub has assigned {} against an offer of {}; reserving room for them",
-                          counted(said.assigned_jobs, "job"), allowed));
+  notices_.emplace_back(AssignedAboveOffer{said.assigned_jobs, allowed});
 }
 
 bool Book::doubts_statistics() const {

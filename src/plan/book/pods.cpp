@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "plan/book/book.hpp"
 
 namespace berth::plan {
@@ -145,7 +144,7 @@ void Book::note_progress(Tracked& tracked, bool adopted, Time now) {
 void Book::note_start(const Tracked& tracked, Time now) {
   Suspects& suspects = state_.memory.suspects;
   for (const Name& node : suspects.note_start(tracked.pod.node, tracked.pod.role, tracked.at.running.value_or(now)))
-    notices_.push_back({"NodeFailing", "Reserving elsewhere, as " + suspects.describe(node)});
+    notices_.emplace_back(NodeFailing{node, suspects.nodes.at(node)});
 }
 
 /// GitHub shows only that a step has failed, and the hooks delete the pod that says why.
@@ -153,10 +152,8 @@ void Book::note_kill(const Tracked& tracked) {
   const model::Pod& pod = tracked.pod;
   if (pod.role != Role::workflow && pod.role != Role::step) return;
   const Tracked* runner = state_.pod(pod.runner);
-  const bool is_named = runner != nullptr && runner->has_job();
-  notices_.push_back(
-      {"JobPodKilled", formatted("Pod {} on node {} was killed: {}; its job was {}", pod.key.name, pod.node,
-                                 pod.trouble.words, is_named ? runner->work.job : "that of runner " + pod.runner)});
+  notices_.emplace_back(
+      JobPodKilled{pod.key.name, pod.node, pod.trouble.words, pod.runner, runner != nullptr ? runner->work.job : ""});
 }
 
 void Book::note_binding(Tracked& tracked, Time now) {
@@ -183,21 +180,13 @@ void Book::note_lost_placeholder(const Tracked& tracked, Time now) {
   const Part& part = tracked.slot->parts.at(tracked.part);
   if (!tracked.at.running && !(preempted && tracked.is_successor())) {
     if (pod.phase == model::Phase::failed && !pod.terminating) {
-      note_failed_reservation(Reason::placeholder_rejected,
-                              formatted("node {} did not run a placeholder: {}", pod.node, pod.trouble.words), now);
+      note_failed_reservation({Reason::placeholder_rejected, pod.role, pod.node, pod.trouble.words}, now);
       state_.memory.suspects.note_failure(pod.node, pod.role, tracked.at.created, pod.trouble.words, now);
     }
     return;
   }
   if (tracked.tenure != Tenure::settled || !part.node().empty()) return;
-  const std::string reason(to_text(Reason::room_lost));
-  if (!pod.runner.empty()) {
-    notices_.push_back({reason, formatted("The workflow room of runner {} on node {} was lost{}{}; reserving it again",
-                                          pod.runner, pod.node, pod.trouble ? " to " : "", pod.trouble.words)});
-  } else if (preempted) {
-    notices_.push_back(
-        {reason, formatted("A pod of higher priority took a reserved slot on node {}; reserving it again", pod.node)});
-  }
+  if (!pod.runner.empty() || preempted) notices_.emplace_back(RoomLost{pod.node, pod.runner, pod.trouble.words});
 }
 
 void Book::forget(const Name& name, Time now) {
@@ -252,7 +241,7 @@ void Book::forget_unlisted(Time began, Time now) {
   }
   for (const Name& name : gone) forget(name, now);
   // A list shows that the API server is back.
-  if (state_.reservations.reason == Reason::api_server_failed) state_.reservations = {};
+  if (reason_of(state_.reservations.last) == Reason::api_server_failed) state_.reservations = {};
 }
 
 std::optional<Time> Book::expire(Time now) {

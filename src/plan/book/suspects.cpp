@@ -2,20 +2,19 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "plan/timing.hpp"
 
 namespace berth::plan {
 
 using model::Role;
 
-void Suspects::note_failure(const Name& node, Role role, Time created, std::string cause, Time now) {
+void Suspects::note_failure(const Name& node, Role role, Time created, Sign sign, Time now) {
   const auto known = nodes.find(node);
   if (known == nodes.end() ? now < template_blamed_until : created <= known->second.at) return;
   Node& suspect = nodes[node];
   // A placeholder that runs would not clear a runner's failure.
   if (suspect.failures == 0 || role == Role::runner) suspect.role = role;
-  suspect.cause = std::move(cause);
+  suspect.sign = std::move(sign);
   suspect.at = now;
   // While it may be the template, the pool's own back-off applies.
   suspect.failures = suspect.is_proven ? suspect.failures + 1 : 1;
@@ -43,12 +42,6 @@ void Suspects::blame_template(Time now) {
 bool Suspects::is_proven_bad(const Name& node) const {
   const auto found = nodes.find(node);
   return found != nodes.end() && found->second.is_proven;
-}
-
-std::string Suspects::describe(const Name& node) const {
-  const Node& suspect = nodes.at(node);
-  return formatted("{} do not start on node {}{}: {}", suspect.role == Role::runner ? "runners" : "placeholders", node,
-                   suspect.is_proven ? ", though they do on others" : "", suspect.cause);
 }
 
 }  // namespace berth::plan

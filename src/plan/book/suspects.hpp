@@ -2,16 +2,19 @@
 
 #include <map>
 
-#include "model/pod.hpp"
+#include "plan/reasons.hpp"
 
 namespace berth::plan {
 
 /// The nodes on which a pool's pods have failed to start. One is told from a bad template by comparing it with others.
 struct Suspects {
+  /// The kubelet's words, which are empty if a placeholder timed out without any, or what became of a runner.
+  using Sign = std::variant<std::string, Fate>;
+
   struct Node {
     /// Of the pod that failed.
     model::Role role = model::Role::runner;
-    std::string cause;
+    Sign sign;
     int failures = 0;
     Time at;
     Time retry_at;
@@ -26,14 +29,12 @@ struct Suspects {
   Time template_blamed_until;
 
   /// `created` is the pod's. Those that were made before the last failure add nothing to it.
-  void note_failure(const Name& node, model::Role role, Time created, std::string cause, Time now);
+  void note_failure(const Name& node, model::Role role, Time created, Sign sign, Time now);
   /// Returns the nodes that this proves to be bad.
   std::vector<Name> note_start(const Name& node, model::Role role, Time started);
   /// Forgets the guesses.
   void blame_template(Time now);
   [[nodiscard]] bool is_proven_bad(const Name& node) const;
-  /// "runners do not start on node a: …".
-  [[nodiscard]] std::string describe(const Name& node) const;
 };
 
 }  // namespace berth::plan

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "plan/book/book.hpp"
 
 namespace berth::plan {
@@ -10,7 +9,6 @@ namespace {
 
 using model::Role;
 using Stage = Writes::Stage;
-using Verdict = Retire::Verdict;
 
 Duration doubled(Duration first, int failures, Duration longest) {
   return std::min(longest, first * (std::int64_t{1} << std::clamp(failures - 1, 0, 16)));
@@ -62,9 +60,9 @@ void Book::commit(const Plan& plan, Time now) {
                           [&](const Retire& action) {
                             Tracked* runner = begin_write(action.runner);
                             runner->writes.stage = Stage::retiring;
-                            runner->writes.retired_for = action.reason;
+                            runner->writes.retired_for = action.fate.reason();
                             // The back-off begins when GitHub has answered, and no successor is to start before.
-                            if (action.verdict == Verdict::failed_to_start && !runner->is_hard_to_retire())
+                            if (action.fate.verdict() == Verdict::failed_to_start && !runner->is_hard_to_retire())
                               state_.starts.retry_at = std::max(state_.starts.retry_at, now + 1s);
                           },
                           [&](const Mark& action) { begin(action, now); },
@@ -197,10 +195,11 @@ void Book::created(const NewPod& pod, const Name& uid, const Outcome& outcome, T
   Reason reason = pod.role == Role::runner ? Reason::runner_refused : Reason::placeholder_refused;
   if (outcome.kind == Outcome::Kind::over_quota) reason = Reason::quota_exceeded;
   if (outcome.kind == Outcome::Kind::failed) reason = Reason::api_server_failed;
+  PodRefused refusal{.reason = reason, .role = pod.role, .words = outcome.message};
   if (pod.role == Role::runner) {
-    note_failed_start(since, reason, "could not create a runner: " + outcome.message, now);
+    note_failed_start(since, std::move(refusal), now);
   } else {
-    note_failed_reservation(reason, outcome.message, now);
+    note_failed_reservation(std::move(refusal), now);
   }
 }
 
@@ -264,21 +263,19 @@ void Book::finished(const Retire& action, const Outcome& outcome, Time now) {
   if (runner != nullptr && outcome.kind == Outcome::Kind::failed && !runner->registered())
     runner->work.registration = Registration::unwanted;
   if (runner != nullptr && outcome.ok()) mark_leaving(runner->name(), now);
-  const bool never_ran = action.verdict == Verdict::suspect && outcome.kind == Outcome::Kind::done;
+  const Verdict verdict = action.fate.verdict();
+  const bool never_ran = verdict == Verdict::suspect && outcome.kind == Outcome::Kind::done;
   if (never_ran) state_.unreported.erase(action.runner.key.name);
-  const auto story = [&] {
-    return formatted("Runner {} {}{}", action.runner.key.name, action.cause,
-                     action.job.empty() ? "" : "; its job was " + action.job);
-  };
-  if (outcome.ok() && (never_ran || action.verdict == Verdict::failed_to_start)) {
+  const auto story = [&] { return Failure(RunnerGone{action.runner.key.name, action.fate, action.job}); };
+  if (outcome.ok() && (never_ran || verdict == Verdict::failed_to_start)) {
     Suspects& suspects = state_.memory.suspects;
     // What fails on a bad node says nothing against the template.
-    suspects.is_proven_bad(action.node) ? notices_.push_back({std::string(to_text(action.reason)), story()})
-                                        : note_failed_start(action.launched_at, action.reason, story(), now);
-    if (!action.node.empty() && action.reason != Reason::runner_outdated)
-      suspects.note_failure(action.node, Role::runner, action.launched_at, "the last " + action.cause, now);
-  } else if (action.verdict == Verdict::lost && !action.loss_reported && (outcome.ok() || is_over)) {
-    notices_.push_back({std::string(to_text(action.reason)), story()});
+    suspects.is_proven_bad(action.node) ? notices_.push_back(story())
+                                        : note_failed_start(action.launched_at, story(), now);
+    if (!action.node.empty() && action.fate.kind != Fate::Kind::version_refused)
+      suspects.note_failure(action.node, Role::runner, action.launched_at, action.fate, now);
+  } else if (verdict == Verdict::lost && !action.loss_reported && (outcome.ok() || is_over)) {
+    notices_.emplace_back(story());
     if (runner != nullptr) runner->work.loss_reported = true;
   }
 }
@@ -305,26 +302,25 @@ void Book::finished(const Mark& action, const Outcome& outcome, Time now) {
   if (pod.sentry != was_sentry) review(*tracked, now);
 }
 
-void Book::note_failed_start(Time runner_since, Reason reason, std::string message, Time now) {
+void Book::note_failed_start(Time runner_since, Failure failure, Time now) {
   Setback& starts = state_.starts;
-  notices_.push_back({std::string(to_text(reason)), message});
+  notices_.emplace_back(failure);
   // Runners that were launched together and fail together are one failure.
   if (starts.count > 0 && runner_since <= starts.at) return;
-  starts.count = std::max(starts.count + 1, reason == Reason::runner_outdated ? failures_to_stop_offering : 0);
+  starts.count =
+      std::max(starts.count + 1, reason_of(failure) == Reason::runner_outdated ? failures_to_stop_offering : 0);
   starts.at = now;
   starts.retry_at = now + doubled(1s, starts.count, 80s);
-  starts.reason = reason;
-  starts.message = std::move(message);
+  starts.last = std::move(failure);
 }
 
-void Book::note_failed_reservation(Reason reason, std::string message, Time now) {
+void Book::note_failed_reservation(PodRefused refusal, Time now) {
   Setback& setback = state_.reservations;
   if (now < setback.retry_at) return;
   ++setback.count;
   setback.at = now;
   setback.retry_at = now + doubled(500ms, setback.count, 15s);
-  setback.reason = reason;
-  setback.message = std::move(message);
+  setback.last = std::move(refusal);
 }
 
 }  // namespace berth::plan

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
-
 namespace berth::plan {
 namespace {
 
@@ -57,51 +55,45 @@ Room weigh_nodes(const model::SlotShape& shape, const model::Nodes& nodes, const
   return room;
 }
 
-bool follows_memory_use(const PoolState& state) {
-  return state.settings.spec->autoscale && !state.settings.spec->max_runners && state.sized.slots;
-}
-
 }  // namespace
 
 Autoscaled autoscale(const PoolState& state, const model::Nodes& nodes, const Result<MemoryUse>& use) {
+  using enum Autoscaled::Trend;
   const model::AutoscaleSpec& rule = *state.settings.spec->autoscale;
   const model::SlotShape& shape = state.settings.shapes.at(state.settings.shape);
   const int sized = state.sized.slots.value_or(0);
   const int now = std::clamp(state.autoscaled.slots, std::min(rule.floor, sized), sized);
   const Load load = weigh_pods(state, use.value_or(MemoryUse()));
-  const auto fall = [&](std::string why) {
-    return Autoscaled{.slots = std::min(now, std::max(rule.floor, load.runners)), .why = std::move(why), .blind = !use};
+  const auto fall = [&](Autoscaled::Trend trend, std::string detail = {}) {
+    return Autoscaled{.slots = std::min(now, std::max(rule.floor, load.runners)),
+                      .trend = trend,
+                      .detail = std::move(detail),
+                      .blind = !use};
   };
-  if (load.unschedulable) return fall("a job's pod is unschedulable");
-  if (!use) return fall("memory use is unknown: " + use.error());
+  if (load.unschedulable) return fall(pod_unschedulable);
+  if (!use) return fall(use_unknown, use.error());
 
   const Room room = weigh_nodes(shape, nodes, *use, rule.min_available);
-  if (!room.pressed_node.empty())
-    return fall(
-        formatted("node {} has less than {} of its memory available", room.pressed_node, rule.min_available.text()));
+  if (!room.pressed_node.empty()) return fall(node_pressed, room.pressed_node);
   const Milli headroom =
       rule.memory_budget ? std::min(room.available, *rule.memory_budget - load.measured) : room.available;
   const Milli job = most_memory(shape.runner.requests, shape.runner.limits) +
                     most_memory(shape.workflow.requests, shape.workflow.limits) * shape.workflow_pods;
-  if (headroom < job) return fall("there is no memory for another job at its limit");
-  if (now == sized || headroom - load.unmeasured < job) return {.slots = now, .why = "memory use allows it"};
+  if (headroom < job) return fall(no_headroom);
+  if (now == sized || headroom - load.unmeasured < job) return {.slots = now, .trend = steady};
 
   const int calm = state.autoscaled.calm_readings + 1;
   const bool rises = calm >= calm_readings_to_rise;
-  return {.slots = rises ? now + 1 : now, .calm_readings = rises ? 0 : calm, .why = "it rises while memory is free"};
+  return {.slots = rises ? now + 1 : now, .calm_readings = rises ? 0 : calm, .trend = rising};
+}
+
+bool follows_memory_use(const PoolState& state) {
+  return state.settings.spec->autoscale && !state.settings.spec->max_runners && state.sized.slots;
 }
 
 std::optional<int> ceiling_slots(const PoolState& state) {
   if (!follows_memory_use(state)) return state.sized.slots;
   return std::min(*state.sized.slots, std::max(state.autoscaled.slots, state.settings.spec->autoscale->floor));
-}
-
-Ceiling ceiling_of(const PoolState& state) {
-  if (!follows_memory_use(state)) return state.sized;
-  const Autoscaled& autoscaled = state.autoscaled;
-  const int slots = *ceiling_slots(state);
-  return {slots, autoscaled.blind ? "MetricsUnavailable" : "Autoscaled",
-          formatted("{} of {}, as {}", slots, *state.sized.slots, autoscaled.why)};
 }
 
 }  // namespace berth::plan

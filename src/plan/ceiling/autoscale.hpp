@@ -14,9 +14,8 @@ struct MemoryUse {
 /// One step. It falls at once, never below the runners that exist, and rises by one after two calm readings.
 Autoscaled autoscale(const PoolState& state, const model::Nodes& nodes, const Result<MemoryUse>& use);
 
-/// The pool's sized ceiling, lowered to the autoscaled one.
-Ceiling ceiling_of(const PoolState& state);
-/// The same, without the words.
+bool follows_memory_use(const PoolState& state);
+/// The pool's sized ceiling, lowered to the autoscaled one. Unset for no limit.
 std::optional<int> ceiling_slots(const PoolState& state);
 
 }  // namespace berth::plan

@@ -31,7 +31,7 @@ Limits limits_at(const PoolState& state, Time wall_time) {
 
 Replicas replicas_of(const PoolState& state) {
   const int asked = state.settings.spec->workers->replicas;
-  const Ceiling ceiling = ceiling_of(state);
+  const bool is_measured = state.sized.basis == Ceiling::Basis::measured && !follows_memory_use(state);
   int bound = 0;
   int current = 0;
   for (const auto& [name, worker] : state.pods) {
@@ -40,7 +40,7 @@ Replicas replicas_of(const PoolState& state) {
     current += worker.pod.revision == state.settings.revision ? 1 : 0;
   }
   // A measured ceiling falls with every cordon, which is no reason to stop workers that are running. Nor is a share.
-  const int own = std::min(asked, std::max(ceiling.slots.value_or(asked), ceiling.basis == "Measured" ? bound : 0));
+  const int own = std::min(asked, std::max(ceiling_slots(state).value_or(asked), is_measured ? bound : 0));
   const auto& [cap, portion] = state.grant;
   // A Pending worker outranks placeholders, and would take any room that a job leaves.
   const int share = portion && portion->offer_limit ? std::max(*portion->offer_limit, bound) : own;

@@ -1,14 +1,12 @@
 #include "plan/ceiling/sizing.hpp"
 
 #include <algorithm>
-#include <set>
-
-#include "base/text.hpp"
 
 namespace berth::plan {
 namespace {
 
 using model::Resources;
+using Basis = Ceiling::Basis;
 using Layout = model::SlotShape::Layout;
 
 /// No cluster holds more, and below this no sum overflows.
@@ -68,18 +66,18 @@ NodeFit uniform_node(const model::UniformSizing& uniform, const Resources& reque
   return fit;
 }
 
-std::string why_left_out(model::Node node, const Side& side, ClosedNodes closed) {
-  if (side.placement->is_burst_node(node)) return "burst node";
-  if (closed == ClosedNodes::left_out && !node.ready) return "not ready";
-  if (closed == ClosedNodes::left_out && model::is_draining(node)) return "cordoned";
+std::optional<LeftOut> why_left_out(model::Node node, const Side& side, ClosedNodes closed) {
+  if (side.placement->is_burst_node(node)) return LeftOut::burst_node;
+  if (closed == ClosedNodes::left_out && !node.ready) return LeftOut::not_ready;
+  if (closed == ClosedNodes::left_out && model::is_draining(node)) return LeftOut::cordoned;
   if (closed == ClosedNodes::counted)
     std::erase_if(node.taints, [](const model::Taint& taint) { return taint.key.starts_with("node.kubernetes.io/"); });
   const auto suits = [&] {
     return std::ranges::all_of(side.shapes, [&](auto* pod) { return model::suits(node, *pod); });
   };
-  if (suits()) return {};
+  if (suits()) return std::nullopt;
   node.taints.clear();
-  return suits() ? "tainted" : "not selected";
+  return suits() ? LeftOut::tainted : LeftOut::not_selected;
 }
 
 std::vector<NodeFit> measured_nodes(const Side& side, const model::Nodes& nodes, const NodeUse& others,
@@ -87,7 +85,7 @@ std::vector<NodeFit> measured_nodes(const Side& side, const model::Nodes& nodes,
   std::vector<NodeFit> fits;
   for (const auto& [name, node] : nodes) {
     NodeFit& fit = fits.emplace_back(NodeFit{.name = name, .left_out = why_left_out(node, side, closed)});
-    if (!fit.left_out.empty()) continue;
+    if (fit.left_out) continue;
     const auto use = others.find(name);
     const Resources taken = use == others.end() ? headroom : headroom + use->second;
     for (const auto& [resource, amount] : (node.allocatable + side.request).entries()) {
@@ -104,7 +102,7 @@ void add_up(SideSizing& sizing, const Side& side, const model::SizingSpec& spec)
   std::int64_t exact = 0;
   std::int64_t elastic = 0;
   for (NodeFit& node : sizing.nodes) {
-    if (!node.left_out.empty()) continue;
+    if (node.left_out) continue;
     std::tie(node.fits, node.limited_by) = fit_in(node.free, side.request);
     const bool is_counted = (node.limited_by == "pods" && !spec.uniform) ||
                             node.limited_by == model::attached_volumes ||
@@ -158,25 +156,18 @@ int slots_together(const SideSizing& runners, const SideSizing& workflows, int p
   return low;
 }
 
-std::string selection_of(const Side& side) {
-  std::vector<std::string> labels;
-  for (const auto& [key, value] : side.shapes.front()->node_selector) labels.push_back(formatted("{}={}", key, value));
-  return labels.empty() ? "" : ", which selects " + join(labels, ", ");
-}
-
-std::string describe(const SideSizing& side, const std::string& selection, const model::SizingSpec& spec) {
-  std::int64_t nodes = 0;
-  std::set<std::string> limits;
-  for (const NodeFit& node : side.nodes) {
-    nodes += node.left_out.empty() ? node.count : 0;
-    if (!node.limited_by.empty()) limits.insert(node.limited_by);
+Working working_of(const SideSizing& figures, const Side& side, const model::SizingSpec& spec) {
+  Working working{.side = side.name,
+                  .selector = side.shapes.front()->node_selector,
+                  .fits = figures.fits,
+                  .usable = figures.usable,
+                  .burst = figures.burst,
+                  .margin = spec.usable};
+  for (const NodeFit& node : figures.nodes) {
+    working.nodes += node.left_out ? 0 : node.count;
+    if (!node.limited_by.empty()) working.limited_by.insert(node.limited_by);
   }
-  std::string text = nodes == 0
-                         ? formatted("no fixed node can take a {} pod{}", side.name, selection)
-                         : formatted("room for {} on {}, limited by {}", counted(side.fits, side.name),
-                                     counted(nodes, "fixed node"), join({limits.begin(), limits.end()}, " and "));
-  if (side.usable != side.fits) text += formatted("; {} at {}", side.usable, spec.usable.text());
-  return side.burst > 0 ? formatted("{}; plus {} on burst nodes", text, side.burst) : text;
+  return working;
 }
 
 void limit_by_sharing(Sizing& sizing, const model::SizingSpec& spec, int pods_per_slot) {
@@ -187,39 +178,35 @@ void limit_by_sharing(Sizing& sizing, const model::SizingSpec& spec, int pods_pe
   const int slots = capped(spec.usable.of(together) + std::max(runners.burst, workflows.burst));
   if (together == std::min(runners.fits, workflows.fits) || slots >= sizing.ceiling.slots) return;
   sizing.ceiling.slots = slots;
-  sizing.ceiling.working =
-      formatted("room for {} where runners and workflow pods share the fixed nodes{}", counted(together, "job"),
-                slots == together ? "" : formatted("; {} after margin and burst", slots));
+  sizing.ceiling.working = {.fits = together, .is_shared = true};
 }
 
 }  // namespace
 
 Sizing size_pool(const model::PoolSpec& spec, const model::SlotShape& shape, const model::Nodes& nodes,
                  const NodeUse& others, ClosedNodes closed) {
-  Sizing sizing{.ceiling = {.basis = "Unlimited", .working = "neither a maximum nor sizing is set"}};
-  const auto lower_to = [&](int slots, std::string basis, std::string working) {
-    if (slots < sizing.ceiling.slots.value_or(slots + 1))
-      sizing.ceiling = {slots, std::move(basis), std::move(working)};
+  Sizing sizing;
+  const auto lower_to = [&](int slots, Basis basis, Working working) {
+    if (slots < sizing.ceiling.slots.value_or(slots + 1)) sizing.ceiling = {slots, basis, std::move(working)};
   };
   for (const Side& side : sides_of(spec, shape, nodes)) {
     const auto& burst = side.placement->burst;
     SideSizing& figures = sizing.sides.emplace_back(
         SideSizing{.name = side.name, .request = side.request, .burst = burst ? capped(burst->max) : 0});
     if (side.placement->is_exclusive()) {
-      lower_to(figures.burst, "Burst", formatted("{} on burst nodes only", counted(figures.burst, side.name)));
+      lower_to(figures.burst, Basis::burst, {.side = side.name, .burst = figures.burst});
     } else if (const auto& rule = spec.sizing) {
       figures.nodes = rule->uniform
                           ? std::vector{uniform_node(*rule->uniform, shape.runner.requests + shape.workflow.requests)}
                           : measured_nodes(side, nodes, others, rule->headroom, closed);
       add_up(figures, side, *rule);
-      lower_to(figures.usable + figures.burst, rule->uniform ? "Uniform" : "Measured",
-               describe(figures, selection_of(side), *rule));
+      lower_to(figures.usable + figures.burst, rule->uniform ? Basis::uniform : Basis::measured,
+               working_of(figures, side, *rule));
     }
   }
   if (sizing.sides.size() == 2 && spec.sizing) limit_by_sharing(sizing, *spec.sizing, shape.workflow_pods);
-  if (spec.max_runners) sizing.ceiling = {spec.max_runners, "MaxRunners", "maxRunners is set, and is final"};
-  if (shape.sharing == model::SlotShape::Sharing::one_pod)
-    lower_to(1, "Volume", "the template names a volume claim that is ReadWriteOncePod");
+  if (spec.max_runners) sizing.ceiling = {spec.max_runners, Basis::max_runners};
+  if (shape.sharing == model::SlotShape::Sharing::one_pod) lower_to(1, Basis::volume, {});
   return sizing;
 }
 

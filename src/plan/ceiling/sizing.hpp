@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -13,12 +14,14 @@ namespace berth::plan {
 /// What pods take, by node, with their number under "pods".
 using NodeUse = std::map<std::string, model::Resources, std::less<>>;
 
+/// Why a node does not count.
+enum class LeftOut { burst_node, not_ready, cordoned, tainted, not_selected };
+
 /// The working for one node, or for all the nodes of uniform sizing.
 struct NodeFit {
   std::string name;
   int count = 1;
-  /// Why it does not count, if it does not.
-  std::string left_out;
+  std::optional<LeftOut> left_out;
   model::Resources free;
   int fits = 0;
   std::string limited_by;
@@ -36,14 +39,29 @@ struct SideSizing {
   int burst = 0;
 };
 
+/// The figures of the side that sets a ceiling.
+struct Working {
+  std::string side;
+  /// The fixed nodes that count, the labels that it asks of them, and the resources that limit it there.
+  std::int64_t nodes = 0;
+  StringMap selector;
+  std::set<std::string> limited_by;
+  /// As in SideSizing.
+  int fits = 0;
+  int usable = 0;
+  int burst = 0;
+  model::Percent margin;
+  /// Instead, `fits` counts the jobs whose two sides fit the nodes together.
+  bool is_shared = false;
+};
+
 struct Ceiling {
+  enum class Basis { unlimited, max_runners, volume, burst, uniform, measured };
+
   /// Unset for no limit.
   std::optional<int> slots;
-  /// A condition's reason, and the arithmetic in words.
-  std::string basis;
-  std::string working;
-
-  bool operator==(const Ceiling&) const = default;
+  Basis basis = Basis::unlimited;
+  Working working;
 };
 
 struct Sizing {

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
-
 namespace berth::plan {
 namespace {
 
@@ -135,13 +133,12 @@ QuotaRoom quota_room(const model::Quota& quota, const QuotaUse& pools) {
   return room;
 }
 
-std::optional<std::string> charge_quotas(std::vector<QuotaRoom>& quotas, const Resources& charge) {
+std::optional<QuotaShortage> charge_quotas(std::vector<QuotaRoom>& quotas, const Resources& charge) {
   for (const QuotaRoom& quota : quotas) {
     for (const std::string& name : charge.lacking_in(quota.left)) {
       if (!quota.left.has(name)) continue;
-      return formatted("ResourceQuota {} has {} of {} left, and the next placeholder needs {}", quota.name,
-                       model::format_quantity(std::max<model::Milli>(0, quota.left[name])), model::unscoped(name),
-                       model::format_quantity(charge[name]));
+      return QuotaShortage{quota.name, std::string(model::unscoped(name)), std::max<model::Milli>(0, quota.left[name]),
+                           charge[name]};
     }
   }
   for (QuotaRoom& quota : quotas) {

@@ -4,6 +4,7 @@
 
 #include "model/quota.hpp"
 #include "plan/state.hpp"
+#include "plan/waits.hpp"
 
 namespace berth::plan {
 
@@ -33,7 +34,7 @@ QuotaUse quota_use(const PoolState& pool);
 QuotaRoom quota_room(const model::Quota& quota, const QuotaUse& pools);
 
 /// Takes the charge out of every quota, or changes nothing and says which one is short of what.
-std::optional<std::string> charge_quotas(std::vector<QuotaRoom>& quotas, const model::Resources& charge);
+std::optional<QuotaShortage> charge_quotas(std::vector<QuotaRoom>& quotas, const model::Resources& charge);
 
 /// Whether these pods, made while their predecessors are still charged, could leave too little for a hook's pod.
 bool would_take_headroom(const std::vector<QuotaRoom>& quotas, const model::Resources& charge);

@@ -76,9 +76,7 @@ void leave_if_crowded_out(Draft& draft, const SlotView& slot) {
            draft.reached(*part.placeholder->at.turned_down + runner_rest);
   });
   const Tracked& runner = *slot.runner;
-  if (is_refused && draft.can_write(runner))
-    draft.act(runner,
-              Retire{.runner = runner.ref(), .reason = Reason::moved, .cause = "was idle without workflow room"});
+  if (is_refused && draft.can_write(runner)) draft.act(runner, retirement(runner, {Fate::Kind::without_workflow_room}));
 }
 
 void tend_part(Draft& draft, const SlotView& slot, std::size_t index, Successors& claims) {
@@ -104,9 +102,7 @@ bool withdraw_if_room_is_gone(Draft& draft, SlotView& slot) {
   if (runner == nullptr || runner->pod.role != model::Role::runner || !runner->pod.gated || !slot.is_on_one_node() ||
       std::ranges::all_of(slot.parts, &PartView::has_room) || !draft.can_write(*runner))
     return false;
-  draft.act(*runner, Retire{.runner = runner->ref(),
-                            .reason = Reason::room_lost,
-                            .cause = "lost its workflow pod's room before it started"});
+  draft.act(*runner, retirement(*runner, {Fate::Kind::workflow_room_gone}));
   return true;
 }
 

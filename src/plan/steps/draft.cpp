@@ -45,6 +45,16 @@ Mark mark_of(const Tracked& tracked) {
           .sentry = tracked.pod.sentry};
 }
 
+Retire retirement(const Tracked& runner, Fate fate) {
+  fate.node = runner.place();
+  return {.runner = runner.ref(),
+          .fate = std::move(fate),
+          .job = runner.work.job,
+          .launched_at = runner.at.created,
+          .node = runner.pod.node,
+          .loss_reported = runner.work.loss_reported};
+}
+
 Draft::Draft(const PoolState& pool, const Surroundings& surroundings, Time time)
     : state(pool),
       world(surroundings),

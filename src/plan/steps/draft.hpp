@@ -141,7 +141,7 @@ class Draft {
   std::map<model::Role, Hosts> hosts;
   std::vector<QuotaRoom> quotas;
   /// What one of them lacked for a placeholder.
-  std::optional<std::string> quota_shortage;
+  std::optional<QuotaShortage> quota_shortage;
   /// How many more launches slow start allows.
   int runner_launches;
   int placeholder_launches;
@@ -227,5 +227,6 @@ inline model::Role role_for(std::size_t part) {
 
 /// A mark that changes nothing but the slot, to that of the books.
 Mark mark_of(const Tracked& tracked);
+Retire retirement(const Tracked& runner, Fate fate);
 
 }  // namespace berth::plan

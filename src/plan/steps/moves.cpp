@@ -236,8 +236,7 @@ void move_idle_room(Draft& draft) {
     if (draft.has_moves || !draft.reached(runner->at.created + runner_rest) || !draft.can_write(*runner) ||
         room.take(pod->pod).empty())
       continue;
-    draft.act(*runner,
-              Retire{.runner = runner->ref(), .reason = Reason::moved, .cause = "was idle on a node that could go"});
+    draft.act(*runner, retirement(*runner, {Fate::Kind::on_needless_node}));
     return;
   }
 }

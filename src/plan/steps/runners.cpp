@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <functional>
 
-#include "base/text.hpp"
 #include "plan/slot/rules.hpp"
 #include "plan/steps/steps.hpp"
 
@@ -10,14 +9,13 @@ namespace {
 
 using model::Protection;
 using model::Role;
-using Verdict = Retire::Verdict;
 
 constexpr int outdated_exit_code = 7;
 
 /// Once runners have run without reaching GitHub, staying up proves nothing: GitHub has to count one as idle, or give
 /// it a job.
 bool awaits_registration(const PoolState& state) {
-  return state.starts.reason == Reason::runner_never_registered &&
+  return reason_of(state.starts.last) == Reason::runner_never_registered &&
          (!state.statistics || state.statistics->idle_runners == 0);
 }
 
@@ -27,35 +25,18 @@ bool is_tried_with_job(const Setback& starts) {
   return starts.count < failures_to_stop_offering || starts.count == 4 || starts.count == 8 || starts.count % 16 == 0;
 }
 
-Retire retirement(const Tracked& runner, Verdict verdict, Reason reason, std::string cause) {
-  return {.runner = runner.ref(),
-          .verdict = verdict,
-          .reason = reason,
-          .cause = std::move(cause),
-          .job = runner.work.job,
-          .launched_at = runner.at.created,
-          .node = runner.pod.node,
-          .loss_reported = runner.work.loss_reported};
-}
-
-Retire after_its_end(const Draft& draft, const Tracked& runner) {
+Fate after_its_end(const Draft& draft, const Tracked& runner) {
+  using enum Fate::Kind;
   const model::Pod& pod = runner.pod;
   if (pod.exit_code == outdated_exit_code && !runner.has_job()) {
     const model::SlotShape* shape = draft.shape_of(runner);
-    return retirement(runner, Verdict::failed_to_start, Reason::runner_outdated,
-                      formatted("exited with code 7: GitHub no longer accepts the version of the runner in {}",
-                                shape != nullptr ? printable(shape->image, 300) : "its image"));
+    return {version_refused, shape != nullptr ? shape->image : ""};
   }
   const bool clean = runner.work.exited_cleanly;
-  if ((runner.work.ended_as(JobResult::succeeded)) || (clean && runner.has_job()))
-    return retirement(runner, Verdict::routine, Reason::finished, "finished");
-  if (clean) return retirement(runner, Verdict::suspect, Reason::runner_failed, "exited without running a job");
-  if (pod.terminating) {
-    return retirement(runner, Verdict::lost, Reason::runner_lost,
-                      pod.trouble ? "was deleted: " + pod.trouble.words : "was deleted");
-  }
-  return retirement(runner, !runner.has_job() ? Verdict::failed_to_start : Verdict::lost, Reason::runner_failed,
-                    pod.trouble ? "failed: " + pod.trouble.words : "failed");
+  if (runner.work.ended_as(JobResult::succeeded) || (clean && runner.has_job())) return {finished};
+  if (clean) return {exited_without_job};
+  if (pod.terminating) return {deleted, pod.trouble.words};
+  return {runner.has_job() ? failed_in_job : failed_before_job, pod.trouble.words};
 }
 
 /// The slot's promise to it, while that holds.
@@ -66,13 +47,14 @@ bool has_room_coming(const Draft& draft, const Tracked& runner) {
          (shape == nullptr || draft.is_open(runner.place(), shape, Role::runner));
 }
 
-std::optional<Retire> while_unbound(Draft& draft, const Tracked& runner) {
+std::optional<Fate> while_unbound(Draft& draft, const Tracked& runner) {
+  using enum Fate::Kind;
   using Refusal = model::Refusal::Kind;
   const model::Refusal& refusal = runner.pod.unschedulable;
   // No other slot would do better.
   if ((refusal.kind == Refusal::volume && draft.reached(runner.at.created + scheduling_patience)) ||
       (refusal.kind == Refusal::object && draft.reached(runner.at.created + bind_patience)))
-    return retirement(runner, Verdict::failed_to_start, Reason::runner_failed, "cannot be scheduled: " + refusal.words);
+    return Fate{unschedulable, refusal.words};
   const model::SlotShape* shape = draft.shape_of(runner);
   const bool has_room = has_room_coming(draft, runner);
   const bool is_nominated = !runner.pod.nominated_to.empty();
@@ -83,13 +65,8 @@ std::optional<Retire> while_unbound(Draft& draft, const Tracked& runner) {
       runner.pod.gated ? !has_room : refusal && !draft.is_open(runner.place(), shape, Role::runner);
   if (!refused && !is_hopeless && !draft.reached(runner.at.created + scheduling_patience)) return std::nullopt;
   // The scheduler can lose track of a pod whose victim was gone already, and try it again only after five minutes.
-  if (has_room && is_nominated && refusal.kind == Refusal::room) {
-    return retirement(runner, Verdict::lost, Reason::scheduler_stalled,
-                      formatted("was not bound although its room on node {} is free; making it again", runner.place()));
-  }
-  return retirement(runner, Verdict::lost, Reason::room_lost,
-                    formatted("did not get its room on node {}: {}", runner.place(),
-                              refusal ? refusal.words : (has_room ? "it was never scheduled" : "that room has gone")));
+  if (has_room && is_nominated && refusal.kind == Refusal::room) return Fate{forgotten_by_scheduler};
+  return refusal ? Fate{turned_down, refusal.words} : Fate{has_room ? never_scheduled : room_gone};
 }
 
 bool has_lost_node_for_good(Draft& draft, const Tracked& runner) {
@@ -104,46 +81,35 @@ bool is_on_trial(const Draft& draft, const Tracked& runner) {
 }
 
 /// Why a runner has to go whatever the demand, if it has.
-std::optional<Retire> diagnose(Draft& draft, const Tracked& runner) {
+std::optional<Fate> diagnose(Draft& draft, const Tracked& runner) {
+  using enum Fate::Kind;
   const model::LifecycleSpec& limits = draft.spec.lifecycle;
   if (runner.ended() || runner.pod.terminating) return after_its_end(draft, runner);
-  if (runner.work.registration == Registration::name_taken) {
-    Retire action = retirement(runner, Verdict::lost, Reason::runner_name_taken,
-                               "has the name of another runner at GitHub; making it again");
-    action.skip_github = true;
-    return action;
-  }
+  if (runner.work.registration == Registration::name_taken) return Fate{name_taken};
   if (runner.work.ended_as(JobResult::canceled) && !runner.at.node_lost) {
     if (!draft.reached(runner.work.end->at + std::min(report_patience, limits.linger_timeout))) return std::nullopt;
-    return retirement(runner, Verdict::routine, Reason::cancelled, "outlived its cancelled job");
+    return Fate{outlived_cancelled_job};
   }
   if (runner.work.end && !runner.at.node_lost) {
     if (!draft.reached(runner.work.end->at + limits.linger_timeout)) return std::nullopt;
-    return retirement(runner, Verdict::lost, Reason::runner_lingered,
-                      formatted("was still running {} after its job ended", format_duration(limits.linger_timeout)));
+    return Fate{.kind = outlived_job, .limit = limits.linger_timeout};
   }
-  if (has_lost_node_for_good(draft, runner))
-    return retirement(runner, Verdict::lost, Reason::runner_lost, formatted("lost its node, {}", runner.pod.node));
+  if (has_lost_node_for_good(draft, runner)) return Fate{node_lost};
   if (runner.has_job()) return std::nullopt;
   if (!runner.at.running && runner.at.troubled && draft.shuns(runner.place()) && !is_on_trial(draft, runner))
-    return retirement(runner, Verdict::routine, Reason::moved, "was starting on a node where pods do not start");
+    return Fate{on_bad_node};
   if (!runner.at.bound) return while_unbound(draft, runner);
   if (!runner.at.running) {
     if (runner.at.troubled && draft.reached(*runner.at.troubled + trouble_patience))
-      return retirement(runner, Verdict::failed_to_start, Reason::runner_failed,
-                        "cannot start: " + runner.pod.trouble.words);
+      return Fate{cannot_start, runner.pod.trouble.words};
     if (!draft.reached(*runner.at.bound + limits.start_timeout)) return std::nullopt;
-    return retirement(runner, Verdict::failed_to_start, Reason::runner_failed,
-                      formatted("did not start within {}{}{}", format_duration(limits.start_timeout),
-                                runner.pod.trouble ? ": " : "", runner.pod.trouble.words));
+    return Fate{start_timed_out, runner.pod.trouble.words, limits.start_timeout};
   }
   const bool is_probing = awaits_registration(draft.state) && !is_tried_with_job(draft.state.starts);
   const auto waiting_since = is_probing ? runner.at.running : draft.state.jobs_waiting_since;
   if (!waiting_since || !draft.reached(std::max(*waiting_since, *runner.at.running) + limits.register_timeout))
     return std::nullopt;
-  return retirement(
-      runner, Verdict::failed_to_start, Reason::runner_never_registered,
-      formatted("never registered: GitHub did not hear from it within {}", format_duration(limits.register_timeout)));
+  return Fate{.kind = never_registered, .limit = limits.register_timeout};
 }
 
 /// Without GitHub's word, a runner that has a job, or was started for one, is left to end by itself.
@@ -153,11 +119,12 @@ bool may_be_working(Draft& draft, const Tracked& runner) {
                               !draft.reached(*runner.at.running + draft.spec.lifecycle.register_timeout));
 }
 
-bool retire(Draft& draft, const Tracked& runner, Retire action) {
-  action.skip_github |= draft.state.settings.without_github;
+bool retire(Draft& draft, const Tracked& runner, Fate fate) {
+  Retire action = retirement(runner, std::move(fate));
+  action.skip_github = draft.state.settings.without_github || action.fate.kind == Fate::Kind::name_taken;
   action.force = runner.at.node_lost.has_value();
   if ((action.skip_github && may_be_working(draft, runner)) || !draft.can_write(runner)) return false;
-  draft.doomed.emplace(&runner, action.reason);
+  draft.doomed.emplace(&runner, action.fate.reason());
   draft.act(runner, std::move(action));
   return true;
 }
@@ -193,23 +160,18 @@ void judge_starts(Draft& draft, Crew& crew) {
 }
 
 /// Why a runner without a job should make room even though the pool wants idle runners.
-std::optional<Retire> misplaced(const Draft& draft, const Tracked& runner) {
+std::optional<Fate> misplaced(const Draft& draft, const Tracked& runner) {
+  using enum Fate::Kind;
   const model::Node* node = draft.node(runner.pod.node);
-  if (runner.pod.revision != draft.state.settings.revision) {
-    return retirement(runner, Verdict::routine, Reason::outdated, "was idle on an earlier template");
-  }
+  if (runner.pod.revision != draft.state.settings.revision) return Fate{outdated};
   // Only a new one can show that runners start again.
-  if (draft.plan.failing && runner.at.created < draft.state.starts.at)
-    return retirement(runner, Verdict::routine, Reason::surplus, "was idle, and in the way of a trial runner");
-  if (node != nullptr && model::is_draining(*node))
-    return retirement(runner, Verdict::routine, Reason::drained, "was idle on a draining node");
+  if (draft.plan.failing && runner.at.created < draft.state.starts.at) return Fate{in_way_of_trial};
+  if (node != nullptr && model::is_draining(*node)) return Fate{on_draining_node};
   const model::SlotShape* shape = draft.shape_of(runner);
   if (node != nullptr && shape != nullptr && shape->layout == model::SlotShape::Layout::one_node &&
       !suits_started_job(*node, shape->workflow))
-    return retirement(runner, Verdict::routine, Reason::moved, "was idle on a node that its workflow pod cannot use");
-  if (const Yield* yield = draft.state.grant.yield_of(runner.slot->id))
-    return retirement(runner, Verdict::routine, Reason::reclaimed,
-                      "was idle in room that " + yield->to.text() + " waits for");
+    return Fate{on_unsuited_node};
+  if (const Yield* yield = draft.state.grant.yield_of(runner.slot->id)) return Fate{room_yielded, yield->to.text()};
   return std::nullopt;
 }
 
@@ -223,16 +185,14 @@ void retire_idle(Draft& draft, Crew& crew) {
   int dispensable = count_of(jobless) - crew.waiting;
   int surplus = std::min(dispensable, crew.size() - crew.desired);
   for (const Tracked* runner : jobless) {
-    auto action = dispensable > 0 ? misplaced(draft, *runner) : std::nullopt;
-    if (!action || !retire(draft, *runner, std::move(*action))) continue;
+    auto fate = dispensable > 0 ? misplaced(draft, *runner) : std::nullopt;
+    if (!fate || !retire(draft, *runner, std::move(*fate))) continue;
     --dispensable;
     --surplus;
   }
   if (draft.has_lasted(draft.plan.memory.idle_surplus_since, surplus > 0, surplus_patience)) {
     for (const Tracked* runner : jobless) {
-      if (surplus > 0 &&
-          retire(draft, *runner, retirement(*runner, Verdict::routine, Reason::surplus, "was not needed")))
-        --surplus;
+      if (surplus > 0 && retire(draft, *runner, {Fate::Kind::not_needed})) --surplus;
     }
   }
   std::erase_if(crew.runners,
@@ -247,9 +207,7 @@ void question_busy(Draft& draft, const Crew& crew, int busy) {
   if (!draft.has_lasted(since, is_in_doubt, draft.spec.lifecycle.linger_timeout)) return;
   since = draft.now + 1min;
   for (const Tracked* runner : crew.runners) {
-    if (!runner->has_job()) continue;
-    retire(draft, *runner,
-           retirement(*runner, Verdict::lost, Reason::runner_lingered, "was still running after its job ended"));
+    if (runner->has_job()) retire(draft, *runner, {Fate::Kind::outlived_job});
   }
 }
 
@@ -321,17 +279,16 @@ void count_unannounced_jobs(Draft& draft, const Crew& crew) {
 /// Retires the runner if it has to go, and gives it its place in the crew.
 void muster(Draft& draft, const Tracked& runner, Crew& crew) {
   if (runner.leaving()) return;
-  auto action = diagnose(draft, runner);
-  if (!action && runner.work.registration == Registration::unwanted && !runner.has_job())
-    action = retirement(runner, Verdict::routine, Reason::surplus, "was not needed");
-  if (action || runner.writes.stage == Writes::Stage::retiring)
-    draft.doomed.emplace(&runner, action ? action->reason : Reason::surplus);
-  if (action) {
-    const bool has_failed = action->verdict != Verdict::routine && action->verdict != Verdict::suspect;
-    draft.plan.counts.failed_runners += has_failed ? 1 : 0;
-    crew.has_fresh_failure |= action->verdict == Verdict::failed_to_start && !runner.is_hard_to_retire();
-    if (action->reason != Reason::finished || !is_record_of_room(draft, runner))
-      retire(draft, runner, std::move(*action));
+  auto fate = diagnose(draft, runner);
+  if (!fate && runner.work.registration == Registration::unwanted && !runner.has_job()) fate = {Fate::Kind::not_needed};
+  if (fate || runner.writes.stage == Writes::Stage::retiring)
+    draft.doomed.emplace(&runner, fate ? fate->reason() : Reason::surplus);
+  if (fate) {
+    const Verdict verdict = fate->verdict();
+    draft.plan.counts.failed_runners += verdict != Verdict::routine && verdict != Verdict::suspect ? 1 : 0;
+    crew.has_fresh_failure |= verdict == Verdict::failed_to_start && !runner.is_hard_to_retire();
+    if (fate->kind != Fate::Kind::finished || !is_record_of_room(draft, runner))
+      retire(draft, runner, std::move(*fate));
   }
   crew.dead += runner.has_died() && runner.has_job() && !runner.work.end && !runner.work.stray ? 1 : 0;
   // A job on a lost node still counts at GitHub, and needs no second runner.

@@ -2,13 +2,10 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "plan/steps/steps.hpp"
 
 namespace berth::plan {
 namespace {
-
-using model::Role;
 
 void for_each_without_room(Draft& draft, auto visit) {
   for (const bool for_job : {true, false}) {
@@ -29,9 +26,7 @@ void explain_squatters(Draft& draft) {
         draft.reached(*placeholder.at.running + hand_over_time))
       example = &placeholder;
   });
-  if (example == nullptr) return;
-  draft.plan.room_wait = {"AwaitingIdleRoom",
-                          formatted("the room on node {} is still on offer for another job", example->pod.node)};
+  if (example != nullptr) draft.plan.room_wait = {RoomOnOffer{example->pod.node}};
 }
 
 void explain_pending(Draft& draft) {
@@ -47,28 +42,22 @@ void explain_pending(Draft& draft) {
     return;
   }
   const model::Pod& pod = example->pod;
-  const std::string_view own_kind = draft.spec.workers ? "worker placeholder" : "runner placeholder";
-  const std::string_view kind = pod.role == Role::runner_placeholder ? own_kind : "workflow placeholder";
-  draft.plan.room_wait = {
-      pod.unschedulable ? "Unschedulable" : "PlaceholderNotStarting",
-      counted(count, kind) + " Pending: " + (pod.unschedulable ? pod.unschedulable.words : pod.trouble.words)};
+  PlaceholdersPending pending{.role = pod.role,
+                              .are_for_workers = draft.spec.workers.has_value(),
+                              .count = count,
+                              .is_unschedulable = static_cast<bool>(pod.unschedulable),
+                              .words = pod.unschedulable ? pod.unschedulable.words : pod.trouble.words};
   const Duration delay = draft.placement(pod.role).scale_up_delay;
-  if (example->seeks_room() && delay > 0s && !draft.reached(example->waiting_since() + delay)) {
-    draft.plan.room_wait->reason = "ScaleUpDelayed";
-    draft.plan.room_wait->message += formatted(" A node is added after scaleUpDelay, {}.", format_duration(delay));
-  }
+  if (example->seeks_room() && delay > 0s && !draft.reached(example->waiting_since() + delay)) pending.delay = delay;
+  draft.plan.room_wait = {std::move(pending)};
 }
 
 void explain_lost_jobs(Draft& draft) {
   const auto& statistics = draft.state.statistics;
   const int dead = draft.crew.dead;
   if (dead == 0 || !statistics || statistics->assigned_jobs < draft.plan.offer.total) return;
-  const std::string message = formatted("GitHub still counts {} against the offer", counted(dead, "lost job"));
-  if (draft.plan.room_wait) {
-    draft.plan.room_wait->message += "; " + message;
-  } else {
-    draft.plan.room_wait = {"LostJobsCounted", message};
-  }
+  if (!draft.plan.room_wait) draft.plan.room_wait = RoomWait();
+  draft.plan.room_wait->lost_jobs = dead;
 }
 
 void explain_lost_nodes(Draft& draft) {
@@ -76,9 +65,7 @@ void explain_lost_nodes(Draft& draft) {
   if (draft.plan.room_wait || crew.waiting == 0) return;
   const auto cut_off = std::ranges::find_if(
       crew.runners, [](const Tracked* runner) { return !runner->has_job() && runner->at.node_lost; });
-  if (cut_off == crew.runners.end()) return;
-  draft.plan.room_wait = {"NodeNotReady", formatted("runner {} is on node {}, which is not ready", (*cut_off)->name(),
-                                                    (*cut_off)->pod.node)};
+  if (cut_off != crew.runners.end()) draft.plan.room_wait = {NodeNotReady{(*cut_off)->name(), (*cut_off)->pod.node}};
 }
 
 void explain_volumes(Draft& draft) {
@@ -86,9 +73,7 @@ void explain_volumes(Draft& draft) {
     if (runner->at.bound || runner->pod.requests[model::attached_volumes] == 0 || runner->pod.lacks_room() ||
         !draft.reached(runner->at.created + bind_patience))
       continue;
-    const model::Refusal& refusal = runner->pod.unschedulable;
-    draft.plan.room_wait = {"VolumePending", formatted("runner {} waits for its volume{}", runner->name(),
-                                                       refusal ? ": " + refusal.words : "")};
+    draft.plan.room_wait = {VolumePending{runner->name(), runner->pod.unschedulable.words}};
     return;
   }
 }
@@ -97,11 +82,9 @@ void explain_volumes(Draft& draft) {
 
 void explain_placeholders(Draft& draft) {
   explain_pending(draft);
-  if (draft.quota_shortage)
-    draft.plan.room_wait = {std::string(to_text(Reason::quota_exceeded)), *draft.quota_shortage};
+  if (draft.quota_shortage) draft.plan.room_wait = {*draft.quota_shortage};
   const Setback& setback = draft.state.reservations;
-  if (setback.count > 0 && draft.stock.secured < draft.target.wanted())
-    draft.plan.room_wait = {std::string(to_text(setback.reason)), setback.message};
+  if (setback.count > 0 && draft.stock.secured < draft.target.wanted()) draft.plan.room_wait = {setback.last};
 }
 
 void explain_losses(Draft& draft) {
@@ -116,13 +99,10 @@ void explain_hook_pods(Draft& draft) {
       if (slot.runner == nullptr || pod->is_placeholder() || pod->part == Slot::for_runner || !pod->alive()) continue;
       const bool has_part = pod->part < slot.parts.size();
       if (pod->at.turned_down && draft.reached(*pod->at.turned_down + scheduler_turn)) {
-        draft.plan.hook_wait = {
-            pod->pod.role == Role::step ? "StepPodPending" : "WorkflowPodPending",
-            formatted("{} waits for room{}: {}", pod->name(), has_part ? "" : " (reserve.containerSteps would hold it)",
-                      pod->pod.unschedulable.words)};
+        draft.plan.hook_wait = {pod->name(), pod->pod.role, has_part, pod->pod.unschedulable.words};
       } else if (pod->pod.gated && has_part && !slot.parts[pod->part].has_room() &&
                  draft.reached(pod->at.created + scheduler_turn)) {
-        draft.plan.hook_wait = {"RoomLost", formatted("{} waits for its room to be reserved again", pod->name())};
+        draft.plan.hook_wait = {pod->name(), pod->pod.role, has_part};
       }
       if (draft.plan.hook_wait) return;
     }
