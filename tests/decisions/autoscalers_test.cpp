@@ -52,6 +52,20 @@ TEST(IdleRoom, OfTwoPoolsEndsOnTheSmallerOfTwoIdleNodes) {
   EXPECT_THAT(scene.settle(), ElementsAre("create runner-placeholder on b", "delete s1 (moved)"));
 }
 
+TEST(IdleRoom, DoesNotMoveToASmallerNodeThatCouldNotHoldAllOfIt) {
+  Scene scene("reserve: {spare: 2}");
+  scene.add_node({"b"}, "{cpu: 3, memory: 64Gi, pods: 110}");
+  scene.add_node({"c"});
+  scene.configure("reserve: {spare: 2}", "second");
+  scene.hear(0, 0, "second");
+  scene.add_slots(2);
+  scene.add({.name = "small", .node = "b", .pool = "second"});
+  scene.add({.name = "far", .node = "c", .pool = "second"});
+  EXPECT_THAT(scene.after(1min), IsEmpty());
+  EXPECT_THAT(scene.settle("second"),
+              testing::AllOf(Contains("create runner-placeholder on a").Times(2), Contains("delete small (moved)")));
+}
+
 TEST(IdleRoom, LeavesANodeThatClusterAutoscalerFindsUnneeded) {
   Scene scene("reserve: {spare: 2}");
   scene.add_node({.name = "b", .taints = {{"DeletionCandidateOfClusterAutoscaler", "1", "PreferNoSchedule"}}});

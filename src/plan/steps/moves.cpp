@@ -55,13 +55,18 @@ bool could_go(const Standing& node) {
   return node.hold < Standing::Hold::lodgers || (node.hold == Standing::Hold::lodgers && node.load < 0.5);
 }
 
-/// Moves keep this order as it is, so none is undone.
-bool outlasts(const Standing& one, const Standing& other) {
+/// Moves keep this order as it is, so none is undone. The smaller of two idle nodes stays only if it could hold all
+/// that is on idle nodes: once full, it would be the one to go.
+bool outlasts(const Standing& one, const Standing& other, const Resources& all_idle_room) {
   if (one.hold != other.hold || one.hold == Standing::Hold::none) return one.hold > other.hold;
   const bool is_idle = one.hold == Standing::Hold::idle_room;
   const bool takes_all = is_idle && other.idle_room.fits_in(one.free);
   if (takes_all != (is_idle && one.idle_room.fits_in(other.free))) return takes_all;
-  const auto rank = [&](const Standing& it) { return std::pair(takes_all ? -it.node->allocatable.cpu() : 0, it.load); };
+  const auto rank = [&](const Standing& it) {
+    const bool holds_all = takes_all && all_idle_room.fits_in(it.free + it.idle_room);
+    return std::tuple(holds_all, holds_all ? -it.node->allocatable.cpu() : 0, takes_all ? it.idle_room.cpu() : 0,
+                      it.load);
+  };
   return rank(one) != rank(other) ? rank(one) > rank(other) : one.node->name < other.node->name;
 }
 
@@ -102,9 +107,19 @@ class Destinations {
     return nullptr;
   }
 
-  [[nodiscard]] const model::Node* likeliest_to_stay(const model::Node& from, Role role) const {
+  const Resources& room_on_idle_nodes(Role role) {
+    const auto [sum, is_new] = idle_room_.try_emplace(role);
+    for (const model::Node* node : is_new ? draft_.open_nodes(role) : std::span<const model::Node* const>()) {
+      const Standing standing = standing_of(draft_.ledger, *node);
+      if (standing.hold == Standing::Hold::idle_room) sum->second += standing.idle_room;
+    }
+    return sum->second;
+  }
+
+  const model::Node* likeliest_to_stay(const model::Node& from, Role role) {
     const Standing own = standing_of(draft_.ledger, from);
     if (!could_go(own)) return nullptr;
+    const Resources all_idle_room = own.hold == Standing::Hold::idle_room ? room_on_idle_nodes(role) : Resources();
     std::optional<Standing> best;
     for (const model::Node* node : with_room(role)) {
       if (node == &from || (draft_.is_overflow(node->name, role) && !draft_.is_overflow(from.name, role))) continue;
@@ -113,13 +128,14 @@ class Destinations {
       const auto rank = [](const Standing& it) {
         return std::tuple(!could_go(it), it.hold == Standing::Hold::lodgers, it.load);
       };
-      if (outlasts(other, own) && (!best || rank(other) > rank(*best))) best = std::move(other);
+      if (outlasts(other, own, all_idle_room) && (!best || rank(other) > rank(*best))) best = std::move(other);
     }
     return best ? best->node : nullptr;
   }
 
   const Draft& draft_;
   NodeUse taken_;
+  std::map<Role, Resources> idle_room_;
   std::set<std::pair<Name, Role>> stuck_;
 };
 
