@@ -285,6 +285,42 @@ TEST(TwoPods, OnOneNodeAScoutFindsRoomForBothAndIsSplit) {
   EXPECT_EQ(scene.last.offer.total, 1);
 }
 
+/// Returns its name.
+std::string land_scout(Scene& scene) {
+  scene.settle();
+  std::string scout = scene.book().state().pods_by_name().front()->name();
+  scene.change(scout, [](model::Pod& pod) {
+    pod.node = "a";
+    pod.phase = Phase::running;
+  });
+  return scout;
+}
+
+TEST(TwoPods, AScoutIsNotSplitOnANodeThatCanTakeNoMorePods) {
+  Scene scene(together);
+  scene.add_node({"a"}, "{cpu: 8, memory: 64Gi, pods: 1}");
+  const std::string scout = land_scout(scene);
+  EXPECT_THAT(scene.settle(), IsEmpty());
+  EXPECT_EQ(scene.last.offer.total, 0);
+  EXPECT_THAT(scene.after(2s), ElementsAre("delete " + scout + " (unusable)", "create scout"));
+}
+
+TEST(TwoPods, AScoutWhoseSplitWasCutShortStaysUntilEveryPartHasItsSuccessor) {
+  Scene scene(together);
+  const std::string scout = land_scout(scene);
+  scene.add({.name = "half", .node = "", .slot = scout});
+  scene.change("half", [](model::Pod& pod) {
+    pod.purpose = model::Purpose::succeed;
+    pod.pinned_to = pod.nominated_to = "a";
+  });
+  scene.restart();
+  scene.made.clear();
+  scene.settle();
+  EXPECT_THAT(scene.made, AllOf(testing::SizeIs(2),
+                                testing::Each(testing::Field(&plan::NewPod::purpose, model::Purpose::succeed))));
+  EXPECT_EQ(scene.last.offer.total, 1);
+}
+
 TEST(TwoPods, OnOneNodeARunnerThatIsStillGatedDoesNotStartWithoutItsWorkflowRoom) {
   Scene scene(together);
   scene.hear(1, 0);
@@ -300,13 +336,8 @@ TEST(TwoPods, OnOneNodeARunnerThatIsStillGatedDoesNotStartWithoutItsWorkflowRoom
 
 TEST(TwoPods, AScoutThatIsToYieldIsStillSplitForATakenJob) {
   Scene scene(together);
-  scene.settle();
-  const std::string scout = scene.book().state().pods_by_name().front()->name();
+  const std::string scout = land_scout(scene);
   scene.hear(1, 0);
-  scene.change(scout, [](model::Pod& pod) {
-    pod.node = "a";
-    pod.phase = Phase::running;
-  });
   scene.book().set_grant({.portion = plan::Portion{.yields = {{scout, {"ci", "other"}}}}});
   EXPECT_THAT(scene.settle(), Contains(HasSubstr("runner on a")));
 }

@@ -21,16 +21,21 @@ bool has_or_seeks_room(const Tracked& tracked) {
   return tracked.alive() || (!tracked.is_placeholder() && tracked.pod.occupies_node());
 }
 
-Footprint footprint_of(const Tracked& tracked, bool is_room_scarce) {
+Footprint footprint_of(const Tracked& tracked, const PoolState& state) {
   const model::Pod& pod = tracked.pod;
   // It marks a node that can attach no more volumes, and so holds none.
   if (pod.sentry && pod.occupies_node() && tracked.alive())
     return {Kind::taken, pod.node, with_pod_slot(pod.requests.without(model::attached_volumes))};
+  // The scheduler counts it as one pod, but it is split into several.
+  const model::SlotShape* shape = pod.scout ? state.settings.shape_or_current(pod.shape) : nullptr;
+  if (shape != nullptr && pod.occupies_node() && tracked.alive())
+    return {Kind::taken, pod.node,
+            with_pod_slot(pod.requests) + with_pod_slot(model::Resources()).times(shape->workflow_pods)};
   if (pod.occupies_node())
     return {has_or_seeks_room(tracked) ? Kind::taken : Kind::leaving, pod.node, with_pod_slot(pod.requests)};
   if (!tracked.alive() || pod.gated || tracked.is_successor()) return {};
   // While there is room enough, it is bound elsewhere in a moment.
-  if (tracked.seeks_room() && !tracked.at.turned_down && !is_room_scarce) return {};
+  if (tracked.seeks_room() && !tracked.at.turned_down && !state.is_room_scarce) return {};
   return {Kind::rival, pod.pinned_to, with_pod_slot(pod.requests), pod.shape, pod.role};
 }
 
@@ -193,7 +198,7 @@ void Book::close_if_empty(Slot& slot) {
 void Book::review(Tracked& tracked, Time now) {
   const model::Pod& pod = tracked.pod;
   const auto shape = pod.node.empty() ? state_.settings.shapes.find(pod.shape) : state_.settings.shapes.end();
-  ledger_->replace(tracked.footprint, footprint_of(tracked, state_.is_room_scarce),
+  ledger_->replace(tracked.footprint, footprint_of(tracked, state_),
                    shape != state_.settings.shapes.end() ? &side_of(shape->second, pod.role) : nullptr);
   arrange(*tracked.slot, now);
 }

@@ -153,6 +153,12 @@ void carry_on(Draft& draft, const SlotView& slot, const Part& part, const Tracke
   }
 }
 
+/// Each part has its successor. A crash or a refusal can leave a scout with only some.
+bool is_being_split(const SlotView& slot) {
+  return slot.slot->is_scouting() &&
+         std::ranges::all_of(slot.parts, [](const PartView& part) { return part.part->next != nullptr; });
+}
+
 /// Whether no more than this fraction of its lifetime is left.
 bool is_near_its_end(Draft& draft, const Tracked& placeholder, int divisor) {
   const Duration lifetime = placeholder.pod.lifetime;
@@ -232,7 +238,7 @@ bool carry_on_swaps(Draft& draft, SlotView& slot) {
     if (is_shut_out(draft, *heir)) {
       draft.act(*heir, MakeWay{.pod = heir->ref(), .slot = slot.slot->id, .tolerate_removal = true});
     } else if (heir->awaits_steering() ? slot.runner != nullptr : heir->is_successor()) {
-      if (view.has_room() || (part.tenant != nullptr && part.tenant->pod.scout)) carry_on(draft, slot, part, *heir);
+      if (view.has_room() || (part.tenant != nullptr && is_being_split(slot))) carry_on(draft, slot, part, *heir);
     }
   }
   return false;
@@ -271,7 +277,7 @@ bool renew(Draft& draft, SlotView& slot) {
 /// A scout runs, so its node has the images and room for the whole job: it makes way for the slot's own parts.
 bool split_scout(Draft& draft, SlotView& slot) {
   const auto& [part, grade, scout] = slot.parts.front();
-  if (!slot.slot->is_scouting() || scout == nullptr || scout != part->tenant || part->next != nullptr ||
+  if (!slot.slot->is_scouting() || scout == nullptr || scout != part->tenant || is_being_split(slot) ||
       scout->tenure != Tenure::settled || !scout->at.running || draft.placeholder_launches <= 0)
     return false;
   // One that is on its way out stays for a taken job, which could never use it whole.
