@@ -76,6 +76,19 @@ TEST(Simulation, StaleAndRepeatedMessagesCostNoRunner) {
   }
 }
 
+TEST(Simulation, AJobThatFalseMessagesHideIsFoundWithinSeconds) {
+  for (std::uint64_t seed = 1; seed <= 40; ++seed) {
+    Trial trial({.node_cpus = {1},
+                 .pools = {{.name = "p0"}},
+                 .workload = {.routes = {{0}}, .jobs = std::vector<simulate::Job>(40, {trial_start + 2min, 50ms})},
+                 .mishaps = {.watch_lag = 20ms, .call_time = 200ms, .stale_statistics = 0.4, .lost_event = 0.2}},
+                seed);
+    EXPECT_FALSE(trial.run());
+    for (const auto& [job, assigned_at] : trial.assigned_at)
+      EXPECT_LT(trial.started_at.at(job) - assigned_at, 20s) << "seed " << seed << ", job " << job;
+  }
+}
+
 /// A quiet run, short of room, that keeps every promise unless it is sabotaged.
 Recipe plain_recipe() {
   Recipe recipe{.node_cpus = {4},

@@ -186,7 +186,7 @@ net::Task<std::optional<Listener::Polled>> Listener::poll() {
                   format_duration(std::chrono::floor<std::chrono::seconds>(took)),
                   format_duration(std::chrono::ceil<std::chrono::seconds>(polls.lifetime()))));
   }
-  if (!result || !*result) abandoned_.notify();
+  if (!result || !*result) doubted_.notify();
   polls.end(!result || !*result ? End::abandoned : (**result ? End::message : End::expired), net::now());
   wiring_.on_change();
   co_return result;
@@ -217,6 +217,7 @@ net::Task<Answer<>> Listener::listen() {
   heard_at_ = net::now();
   for (const model::JobEvent& event : message->news.events) told_at_[event.kind] = heard_at_;
   wiring_.on_news(message->news);
+  if (wiring_.book->has_inferred_statistics()) doubted_.notify();
   const Answer<> acknowledged = co_await service_->acknowledge(record().id, *session_, message->id);
   if (!acknowledged) co_return co_await recover(acknowledged.error());
   co_await recall_lost_jobs();

@@ -89,7 +89,7 @@ class Listener {
   std::optional<Problem> problem_;
   net::Signal stirred_;
   net::Signal aimed_;
-  net::Signal abandoned_;
+  net::Signal doubted_;
   net::Scope running_;
 };
 

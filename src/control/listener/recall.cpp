@@ -4,8 +4,8 @@
 namespace berth::control {
 namespace {
 
-/// How long a silence lasts before GitHub is asked, while a poll that was abandoned may be getting the messages. Once
-/// one has been lost that way, it is asked sooner for a while.
+/// How long a silence lasts before GitHub is asked, while a poll that was abandoned may be getting the messages, or the
+/// counts are only inferred. Once a message has been lost that way, it is asked sooner for a while.
 constexpr Duration silence = 5s;
 constexpr Duration silence_after_loss = 1s;
 constexpr Duration wariness = 10min;
@@ -57,7 +57,7 @@ net::Task<std::optional<model::JobEvent::Kind>> Listener::find_untold_news() {
   const auto jobs = [](const model::Statistics& it) {
     return std::tuple(it.available_jobs, it.assigned_jobs, it.running_jobs);
   };
-  if (jobs(counts) == jobs(*heard)) co_return std::nullopt;
+  if (jobs(counts) == jobs(*heard) && !wiring_.book->has_inferred_statistics()) co_return std::nullopt;
   std::optional<Kind> untold;
   if (counts.running_jobs > heard->running_jobs) untold = Kind::started;
   if (counts.assigned_jobs > heard->assigned_jobs) untold = Kind::assigned;
@@ -70,7 +70,8 @@ net::Task<std::optional<model::JobEvent::Kind>> Listener::find_untold_news() {
 
 net::Task<> Listener::make_up_for_lost_messages() {
   for (Time wary_until;;) {
-    while (!wiring_.book->polls().may_swallow(net::now())) co_await abandoned_.wait();
+    while (!wiring_.book->polls().may_swallow(net::now()) && !wiring_.book->has_inferred_statistics())
+      co_await doubted_.wait();
     const Time quiet_since = net::now();
     const Duration pause = quiet_since < wary_until && !problem_ ? silence_after_loss : silence;
     co_await net::sleep(pause);

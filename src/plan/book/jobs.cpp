@@ -149,6 +149,10 @@ bool Book::doubts_statistics() const {
          lacks_available_jobs();
 }
 
+bool Book::has_inferred_statistics() const {
+  return state_.statistics && state_.heard && !same(*state_.statistics, *state_.heard);
+}
+
 bool Book::lacks_available_jobs() const {
   const auto& counts = state_.statistics;
   return counts && counts->available_jobs > count_of(state_.available) &&
