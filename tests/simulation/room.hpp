@@ -102,6 +102,7 @@ class RoomCensus : public simulate::Watcher {
   [[nodiscard]] Place place_of(const simulate::Pod& pod) const;
   [[nodiscard]] int parts_of(std::size_t pool) const { return world_->scenario->pools[pool].shape.workflow_pods + 1; }
   [[nodiscard]] bool has_arrived_twin(const simulate::Pod& pod) const;
+  void note_label(const simulate::Pod& pod, const Place& place);
   void note_departure(const simulate::Pod& pod);
   void note_loss(const Place& place);
   /// Whether a fault has taken a part of the same slot.
@@ -119,6 +120,8 @@ class RoomCensus : public simulate::Watcher {
   std::map<Name, Time> steps_ended_at_;
   /// With those that a successor is on its way to.
   std::map<Spot, Vacancy> vacancies_;
+  /// Of placeholders that have been bound.
+  std::map<simulate::PodId, Place> labels_;
   /// Pods that were bound where their slot had a vacancy.
   std::set<simulate::PodId> heirs_;
   /// Placeholders that were made to move a slot, with that slot.
