@@ -329,5 +329,23 @@ TEST(Swap, ARunnerGetsItsClaimAlthoughItsFinishedPredecessorIsStillOnRecord) {
   EXPECT_THAT(scene.settle(), Contains(HasSubstr("claim on a")));
 }
 
+TEST(Swap, APredecessorThatACrashHasLeftBehindTakesNobodysRoom) {
+  Scene scene;
+  scene.crowd(6);
+  for (const char* name : {"old", "young"}) {
+    scene.now += 1s;
+    scene.add({.name = name, .slot = "one"});
+    scene.change(name, [](model::Pod& pod) {
+      pod.purpose = model::Purpose::succeed;
+      pod.pinned_to = "a";
+    });
+  }
+  scene.add({.name = "r1", .role = Role::runner, .phase = Phase::succeeded, .serves = "job", .slot = "two"});
+  scene.change("r1", [](model::Pod& pod) { pod.exit_code = 0; });
+  scene.hear(2, 0);
+  scene.restart();
+  EXPECT_THAT(scene.settle(), Contains(HasSubstr("runner on a")).Times(2));
+}
+
 }  // namespace
 }  // namespace berth::decisions

@@ -21,18 +21,25 @@ bool has_or_seeks_room(const Tracked& tracked) {
   return tracked.alive() || (!tracked.is_placeholder() && tracked.pod.occupies_node());
 }
 
+/// Its successor is bound, so the next decision deletes it.
+bool is_superseded(const Tracked& tracked) {
+  const Part& part = tracked.slot->parts.at(tracked.part);
+  return tracked.is_placeholder() && part.tenant != nullptr && part.tenant != &tracked && part.next != &tracked;
+}
+
 Footprint footprint_of(const Tracked& tracked, const PoolState& state) {
   const model::Pod& pod = tracked.pod;
+  if (pod.occupies_node() && (!has_or_seeks_room(tracked) || is_superseded(tracked)))
+    return {Kind::leaving, pod.node, with_pod_slot(pod.requests)};
   // It marks a node that can attach no more volumes, and so holds none.
-  if (pod.sentry && pod.occupies_node() && tracked.alive())
+  if (pod.sentry && pod.occupies_node())
     return {Kind::taken, pod.node, with_pod_slot(pod.requests.without(model::attached_volumes))};
   // The scheduler counts it as one pod, but it is split into several.
   const model::SlotShape* shape = pod.scout ? state.settings.shape_or_current(pod.shape) : nullptr;
-  if (shape != nullptr && pod.occupies_node() && tracked.alive())
+  if (shape != nullptr && pod.occupies_node())
     return {Kind::taken, pod.node,
             with_pod_slot(pod.requests) + with_pod_slot(model::Resources()).times(shape->workflow_pods)};
-  if (pod.occupies_node())
-    return {has_or_seeks_room(tracked) ? Kind::taken : Kind::leaving, pod.node, with_pod_slot(pod.requests)};
+  if (pod.occupies_node()) return {Kind::taken, pod.node, with_pod_slot(pod.requests)};
   if (!tracked.alive() || pod.gated || tracked.is_successor()) return {};
   // While there is room enough, it is bound elsewhere in a moment.
   if (tracked.seeks_room() && !tracked.at.turned_down && !state.is_room_scarce) return {};
@@ -227,6 +234,12 @@ void Book::arrange(Slot& slot, Time now) {
       if (!leaves_promise_standing(*left)) set_promise(part, bequest(*left, now));
     }
     if (part.promise && part.heir() != heir) ledger_->touch(part.node());
+  }
+  for (Tracked* pod : slot.pods) {
+    const Kind kind = pod->footprint.kind;
+    if ((kind == Kind::taken || kind == Kind::leaving) && pod->alive() &&
+        is_superseded(*pod) != (kind == Kind::leaving))
+      ledger_->replace(pod->footprint, footprint_of(*pod, state_));
   }
   if (const Tracked* pod = pod_that_sets_shape(slot)) slot.shape = pod->pod.shape;
 }
