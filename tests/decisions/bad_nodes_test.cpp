@@ -116,6 +116,25 @@ TEST(BadNodes, ATakenJobWithNoOtherRoomTriesItsSlotThere) {
   EXPECT_THAT(scene.after(10s), Contains(HasSubstr("runner on a")).Times(1));
 }
 
+TEST(BadNodes, SlotsThereDoNotKeepATakenJobFromRoomThatAnotherHasLeft) {
+  Scene scene;
+  scene.add_node({.name = "b"}, "{cpu: 1, memory: 64Gi, pods: 110}");
+  scene.configure("{}", "second");
+  scene.add({.name = "r2", .role = Role::runner, .node = "b", .serves = "job"});
+  scene.hear(2, 1);
+  crash_a_runner(scene, "r1");
+  scene.add_slots(2);
+  scene.settle();
+  scene.after(2s);
+  scene.change("r2", [](model::Pod& pod) {
+    pod.exit_code = 0;
+    pod.phase = Phase::succeeded;
+  });
+  scene.add({.name = "squatter", .node = "b", .pool = "second"});
+  scene.hear(1, 0);
+  EXPECT_THAT(scene.after(2s), Contains(HasSubstr("runner on b")));
+}
+
 TEST(Crowding, AResourceThatTheSchedulerIgnoresCrowdsNobodyOut) {
   Scene scene("template: {spec: {containers: [{name: runner, resources: {limits: {cpu: 1, example.com/shares: 5}}}]}}");
   scene.add_slots(1);

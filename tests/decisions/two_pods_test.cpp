@@ -305,6 +305,13 @@ TEST(TwoPods, AScoutIsNotSplitOnANodeThatCanTakeNoMorePods) {
   EXPECT_THAT(scene.after(2s), ElementsAre("delete " + scout + " (unusable)", "create scout"));
 }
 
+TEST(TwoPods, AScoutIsNotSplitOnANodeThatHasClosed) {
+  Scene scene(together);
+  land_scout(scene);
+  scene.add_node({.name = "a", .cordoned = true});
+  EXPECT_THAT(scene.settle(), IsEmpty());
+}
+
 TEST(TwoPods, AScoutWhoseSplitWasCutShortStaysUntilEveryPartHasItsSuccessor) {
   Scene scene(together);
   const std::string scout = land_scout(scene);

@@ -270,6 +270,7 @@ class Reader {
 
   void note_place() {
     view_.is_yielding = draft_.yields(slot_);
+    view_.is_shunned = draft_.shuns(slot_.parts.front().node());
     view_.is_outgoing = view_.shape == nullptr || view_.shape != draft_.shape || view_.is_yielding;
     for (std::size_t index = 0; index < view_.parts.size(); ++index) {
       const Part& part = slot_.parts.at(index);

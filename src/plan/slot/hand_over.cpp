@@ -76,9 +76,8 @@ bool hand_over_if_offered(Draft& draft, SlotView& slot) {
 
 /// What is on its way out, or has been taken by another pool, serves only jobs that came while it was on offer.
 bool hand_over_for_taken_job(Draft& draft, SlotView& slot) {
-  const int better = draft.stock.secured + (slot.is<Spent>() ? draft.stock.outgoing : 0);
-  return draft.crew.jobs_without_runner() > better && !draft.shuns(slot.parts.front().part->node()) &&
-         launch(draft, slot);
+  const int better = slot.is<Spent>() ? draft.stock.usable() : draft.stock.secured;
+  return draft.crew.jobs_without_runner() > better && !slot.is_shunned && launch(draft, slot);
 }
 
 }  // namespace berth::plan

@@ -87,7 +87,10 @@ void follow(Draft& draft, std::span<const Rule> rules) {
 }  // namespace
 
 void Stock::count(const SlotView& slot, int change) {
-  const auto count_spare = [&] { (slot.is_outgoing ? outgoing : secured) += change; };
+  const auto count_spare = [&] {
+    (slot.is_outgoing ? outgoing : secured) += change;
+    shunned += slot.is_outgoing && slot.is_shunned ? change : 0;
+  };
   const auto count_holder = [&] { holders += slot.has_room ? change : 0; };
   const auto count_spent = [&](const Spent& spent) {
     (spent.vacant_since ? vacant : emptying) += spent.is_stuck ? 0 : change;

@@ -73,6 +73,8 @@ struct SlotView {
   bool has_room = false;
   /// Outdated, on a node that is shunned, or yielding: no longer offered, and kept only for jobs that may still come.
   bool is_outgoing = false;
+  /// Its runner would go to a node that is shunned.
+  bool is_shunned = false;
   /// It has no runner, and its room goes to another pool.
   bool is_yielding = false;
   /// It is on a burst node although its pool would rather use fixed ones, or on a node that could go.
@@ -94,12 +96,16 @@ struct Stock {
   /// Without a runner, and with all their room.
   int secured = 0;
   int outgoing = 0;
+  /// Those of the outgoing ones that only a trial runner may use.
+  int shunned = 0;
   int pending = 0;
   /// Spent ones: those whose pods are still leaving, the others, and those of them whose job is unreported.
   int emptying = 0;
   int vacant = 0;
   int unreported = 0;
 
+  /// The slots that a taken job can be given.
+  [[nodiscard]] int usable() const { return secured + outgoing - shunned; }
   /// `change` is 1 or -1.
   void count(const SlotView& slot, int change);
 };

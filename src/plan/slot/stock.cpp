@@ -138,8 +138,7 @@ bool reserve_again(Draft& draft, SlotView& slot) {
   if (!spent.vacant_since || spent.is_unreported) return false;
   if (is_due_to_queue(draft, slot) && draft.crew.jobs_without_runner() == 0) return fill_vacancies(draft, slot);
   // No runner will come for it during a back-off or on a shunned node, and a failed one is not kept as a record.
-  const bool is_forsaken = draft.crew.has_fresh_failure || draft.now < draft.state.starts.retry_at ||
-                           draft.shuns(slot.parts.front().part->node());
+  const bool is_forsaken = draft.crew.has_fresh_failure || draft.now < draft.state.starts.retry_at || slot.is_shunned;
   const bool is_on_record = std::ranges::any_of(slot.slot->pods, &Tracked::has_finished);
   const bool is_needed_later = is_forsaken && draft.crew.jobs_without_runner() > draft.stock.secured;
   if (is_on_record && !is_needed_later && (is_squatted(draft, slot) || slot.is_yielding)) return false;

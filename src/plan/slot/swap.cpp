@@ -278,11 +278,11 @@ bool renew(Draft& draft, SlotView& slot) {
 bool split_scout(Draft& draft, SlotView& slot) {
   const auto& [part, grade, scout] = slot.parts.front();
   if (!slot.slot->is_scouting() || scout == nullptr || scout != part->tenant || is_being_split(slot) ||
-      scout->tenure != Tenure::settled || !scout->at.running || draft.placeholder_launches <= 0)
+      scout->tenure != Tenure::settled || !scout->at.running || !scout->node_is_open || draft.placeholder_launches <= 0)
     return false;
   // One that is on its way out stays for a taken job, which could never use it whole.
-  const int spare = draft.stock.secured + draft.stock.outgoing;
-  if (slot.is_outgoing && (slot.shape != draft.shape || draft.crew.jobs_without_runner() <= spare)) return false;
+  if (slot.is_outgoing && (slot.shape != draft.shape || draft.crew.jobs_without_runner() <= draft.stock.usable()))
+    return false;
   Successors successors;
   for (std::size_t index = 0; index < slot.parts.size(); ++index) {
     successors.push_back(placeholder_for(draft, slot, index));

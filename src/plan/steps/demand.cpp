@@ -139,7 +139,7 @@ int committed_room(const Draft& draft) {
 
 int settling_slots(const Draft& draft) {
   const Stock& stock = draft.stock;
-  const int for_jobs = std::max(0, draft.crew.jobs_without_runner() - stock.secured - stock.outgoing);
+  const int for_jobs = std::max(0, draft.crew.jobs_without_runner() - stock.usable());
   return std::clamp(stock.vacant - for_jobs, 0, stock.unreported);
 }
 
