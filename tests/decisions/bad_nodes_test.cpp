@@ -116,6 +116,19 @@ TEST(BadNodes, ATakenJobWithNoOtherRoomTriesItsSlotThere) {
   EXPECT_THAT(scene.after(10s), Contains(HasSubstr("runner on a")).Times(1));
 }
 
+TEST(BadNodes, SoDoesOneThatAQuotaAllowsNoOtherSlot) {
+  Scene scene("{maxRunners: 1, reserve: {spare: 1}}");
+  scene.add_node({.name = "b"});
+  const model::Resources one_pod{{"pods", model::one_unit}};
+  scene.fleet->observe(model::Quota{.key = {"ci", "full"}, .hard = one_pod, .used = one_pod});
+  scene.hear(1, 0);
+  crash_a_runner(scene, "r1");
+  EXPECT_THAT(scene.settle(), Not(Contains(HasSubstr("runner on a"))));
+  scene.after(5s);
+  ASSERT_THAT(scene.last.shunned, ElementsAre("a"));
+  EXPECT_THAT(scene.after(10s), Contains(HasSubstr("runner on a")).Times(1));
+}
+
 TEST(BadNodes, SlotsThereDoNotKeepATakenJobFromRoomThatAnotherHasLeft) {
   Scene scene;
   scene.add_node({.name = "b"}, "{cpu: 1, memory: 64Gi, pods: 110}");

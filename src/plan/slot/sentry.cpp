@@ -22,7 +22,8 @@ bool lacks_volumes(Draft& draft, const Tracked& placeholder) {
 bool has_stranded_job(const Draft& draft) {
   const Stock& stock = draft.stock;
   const int coming = stock.secured + stock.emptying + stock.vacant + count_of(draft.crew.on_trial);
-  return draft.crew.jobs_without_runner() > coming && draft.state.memory.claim.shortage;
+  const Claim& claim = draft.state.memory.claim;
+  return draft.crew.jobs_without_runner() > coming && (claim.shortage || claim.lacks_quota);
 }
 
 bool may_run_another_job(const Draft& draft) {
