@@ -29,7 +29,9 @@ else
     crane config --platform "linux/$architecture" "$image" | grep -qF "\"architecture\":\"$architecture\"" ||
       fail "the image has no $architecture"
   done
-  ! helm template "$build/dist/berth-$version.tgz" | grep -F 'kubernetes.io/arch' || fail "the chart keeps to one architecture"
+  selectors() { helm template "$build/dist/berth-$version.tgz" "$@" | grep -F 'kubernetes.io/arch:'; }
+  ! selectors || fail "the chart keeps to one architecture"
+  selectors --set image.architecture=arm64 || fail "image.architecture selects no nodes"
   crane export --platform linux/arm64 "$image" - | tar -x -C files
   program=$scratch/files/usr/bin/berth system=$scratch/files
 fi
