@@ -315,6 +315,7 @@ TEST(TwoPods, AScoutIsNotSplitOnANodeThatHasClosed) {
 TEST(TwoPods, AScoutWhoseSplitWasCutShortStaysUntilEveryPartHasItsSuccessor) {
   Scene scene(together);
   const std::string scout = land_scout(scene);
+  scene.now += 1s;
   scene.add({.name = "half", .node = "", .slot = scout});
   scene.change("half", [](model::Pod& pod) {
     pod.purpose = model::Purpose::succeed;
