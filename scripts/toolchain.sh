@@ -30,7 +30,8 @@ environment() {
   fi
   prefix=$cache/env-$(sha256sum <"$file" | cut -c1-12)
   mkdir -p "$cache"
-  (
+  # One lock for all, since they share the installer and its downloads.
+  [ -e "$prefix/.complete" ] || (
     flock 9
     [ ! -e "$prefix/.complete" ] || exit 0
     installer=$(find_installer) || exit
@@ -41,7 +42,8 @@ environment() {
         --platform "${CONDA_SUBDIR:-linux-64}" ;;
       *) "$installer" env create --quiet --prefix "$prefix" --file "$file" ;;
     esac >&2 && touch "$prefix/.complete"
-  ) 9>"$prefix.lock" && echo "$prefix"
+  ) 9>"$cache/environments.lock" || return
+  echo "$prefix"
 }
 
 use_toolchain() {
