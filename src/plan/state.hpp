@@ -164,6 +164,8 @@ struct PoolState {
   std::optional<model::Statistics> heard;
   /// Jobs that messages have named as assigned, while their statistics only repeated the last.
   int unconfirmed_jobs = 0;
+  /// The last message's events do not agree with its statistics, so the counts are a guess.
+  bool are_statistics_inferred = false;
   /// Since when some assigned job has always been without a runner.
   std::optional<Time> jobs_waiting_since;
   /// By the name of the runner that has ended.

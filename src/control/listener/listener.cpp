@@ -217,7 +217,7 @@ net::Task<Answer<>> Listener::listen() {
   heard_at_ = net::now();
   for (const model::JobEvent& event : message->news.events) told_at_[event.kind] = heard_at_;
   wiring_.on_news(message->news);
-  if (wiring_.book->has_inferred_statistics()) doubted_.notify();
+  if (wiring_.book->state().are_statistics_inferred) doubted_.notify();
   const Answer<> acknowledged = co_await service_->acknowledge(record().id, *session_, message->id);
   if (!acknowledged) co_return co_await recover(acknowledged.error());
   co_await recall_lost_jobs();

@@ -54,10 +54,15 @@ net::Task<std::optional<model::JobEvent::Kind>> Listener::find_untold_news() {
   const auto& heard = wiring_.book->state().heard;
   if (!set || !*set || !(*set)->statistics || !session_ || !heard || heard_at_ >= asked_at) co_return std::nullopt;
   const model::Statistics counts = *(*set)->statistics;
+  // A message has told of the change, although its statistics did not.
+  if (wiring_.book->state().are_statistics_inferred) {
+    wiring_.on_news({.statistics = counts});
+    co_return std::nullopt;
+  }
   const auto jobs = [](const model::Statistics& it) {
     return std::tuple(it.available_jobs, it.assigned_jobs, it.running_jobs);
   };
-  if (jobs(counts) == jobs(*heard) && !wiring_.book->has_inferred_statistics()) co_return std::nullopt;
+  if (jobs(counts) == jobs(*heard)) co_return std::nullopt;
   std::optional<Kind> untold;
   if (counts.running_jobs > heard->running_jobs) untold = Kind::started;
   if (counts.assigned_jobs > heard->assigned_jobs) untold = Kind::assigned;
@@ -70,7 +75,7 @@ net::Task<std::optional<model::JobEvent::Kind>> Listener::find_untold_news() {
 
 net::Task<> Listener::make_up_for_lost_messages() {
   for (Time wary_until;;) {
-    while (!wiring_.book->polls().may_swallow(net::now()) && !wiring_.book->has_inferred_statistics())
+    while (!wiring_.book->polls().may_swallow(net::now()) && !wiring_.book->state().are_statistics_inferred)
       co_await doubted_.wait();
     const Time quiet_since = net::now();
     const Duration pause = quiet_since < wary_until && !problem_ ? silence_after_loss : silence;

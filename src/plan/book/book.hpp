@@ -41,8 +41,6 @@ class Book {
   void hear(const model::JobNews& news, Time now, Time wall_time);
   /// Whether they are worth asking for after an empty poll, in case the last were wrong.
   [[nodiscard]] bool doubts_statistics() const;
-  /// The last message only repeated the statistics before it, so the counts were worked out from its events.
-  [[nodiscard]] bool has_inferred_statistics() const;
   /// GitHub counts available jobs that no message has named, although the pool has room. They must be asked for, but
   /// no more often than `recall_spacing`.
   [[nodiscard]] bool lacks_available_jobs() const;

@@ -118,6 +118,7 @@ void Book::hear(const model::JobNews& news, Time now, Time wall_time) {
   const model::Statistics counts = corrected(state_, news, starts, ends);
   state_.fall_doubted_until = doubt_after(state_, *news.statistics, counts, completed, now);
   state_.unconfirmed_jobs = unconfirmed_jobs(state_, news, completed);
+  state_.are_statistics_inferred = !same(counts, *news.statistics) || state_.unconfirmed_jobs > 0;
   check_against_offer(*news.statistics, now);
   state_.is_new_session = !state_.statistics;
   state_.heard = news.statistics;
@@ -149,10 +150,6 @@ bool Book::doubts_statistics() const {
          lacks_available_jobs();
 }
 
-bool Book::has_inferred_statistics() const {
-  return state_.statistics && state_.heard && !same(*state_.statistics, *state_.heard);
-}
-
 bool Book::lacks_available_jobs() const {
   const auto& counts = state_.statistics;
   return counts && counts->available_jobs > count_of(state_.available) &&
@@ -161,6 +158,7 @@ bool Book::lacks_available_jobs() const {
 
 void Book::lose_session() {
   state_.statistics.reset();
+  state_.are_statistics_inferred = false;
   state_.jobs_waiting_since.reset();
 }
 
