@@ -118,7 +118,8 @@ Statement in_words(const plan::Notice& notice) {
 }
 
 std::string in_words(const Name& node, const plan::Suspects::Node& suspect) {
-  const Overloaded cases{[](const std::string& words) { return words.empty() ? "the last timed out" : words; },
+  const Overloaded cases{[](const std::string& words) { return words; },
+                         [](plan::Suspects::TimedOut) { return std::string("the last timed out"); },
                          [](const plan::Fate& fate) { return "the last " + in_words(fate); }};
   return formatted("{} do not start on node {}{}: {}", suspect.role == model::Role::runner ? "runners" : "placeholders",
                    node, suspect.is_proven ? ", though they do on others" : "", std::visit(cases, suspect.sign));

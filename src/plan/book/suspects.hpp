@@ -8,8 +8,9 @@ namespace berth::plan {
 
 /// The nodes on which a pool's pods have failed to start. One is told from a bad template by comparing it with others.
 struct Suspects {
-  /// The kubelet's words, which are empty if a placeholder timed out without any, or what became of a runner.
-  using Sign = std::variant<std::string, Fate>;
+  struct TimedOut {};
+  /// The kubelet's words on a placeholder, that one timed out without any, or what became of a runner.
+  using Sign = std::variant<std::string, TimedOut, Fate>;
 
   struct Node {
     /// Of the pod that failed.

@@ -144,8 +144,9 @@ class Reader {
     draft_.release(*pod, *flaw);
     // A node whose network is broken says nothing.
     if (flaw == Why::timeout && pod->at.bound && !pod->at.node_lost) {
-      draft_.plan.memory.suspects.note_failure(pod->pod.node, pod->pod.role, pod->at.created, pod->pod.trouble.words,
-                                               draft_.now);
+      draft_.plan.memory.suspects.note_failure(
+          pod->pod.node, pod->pod.role, pod->at.created,
+          pod->pod.trouble ? Suspects::Sign(pod->pod.trouble.words) : Suspects::TimedOut(), draft_.now);
     }
     if (pod->pod.purpose == Purpose::move && !pod->at.running) draft_.note_failed_move();
     const Part& part = slot_.parts.at(pod->part);
