@@ -35,8 +35,7 @@ void count_slots(Draft& draft) {
     return slot.runner != nullptr && slot.runner->has_job() && !slot.has_room && slot.runner->has_died();
   };
   const int live_jobs = crew.jobs - static_cast<int>(std::ranges::count_if(draft.slots, is_lost));
-  counts.without_room =
-      std::max(0, live_jobs - stock.holders - stock.secured - stock.outgoing - stock.vacant - stock.emptying);
+  counts.without_room = std::max(0, live_jobs - stock.holders - stock.usable() - stock.vacant - stock.emptying);
   counts.spare = draft.limits.spare;
   counts.min_runners = draft.limits.min_runners;
 }

@@ -31,15 +31,14 @@ Footprint footprint_of(const Tracked& tracked, const PoolState& state) {
   const model::Pod& pod = tracked.pod;
   if (pod.occupies_node() && (!has_or_seeks_room(tracked) || is_superseded(tracked)))
     return {Kind::leaving, pod.node, with_pod_slot(pod.requests)};
-  // It marks a node that can attach no more volumes, and so holds none.
-  if (pod.sentry && pod.occupies_node())
-    return {Kind::taken, pod.node, with_pod_slot(pod.requests.without(model::attached_volumes))};
-  // The scheduler counts it as one pod, but it is split into several.
-  const model::SlotShape* shape = pod.scout ? state.settings.shape_or_current(pod.shape) : nullptr;
-  if (shape != nullptr && pod.occupies_node())
-    return {Kind::taken, pod.node,
-            with_pod_slot(pod.requests) + with_pod_slot(model::Resources()).times(shape->workflow_pods)};
-  if (pod.occupies_node()) return {Kind::taken, pod.node, with_pod_slot(pod.requests)};
+  if (pod.occupies_node()) {
+    // A sentry may mark a node that can attach no more volumes, and so holds none.
+    model::Resources amount = with_pod_slot(pod.sentry ? pod.requests.without(model::attached_volumes) : pod.requests);
+    // The scheduler counts a scout as one pod, but it is split into several.
+    if (const model::SlotShape* shape = pod.scout ? state.settings.shape_or_current(pod.shape) : nullptr)
+      amount += with_pod_slot(model::Resources()).times(shape->workflow_pods);
+    return {Kind::taken, pod.node, std::move(amount)};
+  }
   if (!tracked.alive() || pod.gated || tracked.is_successor()) return {};
   // While there is room enough, it is bound elsewhere in a moment.
   if (tracked.seeks_room() && !tracked.at.turned_down && !state.is_room_scarce) return {};
@@ -235,13 +234,17 @@ void Book::arrange(Slot& slot, Time now) {
     }
     if (part.promise && part.heir() != heir) ledger_->touch(part.node());
   }
-  for (Tracked* pod : slot.pods) {
-    const Kind kind = pod->footprint.kind;
-    if ((kind == Kind::taken || kind == Kind::leaving) && pod->alive() &&
-        is_superseded(*pod) != (kind == Kind::leaving))
-      ledger_->replace(pod->footprint, footprint_of(*pod, state_));
-  }
+  for (Tracked* pod : slot.pods) note_supersession(*pod);
   if (const Tracked* pod = pod_that_sets_shape(slot)) slot.shape = pod->pod.shape;
+}
+
+void Book::note_supersession(Tracked& tracked) {
+  const bool is_leaving = tracked.footprint.kind == Kind::leaving;
+  const bool is_bound = is_leaving || tracked.footprint.kind == Kind::taken;
+  if (!is_bound || !tracked.alive() || is_superseded(tracked) == is_leaving) return;
+  ledger_->replace(tracked.footprint, footprint_of(tracked, state_));
+  // Its successor has gone first.
+  if (is_leaving) ledger_->note_newcomer({this, &tracked});
 }
 
 void Book::set_promise(Part& part, std::optional<Promise> promise) {

@@ -166,12 +166,10 @@ void Book::removal_failed(const PodRef& pod, Time now) {
   tracked->writes.stage = Stage::none;
   back_off(tracked->writes, now);
   review(*tracked, now);
-  const auto is_it = [&](const Ledger::Resident& each) { return each.tracked == tracked; };
   // Its room may have been promised to another meanwhile.
   const bool has_heir = tracked->slot->parts.at(tracked->part).next != nullptr;
   if (tracked->is_placeholder() && tracked->pod.occupies_node() && (tracked->tenure != Tenure::settled || !has_heir) &&
-      tracked->slot->parts.at(tracked->part).guest == nullptr &&
-      std::ranges::none_of(ledger_->newcomers(tracked->pod.node), is_it))
+      tracked->slot->parts.at(tracked->part).guest == nullptr)
     ledger_->note_newcomer({this, tracked});
 }
 

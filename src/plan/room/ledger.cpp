@@ -53,6 +53,7 @@ void Ledger::evict(const Tracked& tracked) {
 
 void Ledger::note_newcomer(Resident resident) {
   Account& account = accounts_.at(resident.tracked->pod.node);
+  if (std::ranges::contains(account.newcomers, resident.tracked, &Resident::tracked)) return;
   const auto bound_at = [](const Resident& each) { return each.tracked->at.bound; };
   account.newcomers.insert(std::ranges::upper_bound(account.newcomers, bound_at(resident), {}, bound_at), resident);
   resident.tracked->tenure = Tenure::doubtful;

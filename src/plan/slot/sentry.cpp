@@ -23,7 +23,7 @@ bool has_stranded_job(const Draft& draft) {
   const Stock& stock = draft.stock;
   const int coming = stock.secured + stock.emptying + stock.vacant + count_of(draft.crew.on_trial);
   const Claim& claim = draft.state.memory.claim;
-  return draft.crew.jobs_without_runner() > coming && (claim.shortage || claim.lacks_quota);
+  return draft.crew.jobs_without_runner() > coming && (claim.shortage || (claim.lacks_quota && stock.pending == 0));
 }
 
 bool may_run_another_job(const Draft& draft) {

@@ -19,6 +19,11 @@ int uncommitted_room(Draft& draft) {
   return draft.state.polls.has_unknown_offers(draft.now) ? std::min(room, -1) : room;
 }
 
+/// No job or live offer stands on it. Room on a shunned node does not stand in for better.
+bool is_uncommitted(Draft& draft, const SlotView& slot) {
+  return uncommitted_room(draft) > (slot.is_shunned ? 0 : draft.stock.shunned);
+}
+
 /// Its placeholders go together, or at a later decision.
 bool release(Draft& draft, const SlotView& slot, Why why) {
   const auto stays = [&](const Tracked* pod) {
@@ -110,7 +115,7 @@ bool release_if_uncommitted(Draft& draft, SlotView& slot) {
   if (!spent.vacant_since || spent.is_unreported || is_due_to_queue(draft, slot)) return false;
   // It is offered again only for a job that waits, so no poll stands on it for longer.
   const Duration longest = draft.state.polls.lifetime() + vacancy_patience;
-  const bool is_free = uncommitted_room(draft) > 0 ||
+  const bool is_free = is_uncommitted(draft, slot) ||
                        (draft.crew.jobs_without_runner() == 0 && draft.reached(*spent.vacant_since + longest));
   return is_free && release(draft, slot, Why::excess);
 }
@@ -159,13 +164,13 @@ bool release_if_unwanted(Draft& draft, SlotView& slot) {
 }
 
 bool release_if_outgoing(Draft& draft, SlotView& slot) {
-  return slot.is_outgoing && is_spare(slot) && uncommitted_room(draft) > 0 &&
+  return slot.is_outgoing && is_spare(slot) && is_uncommitted(draft, slot) &&
          release(draft, slot, slot.shape == draft.shape ? Why::reclaimed : Why::outdated);
 }
 
 bool release_if_cold(Draft& draft, SlotView& slot) {
   return !slot.is_outgoing && is_spare(slot) && draft.stock.secured > draft.target.keep &&
-         uncommitted_room(draft) > 0 && release(draft, slot, Why::excess);
+         is_uncommitted(draft, slot) && release(draft, slot, Why::excess);
 }
 
 }  // namespace berth::plan

@@ -155,8 +155,9 @@ void carry_on(Draft& draft, const SlotView& slot, const Part& part, const Tracke
 
 /// Each part has its successor. A crash or a refusal can leave a scout with only some.
 bool is_being_split(const SlotView& slot) {
-  return slot.slot->is_scouting() &&
-         std::ranges::all_of(slot.parts, [](const PartView& part) { return part.part->next != nullptr; });
+  return slot.slot->is_scouting() && std::ranges::all_of(slot.parts, [](const PartView& view) {
+           return view.part->next != nullptr || (view.part->tenant != nullptr && !view.part->tenant->pod.scout);
+         });
 }
 
 /// Whether no more than this fraction of its lifetime is left.
