@@ -63,7 +63,7 @@ void RoomCensus::pod_changed(const Pod& pod, Change change) {
   if (change == Change::created && pod.api.purpose == Purpose::move) twins_.emplace(pod.id, pod.api.slot);
   if (pod.api.role == Role::runner) slots_of_runners_[pod.name()] = pod.api.slot;
   const Place place = place_of(pod);
-  if (is_placeholder(pod.api.role) && pod.node != nullptr) note_label(pod, place);
+  note_label(pod, place);
   // Berth may hear that it runs before it hears of its node.
   if (change == Change::started && !holds_room(pod, {}) && is_faulty(pod.api.node)) note_loss(place);
   if (change == Change::vacated) {
@@ -85,6 +85,7 @@ void RoomCensus::pod_changed(const Pod& pod, Change change) {
 
 /// A placeholder that is given to another slot changes nobody's room, so what was vacant there is now vacant here.
 void RoomCensus::note_label(const Pod& pod, const Place& place) {
+  if (!is_placeholder(pod.api.role) || pod.node == nullptr) return;
   const Place before = std::exchange(labels_.try_emplace(pod.id, place).first->second, place);
   const auto left = before != place ? vacancies_.lower_bound({place, {}}) : vacancies_.end();
   if (left == vacancies_.end() || left->first.first != place || left->second.until == Time::max()) return;

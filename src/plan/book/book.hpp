@@ -106,6 +106,7 @@ class Book {
   void note_openness(Tracked& tracked) const;
 
   // jobs.cpp
+  void note_job(Tracked& runner, const model::JobEvent& event, Time now);
   void check_against_offer(const model::Statistics& said, Time now);
 
   // writes.cpp

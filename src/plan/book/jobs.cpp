@@ -79,6 +79,24 @@ void note_availability(PoolState& state, const model::JobEvent& event) {
 
 }  // namespace
 
+void Book::note_job(Tracked& runner, const model::JobEvent& event, Time now) {
+  const bool is_end = event.kind == EventKind::completed;
+  Work& work = runner.work;
+  // It has died before this news came, so its job needs no other runner.
+  if (!is_end && work.job.empty() && !runner.alive() && !runner.leaving() && !work.exited_cleanly)
+    state_.unreported[runner.name()] = {.started = true, .until = Time::max()};
+  work.job = describe(event);
+  work.stray = false;
+  work.registration = Registration::done;
+  if (is_end && !work.end) {
+    work.end = {now, result_of(event)};
+    // GitHub will let it go now.
+    runner.writes.retry_at = now;
+  }
+  if (runner.at.created >= state_.starts.at) state_.starts = {};
+  if (!is_end) note_start(runner, now);
+}
+
 void Book::hear(const model::JobNews& news, Time now, Time wall_time) {
   int completed = 0;
   // Those that are news, as a message may come twice.
@@ -96,21 +114,8 @@ void Book::hear(const model::JobNews& news, Time now, Time wall_time) {
       runner->work.forget_job();
     ends += was_awaited || (is_end && runner != nullptr && !runner->work.end) ? 1 : 0;
     if (runner == nullptr) continue;
-    Work& work = runner->work;
-    starts += work.job.empty() ? 1 : 0;
-    // It has died before this news came, so its job needs no other runner.
-    if (!is_end && work.job.empty() && !runner->alive() && !runner->leaving() && !work.exited_cleanly)
-      state_.unreported[runner->name()] = {.started = true, .until = Time::max()};
-    work.job = describe(event);
-    work.stray = false;
-    work.registration = Registration::done;
-    if (is_end && !work.end) {
-      work.end = {now, result_of(event)};
-      // GitHub will let it go now.
-      runner->writes.retry_at = now;
-    }
-    if (runner->at.created >= state_.starts.at) state_.starts = {};
-    if (!is_end) note_start(*runner, now);
+    starts += runner->work.job.empty() ? 1 : 0;
+    note_job(*runner, event, now);
   }
   state_.acquisition.hear(news, ends);
   if (!news.statistics) return;
