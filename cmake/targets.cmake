@@ -14,6 +14,9 @@ endif()
 set(berth_common_headers
   <algorithm> <chrono> <coroutine> <deque> <expected> <format> <functional> <map> <memory> <optional> <ranges> <set>
   <string> <unordered_map> <variant> <vector> <boost/json.hpp>)
+# For the linter, which cannot read GCC's precompiled headers.
+list(JOIN berth_common_headers "\n#include " includes)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/common_headers.hpp CONTENT "#include ${includes}\n")
 
 # A target that only holds a precompiled header. Parsing these headers otherwise costs 3 s a file.
 function(berth_precompiled name)
