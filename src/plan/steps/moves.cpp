@@ -107,35 +107,29 @@ class Destinations {
     return nullptr;
   }
 
-  const Resources& room_on_idle_nodes(Role role) {
-    const auto [sum, is_new] = idle_room_.try_emplace(role);
-    for (const model::Node* node : is_new ? draft_.open_nodes(role) : std::span<const model::Node* const>()) {
-      const Standing standing = standing_of(draft_.ledger, *node);
-      if (standing.hold == Standing::Hold::idle_room) sum->second += standing.idle_room;
-    }
-    return sum->second;
-  }
-
-  const model::Node* likeliest_to_stay(const model::Node& from, Role role) {
+  [[nodiscard]] const model::Node* likeliest_to_stay(const model::Node& from, Role role) const {
     const Standing own = standing_of(draft_.ledger, from);
     if (!could_go(own)) return nullptr;
-    const Resources all_idle_room = own.hold == Standing::Hold::idle_room ? room_on_idle_nodes(role) : Resources();
-    std::optional<Standing> best;
+    std::vector<Standing> others;
+    Resources all_idle_room = own.idle_room;
     for (const model::Node* node : with_room(role)) {
       if (node == &from || (draft_.is_overflow(node->name, role) && !draft_.is_overflow(from.name, role))) continue;
-      Standing other = standing_of(draft_.ledger, *node);
+      const Standing& other = others.emplace_back(standing_of(draft_.ledger, *node));
+      if (other.hold == Standing::Hold::idle_room) all_idle_room += other.idle_room;
+    }
+    const Standing* best = nullptr;
+    for (const Standing& other : others) {
       // Other people's pods stay for longer than a job does.
       const auto rank = [](const Standing& it) {
         return std::tuple(!could_go(it), it.hold == Standing::Hold::lodgers, it.load);
       };
-      if (outlasts(other, own, all_idle_room) && (!best || rank(other) > rank(*best))) best = std::move(other);
+      if (outlasts(other, own, all_idle_room) && (best == nullptr || rank(other) > rank(*best))) best = &other;
     }
-    return best ? best->node : nullptr;
+    return best != nullptr ? best->node : nullptr;
   }
 
   const Draft& draft_;
   NodeUse taken_;
-  std::map<Role, Resources> idle_room_;
   std::set<std::pair<Name, Role>> stuck_;
 };
 
