@@ -88,7 +88,7 @@ TEST_F(Admitted, ALimitRangeOnContainersAdmitsPlaceholdersScoutsAndTheirPulling)
       initContainers: [{name: cache, image: localhost/cache, restartPolicy: Always, resources: {requests: {cpu: 1}}}]}}})");
   EVENTUALLY(offer("linux") == 1);
   EVENTUALLY(to_text(pods("linux", "workflow-placeholder")).contains("localhost/job"));
-  EXPECT_THAT(condition("linux", "PlaceholdersMatch"), HasSubstr("True Twins"));
+  EVENTUALLY(condition("linux", "PlaceholdersMatch").contains("True Twins"));
   expect_room_for("linux", 2, "{container: true}");
 }
 
@@ -156,8 +156,8 @@ TEST_F(Admitted, AChangeThatNoDryRunShowsIsLearntFromOnePodAndOutlastsARestart) 
   queue_jobs("linux", 1, "1s");
   expect_all_succeed(1);
   EVENTUALLY(offer("linux") == 2 && status("linux", "reserved") == 2);
-  EXPECT_THAT(events(), HasSubstr("was admitted unlike its slot: it takes 2 of cpu, not 1; new slots follow it"));
-  EXPECT_THAT(condition("linux", "PlaceholdersMatch"), HasSubstr("FollowsRealPod"));
+  expect_event(HasSubstr("was admitted unlike its slot: it takes 2 of cpu, not 1; new slots follow it"));
+  EVENTUALLY(condition("linux", "PlaceholdersMatch").contains("FollowsRealPod"));
 
   EVENTUALLY(list(kube::controller_revisions, "berth.dev/pool=linux").size() == 1);
   stop_berth(SIGTERM);
@@ -178,7 +178,7 @@ TEST_F(Admitted, OneRunnerThatSlipsPastAWebhookDoesNotCloseThePool) {
     if (is_of(pod, "linux") && (!is_runner || std::exchange(has_slipped, true))) select(pod, is_dry_run);
   });
   expect_room_for("linux", 2);
-  EXPECT_THAT(events(), HasSubstr("PodDiffers"));
+  expect_event(HasSubstr("PodDiffers"));
   EXPECT_THAT(condition("linux", "Accepted"), HasSubstr("True"));
 }
 

@@ -51,9 +51,9 @@ TEST_F(ArchPools, BurstAUsersAffinityAndAnArmOnlyImageAllHold) {
   queue_jobs("linux", 3);
   EVENTUALLY(figure("jobs.running") == 3);
   EXPECT_THAT(nodes_with("linux"), ElementsAre("arm64-1", "fixed-arm"));
-  EXPECT_EQ(status("linux", "ceiling"), 3);
+  EVENTUALLY(status("linux", "ceiling") == 3);
   EXPECT_EQ(figure("machines.created"), 1);
-  EXPECT_EQ(condition("linux", "ArchitectureKnown"), "True LookedUp: pods may run on arm64");
+  EVENTUALLY(condition("linux", "ArchitectureKnown") == "True LookedUp: pods may run on arm64");
 }
 
 TEST_F(ArchPools, APreferenceIsPinnedOnlyWhereItCanBeAndAFailedLookUpIsACondition) {
@@ -75,6 +75,7 @@ TEST_F(ArchPools, APreferenceIsPinnedOnlyWhereItCanBeAndAFailedLookUpIsAConditio
 
   queue_jobs("unknown", 1, "100ms");
   expect_all_succeed(1);
+  EVENTUALLY(!condition("unknown", "ArchitectureKnown").empty());
   EXPECT_THAT(condition("unknown", "ArchitectureKnown"),
               testing::StartsWith("False LookUpFailed: pods are pinned to arm64"));
 

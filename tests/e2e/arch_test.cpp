@@ -215,7 +215,7 @@ TEST_F(Arch, AControllersPodOnTheWrongNodeIsEvictedAndItsSuccessorLandsRight) {
   EVENTUALLY(nodes_of("late") == "arm");
   EVENTUALLY(to_text(list(kube::events))
                  .contains(formatted("evicted {}: amd is linux/amd64, and {} has", late, image("arm"))));
-  EXPECT_EQ(metric("noe_pods_deletion_total", "success"), 1);
+  EVENTUALLY(metric("noe_pods_deletion_total", "success") == 1);
   EXPECT_EQ(names(list(kube::pods, "app in (right, bare)")), spared);
 }
 

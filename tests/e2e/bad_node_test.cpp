@@ -27,8 +27,8 @@ TEST_F(BadNode, OneThatCannotPullIsNamedTakesNoJobAndIsUsedAgainOnceItCan) {
   ASSERT_NO_FATAL_FAILURE(expect_room_for("linux", 2));
 
   const std::string_view named = "do not start on node large, though they do on others: ImagePullBackOff";
-  EXPECT_THAT(condition("linux", "NodesHealthy"), HasSubstr(named));
-  EXPECT_THAT(events(), HasSubstr(named));
+  EVENTUALLY(condition("linux", "NodesHealthy").contains(named));
+  expect_event(HasSubstr(named));
   EXPECT_THAT(explained("linux"), HasSubstr(named));
   EXPECT_THAT(request("dashboard", {.url = "/api/state"}).body, HasSubstr(named));
   EXPECT_THAT(condition("linux", "RunnersHealthy"), HasSubstr("True"));

@@ -108,7 +108,7 @@ TEST_F(Defaults, AProtectedJobKeepsItsRoomFromOrdinaryPodsThatWait) {
   add_node("a", 2);
   apply_pool("hooks", 1, protected_pool);
   EVENTUALLY(offer("hooks") == 1);
-  EXPECT_THAT(condition("hooks", "PrioritiesOrdered"), testing::StartsWith("True"));
+  EVENTUALLY(condition("hooks", "PrioritiesOrdered").starts_with("True"));
   apply(
       "{apiVersion: v1, kind: Pod, metadata: {name: rival}, spec: {containers: [{name: it, image: '127.0.0.1:1/it', "
       "resources: {requests: {cpu: 1}}}]}}");

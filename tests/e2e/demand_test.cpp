@@ -127,7 +127,7 @@ TEST_F(Metrics, SeriesAreDocumentedDoNotGrowWithJobsAndGoWithTheirPool) {
   const auto scrape = [this] { return split(request("metrics", {.url = "/metrics"}).body, '\n'); };
   queue_jobs("linux", 2);
   EVENTUALLY(metric("gha_running_jobs") == 2 && metric("gha_capacity_advertised_max_runners") == 4);
-  EXPECT_EQ(metric("gha_capacity_placeholder_pods", R"(phase="Running",repository="",role="runner")"), 2);
+  EVENTUALLY(metric("gha_capacity_placeholder_pods", R"(phase="Running",repository="",role="runner")") == 2);
   control("/jobs/finish");
   EVENTUALLY(metric("gha_completed_jobs_total", "organization=\"acme\"") == 2);
   const auto job_series = [&] { return std::ranges::count_if(scrape(), [](auto& s) { return s.contains("job"); }); };

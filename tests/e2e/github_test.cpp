@@ -87,7 +87,7 @@ TEST_F(GitHub, AScaleSetOrSessionThatVanishesIsMadeAgainAndAnEditUpdatesIt) {
   const std::int64_t first = figure("scaleSets.linux.id");
   control("/scale-sets/delete", "name: linux");
   EVENTUALLY(status("linux", "scaleSet.id") > first);
-  EXPECT_THAT(events(), HasSubstr("ScaleSetVanished"));
+  expect_event(HasSubstr("ScaleSetVanished"));
 
   patch(kube::runner_pools, "linux", "spec: {github: {labels: [fast]}}");
   queue_jobs("fast", 2, "100ms");

@@ -90,7 +90,7 @@ TEST_F(Groups, PlaceholdersBuyNodesFromZeroAndJobsKeepThemUntilTheyEnd) {
   apply_pool("linux", 2, "{maxRunners: 2, reserve: {spare: 2, maxProbe: 0, shrinkDelay: 1s}}");
   EVENTUALLY(offer("linux") == 2);
   EXPECT_EQ(figure("machines.created"), 2);
-  EXPECT_THAT(events_of("burst"), HasSubstr("ScaledUp: from 0 to 2, to place 2 unschedulable pods"));
+  EVENTUALLY(events_of("burst").contains("ScaledUp: from 0 to 2, to place 2 unschedulable pods"));
 
   queue_jobs("linux", 1);
   EVENTUALLY(figure("jobs.running") == 1);
@@ -102,7 +102,7 @@ TEST_F(Groups, PlaceholdersBuyNodesFromZeroAndJobsKeepThemUntilTheyEnd) {
   control("/jobs/finish");
   expect_all_succeed(1);
   EVENTUALLY(list(kube::nodes).empty() && list(machines).empty() && count("burst", "replicas") == 0);
-  EXPECT_EQ(metric("berth_node_group_removed_nodes_total", R"(name="burst")"), 2);
+  EVENTUALLY(metric("berth_node_group_removed_nodes_total", R"(name="burst")") == 2);
   EXPECT_EQ(figure("machines.created"), 2);
   EXPECT_EQ(figure("machines.deletedInUse"), 0);
 }
@@ -254,7 +254,7 @@ TEST_F(Groups, APoolWithoutEligibilityBuysOnlyItsBurstNodes) {
       "{sizing: {measured: {}}, placement: {burst: {nodeLabelKey: group, nodeLabelValues: [burst], maxRunners: 6}}}");
   queue_jobs("linux", 20);
   EVENTUALLY(figure("jobs.running") == 7);
-  EXPECT_EQ(status("linux", "ceiling"), 7);
+  EVENTUALLY(status("linux", "ceiling") == 7);
   EXPECT_EQ(count("another", "replicas"), 0);
 }
 

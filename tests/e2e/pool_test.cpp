@@ -178,7 +178,7 @@ TEST_F(Pools, ASecondPoolOnOneScaleSetIsInConflictUntilTheFirstGoes) {
   patch(kube::runner_pools, "another", "spec: {github: {scaleSetName: linux}}");
   remove(kube::runner_pools, "linux");
   EVENTUALLY(offer("linux") == 3 && condition("another", "Conflict").starts_with("False"));
-  EXPECT_THAT(events(), HasSubstr("ScaleSetAdopted"));
+  expect_event(HasSubstr("ScaleSetAdopted"));
 }
 
 TEST_F(Pools, DeletionWaitsForBusyRunnersAndRemovesOnlyAScaleSetThatBerthCreated) {

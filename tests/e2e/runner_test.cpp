@@ -50,8 +50,8 @@ TEST_F(Runners, OneThatDiesFreesItsSlotAndRegistrationAndAnEventNamesJobAndCause
 
   const Words causes{"exited with code 3", "OOMKilled", "Evicted", "was deleted"};
   for (std::size_t index = 0; index < causes.size(); ++index) {
-    EXPECT_THAT(events(), testing::ContainsRegex(formatted("Runner {} [^\n]*{}[^\n]*; its job was \"[^\n]* in acme/",
-                                                           runners[index], causes[index])));
+    expect_event(testing::ContainsRegex(
+        formatted("Runner {} [^\n]*{}[^\n]*; its job was \"[^\n]* in acme/", runners[index], causes[index])));
   }
   EVENTUALLY(status("linux", "reserved") == 4);
   EXPECT_EQ(figure("scaleSets.linux.registrations"), 4) << "a job that had failed got another runner";
@@ -69,7 +69,7 @@ TEST_F(Runners, OneThatLosesItsNodeIsRemovedOnceGitHubLetsItGo) {
   EVENTUALLY(offer("linux") == 0);
   control("/nodes/remove", "name: a");
   expect_nothing_left("linux");
-  EXPECT_THAT(events(), testing::ContainsRegex("RunnerLost: Runner [^\n]* lost its node, a; its job was"));
+  expect_event(testing::ContainsRegex("RunnerLost: Runner [^\n]* lost its node, a; its job was"));
 }
 
 TEST_F(Runners, OneThatNeverRegistersOrLingersIsReplaced) {
@@ -79,13 +79,13 @@ TEST_F(Runners, OneThatNeverRegistersOrLingersIsReplaced) {
   control("/runner-faults", "{kind: never-register, times: 1}");
   queue_jobs("linux", 1, "100ms");
   expect_all_succeed(1);
-  EXPECT_THAT(events(), HasSubstr("never registered"));
+  expect_event(HasSubstr("never registered"));
   expect_nothing_left("linux");
 
   control("/runner-faults", "{kind: linger, times: 1}");
   queue_jobs("linux", 2, "100ms");
   expect_all_succeed(3);
-  EXPECT_THAT(events(), HasSubstr("RunnerLingered"));
+  expect_event(HasSubstr("RunnerLingered"));
   expect_nothing_left("linux");
 }
 

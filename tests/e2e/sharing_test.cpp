@@ -112,7 +112,7 @@ TEST_F(Shares, ABudgetCapsRunnersAndWorkersTogetherAndOutlastsARestart) {
   start_berth();
   let_polls_pass("linux", 3);
   EXPECT_EQ(figure("scaleSets.linux.peakAdvertised"), 3);
-  EXPECT_EQ(status("workers", "replicas", kube::worker_pools), 3);
+  EVENTUALLY(status("workers", "replicas", kube::worker_pools) == 3);
   const Json budget = get(kube::budgets, "team");
   EXPECT_EQ(at(budget, "status.used.cpu").view(), "6");
   EXPECT_THAT(to_text(at(budget, "status.waiting").json()), AllOf(HasSubstr("workers"), HasSubstr("Budget")));

@@ -62,7 +62,7 @@ TEST_F(Surprise, JobsThatWereQueuedAtAnOfferOfZeroAndStayQueuedAreToldOf) {
   EVENTUALLY(status("linux", "jobs.queued") == 2);
   add_node("a", 4);
   EVENTUALLY(has_told("JobsStranded"));
-  EXPECT_THAT(events(), HasSubstr("does not assign 2 jobs"));
+  expect_event(HasSubstr("does not assign 2 jobs"));
 }
 
 TEST_F(Surprise, ARunnerWhoseJobIsTakenBackRunsTheNextOne) {
@@ -108,7 +108,7 @@ TEST_F(Surprise, AClashOfRunnerNamesCostsOneRunner) {
           "{path: /generatejitconfig, times: 2, status: 409, body: {typeName: AgentExistsException, message: taken}}");
   queue_jobs("linux", 1, "1s");
   expect_all_succeed(1);
-  EXPECT_THAT(events(), HasSubstr("RunnerNameTaken"));
+  expect_event(HasSubstr("RunnerNameTaken"));
 }
 
 TEST_F(Surprise, ASessionIsKeptThroughRefreshesWithoutStatisticsAndReplacedWhateverTheRefusal) {

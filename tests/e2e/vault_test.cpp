@@ -94,7 +94,7 @@ TEST_F(HashiCorp, AnAppRoleFollowsARotationAtOnceAndLeavesNoTokenBehind) {
   apply_with("linux",
              formatted("{{url: '{}', secretName: login, refreshInterval: 1h, hashicorp: {{path: ci/github}}}}", url));
   expect_a_job_to_run();
-  EXPECT_THAT(condition("linux", "VaultRead"), StartsWith("True"));
+  EVENTUALLY(condition("linux", "VaultRead").starts_with("True"));
   EXPECT_THAT(run({"berth", "doctor", "linux", "--checks=credentials", "--kubeconfig", file("kubeconfig")}).text,
               HasSubstr(formatted("secret/ci/github at {} holds a token", url)));
 

@@ -376,6 +376,11 @@ std::string World::events() {
   return lines;
 }
 
+void World::expect_event(const testing::Matcher<std::string>& matcher) {
+  eventually([&] { return matcher.Matches(events()); });
+  EXPECT_THAT(events(), matcher);
+}
+
 void World::observe_pods(std::function<void(JsonView)> on_pod) {
   watch_ = std::make_unique<kube::Watch>(
       admin_.get(), kube::WatchOptions{.resource = kube::pods,

@@ -103,6 +103,8 @@ class World : public testing::Test {
   std::string condition(std::string_view pool, std::string_view type, kube::Resource kind = kube::runner_pools);
   /// "Reason: message" of each Event, a line each.
   std::string events();
+  /// An Event is written some time after what it tells of, so this waits for it.
+  void expect_event(const testing::Matcher<std::string>& matcher);
   /// Calls back with every state of every pod, from now on.
   void observe_pods(std::function<void(JsonView)> on_pod);
 
