@@ -29,7 +29,7 @@ bool is_held_by_nodes(const plan::PoolState& state) {
   const plan::Claim& claim = state.memory.claim;
   const auto& portion = state.grant.portion;
   const bool is_full = claim.sight && claim.sight->kind != plan::Sight::Kind::open && claim.held == claim.committed;
-  return portion && (claim.shortage || (portion->is_contested && is_full));
+  return portion && (claim.shortage || ((portion->is_contested || portion->offer_limit) && is_full));
 }
 
 class Story {

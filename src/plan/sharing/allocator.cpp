@@ -156,7 +156,7 @@ const Turf& Allocator::turf_of(std::span<const Contender> pools, Time now) {
   return turf_.emplace(pools, ledger_->nodes, ledger_->foreign_use());
 }
 
-std::vector<Limit> Allocator::budget_limits(std::span<const Contender> pools) const {
+std::vector<Limit> Allocator::budget_limits(std::span<const Contender> pools, Time now) const {
   std::vector<Limit> limits = limits_of_budgets(pools);
   for (const auto& [key, member] : members_) {
     const auto book = books_->find(key);
@@ -167,6 +167,7 @@ std::vector<Limit> Allocator::budget_limits(std::span<const Contender> pools) co
     for (Limit& limit : limits) {
       if (!std::ranges::contains(member.budgets, limit.name, &model::Budget::name)) continue;
       for (const auto& [name, amount] : limit.room.entries()) limit.room.set(name, amount - use[name]);
+      limit.is_use_unknown |= !state.heard && state.polls.has_unknown_offers(now);
     }
   }
   return limits;
@@ -220,10 +221,11 @@ void Allocator::give(const Contender& pool, Grant grant) {
 }
 
 void Allocator::grant_caps(std::span<const Contender> pools, Time now) {
-  std::vector<Limit> limits = budget_limits(pools);
+  std::vector<Limit> limits = budget_limits(pools, now);
   add_quota_limits(pools, limits);
   add_registration_limits(pools, limits, now);
-  const std::vector<std::optional<Cap>> caps = share_limits(pools, limits, now);
+  const std::vector<std::optional<Cap>> caps = limits.empty() ? std::vector<std::optional<Cap>>(pools.size())
+                                                              : share_limits(pools, limits, turf_of(pools, now), now);
   caps_ = {.ran_at = now, .is_in_force = !limits.empty()};
   for (std::size_t pool = 0; pool < pools.size(); ++pool) {
     const Claim& claim = pools[pool].claim();

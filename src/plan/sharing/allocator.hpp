@@ -70,7 +70,7 @@ class Allocator {
   [[nodiscard]] Duration nodes_spacing() const;
   [[nodiscard]] std::vector<Contender> contenders() const;
   const Turf& turf_of(std::span<const Contender> pools, Time now);
-  [[nodiscard]] std::vector<Limit> budget_limits(std::span<const Contender> pools) const;
+  [[nodiscard]] std::vector<Limit> budget_limits(std::span<const Contender> pools, Time now) const;
   void add_quota_limits(std::span<const Contender> pools, std::vector<Limit>& limits);
   void add_registration_limits(std::span<const Contender> pools, std::vector<Limit>& limits, Time now) const;
   void grant_caps(std::span<const Contender> pools, Time now);

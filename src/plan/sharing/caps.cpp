@@ -38,7 +38,7 @@ std::vector<Stake> stakes_of(std::span<const Contender> pools, std::span<const L
   return stakes;
 }
 
-Bid bid_within_limits(const Contender& pool, const Stake& stake, Time now) {
+Bid bid_within_limits(const Contender& pool, const Stake& stake, bool fits, Time now) {
   const Claim& claim = pool.claim();
   const bool is_blind = is_looker(pool) && claim.sight->kind != Sight::Kind::open;
   Bid bid = bid_for(pool, is_blind ? std::optional(next_look(pool, stake.size, stake.lookers, 0s)) : std::nullopt,
@@ -46,10 +46,10 @@ Bid bid_within_limits(const Contender& pool, const Stake& stake, Time now) {
   bid.size = std::max(stake.size, 1e-9);
   if (claim.owed > 0) bid.fixed = std::min(claim.want, claim.held + claim.owed);
   // Its placeholders would hold the limit, and wait for a node that may never come.
-  bid.fits = !claim.shortage || claim.held > 0;
+  const bool waits_in_vain = claim.shortage && now >= claim.shortage->since + node_wait;
+  bid.fits = claim.held > 0 || (fits && !waits_in_vain);
   const auto& portion = pool.state->grant.portion;
-  if (claim.shortage && now >= claim.shortage->since + node_wait)
-    bid.want = std::min(bid.want, std::max(claim.held + 1, portion ? portion->due : 0));
+  if (waits_in_vain) bid.want = std::min(bid.want, std::max(claim.held + 1, portion ? portion->due : 0));
   return bid;
 }
 
@@ -62,22 +62,29 @@ bool holds_back(const Limit& limit, std::size_t pool, std::span<const Contender>
 }
 
 /// Lowers the parts so that what the pools have, and may add, stays within the limits that only Berth enforces.
-void keep_within(std::span<const Contender> pools, std::span<const Limit> limits, std::vector<int>& parts,
-                 std::vector<Stake>& stakes) {
+void keep_within(std::span<const Contender> pools, std::span<const Limit> limits, std::span<const Hand> hands,
+                 std::vector<int>& parts, std::vector<Stake>& stakes) {
   std::vector<Limit> own(limits.begin(), limits.end());
   for (Limit& limit : own) {
     if (limit.kind == Cap::Kind::quota) limit.members.clear();
+    if (limit.is_use_unknown) limit.room -= auto(limit.room);
   }
   LimitTable table(own, pools.size());
   for (std::size_t pool = 0; pool < pools.size(); ++pool) table.take(pool, pools[pool].claim().committed);
   std::vector<std::size_t> line(pools.size());
   std::ranges::iota(line, 0);
-  std::ranges::stable_sort(line, {}, [&](std::size_t pool) { return pools[pool].claim().committed; });
-  for (const std::size_t pool : line) {
-    // A cap rises only into free room. What a pool has beyond it, such as a spent slot's replacement, is no claim.
-    const Claim& claim = pools[pool].claim();
+  // A cap rises only into free room. What a pool has beyond it, such as a spent slot's replacement, is no claim.
+  const auto kept_by = [&](std::size_t pool) {
     const std::optional<Cap>& before = pools[pool].state->grant.cap;
-    int slots = std::min(claim.committed, before ? before->slots : claim.committed);
+    return std::min(pools[pool].claim().committed, before ? before->slots : pools[pool].claim().committed);
+  };
+  std::ranges::stable_sort(line, {}, [&](std::size_t pool) {
+    const Hand::Step* next = hands[pool].step_of(kept_by(pool) + 1);
+    return next != nullptr ? next->rank : 0;
+  });
+  for (const std::size_t pool : line) {
+    const Claim& claim = pools[pool].claim();
+    int slots = kept_by(pool);
     table.give_back(pool, claim.committed - slots);
     for (int batch = parts[pool] - slots; slots < parts[pool] && batch > 0;) {
       batch = std::min(batch, parts[pool] - slots);
@@ -89,7 +96,8 @@ void keep_within(std::span<const Contender> pools, std::span<const Limit> limits
         slots += batch;
       }
     }
-    table.take(pool, std::max(0, claim.committed - slots));
+    // What it still lacks is kept for it, or those behind it could take turns with their own room for ever.
+    table.take(pool, std::max(0, std::max(claim.committed, parts[pool]) - slots));
     parts[pool] = std::min(parts[pool], slots);
   }
 }
@@ -145,13 +153,14 @@ void LimitTable::give_back(std::size_t pool, int slots) {
 }
 
 std::vector<std::optional<Cap>> share_limits(std::span<const Contender> pools, std::span<const Limit> limits,
-                                             Time now) {
+                                             const Turf& turf, Time now) {
   std::vector<Stake> stakes = stakes_of(pools, limits);
   std::vector<Bid> bids;
   bids.reserve(pools.size());
   for (std::size_t pool = 0; pool < pools.size(); ++pool)
-    bids.push_back(stakes[pool].limits.empty() ? Bid{.pool = &pools[pool]}
-                                               : bid_within_limits(pools[pool], stakes[pool], now));
+    bids.push_back(stakes[pool].limits.empty()
+                       ? Bid{.pool = &pools[pool]}
+                       : bid_within_limits(pools[pool], stakes[pool], turf.ground(pool).fits, now));
   LimitTable table(limits, pools.size());
   const std::vector<Hand> hands = deal(bids, [&](std::size_t pool, int slots) {
     const auto lacking = table.lacking(pool, slots);
@@ -159,7 +168,7 @@ std::vector<std::optional<Cap>> share_limits(std::span<const Contender> pools, s
     return !lacking;
   });
   auto parts = hands | std::views::transform(&Hand::slots) | std::ranges::to<std::vector>();
-  keep_within(pools, limits, parts, stakes);
+  keep_within(pools, limits, hands, parts, stakes);
 
   std::vector<std::optional<Cap>> caps(pools.size());
   for (std::size_t pool = 0; pool < pools.size(); ++pool) {

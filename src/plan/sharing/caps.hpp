@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "plan/sharing/contender.hpp"
+#include "plan/sharing/turf.hpp"
 
 namespace berth::plan {
 
@@ -19,6 +19,8 @@ struct Limit {
   /// What it does not name is free.
   model::Resources room;
   std::vector<Member> members;
+  /// A member has yet to hear which jobs an earlier process took, so no cap rises.
+  bool is_use_unknown = false;
 };
 
 /// One for each Budget that has a `max`.
@@ -42,6 +44,7 @@ class LimitTable {
 
 /// Each pool's part of its limits, in the order of the pools. A pool that is over its part shrinks only as its jobs
 /// end, and the others grow only as it does.
-std::vector<std::optional<Cap>> share_limits(std::span<const Contender> pools, std::span<const Limit> limits, Time now);
+std::vector<std::optional<Cap>> share_limits(std::span<const Contender> pools, std::span<const Limit> limits,
+                                             const Turf& turf, Time now);
 
 }  // namespace berth::plan

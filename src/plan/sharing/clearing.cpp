@@ -156,6 +156,7 @@ class Search {
       return is_half && !has_room_for(*occupant.slot, claim.shortage->role) && left > 1;
     }
     if (occupant.kind > request.reach) return false;
+    if (is_half && !turf_->ground(occupant.pool).fits) return left > 0;
     const int kept = hands_[occupant.pool].slots_before(request.rank);
     return left > (is_half ? std::max(claim.owed, kept - claim.held) : kept);
   }

@@ -58,7 +58,10 @@ class Dealer {
     for (std::size_t index = 0; index < bids_.size(); ++index) give(index, bids_[index].fixed, Round::fixed);
     // A Budget has one turn at a time, or a team would gain by splitting its pool.
     std::set<std::size_t> have_had_turn;
-    for (const std::size_t index : in_line([](const Bid& bid) { return std::pair(!bid.fits, bid.turn_since); })) {
+    const auto urgency = [](const Bid& bid) {
+      return std::tuple(bid.turn_since == Time::max(), !bid.fits, bid.turn_since);
+    };
+    for (const std::size_t index : in_line(urgency)) {
       if (bids_[index].turn_since && have_had_turn.insert(party_of_[index]).second)
         give(index, 1 - hands_[index].slots(), Round::turn);
     }

@@ -67,10 +67,10 @@ void hold_back(std::span<const Contender> pools, std::span<const Bid> bids, std:
   for (const std::size_t rival : rivals) {
     const bool has_work = bids[rival].want > pools[rival].claim().held;
     portion.is_contested |= has_work;
-    if (has_work && !claim.shortage && portion.waits_for.size() < most_named)
+    const bool has_beacon = std::ranges::any_of(portions[rival].clearings, &Clearing::has_beacon);
+    if ((has_work || has_beacon) && !claim.shortage && portion.waits_for.size() < most_named)
       portion.waits_for.push_back(pools[rival].key());
-    if (std::ranges::any_of(portions[rival].clearings, &Clearing::has_beacon))
-      portion.offer_limit = std::max(portion.due, claim.held - count_of(portion.yields));
+    if (has_beacon) portion.offer_limit = std::max(portion.due, claim.held - count_of(portion.yields));
     std::vector<model::Key>& named = portions[rival].waits_for;
     if (portions[rival].clearings.empty() && claim.held > 0 && named.size() < most_named)
       named.push_back(pools[pool].key());

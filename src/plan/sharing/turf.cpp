@@ -128,6 +128,20 @@ Turf::Turf(std::span<const Contender> pools, const NodeIndex& nodes, const NodeU
   }
   survey.finish(*this);
   find_zones(pools);
+  find_misfits(pools);
+}
+
+/// Each of a slot's pods may fit where all of them together do not.
+void Turf::find_misfits(std::span<const Contender> pools) {
+  Table table(this);
+  for (std::size_t pool = 0; pool < pools.size(); ++pool) {
+    if (pools[pool].spec().workers) table.take(pool, pools[pool].claim().working);
+  }
+  for (std::size_t pool = 0; pool < pools.size(); ++pool) {
+    if (workflow_pods_[pool] == 0) continue;
+    grounds_[pool].fits = table.take(pool, 1);
+    table.undo();
+  }
 }
 
 void Turf::find_zones(std::span<const Contender> pools) {
@@ -195,8 +209,13 @@ bool Turf::Table::take(std::size_t pool, int slots) {
   const Ground& ground = turf_->grounds_[pool];
   taken_.clear();
   if (take_pods(ground.workflow, slots * turf_->workflow_pods_[pool]) && take_pods(ground.runner, slots)) return true;
-  for (const Taken& each : taken_) book(each, -1);
+  undo();
   return false;
+}
+
+void Turf::Table::undo() {
+  for (const Taken& each : taken_) book(each, -1);
+  taken_.clear();
 }
 
 }  // namespace berth::plan

@@ -19,6 +19,7 @@ class Turf {
     std::size_t zone = 0;
     /// A slot's share of that zone, by its dominant resource.
     double size = 1;
+    /// The nodes that there are would hold one slot beside the workers.
     bool fits = false;
   };
 
@@ -36,6 +37,8 @@ class Turf {
     explicit Table(const Turf* turf);
     /// Takes room for that many slots, or none and returns false.
     bool take(std::size_t pool, int slots);
+    /// Gives back what the last call took.
+    void undo();
 
    private:
     struct Taken {
@@ -68,6 +71,7 @@ class Turf {
   class Survey;
 
   void find_zones(std::span<const Contender> pools);
+  void find_misfits(std::span<const Contender> pools);
 
   std::vector<model::Resources> patches_;
   std::vector<Side> sides_;
