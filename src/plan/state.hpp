@@ -138,7 +138,7 @@ struct QuotaUse {
   model::Resources charged;
   /// For their pods, their promises and their workflow pods' headroom.
   model::Resources committed;
-  /// For placeholders that are being deleted, and are not among those.
+  /// For pods that are not among those: placeholders that are being deleted, and any that has only just gone.
   model::Resources leaving;
   /// Pods that a hook may create at any moment.
   int awaited = 0;
@@ -157,6 +157,8 @@ struct PoolState {
   QuotaUse steady_use;
   /// The namespace's, without their amounts.
   std::vector<model::Quota> quotas;
+  /// What pods that have just gone took of them, and by when that is given back.
+  std::vector<std::pair<Time, model::Resources>> refunds;
 
   /// Unset without a session.
   std::optional<model::Statistics> statistics;

@@ -69,8 +69,8 @@ class Book {
   void finished(const Steer& action, const Outcome& outcome, Time now);
   /// After a list of all its pods: those that were created before it began, and are still unseen, have come and gone.
   void forget_unlisted(Time began, Time now);
-  /// Drops records of pods that were created and that the cache never showed, and doubts about nodes that have come
-  /// back. Returns when to look again.
+  /// Drops records of pods that were created and that the cache never showed, refunds that are due, and doubts about
+  /// nodes that have come back. Returns when to look again.
   std::optional<Time> expire(Time now);
 
  private:
@@ -100,6 +100,7 @@ class Book {
   void note_binding(Tracked& tracked, Time now);
   void note_end(const Tracked& tracked, bool was_serving, bool existed, Time now);
   void note_lost_placeholder(const Tracked& tracked, Time now);
+  void note_refund(const Tracked& tracked, Time now);
   void note_kill(const Tracked& tracked);
   void note_start(const Tracked& tracked, Time now);
   void note_node(Tracked& tracked, Time now) const;

@@ -96,7 +96,11 @@ void Book::observe(const model::Pod& pod, bool adopted, Time now) {
   const bool is_new = known == nullptr;
   Tracked& tracked = is_new ? add(pod, adopted ? std::min(pod.created, now) : now) : *known;
   if (is_new) {
-    tracked.work = {.registration = Registration::perhaps, .job = pod.job, .stray = is_stray(pod, state_.settings)};
+    // An earlier process may have deleted it for having finished.
+    tracked.work = {.registration = Registration::perhaps,
+                    .job = pod.job,
+                    .exited_cleanly = adopted && pod.exit_code == 0,
+                    .stray = is_stray(pod, state_.settings)};
   }
   const bool was_serving = is_new || tracked.serving();
   const bool existed = !tracked.pod.uid.empty();
@@ -104,6 +108,7 @@ void Book::observe(const model::Pod& pod, bool adopted, Time now) {
   const bool is_newly_bound = tracked.pod.node.empty() && !pod.node.empty();
   const bool is_newly_killed = !adopted && pod.trouble.is_kill() && !tracked.pod.trouble.is_kill();
   const bool was_turned_down = tracked.at.turned_down.has_value();
+  if (pod.finished()) note_refund(tracked, now);
   update(tracked, pod);
   tracked.seen = true;
   if (is_newly_killed) note_kill(tracked);
@@ -122,6 +127,7 @@ void Book::note_progress(Tracked& tracked, bool adopted, Time now) {
   const model::Pod& pod = tracked.pod;
   History& at = tracked.at;
   at.turned_down = pod.unschedulable ? at.turned_down.value_or(now) : std::optional<Time>();
+  if (adopted && pod.node.empty() && tracked.is_successor()) at.listed = now;
   if (!pod.node.empty() && !at.bound) at.bound = adopted ? std::min(pod.started.value_or(now), now) : now;
   if (pod.started && !at.started) {
     // The deadline runs from this stamp, which is cut to whole seconds and comes from the node's clock.
@@ -135,8 +141,7 @@ void Book::note_progress(Tracked& tracked, bool adopted, Time now) {
   }
   if (tracked.ended() && !at.ended) at.ended = now;
   if (pod.container_started) tracked.work.registration = Registration::done;
-  // An earlier process may have deleted it for having finished.
-  tracked.work.exited_cleanly |= pod.exit_code == 0 && (!pod.terminating || adopted);
+  tracked.work.exited_cleanly |= pod.exit_code == 0 && !pod.terminating;
   const bool troubled = pod.trouble && pod.trouble.kind != model::Trouble::Kind::own_secret;
   at.troubled = troubled ? at.troubled.value_or(now) : std::optional<Time>();
 }
@@ -145,6 +150,12 @@ void Book::note_start(const Tracked& tracked, Time now) {
   Suspects& suspects = state_.memory.suspects;
   for (const Name& node : suspects.note_start(tracked.pod.node, tracked.pod.role, tracked.at.running.value_or(now)))
     notices_.emplace_back(NodeFailing{node, suspects.nodes.at(node)});
+}
+
+/// The quota's own figure cannot tell whether that has come, since it and the pods are watched apart.
+void Book::note_refund(const Tracked& tracked, Time now) {
+  if (!state_.quotas.empty() && !tracked.pod.finished())
+    state_.refunds.emplace_back(now + quota_lag, quota_charge(state_, tracked.pod));
 }
 
 /// GitHub shows only that a step has failed, and the hooks delete the pod that says why.
@@ -196,6 +207,7 @@ void Book::forget(const Name& name, Time now) {
     state_.memory.unserved_waits.emplace(tracked->pod.role, tracked->waiting_since());
   const bool was_serving = tracked->serving();
   const bool held_room = tracked->alive() && tracked->pod.occupies_node();
+  note_refund(*tracked, now);
   if (!tracked->pod.finished()) tracked->pod.phase = model::Phase::succeeded;
   note_end(*tracked, was_serving, !tracked->pod.uid.empty(), now);
   review(*tracked, now);
@@ -250,6 +262,7 @@ std::optional<Time> Book::expire(Time now) {
     if (time > now && time != Time::max()) next = std::min(next.value_or(time), time);
     return time <= now;
   };
+  if (std::erase_if(state_.refunds, [&](const auto& refund) { return is_past(refund.first); }) > 0) account_.outdate();
   std::vector<Name> expired;
   for (const Slot* slot : state_.active) {
     for (Tracked* tracked : slot->pods) {

@@ -62,7 +62,11 @@ Part cast(const Slot& slot, std::size_t index) {
   }
   if (latest == nullptr) return part;
   const bool is_bound = !latest->pod.node.empty();
-  if (!is_bound || latest->pod.purpose == model::Purpose::move) {
+  // A scout has the room of the other parts too, so it stays until Berth deletes it.
+  const auto is_scout = [&](const Tracked* pod) { return pod->pod.scout && pod != latest && pod->alive(); };
+  const bool follows_scout = is_bound && latest->is_placeholder() && latest->is_successor() &&
+                             index == Slot::for_runner && std::ranges::any_of(slot.pods, is_scout);
+  if (!is_bound || latest->pod.purpose == model::Purpose::move || follows_scout) {
     for (const Tracked* pod : slot.pods) {
       const bool precedes = pod != latest && pod->part == index && !pod->pod.node.empty() && has_or_seeks_room(*pod);
       if (precedes && (!latest->is_successor() || pod->pod.node == latest->pod.pinned_to)) promote(part.tenant, pod);
@@ -293,7 +297,7 @@ void Book::recover_promises(const Tracked& adopted, Time now) {
   // One that failed in a job may be waiting for GitHub, long after its room was given up.
   const bool is_let_go_at_once =
       pod.exit_code == 0 || (pod.job.empty() && pod.trouble.kind == model::Trouble::Kind::own_exit);
-  const bool has_just_finished = pod.finished() && is_let_go_at_once && !pod.terminating && slot.runner() == nullptr;
+  const bool has_just_finished = adopted.records_room() && is_let_go_at_once && slot.runner() == nullptr;
   if (!has_just_finished && slot.runner() != &adopted) return;
   if (const Part& own = slot.parts[Slot::for_runner];
       has_just_finished && own.tenant == nullptr && own.next == nullptr) {

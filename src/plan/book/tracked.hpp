@@ -94,6 +94,8 @@ struct Work {
 /// When things happened to a pod, on Berth's own clock, so that skew between machines does not matter.
 struct History {
   Time created;
+  /// A list showed it on its way to its slot's room, and Berth may not have been there to clear the way.
+  Time listed;
   std::optional<Time> turned_down;
   std::optional<Time> bound;
   std::optional<Time> started;
@@ -180,6 +182,10 @@ struct Tracked {
   [[nodiscard]] bool has_finished() const {
     return pod.role == model::Role::runner && work.exited_cleanly && !pod.terminating && !leaving();
   }
+  /// A new process would take the room that this runner has left for its slot's.
+  [[nodiscard]] bool records_room() const {
+    return pod.finished() && !pod.terminating && pod.protection != model::Protection::none;
+  }
   [[nodiscard]] bool registered() const { return work.registration == Registration::done; }
   [[nodiscard]] bool has_job() const { return !work.job.empty(); }
   /// A runner that has a job, or could take one.
@@ -197,7 +203,7 @@ struct Tracked {
   /// It seeks room, and may not take all that there could be.
   [[nodiscard]] bool is_held_back() const { return (pod.held || pod.burst_only) && seeks_room(); }
   /// To the scheduler, unless it is still gated.
-  [[nodiscard]] Time shown_at() const { return std::max(at.created, writes.ungated_at); }
+  [[nodiscard]] Time shown_at() const { return std::max({at.created, at.listed, writes.ungated_at}); }
   [[nodiscard]] Time waiting_since() const { return at.created - pod.waited; }
   /// A hook or a Deployment has made it, and Berth has yet to say where it goes.
   [[nodiscard]] bool awaits_steering() const {

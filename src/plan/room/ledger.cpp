@@ -100,7 +100,10 @@ void Ledger::touch(const Name& node, Account& account) {
 }
 
 void Ledger::reopen(const model::Node& node, Account& account) const {
-  const model::Resources room = untaken(node, account);
+  model::Resources room = untaken(node, account);
+  for (const Resident& each : account.newcomers) {
+    if (each.tracked->footprint.kind == Kind::taken) room += each.tracked->footprint.amount;
+  }
   for (const Resident& each : account.residents) {
     const Tracked& pod = *each.tracked;
     const bool is_idle = pod.is_placeholder() && pod.pod.runner.empty() && pod.footprint.kind == Kind::taken;
@@ -146,11 +149,11 @@ bool Ledger::judge(const model::Node* node, Account& account) const {
     const Tracked* heir = each.part->heir();
     return std::tuple(heir == nullptr || !heir->has_job_priority(), heir == nullptr, each.part->promise->since);
   });
-  model::Resources for_placeholders;
+  model::Resources leaving_and_coming = account.leaving;
   for (const Promised& each : account.promises) {
     const Tracked* heir = each.part->heir();
     if (heir != nullptr && !heir->has_job_priority())
-      for_placeholders += with_pod_slot(each.part->promise->room.requests);
+      leaving_and_coming += with_pod_slot(each.part->promise->room.requests);
   }
   bool has_changed = false;
   bool has_promise = false;
@@ -160,9 +163,9 @@ bool Ledger::judge(const model::Node* node, Account& account) const {
     const model::Resources amount = with_pod_slot(promise.room.requests);
     const bool fits = amount.fits_in(free);
     // A pod that the scheduler has set aside may come later than the successors of the placeholders that kept it out.
-    const bool is_in_race = promise.is_lost && each.part->heir() != nullptr && each.part->heir()->has_job_priority() &&
-                            !(amount + for_placeholders).fits_in(free);
-    const bool is_lost = !fits || is_in_race;
+    const bool is_in_race = each.part->heir() != nullptr && each.part->heir()->has_job_priority();
+    const model::Resources& in_its_way = is_in_race ? leaving_and_coming : account.leaving;
+    const bool is_lost = !fits || (promise.is_lost && !(amount + in_its_way).fits_in(free));
     has_changed |= std::exchange(promise.is_lost, is_lost) != is_lost;
     if (!fits) continue;
     free -= amount;
@@ -174,7 +177,8 @@ bool Ledger::judge(const model::Node* node, Account& account) const {
   }
   for (const Resident& each : account.newcomers | std::views::filter(is_there)) {
     Tracked& newcomer = *each.tracked;
-    Tenure tenure = oldest <= newcomer.at.bound ? Tenure::doubtful : Tenure::settled;
+    const bool is_doubted = newcomer.tenure != Tenure::settled && oldest <= newcomer.at.bound;
+    Tenure tenure = is_doubted ? Tenure::doubtful : Tenure::settled;
     const bool fits = node == nullptr ? !has_promise : newcomer.footprint.amount.fits_in(free);
     if (!fits) tenure = has_promise ? Tenure::squatting : Tenure::crowded_out;
     if (fits) free -= newcomer.footprint.amount;

@@ -99,7 +99,7 @@ class Ledger {
   void concern(const Account& account);
   void close_if_empty(const Name& node);
   [[nodiscard]] bool is_overdrawn(const Name& node, const Account& account) const;
-  /// Has the idle placeholders that take what the node is short of judged again.
+  /// Has the idle placeholders that take what the node is short of, even without its newcomers, judged again.
   void reopen(const model::Node& node, Account& account) const;
   /// True if a verdict has changed.
   bool judge(const model::Node* node, Account& account) const;

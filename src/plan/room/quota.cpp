@@ -43,8 +43,7 @@ Resources commitment_for(const PoolState& pool, const model::SlotShape& shape, R
 void count(QuotaUse& use, const Tracked& tracked, const PoolState& pool) {
   const model::Pod& pod = tracked.pod;
   const model::SlotShape* shape = pool.settings.shape_or_current(pod.shape);
-  Resources charge = model::quota_charge(pod.requests, pod.limits);
-  if (shape != nullptr) charge = with_scopes(pool, charge, {traits_of(pool, *shape, pod.role, pod.purpose)});
+  const Resources charge = quota_charge(pool, pod);
   if (tracked.seen) use.charged += charge;
   if (tracked.leaving() && tracked.is_placeholder()) {
     use.leaving += charge;
@@ -78,6 +77,12 @@ Resources quota_charge(const PoolState& pool, const NewPod& pod) {
   const model::PodShape& side = side_of(shape, pod.role);
   return with_scopes(pool, model::quota_charge(side.requests, side.limits),
                      {traits_of(pool, shape, pod.role, pod.purpose)});
+}
+
+Resources quota_charge(const PoolState& pool, const model::Pod& pod) {
+  const model::SlotShape* shape = pool.settings.shape_or_current(pod.shape);
+  const Resources charge = model::quota_charge(pod.requests, pod.limits);
+  return shape != nullptr ? with_scopes(pool, charge, {traits_of(pool, *shape, pod.role, pod.purpose)}) : charge;
 }
 
 Resources quota_commitment(const PoolState& pool, const model::SlotShape& shape, Role role, bool scout) {
@@ -114,6 +119,7 @@ QuotaUse quota_use(const Slot& slot, const PoolState& pool) {
 
 QuotaUse quota_use(const PoolState& pool) {
   QuotaUse total = pool.steady_use;
+  for (const auto& [due, charge] : pool.refunds) total.leaving += charge;
   for (const Slot* slot : pool.active) {
     const QuotaUse use = quota_use(*slot, pool);
     total.charged += use.charged;

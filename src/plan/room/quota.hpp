@@ -12,7 +12,7 @@ namespace berth::plan {
 struct QuotaRoom {
   std::string name;
   model::Resources left;
-  /// The part of it that deleted placeholders have yet to give back.
+  /// The part of it that deleted pods have yet to give back.
   model::Resources leaving;
   /// A hook may need its headroom at any moment.
   bool is_awaited = false;
@@ -20,6 +20,7 @@ struct QuotaRoom {
 
 /// What the API server will charge for this pod.
 model::Resources quota_charge(const PoolState& pool, const NewPod& pod);
+model::Resources quota_charge(const PoolState& pool, const model::Pod& pod);
 
 /// What a placeholder commits the quotas to: itself, and the pod that it stands for with its belongings. The hook
 /// creates its pod while the placeholder still exists, and does not try again, so a workflow placeholder needs the room

@@ -120,7 +120,7 @@ bool keep_job_room(Draft& draft, SlotView& slot) {
     if (!is_of_hooks || !pod->alive() || pod->pod.protection == Protection::full || !draft.can_write(*pod)) continue;
     draft.act(*pod, Mark{.pod = pod->ref(), .slot = slot.slot->id, .protection = Protection::full});
   }
-  if (slot.is_on_one_node() && slot.is<Starting>()) leave_if_crowded_out(draft, slot);
+  if (slot.is<Starting>()) leave_if_crowded_out(draft, slot);
   return false;
 }
 

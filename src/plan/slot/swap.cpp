@@ -142,7 +142,7 @@ void carry_on(Draft& draft, const SlotView& slot, const Part& part, const Tracke
   if (action.predecessors.empty() && has_waited) evict_latest(draft, node, action.predecessors);
   // The scheduler withdraws the nomination of a pod for which it can make no room, which says that there is none.
   const bool needs_nomination = heir.pod.gated || !heir.has_job_priority() || !action.predecessors.empty();
-  if (!is_nominated && needs_nomination) {
+  if (!is_nominated && needs_nomination && heir.pod.node.empty()) {
     action.nomination = node;
     draft.nodes[node].nominates |= heir.has_job_priority();
   }

@@ -30,7 +30,7 @@ Name node_of(const SlotView& slot) {
   return held != slot.parts.end() ? held->part->node() : Name();
 }
 
-/// Gives the part the first that suits it of the donor's. Its own, if that is still looking, goes to the donor.
+/// Gives the part the first that suits it of the donor's. Its own may yet come good, and goes to the donor.
 bool take_part(Draft& draft, const SlotView& needy, std::size_t index, const SlotView& donor) {
   const Tracked* own = needy.parts[index].placeholder;
   for (const PartView& part : donor.parts) {
@@ -46,7 +46,7 @@ bool take_part(Draft& draft, const SlotView& needy, std::size_t index, const Slo
       mark.for_steps = to == Slot::for_steps;
       draft.act(pod, std::move(mark));
     };
-    if (own != nullptr && own->seeks_room() && donor.shape == needy.shape) {
+    if (own != nullptr && (own->seeks_room() || !own->pod.node.empty()) && donor.shape == needy.shape) {
       assign(*own, donor, gift->part);
     } else if (own != nullptr) {
       draft.release(*own, Why::unusable);
@@ -92,6 +92,7 @@ bool trade_on(Draft& draft, const model::Node& node, const std::vector<const Tra
   for (const Tracked* half : halves | std::views::take(count))
     action.predecessors.push_back(draft.remove(*half, Why::gave_way));
   --draft.placeholder_launches;
+  draft.plan.memory.next_refill_at = draft.now + scheduler_turn;
   draft.plan.actions.emplace_back(std::move(action));
   return true;
 }

@@ -110,22 +110,30 @@ class Destinations {
   [[nodiscard]] const model::Node* likeliest_to_stay(const model::Node& from, Role role) const {
     const Standing own = standing_of(draft_.ledger, from);
     if (!could_go(own)) return nullptr;
-    std::vector<Standing> others;
-    Resources all_idle_room = own.idle_room;
+    const Resources all_idle_room = own.hold == Standing::Hold::idle_room ? room_on_idle_nodes(role) : Resources();
+    std::optional<Standing> best;
     for (const model::Node* node : with_room(role)) {
       if (node == &from || (draft_.is_overflow(node->name, role) && !draft_.is_overflow(from.name, role))) continue;
-      const Standing& other = others.emplace_back(standing_of(draft_.ledger, *node));
-      if (other.hold == Standing::Hold::idle_room) all_idle_room += other.idle_room;
-    }
-    const Standing* best = nullptr;
-    for (const Standing& other : others) {
+      const Standing other = standing_of(draft_.ledger, *node);
       // Other people's pods stay for longer than a job does.
       const auto rank = [](const Standing& it) {
         return std::tuple(!could_go(it), it.hold == Standing::Hold::lodgers, it.load);
       };
-      if (outlasts(other, own, all_idle_room) && (best == nullptr || rank(other) > rank(*best))) best = &other;
+      if (outlasts(other, own, all_idle_room) && (!best || rank(other) > rank(*best))) best = other;
     }
-    return best != nullptr ? best->node : nullptr;
+    return best ? best->node : nullptr;
+  }
+
+  /// Full nodes count too, or pools of different sizes would disagree on which node stays.
+  [[nodiscard]] Resources room_on_idle_nodes(Role role) const {
+    const auto is_busy = [](const Ledger::Resident& each) { return !is_idle(*each.tracked); };
+    Resources sum;
+    for (const model::Node* node : draft_.open_nodes(role)) {
+      if (std::ranges::any_of(draft_.ledger.residents(node->name), is_busy)) continue;
+      const Standing standing = standing_of(draft_.ledger, *node);
+      if (standing.hold == Standing::Hold::idle_room) sum += standing.idle_room;
+    }
+    return sum;
   }
 
   const Draft& draft_;

@@ -25,12 +25,16 @@ Backing find_backing(const Draft& draft) {
   const Target& target = draft.target;
   int ready = stock.secured;
   int yielding = 0;
-  int unseen_holders = 0;
+  int holders = stock.holders;
+  int spent = stock.emptying + stock.vacant;
   for (const SlotView& slot : draft.slots) {
     const auto* swapping = std::get_if<Swapping>(&slot.state);
     const bool is_for_runner = slot.is<Starting>() || (swapping != nullptr && swapping->is_for_runner);
-    if ((is_for_runner ? slot.has_room : swapping != nullptr && !slot.is_outgoing) && awaits_successor(draft, slot))
-      is_for_runner ? ++unseen_holders : --ready;
+    if (slot.has_room && awaits_successor(draft, slot)) {
+      holders -= is_for_runner ? 1 : 0;
+      ready -= !is_for_runner && swapping != nullptr && !slot.is_outgoing ? 1 : 0;
+      spent -= slot.is<Spent>() ? 1 : 0;
+    }
     const bool is_spare = slot.is<Secured>();
     if (is_spare && !slot.is_outgoing && is_mislabelled(slot)) --ready;
     if (is_spare && slot.is_yielding && slot.shape == draft.shape && !is_mislabelled(slot)) ++yielding;
@@ -38,9 +42,8 @@ Backing find_backing(const Draft& draft) {
   const int slots = std::min(ready, target.keep);
   const int settling = settling_slots(draft);
   // Room that a job leaves counts only for one that is already waiting for it.
-  const int left = std::max(0, stock.emptying + stock.vacant - settling - target.withheld_spent);
+  const int left = std::max(0, spent - settling - target.withheld_spent);
   const int inherited = std::clamp(draft.crew.jobs_without_runner() - slots, 0, left);
-  const int holders = std::clamp(draft.crew.jobs, stock.holders - unseen_holders, stock.holders);
   const int others = holders + inherited + settling;
   return {.all = others + ready + yielding + target.withheld_spent, .wanted = others - target.withheld + slots};
 }
