@@ -50,20 +50,21 @@ void Promises::fail(int promise, std::string words) {
 }
 
 void Promises::note_crash(Duration duration) {
+  absent_from_ = world_->now();
   absent_until_ = world_->now() + duration;
-  room_->note_absence(absent_until_);
+  room_->note_crash(absent_until_);
   silent_until_ = {};
 }
 
 void Promises::note_silence(Duration duration) {
-  silent_from_ = world_->now();
+  absent_from_ = world_->now();
   silent_until_ = world_->now() + duration + lag_;
   absent_until_ = silent_until_;
   room_->note_absence(absent_until_);
 }
 
 Time Promises::view_time() const {
-  return (is_silent() ? silent_from_ : world_->now()) - lag_;
+  return (is_silent() ? absent_from_ : world_->now()) - lag_;
 }
 
 void Promises::note_floor(std::size_t pool) {
@@ -108,15 +109,29 @@ std::string Promises::tell_room(std::size_t pool) {
                    allowance(pool), changes);
 }
 
+int Promises::room_in_view(std::size_t pool, Time since) const {
+  const int then =
+      static_cast<int>(std::ranges::count_if(pools_[pool].lost_room_at, [&](Time at) { return at >= since; }));
+  return std::max(then, room_->apparent_room_of(pool, since) + room_->losses_of(pool, since));
+}
+
+void Promises::note_room(std::size_t pool) {
+  std::vector<Time>& lost_at = pools_[pool].lost_room_at;
+  const auto room = static_cast<std::size_t>(room_->room_of(pool));
+  lost_at.resize(std::max(lost_at.size(), room));
+  for (std::size_t job = 0; job < lost_at.size(); ++job)
+    lost_at[job] = job < room ? Time::max() : std::min(lost_at[job], world_->now());
+}
+
 void Promises::check_offer(std::size_t pool) {
   const int offer = world_->github.open_offer(pool);
   if (offer == 0) return;
-  if (is_silent() && world_->now() > silent_from_ + simulate::Watches::stale_after + lag_ &&
+  if (is_silent() && world_->now() > absent_from_ + simulate::Watches::stale_after + lag_ &&
       world_->now() < silent_until_ - lag_)
     fail(1, formatted("{} offers {} on a stale view", name_of(pool), offer));
   const int floor = floor_since(pool, view_time());
   if (offer <= room_->room_of(pool) + floor) return;
-  const int room = room_->apparent_room_of(pool, view_time()) + room_->losses_of(pool, view_time());
+  const int room = room_in_view(pool, view_time());
   if (offer > room + floor)
     fail(1, formatted("{} offers {} with room for {} and a floor of {}", name_of(pool), offer, room, floor));
 }
@@ -130,7 +145,7 @@ void Promises::check_room(std::size_t pool) {
                       world_->github.capacity(pool)));
   }
   // Room that comes and goes again was never the job's.
-  const auto without_room = static_cast<std::size_t>(std::max(0, taken - room));
+  const auto without_room = static_cast<std::size_t>(std::max(room_->injured_in(pool), taken - room));
   std::vector<Time>& short_at = watch.short_at;
   short_at.resize(std::max(short_at.size(), without_room));
   std::fill_n(short_at.begin(), without_room, world_->now());
@@ -140,7 +155,7 @@ void Promises::check_room(std::size_t pool) {
 /// A false message may hide a job that was taken before.
 void Promises::check_acquisition(std::size_t pool) {
   const Time since = view_time() - lag_;
-  const int room = room_->apparent_room_of(pool, since) + room_->losses_of(pool, since) + floor_since(pool, since) +
+  const int room = room_in_view(pool, since) + floor_since(pool, since) +
                    (world_->now() < world_->github.last_falsehood(pool) + wait_patience ? 1 : 0);
   if (taken_jobs(pool) > room)
     fail(1, formatted("{} has acquired {} with room for {}", name_of(pool), counted(taken_jobs(pool), "job"), room));
@@ -172,7 +187,9 @@ void Promises::pod_changed(const Pod& pod, Change change) {
   const Pod* preemptor = change == Change::removed ? world_->cluster.pod(pod.preemptor) : nullptr;
   preemptions += preemptor != nullptr && preemptor->pool && room_->was_bystander(pod, *preemptor) ? 1 : 0;
   if (change != Change::created || pod.api.role != Role::runner) return;
-  const bool may_have_gone = room_->losses_of(*pod.pool, view_time() - RoomCensus::swap_time) > 0;
+  // A new process has not seen what became of a node meanwhile.
+  const Time seen_until = world_->now() <= absent_until_ + RoomCensus::swap_time ? absent_from_ : view_time();
+  const bool may_have_gone = room_->losses_of(*pod.pool, std::min(seen_until, view_time()) - RoomCensus::swap_time) > 0;
   const model::Milli room = room_->room_for(pod);
   if (pod.api.requests.cpu() > room && (room > 0 || !may_have_gone))
     fail(4, formatted("{} does not fit the room that its slot has on node {}", pod.name(), pod.api.pinned_to));
@@ -295,12 +312,13 @@ void Promises::measure_coverage() {
 }
 
 void Promises::check_step() {
-  room_->update();
+  const bool has_changed = room_->update();
   for (const RoomCensus::Release& release : room_->take_releases()) {
     if (release.shortfall > 0)
       fail(2, formatted("{} was released while a job or a live offer stood on it", release.pod));
   }
   for (std::size_t pool = 0; pool < pools_.size(); ++pool) {
+    if (has_changed) note_room(pool);
     note_floor(pool);
     check_offer(pool);
     check_room(pool);

@@ -72,6 +72,8 @@ class Promises : public simulate::Watcher {
     std::vector<Time> short_at;
     /// Jobs whose pods a fault has stopped, and whose end GitHub has yet to report.
     int deaths = 0;
+    /// When it ceased to have room for one job, for two, and so on.
+    std::vector<Time> lost_room_at;
     Time broken_until;
     std::optional<Time> unexplained_since;
     Time next_status_at;
@@ -92,6 +94,9 @@ class Promises : public simulate::Watcher {
   [[nodiscard]] int allowance(std::size_t pool) const;
   [[nodiscard]] int taken_jobs(std::size_t pool) const;
   [[nodiscard]] int shortfall(std::size_t pool, int room) const;
+  /// The most that an operator can count on whose view is that old.
+  [[nodiscard]] int room_in_view(std::size_t pool, Time since) const;
+  void note_room(std::size_t pool);
   void note_floor(std::size_t pool);
   void check_offer(std::size_t pool);
   void check_room(std::size_t pool);
@@ -107,7 +112,8 @@ class Promises : public simulate::Watcher {
   std::optional<RoomCensus> room_;
   std::vector<PoolWatch> pools_;
   std::set<Name> dead_runners_;
-  Time silent_from_;
+  /// Of the last crash or silence.
+  Time absent_from_;
   Time silent_until_;
   Time absent_until_;
   Time next_look_;

@@ -20,11 +20,6 @@ bool is_successor(const Pod& pod) {
          (!is_placeholder(pod.api.role) || pod.api.purpose == Purpose::succeed || pod.api.purpose == Purpose::claim);
 }
 
-/// Somebody else's, or a worker that goes wherever any ordinary pod would.
-bool is_stranger(const Pod& pod) {
-  return !pod.pool || (pod.api.role == Role::worker && pod.api.pinned_to.empty());
-}
-
 }  // namespace
 
 RoomCensus::Place RoomCensus::place_of(const Pod& pod) const {
@@ -32,6 +27,18 @@ RoomCensus::Place RoomCensus::place_of(const Pod& pod) const {
   const auto runner = is_of_hooks ? slots_of_runners_.find(pod.api.runner) : slots_of_runners_.end();
   const int part = is_runner_side(pod.api.role) ? 0 : (pod.api.role == Role::step || pod.api.for_steps ? 2 : 1);
   return {*pod.pool, runner != slots_of_runners_.end() ? runner->second : pod.api.slot, part};
+}
+
+bool RoomCensus::is_stranger(const Pod& pod) const {
+  return !pod.pool || (pod.api.role == Role::worker && pod.api.pinned_to.empty()) || homeless_.contains(pod.id);
+}
+
+bool RoomCensus::is_on_record(const Name& slot) const {
+  const auto [first, last] = runners_.equal_range(slot);
+  return std::any_of(first, last, [](const auto& entry) {
+    const model::Pod& runner = entry.second->api;
+    return !runner.terminating && (!runner.finished() || runner.protection != model::Protection::none);
+  });
 }
 
 void RoomCensus::node_changed(const simulate::Node& node, Change change) {
@@ -61,26 +68,61 @@ void RoomCensus::pod_changed(const Pod& pod, Change change) {
   if (!pod.pool) return;
   is_outdated_[*pod.pool] = true;
   if (change == Change::created && pod.api.purpose == Purpose::move) twins_.emplace(pod.id, pod.api.slot);
-  if (pod.api.role == Role::runner) slots_of_runners_[pod.name()] = pod.api.slot;
+  if (pod.api.role == Role::runner) {
+    slots_of_runners_[pod.name()] = pod.api.slot;
+    if (change == Change::created) runners_.emplace(pod.api.slot, &pod);
+    if (change == Change::removed) std::erase_if(runners_, [&](const auto& entry) { return entry.second == &pod; });
+  }
   const Place place = place_of(pod);
+  const bool is_let_go = !place.is_for_runner() && !is_placeholder(pod.api.role) && change == Change::updated &&
+                         !pod.api.gated && pod.api.node.empty() && pod.api.nominated_to.empty();
+  if (is_let_go && injured_.contains(place.slot)) homeless_.insert(pod.id);
   note_label(pod, place);
   // Berth may hear that it runs before it hears of its node.
   if (change == Change::started && !holds_room(pod, {}) && is_faulty(pod.api.node)) note_loss(place);
-  if (change == Change::vacated) {
+  if (change == Change::started && twins_.contains({pod.id, place.slot})) {
+    for (const auto& [other, other_place] : labels_) {
+      if (other_place == place && other < pod.id) replaced_.insert(other);
+    }
+  } else if (change == Change::vacated) {
     if (pod.api.role == Role::step) steps_ended_at_[pod.api.runner] = world_->now();
     note_departure(pod);
   } else if (change == Change::bound) {
-    if (vacancies_.erase({place, pod.api.node}) > 0) heirs_.insert(pod.id);
-    // One that was being moved had two placeholders, and needs only one successor.
-    if (is_successor(pod))
-      std::erase_if(vacancies_, [&](const auto& entry) { return entry.first.first == place && entry.second.release; });
-  } else if (pod.api.node.empty() && (is_successor(pod) || (pod.api.gated && !pod.api.nominated_to.empty()))) {
-    const Spot spot(place, pod.api.pinned_to.empty() ? pod.api.nominated_to : pod.api.pinned_to);
-    Vacancy& vacancy = vacancies_.try_emplace(spot, Vacancy{.since = world_->now()}).first->second;
-    vacancy = {.cpu = pod.api.requests.cpu(), .since = vacancy.since, .until = Time::max()};
-    if (pod.api.terminating) vacancy.until = std::max(world_->now(), absent_until_) + swap_time;
-    next_expiry_ = std::min(next_expiry_, vacancy.until);
+    note_binding(pod, place);
   }
+  note_aim(pod, place);
+  if (change != Change::removed) return;
+  labels_.erase(pod.id);
+  for (auto* pods : {&heirs_, &replaced_, &homeless_}) pods->erase(pod.id);
+}
+
+/// Room that a pod is on its way to is its slot's until the pod is bound, or for a swap's time after it has given up.
+void RoomCensus::note_aim(const Pod& pod, const Place& place) {
+  const bool has_aim = pod.api.node.empty() && !pod.api.terminating &&
+                       (is_successor(pod) || (pod.api.gated && !pod.api.nominated_to.empty()));
+  const Spot spot(place, pod.api.pinned_to.empty() ? pod.api.nominated_to : pod.api.pinned_to);
+  if (const auto before = aims_.extract(pod.id);
+      before && !std::ranges::contains(aims_ | std::views::values, before.mapped())) {
+    if (const auto left = vacancies_.find(before.mapped()); left != vacancies_.end()) {
+      left->second.until = std::min(left->second.until, std::max(world_->now(), absent_until_) + swap_time);
+      next_expiry_ = std::min(next_expiry_, left->second.until);
+    }
+  }
+  if (!has_aim) return;
+  aims_[pod.id] = spot;
+  Vacancy& vacancy = vacancies_.try_emplace(spot, Vacancy{.since = world_->now()}).first->second;
+  vacancy = {.cpu = pod.api.requests.cpu(), .since = vacancy.since, .until = Time::max()};
+}
+
+void RoomCensus::note_binding(const Pod& pod, const Place& place) {
+  if (vacancies_.erase({place, pod.api.node}) > 0) heirs_.insert(pod.id);
+  for (const Pod* other : pod.node->pods) {
+    if (!other->pool || other->id >= pod.id || place.slot.empty()) continue;
+    if (other->api.scout ? other->api.slot == place.slot : place_of(*other) == place) replaced_.insert(other->id);
+  }
+  // One that was being moved had two placeholders, and needs only one successor.
+  if (is_successor(pod))
+    std::erase_if(vacancies_, [&](const auto& entry) { return entry.first.first == place && entry.second.release; });
 }
 
 /// A placeholder that is given to another slot changes nobody's room, so what was vacant there is now vacant here.
@@ -94,23 +136,14 @@ void RoomCensus::note_label(const Pod& pod, const Place& place) {
   vacancies_.insert(std::move(vacancy));
 }
 
-bool RoomCensus::has_arrived_twin(const Pod& pod) const {
-  return std::ranges::any_of(twins_, [&](const auto& twin) {
-    const Pod* other = world_->cluster.pod(twin.first);
-    return other != nullptr && other->id > pod.id && other->node != nullptr && place_of(*other) == place_of(pod) &&
-           holds_room(*other, {});
-  });
-}
-
 void RoomCensus::note_departure(const Pod& pod) {
   const bool is_placeholder = model::is_placeholder(pod.api.role);
   const Pod* preemptor = world_->cluster.pod(pod.preemptor);
   if (!holds_room(pod, {}) || (preemptor != nullptr && is_stranger(*preemptor))) return;
   const bool has_expired = is_placeholder && pod.deleted_by == Actor::nobody;
-  // That takes an absent operator.
-  if (has_expired && world_->now() <= absent_until_ + swap_time) losses_.push_back({world_->now(), *pod.pool});
-  // A runner records where its claims were.
-  if (has_expired && pod.api.purpose != Purpose::claim) return;
+  const bool was_neglected = has_expired && world_->now() <= absent_until_ + swap_time;
+  if (was_neglected) note_loss(place_of(pod));
+  if (was_neglected && !is_on_record(pod.api.slot)) return;
   for (int part = 0; part < parts_of(*pod.pool); ++part) {
     Place place = place_of(pod);
     if (std::exchange(place.part, part) != part && !pod.api.scout) continue;
@@ -121,14 +154,18 @@ void RoomCensus::note_departure(const Pod& pod) {
     const auto known = vacancies_.find(spot);
     const bool is_awaited = known != vacancies_.end() && known->second.until == Time::max();
     if (is_awaited || std::ranges::any_of(pod.node->pods, is_successor_there)) continue;
+    if (world_->now() <= dead_until_ && !is_on_record(place.slot)) {
+      note_loss(place);
+      continue;
+    }
     Vacancy& vacancy =
         vacancies_[spot] = {.cpu = pod.api.scout ? 0 : pod.api.requests.cpu(),
                             .since = world_->now(),
                             .until = std::max(world_->now(), absent_until_) + (is_placeholder ? swap_time : poll_life),
                             .is_unwatched = world_->now() <= absent_until_,
-                            .was_claim = pod.api.purpose == Purpose::claim};
+                            .was_preempted = preemptor != nullptr};
     next_expiry_ = std::min(next_expiry_, vacancy.until);
-    if (!is_placeholder || has_expired || has_arrived_twin(pod)) continue;
+    if (!is_placeholder || was_neglected || replaced_.contains(pod.id)) continue;
     vacancy.release = {*pod.pool, pod.name()};
     unjudged_.push_back(spot);
   }
@@ -137,10 +174,22 @@ void RoomCensus::note_departure(const Pod& pod) {
 void RoomCensus::note_absence(Time until) {
   absent_until_ = std::max(absent_until_, until);
   for (auto& [spot, vacancy] : vacancies_) {
-    if (vacancy.until == Time::max() || (vacancy.release && !vacancy.was_claim)) continue;
+    if (vacancy.until == Time::max() || (vacancy.release && !is_on_record(spot.first.slot))) continue;
     vacancy.until = std::max(vacancy.until, until + poll_life);
     vacancy.is_unwatched = true;
   }
+}
+
+void RoomCensus::note_crash(Time until) {
+  dead_until_ = until;
+  std::erase_if(vacancies_, [&](const auto& entry) {
+    const Place& place = entry.first.first;
+    if (entry.second.until == Time::max() || is_on_record(place.slot)) return false;
+    note_loss(place);
+    is_outdated_[place.pool] = true;
+    return true;
+  });
+  note_absence(until);
 }
 
 void RoomCensus::expire() {
@@ -164,6 +213,25 @@ void RoomCensus::expire() {
 
 void RoomCensus::note_loss(const Place& place) {
   losses_.push_back({world_->now(), place.pool, place.slot});
+  injured_.emplace(place.slot, place.pool);
+}
+
+void RoomCensus::heal() {
+  std::erase_if(injured_, [&](const auto& entry) {
+    const auto& [slot, pool] = entry;
+    const auto has_room = [&](int part) {
+      const Place place{pool, slot, part};
+      const auto spot = now_[pool].spots.lower_bound({place, {}});
+      return spot != now_[pool].spots.end() && spot->first == place;
+    };
+    const auto [first, last] = runners_.equal_range(slot);
+    const auto is_up = [](const auto& it) { return it.second->node != nullptr && it.second->node->api.ready; };
+    return std::none_of(first, last, is_up) || std::ranges::all_of(std::views::iota(0, parts_of(pool)), has_room);
+  });
+}
+
+int RoomCensus::injured_in(std::size_t pool) const {
+  return static_cast<int>(std::ranges::count(injured_ | std::views::values, pool));
 }
 
 bool RoomCensus::has_lost(const Place& place, Time since) const {
@@ -214,9 +282,10 @@ bool RoomCensus::update() {
     const Place& place = spot.first;
     const auto vacancy = vacancies_.find(spot);
     if (vacancy == vacancies_.end() || !vacancy->second.release) continue;
-    const int room = count(place.pool, {.without = &place}).jobs;
+    const int room = count(place.pool, {.without = &place, .with_starting = vacancy->second.was_preempted}).jobs;
     vacancy->second.release->shortfall = shortfall_with(place.pool, room);
   }
+  if (has_changed) heal();
   return has_changed;
 }
 
@@ -228,25 +297,22 @@ bool RoomCensus::is_open(const simulate::Node& node, bool for_job, const Options
 
 bool RoomCensus::holds_room(const Pod& pod, const Options& options) const {
   if (!is_placeholder(pod.api.role)) return pod.node->api.ready || is_open(*pod.node, true, options);
-  const bool is_up = pod.api.phase != model::Phase::pending || is_successor(pod) || heirs_.contains(pod.id);
+  const bool is_up =
+      options.with_starting || pod.api.phase != model::Phase::pending || is_successor(pod) || heirs_.contains(pod.id);
   return is_up && is_open(*pod.node, pod.api.role == Role::workflow_placeholder && !pod.api.runner.empty(), options);
 }
 
-/// Placeholders that have come since may be made to give way, and those whose successor is bound are about to go.
+/// A placeholder that found room by itself may be made to give way, which its own pool's checks then judge. One whose
+/// successor is bound is about to go.
 bool RoomCensus::fits(const Spot& spot, const Vacancy& vacancy, const Options& options) const {
   const Place& place = spot.first;
   const simulate::Node* node = world_->cluster.node(spot.second);
   if (node == nullptr || !is_open(*node, !place.is_for_runner(), options)) return false;
   model::Milli free = node->api.allocatable.cpu();
   for (const Pod* pod : node->pods) {
-    const bool is_newcomer =
-        is_placeholder(pod->api.role) && !is_successor(*pod) && pod->bound_at + poll_life >= vacancy.since;
-    const bool is_predecessor = pod->pool && place_of(*pod).slot == place.slot && pod->api.scout;
-    const auto succeeds_it = [&](const Pod* other) {
-      return other->pool && other->id > pod->id && place_of(*other) == place_of(*pod);
-    };
-    const bool is_replaced = is_placeholder(pod->api.role) && std::ranges::any_of(node->pods, succeeds_it);
-    if (!is_newcomer && !is_predecessor && !is_replaced) free -= pod->api.requests.cpu();
+    const bool is_newcomer = is_placeholder(pod->api.role) && !is_successor(*pod);
+    const bool is_predecessor = pod->api.scout && pod->api.slot == place.slot;
+    if (!is_newcomer && !is_predecessor && !replaced_.contains(pod->id)) free -= pod->api.requests.cpu();
   }
   return vacancy.cpu <= free;
 }
@@ -280,8 +346,9 @@ RoomCensus::Count RoomCensus::count(std::size_t pool, const Options& options) co
     const auto& [place, node] = spot;
     const bool is_released = options.without != nullptr && vacancy.release && place.slot == options.without->slot;
     const bool is_doubted = vacancy.is_doubtful && options.blind_since == Time::max();
-    if (!is_released && !is_doubted && !places.contains(place) && fits(spot, vacancy, options))
-      note(place, node, false);
+    const bool is_single = vacancy.release || vacancy.until == Time::max();
+    if (!is_released && !is_doubted && (is_single || !places.contains(place)) && fits(spot, vacancy, options))
+      note(place, node, is_single);
   }
   count.jobs = parts_of(pool) > 1 ? std::min(sides[0], sides[1] / (parts_of(pool) - 1)) : sides[0];
   return count;

@@ -27,7 +27,7 @@ class RoomCensus : public simulate::Watcher {
     /// Empty if it is not known.
     Name slot;
   };
-  /// A placeholder that Berth deleted, and that got no successor.
+  /// A placeholder that Berth deleted or let expire, and that got no successor.
   struct Release {
     std::size_t pool = 0;
     Name pod;
@@ -41,6 +41,8 @@ class RoomCensus : public simulate::Watcher {
   void node_changed(const simulate::Node& node, Change change) override;
   /// No operator can act until then. What is left meanwhile stays its pool's for that much longer.
   void note_absence(Time until);
+  /// The same, and what the operator knew is gone.
+  void note_crash(Time until);
   /// Takes in the changes since the last call. True if there were any.
   bool update();
 
@@ -49,6 +51,8 @@ class RoomCensus : public simulate::Watcher {
   /// As it looks to somebody who has not heard of the nodes that were closed since then.
   [[nodiscard]] int apparent_room_of(std::size_t pool, Time since) const;
   [[nodiscard]] int losses_of(std::size_t pool, Time since) const;
+  /// Its runners from whose slots a fault has taken room that they have yet to get back.
+  [[nodiscard]] int injured_in(std::size_t pool) const;
   /// Whether a fault has taken the room between two steps of that runner's job.
   [[nodiscard]] bool has_lost_step_room(const Name& runner) const;
   /// Its slots' parts, with their nodes.
@@ -83,8 +87,7 @@ class RoomCensus : public simulate::Watcher {
     std::optional<Release> release;
     /// No operator could act on it for a time, and it is still there.
     bool is_unwatched = false;
-    /// Its runner records it, so it outlasts a crash.
-    bool was_claim = false;
+    bool was_preempted = false;
     /// Its node has had a fault, so Berth may count on it or may have given it up.
     bool is_doubtful = false;
     bool is_lost = false;
@@ -97,17 +100,25 @@ class RoomCensus : public simulate::Watcher {
     /// The slot whose deleted placeholders are not to count.
     const Place* without = nullptr;
     Time blind_since = Time::max();
+    /// Placeholders count from when they are bound.
+    bool with_starting = false;
   };
 
   [[nodiscard]] Place place_of(const simulate::Pod& pod) const;
   [[nodiscard]] int parts_of(std::size_t pool) const { return world_->scenario->pools[pool].shape.workflow_pods + 1; }
-  [[nodiscard]] bool has_arrived_twin(const simulate::Pod& pod) const;
+  /// Somebody else's pod, or one of Berth's that goes wherever any ordinary pod would.
+  [[nodiscard]] bool is_stranger(const simulate::Pod& pod) const;
+  /// A runner's pod tells a new process where its slot has room.
+  [[nodiscard]] bool is_on_record(const Name& slot) const;
+  void note_aim(const simulate::Pod& pod, const Place& place);
+  void note_binding(const simulate::Pod& pod, const Place& place);
   void note_label(const simulate::Pod& pod, const Place& place);
   void note_departure(const simulate::Pod& pod);
   void note_loss(const Place& place);
   /// Whether a fault has taken a part of the same slot.
   [[nodiscard]] bool has_lost(const Place& place, Time since) const;
   void expire();
+  void heal();
   [[nodiscard]] bool is_open(const simulate::Node& node, bool for_job, const Options& options) const;
   [[nodiscard]] bool holds_room(const simulate::Pod& pod, const Options& options) const;
   [[nodiscard]] bool fits(const Spot& spot, const Vacancy& vacancy, const Options& options) const;
@@ -120,10 +131,19 @@ class RoomCensus : public simulate::Watcher {
   std::map<Name, Time> steps_ended_at_;
   /// With those that a successor is on its way to.
   std::map<Spot, Vacancy> vacancies_;
+  std::map<simulate::PodId, Spot> aims_;
   /// Of placeholders that have been bound.
   std::map<simulate::PodId, Place> labels_;
   /// Pods that were bound where their slot had a vacancy.
   std::set<simulate::PodId> heirs_;
+  /// Pods whose successors have been bound, or whose twins on other nodes have started.
+  std::set<simulate::PodId> replaced_;
+  /// The pods that there are, by slot.
+  std::multimap<Name, const simulate::Pod*> runners_;
+  /// By slot, with its pool.
+  std::map<Name, std::size_t> injured_;
+  /// Pods of such slots that were let go with no room.
+  std::set<simulate::PodId> homeless_;
   /// Placeholders that were made to move a slot, with that slot.
   std::set<std::pair<simulate::PodId, Name>> twins_;
   std::vector<Count> now_ = std::vector<Count>(world_->scenario->pools.size());
@@ -136,6 +156,7 @@ class RoomCensus : public simulate::Watcher {
   std::map<Name, Time> closed_at_;
   std::set<const simulate::Node*> relabelled_;
   Time absent_until_;
+  Time dead_until_;
   Time next_expiry_ = Time::max();
 };
 
