@@ -274,6 +274,7 @@ Json make_pod(const Blueprint& blueprint, const Owner& owner, const plan::NewPod
   if (!pod.node.empty() && !pod.runner.empty()) tolerate_cordon(spec);
   if (pod.gated) array_at(spec, "schedulingGates").push_back(JsonObject{{"name", model::slot_gate}});
   if (pod.purpose == model::Purpose::claim) spec["priorityClassName"] = blueprint.workflow_priority_class;
+  if (pod.has_default_class) spec["priorityClassName"] = model::placeholder_class;
   if (pod.lifetime > 0s) spec["activeDeadlineSeconds"] = std::chrono::ceil<std::chrono::seconds>(pod.lifetime).count();
   // The namespace's default account may not exist yet.
   if (is_placeholder(pod.role) && !owner.has_workers) spec.emplace("serviceAccountName", account_name(owner.key.name));

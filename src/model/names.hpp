@@ -73,6 +73,8 @@ inline constexpr std::string_view slot_gate = "berth.dev/slot";
 /// Nothing sets this condition, so no Service or disruption budget counts a placeholder as ready.
 inline constexpr std::string_view readiness_gate = "berth.dev/never-ready";
 inline constexpr std::string_view placeholder_class = "berth-placeholder";
+inline constexpr std::string_view protected_placeholder_class = "berth-protected-placeholder";
+inline constexpr std::string_view protected_job_class = "berth-protected-job";
 /// What autoscalers and the clouds' termination handlers put on a node that is about to go, with or without a cordon.
 /// Karpenter does not wait for a pod that tolerates its taint, and Cluster Autoscaler for none that arrives after its
 /// own.

@@ -80,6 +80,8 @@ struct Pod {
   bool scout = false;
   bool held = false;
   bool burst_only = false;
+  /// As a placeholder's priority class.
+  bool has_default_class = false;
   /// A DaemonSet's or static pod, which keeps no autoscaler from removing its node.
   bool comes_with_node = false;
   bool sentry = false;

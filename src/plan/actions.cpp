@@ -23,6 +23,7 @@ model::Pod as_created(const NewPod& pod, const Name& space) {
           .scout = pod.scout,
           .held = pod.held_to.has_value(),
           .burst_only = pod.burst_only != nullptr,
+          .has_default_class = pod.has_default_class,
           .waited = pod.waited,
           .protection = pod.protection,
           .pinned_to = pod.node,

@@ -58,6 +58,8 @@ struct NewPod {
   bool scout = false;
   /// It could preempt, so the scheduler is not to see it before its room is free.
   bool gated = false;
+  /// Whatever priority class its pool's placeholders have.
+  bool has_default_class = false;
   /// It keeps off the nodes on which its pool has a sentry.
   bool avoids_sentries = false;
 

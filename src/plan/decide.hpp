@@ -14,6 +14,8 @@ struct Surroundings {
   std::vector<QuotaRoom> quotas;
   /// Those of the pool's scope at GitHub.
   const Registrations* registrations = nullptr;
+  /// Some pool's placeholders have the default priority class.
+  bool has_default_class = false;
   /// The cache cannot be trusted.
   bool stale = false;
   Time wall_time;

@@ -26,6 +26,11 @@ bool is_measured(const model::PoolSpec& spec) {
   return spec.sizing && !spec.sizing->uniform;
 }
 
+bool has_default_class(const model::PoolSpec& spec) {
+  return spec.reserve.priority_class == model::placeholder_class ||
+         (spec.has_workflow_pods() && spec.reserve.workflow_priority_class == model::placeholder_class);
+}
+
 }  // namespace
 
 Book& Fleet::book(const model::Key& pool) {
@@ -43,7 +48,8 @@ void Fleet::close_book(const model::Key& pool, Time now) {
   timekeeper_ = nullptr;
   const Book* closed = &found->second;
   surveys_.erase(closed);
-  for (auto* list : {&measured_, &holding_, &wanting_, &clearing_, &changed_}) std::erase(*list, closed);
+  for (auto* list : {&measured_, &of_default_class_, &holding_, &wanting_, &clearing_, &changed_})
+    std::erase(*list, closed);
   ledger_.nodes.forget_selectors();
   // A pool of the same name may come later: it inherits the pods, and nothing else.
   std::vector<model::Pod> pods;
@@ -130,6 +136,8 @@ std::optional<Time> Fleet::survey(Book& pool_book, Time now) {
   allocator_.note_new_ground();
   std::erase(measured_, &pool_book);
   if (is_measured(*settings.spec)) measured_.push_back(&pool_book);
+  std::erase(of_default_class_, &pool_book);
+  if (has_default_class(*settings.spec)) of_default_class_.push_back(&pool_book);
   const auto shape = settings.shapes.find(settings.shape);
   pool_book.set_sized(shape == settings.shapes.end()
                           ? Ceiling{.slots = settings.spec->max_runners}
@@ -242,6 +250,7 @@ Plan Fleet::plan(const model::Key& pool, bool stale, Time now, Time wall_time) {
   }
   Surroundings world{.ledger = &ledger_,
                      .registrations = &allocator_.registrations_of(pool),
+                     .has_default_class = !of_default_class_.empty(),
                      .stale = stale,
                      .wall_time = wall_time,
                      .name_seed = name_seed_ + std::hash<std::string>()(pool.space) * 31 + hash_value(pool.name)};

@@ -84,6 +84,8 @@ class Fleet {
   boost::unordered_node_map<const Book*, Survey> surveys_;
   /// The pools with measured sizing for which no room has changed since their survey.
   std::vector<const Book*> measured_;
+  /// The pools whose placeholders have the default priority class.
+  std::vector<const Book*> of_default_class_;
   /// The pools with placeholders that are kept to some nodes, and so may care about any other.
   std::vector<const Book*> holding_;
   /// The pools under a quota that wait for room. To the others a change of that quota makes no difference.

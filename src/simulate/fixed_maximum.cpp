@@ -67,7 +67,8 @@ void FixedMaximum::add_runner(std::size_t pool) {
   Pod& runner = world_->cluster.create(
       {.api = {.key = {declared.key.space, std::to_string(++runners_made_)}, .role = model::Role::runner},
        .mold = molds.runner,
-       .pool = pool});
+       .pool = pool,
+       .priority = priority_of(molds.runner->shape, false)});
   pools_[pool].runners.insert(runner.id);
   world_->runners.equip(runner, {.mold = molds.workflow, .shares_node = molds.shares_node});
   world_->cluster.give_secret(runner, world_->github.register_runner(pool, runner.name()));

@@ -4,6 +4,13 @@
 
 namespace berth::simulate {
 
+Priority priority_of(const model::PodShape& shape, bool is_placeholder) {
+  const std::string& name = shape.traits.priority_class;
+  if (name == model::protected_placeholder_class) return {10, false};
+  if (name == model::protected_job_class) return {20, false};
+  return is_placeholder ? placeholder_priority : Priority();
+}
+
 Molds::Molds(Cluster& cluster, const PoolModel& pool)
     : shares_node(pool.shape.layout == model::SlotShape::Layout::one_node), has_steps(pool.shape.workflow_pods > 1) {
   const model::PoolSpec& spec = *pool.spec;

@@ -4,7 +4,10 @@
 
 namespace berth::simulate {
 
-inline constexpr int placeholder_priority = -10;
+inline constexpr Priority placeholder_priority{-10, false};
+
+/// That of one of Berth's classes. Any other counts as the default for a placeholder, or for an ordinary pod.
+Priority priority_of(const model::PodShape& shape, bool is_placeholder);
 
 /// The pods of one version of a pool. The placeholders' come from the manifests that the operator would write.
 struct Molds {

@@ -23,6 +23,11 @@ struct Pod;
 /// The order in which the scheduler takes pods: by priority, then by age.
 using Turn = std::pair<int, PodId>;
 
+struct Priority {
+  int value = 0;
+  bool preempts = true;
+};
+
 /// What all pods of one shape share. It lets the scheduler work with numbers instead of labels and names.
 struct Mold {
   model::PodShape shape;
@@ -67,7 +72,7 @@ struct Pod {
   Mold* mold = nullptr;
   /// An index into the scenario's pools. Unset for other people's pods.
   std::optional<std::size_t> pool;
-  int priority = 0;
+  Priority priority;
   /// As in plan::NewPod. The host names count if `api.held`.
   std::vector<std::string> held_to;
   std::shared_ptr<const model::BurstSpec> burst_only;
@@ -85,7 +90,7 @@ struct Pod {
   /// Its node has come to it, and starts it as soon as it can.
   bool admitted = false;
 
-  [[nodiscard]] Turn turn() const { return {-priority, id}; }
+  [[nodiscard]] Turn turn() const { return {-priority.value, id}; }
   [[nodiscard]] const Name& name() const { return api.key.name; }
 };
 

@@ -1,6 +1,7 @@
 #include "simulate/runners.hpp"
 
 #include "base/text.hpp"
+#include "simulate/molds.hpp"
 
 namespace berth::simulate {
 namespace {
@@ -110,7 +111,7 @@ PodId Runners::make_hook_pod(const Pod& owner, model::Role role, std::string nam
                                               .gated = hook.gated},
                                       .mold = hook.mold,
                                       .pool = owner.pool,
-                                      .priority = owner.priority});
+                                      .priority = priority_of(hook.mold->shape, false)});
   owners_[made.id] = owner.id;
   return made.id;
 }

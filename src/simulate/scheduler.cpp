@@ -25,7 +25,7 @@ void add(Amounts& free, const Mold& mold, int count) {
 Amounts room_for(const Pod& pod, const Node& node) {
   Amounts free = node.free;
   for (const Pod* nominee : node.nominees) {
-    if (nominee != &pod && nominee->priority >= pod.priority) add(free, *nominee->mold, -1);
+    if (nominee != &pod && nominee->priority.value >= pod.priority.value) add(free, *nominee->mold, -1);
   }
   return free;
 }
@@ -54,13 +54,13 @@ std::vector<Pod*> victims_on(const Node& node, const Pod& pod) {
   Amounts free = room_for(pod, node);
   std::vector<Pod*> victims;
   for (Pod* other : node.pods) {
-    if (other->priority >= pod.priority) continue;
+    if (other->priority.value >= pod.priority.value) continue;
     victims.push_back(other);
     add(free, *other->mold, 1);
   }
   if (!fits(*pod.mold, free)) return {};
   std::ranges::stable_sort(victims, {}, [](const Pod* victim) {
-    return std::tuple(victim->api.protection == model::Protection::none, -victim->priority, victim->bound_at);
+    return std::tuple(victim->api.protection == model::Protection::none, -victim->priority.value, victim->bound_at);
   });
   std::erase_if(victims, [&](const Pod* victim) {
     add(free, *victim->mold, -1);
@@ -179,7 +179,7 @@ void Scheduler::charge(Pod& pod, Node& node) {
   node.pods.push_back(&pod);
   add(node.free, *pod.mold, -1);
   note_room(node);
-  lowest_priority_ = std::min(lowest_priority_, pod.priority);
+  lowest_priority_ = std::min(lowest_priority_, pod.priority.value);
   dequeue(pod);
 }
 
@@ -199,7 +199,7 @@ void Scheduler::run() {
     Pod* pod = cluster_->pod(turn.second);
     if (pod == nullptr || !pod->api.node.empty() || pod->api.terminating || pod->api.gated || place(*pod)) continue;
     turn_down(*pod);
-    if (pod->priority > lowest_priority_) preempt(*pod);
+    if (pod->priority.preempts && pod->priority.value > lowest_priority_) preempt(*pod);
     // What kept this one out may not hold for the next.
     const auto& parked = pod->mold->parked;
     if (const auto next = parked.upper_bound(turn); next != parked.end() && !pod->mold->roomy.empty())
@@ -252,7 +252,8 @@ void Scheduler::preempt(Pod& pod) {
   Node* chosen = nullptr;
   std::vector<Pod*> victims;
   const auto cost = [](const std::vector<Pod*>& pods) {
-    return std::pair(std::ranges::max(pods | std::views::transform(&Pod::priority)), pods.size());
+    return std::pair(std::ranges::max(pods | std::views::transform([](const Pod* it) { return it->priority.value; })),
+                     pods.size());
   };
   const auto consider = [&](Node& node) {
     std::vector<Pod*> there = may_use(pod, node) ? victims_on(node, pod) : std::vector<Pod*>();
@@ -270,7 +271,7 @@ void Scheduler::preempt(Pod& pod) {
     return;
   }
   for (Pod* nominee : auto(chosen->nominees)) {
-    if (nominee->priority < pod.priority) nominate(*nominee, "");
+    if (nominee->priority.value < pod.priority.value) nominate(*nominee, "");
   }
   if (pod.api.nominated_to != chosen->api.name) nominate(pod, chosen->api.name);
   for (Pod* victim : victims) {

@@ -31,16 +31,20 @@ void World::populate(bool gate_workers) {
   }
 }
 
-void World::add_worker(std::size_t index, bool may_be_gated) {
+bool World::add_worker(std::size_t index, bool may_be_gated) {
   const PoolModel& pool = scenario->pools[index];
+  Mold* mold = cluster.mold(pool.shape.runner, pool.spec->placement);
+  if (!admits(*mold)) return false;
   const bool waits_for_berth = pool.spec->workers->reserves || pool.spec->placement.holds_overflow();
   cluster.create({.api = {.key = {pool.key.space, formatted("{}-worker-{}", pool.key.name, workers_made++)},
                           .role = model::Role::worker,
                           .pool = book_of(pool).name,
                           .revision = pool.revision,
                           .gated = may_be_gated && waits_for_berth},
-                  .mold = cluster.mold(pool.shape.runner, pool.spec->placement),
-                  .pool = index});
+                  .mold = mold,
+                  .pool = index,
+                  .priority = priority_of(mold->shape, false)});
+  return true;
 }
 
 }  // namespace berth::simulate

@@ -19,7 +19,8 @@ struct World : Setting {
   /// Adds the fixed nodes, other people's pods and the workers. Watchers that come later miss those events.
   void populate(bool gate_workers);
   /// For the WorkerPool of that index.
-  void add_worker(std::size_t index, bool may_be_gated);
+  /// False if the quota refuses it.
+  bool add_worker(std::size_t index, bool may_be_gated);
   [[nodiscard]] bool admits(const Mold& mold) const { return !quota || quota->admits(mold); }
 
   const Scenario* scenario;

@@ -29,6 +29,34 @@ TEST(BadNodes, TheLastNodeIsNeverShutOut) {
   EXPECT_THAT(scene.last.shunned, IsEmpty());
 }
 
+TEST(BadNodes, NorIsOneWithoutWhichNoWholeJobFits) {
+  for (const int cpus : {4, 5}) {
+    Scene scene(
+        "{containerMode: kubernetes-novolume, workflowTemplate: {spec: {containers: [{name: job, resources: {requests: "
+        "{cpu: 4}}}]}}}");
+    scene.add_node({.name = "b"}, formatted("{{cpu: {}, memory: 64Gi, pods: 110}}", cpus));
+    add_stuck(scene, "s1", "a");
+    scene.after(5s);
+    EXPECT_EQ(scene.last.shunned.size(), cpus == 4 ? 0 : 1);
+  }
+}
+
+TEST(BadNodes, ASlotThatIsMovingThereStaysAndTheOthersGoOn) {
+  Scene scene("reserve: {spare: 3}");
+  scene.add_node({.name = "b"});
+  scene.add({.name = "s1", .node = "b", .slot = "s1"});
+  scene.now += 1s;
+  model::Pod twin = scene.book().state().pod("s1")->pod;
+  twin.key.name = twin.uid = "twin";
+  twin.node = twin.pinned_to = "a";
+  twin.phase = Phase::pending;
+  twin.purpose = model::Purpose::move;
+  twin.trouble = model::Trouble("ErrImagePull: no route to host");
+  scene.put(twin);
+  EXPECT_THAT(scene.after(5s), testing::IsSupersetOf({"delete twin (broken)", "create runner-placeholder"}));
+  EXPECT_EQ(scene.last.offer.total, 1);
+}
+
 TEST(BadNodes, OnePlaceholderStaysToKeepTheNextOnesAway) {
   Scene scene("reserve: {spare: 2}");
   scene.add_node({.name = "b"});

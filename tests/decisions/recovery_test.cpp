@@ -76,6 +76,22 @@ TEST(Counts, AJobOnALostNodeDoesNotWaitForRoom) {
   EXPECT_EQ(scene.last.counts.without_room, 1);
 }
 
+TEST(ANewProcess, DoesNotReviveRoomThatAFinishedRunnerGaveUpWhileItWaitedForGitHub) {
+  Scene scene("reserve: {spare: 0}");
+  scene.runners_are_busy = true;
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.change("r1", [](model::Pod& pod) {
+    pod.exit_code = 0;
+    pod.phase = Phase::succeeded;
+  });
+  scene.settle();
+  scene.after(2s);
+  scene.after(2s);
+  ASSERT_EQ(scene.promises(), 0);
+  scene.restart();
+  EXPECT_EQ(scene.promises(), 0);
+}
+
 TEST(NameClash, TheRunnerIsMadeAgainAndTheOfferStands) {
   Scene scene;
   scene.add({.name = "r1", .role = Role::runner, .phase = Phase::pending});

@@ -159,6 +159,28 @@ TEST_F(Room, TheProtectedClassesKeepOrdinaryPodsOut) {
   expect_all_succeed(1);
 }
 
+TEST_F(Room, AProtectedPoolThatLacksRoomTakesNoneOutOfAnothersSwaps) {
+  start();
+  add_node("a", 1);
+  apply_pool("linux", "{maxRunners: 1}");
+  EVENTUALLY(offer("linux") == 1);
+  apply_pool("guarded",
+             "{reserve: {spare: 3, reclaimAfter: 0s, priorityClassName: berth-protected-placeholder}, template: {spec: "
+             "{priorityClassName: berth-protected-job}}}");
+  const auto count = [&](std::string_view priority_class, bool is_bound) {
+    return std::ranges::count_if(pods("guarded", "runner-placeholder"), [&](JsonView pod) {
+      return pod["spec"]["priorityClassName"].view() == priority_class &&
+             pod["spec"]["nodeName"].view().empty() != is_bound;
+    });
+  };
+  EVENTUALLY(count("berth-placeholder", false) == 3);
+  queue_jobs("linux", 1, "100ms");
+  expect_all_succeed(1);
+
+  add_node("b", 4);
+  EVENTUALLY(count("berth-protected-placeholder", true) == 3 && offer("guarded") == 3);
+}
+
 TEST_F(Room, PlaceholdersTakeWhatAdmissionAddsAndPassRestrictedPodSecurity) {
   start();
   add_node("plain", 8);

@@ -9,6 +9,7 @@ using simulate::Pod;
 Deployment::Deployment(simulate::World* world, std::size_t pool)
     : world_(world), pool_(pool), replicas_(world->scenario->pools[pool].spec->workers->replicas) {
   world->cluster.watch(this);
+  reconcile_soon();
 }
 
 void Deployment::scale(int replicas) {
@@ -45,7 +46,15 @@ void Deployment::reconcile() {
   });
   for (; std::ssize(live) > replicas_; live.pop_back())
     world_->cluster.remove(*live.back(), simulate::Actor::other, false);
-  for (auto count = std::ssize(live); count < replicas_; ++count) world_->add_worker(pool_, true);
+  auto count = std::ssize(live);
+  while (count < replicas_ && world_->add_worker(pool_, true)) ++count;
+  refusals_ = count < replicas_ ? refusals_ + 1 : 0;
+  on_status(refusals_ > 0);
+  if (refusals_ == 0) return;
+  const Duration back_off = std::min<Duration>(1000s, 5ms * (1 << std::min(refusals_, 20)));
+  world_->agenda.after(back_off, [this, refusals = refusals_] {
+    if (refusals == refusals_) reconcile_soon();
+  });
 }
 
 }  // namespace berth::test

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "simulate/world.hpp"
 
 namespace berth::test {
@@ -8,6 +10,9 @@ namespace berth::test {
 class Deployment : public simulate::Watcher {
  public:
   Deployment(simulate::World* world, std::size_t pool);
+
+  /// Called after each attempt to bring the workers to their number.
+  std::function<void(bool was_refused)> on_status;
 
   void scale(int replicas);
   [[nodiscard]] int running() const;
@@ -22,6 +27,7 @@ class Deployment : public simulate::Watcher {
   int replicas_;
   std::set<simulate::PodId> workers_;
   bool is_due_ = false;
+  int refusals_ = 0;
 };
 
 }  // namespace berth::test

@@ -205,7 +205,7 @@ TEST(Checks, CatchAPreemptionOfAnothersPod) {
     cluster.add_node(fixed_node("large", 100), 1);
     simulate::Mold* mold = cluster.mold({.requests = {{"cpu", 100 * model::one_unit}}});
     cluster.create({.api = {.key = {"other", "web"}, .node = "large"}, .mold = mold});
-    cluster.create({.api = {.key = {"ci", "high"}}, .mold = mold, .pool = 0, .priority = 1});
+    cluster.create({.api = {.key = {"ci", "high"}}, .mold = mold, .pool = 0, .priority = {1}});
   });
   EXPECT_EQ(trial.run().value_or(Breach()).promise, 5);
 }

@@ -208,8 +208,8 @@ void Promises::note_death(const Pod& pod) {
 void Promises::check_deletion(const Pod& pod) {
   const Pod* preemptor = world_->cluster.pod(pod.preemptor);
   const bool by_berth = pod.deleted_by == Actor::berth;
-  if ((by_berth && !pod.pool) || (preemptor != nullptr && preemptor->pool && pod.priority >= 0))
-    fail(5, formatted("{}, of priority {}, was displaced", pod.name(), pod.priority));
+  if ((by_berth && !pod.pool) || (preemptor != nullptr && preemptor->pool && pod.priority.value >= 0))
+    fail(5, formatted("{}, of priority {}, was displaced", pod.name(), pod.priority.value));
   if (!by_berth || !pod.pool) return;
   if (pod.api.role == Role::runner && world_->github.is_busy(*pod.pool, pod.name()))
     fail(3, formatted("{} was deleted in the middle of a job", pod.name()));

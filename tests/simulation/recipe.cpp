@@ -61,16 +61,21 @@ std::string PoolRecipe::spec() const {
     return formatted("{{image: worker, replicas: {}, {} template: {{resources: {{requests: {{cpu: {}}}}}}}}}", *workers,
                      spare > 0 ? formatted("reserve: {{spare: {}}},", spare) : "", runner_cpus);
   }
-  const auto pod = [](std::string_view container, int cpus) {
-    return formatted("{{spec: {{containers: [{{name: {}, resources: {{requests: {{cpu: {}}}}}}}]}}}}", container, cpus);
+  const auto pod = [&](std::string_view container, int cpus) {
+    // The API server would add the policy.
+    return formatted("{{spec: {{{}containers: [{{name: {}, resources: {{requests: {{cpu: {}}}}}}}]}}}}",
+                     is_protected ? "priorityClassName: berth-protected-job, preemptionPolicy: Never, " : "", container,
+                     cpus);
   };
+  constexpr std::string_view classes =
+      ", priorityClassName: berth-protected-placeholder, workflowPriorityClassName: berth-protected-placeholder";
   return formatted(
       "{{github: {{url: 'https://github.test/acme', secretName: github}}, {} containerMode: {}, template: {},{}{}"
-      " minRunners: {}, paused: {}, reserve: {{spare: {}, pendingTimeout: {}{}}}}}",
+      " minRunners: {}, paused: {}, reserve: {{spare: {}, pendingTimeout: {}{}{}}}}}",
       more, mode, pod("runner", runner_cpus),
       mode == "none" ? "" : " workflowTemplate: " + pod("job", workflow_cpus) + ",",
       max_runners ? formatted(" maxRunners: {},", *max_runners) : "", min_runners, paused, spare, pending_timeout,
-      has_steps ? ", containerSteps: true" : "");
+      has_steps ? ", containerSteps: true" : "", is_protected ? classes : "");
 }
 
 simulate::PoolModel PoolRecipe::model() const {
@@ -178,8 +183,11 @@ Recipe recipe_for(std::uint64_t seed) {
   }
   if (dice.chance(0.25)) recipe.budgets = {budget_for("red", formatted("max: {{runners: {}}},", 2 + dice.below(8)))};
   for (PoolRecipe& pool : recipe.pools) pool.has_steps = pool.mode != "none" && dice.chance(0.25);
+  const double protected_share = one_of(dice, {0.0, 0.0, 0.0, 0.6});
+  for (PoolRecipe& pool : recipe.pools) pool.is_protected = dice.chance(protected_share);
   // Any new pod in the namespace could take a hook's headroom in a quota.
-  if (!recipe.quota_cpus && dice.chance(0.25)) {
+  const bool has_hooks = std::ranges::any_of(recipe.pools, [](const PoolRecipe& pool) { return pool.mode != "none"; });
+  if (!(recipe.quota_cpus && has_hooks) && dice.chance(0.25)) {
     recipe.pools.push_back(
         {.name = "w", .runner_cpus = one_of(dice, {1, 2}), .spare = one_of(dice, {0, 1, 2}), .workers = dice.below(4)});
     recipe.faults.push_back(scaling);

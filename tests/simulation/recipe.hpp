@@ -30,6 +30,8 @@ struct PoolRecipe {
   /// Its label `team`.
   std::string team;
   bool has_steps = false;
+  /// Its pods have the priority classes that keep ordinary pods out of its room.
+  bool is_protected = false;
   /// Set for a WorkerPool, whose workers have `runner_cpus`.
   std::optional<int> workers;
 

@@ -60,7 +60,7 @@ void RoomCensus::pod_changed(const Pod& pod, Change change) {
   const Pod* preemptor = world_->cluster.pod(pod.preemptor);
   const bool is_intrusion = !is_stranger(pod)
                                 ? preemptor != nullptr && is_stranger(*preemptor)
-                                : change == Change::bound && pod.priority > simulate::placeholder_priority;
+                                : change == Change::bound && pod.priority.value > simulate::placeholder_priority.value;
   if (is_intrusion && !pod.api.node.empty()) {
     Time& until = faulty_until_[pod.api.node];
     until = std::max(until, std::max(world_->now(), absent_until_) + poll_life);
@@ -320,11 +320,12 @@ bool RoomCensus::fits(const Spot& spot, const Vacancy& vacancy, const Options& o
 RoomCensus::Count RoomCensus::count(std::size_t pool, const Options& options) const {
   Count count;
   std::array<int, 2> sides{};
-  // Whether each has a placeholder that is not a twin. A second one is other room, whose label is about to change.
+  // Whether each has a placeholder that stays. A second one is other room, whose label is about to change.
   std::map<Place, bool> places;
   const auto note = [&](const Place& place, const Name& node, bool is_single) {
-    const auto [known, is_first] = places.try_emplace(place, is_single);
-    const bool is_other_room = count.spots.emplace(place, node).second && is_single && known->second;
+    count.spots.emplace(place, node);
+    const auto [known, is_first] = places.try_emplace(place, false);
+    const bool is_other_room = is_single && std::exchange(known->second, true);
     if (is_first || is_other_room) ++sides.at(place.is_for_runner() ? 0 : 1);
   };
   // A scout has the workflow pod's role.
@@ -336,7 +337,8 @@ RoomCensus::Count RoomCensus::count(std::size_t pool, const Options& options) co
     for (const Pod* pod : node.pods) {
       if (pod->pool != pool || !holds_room(*pod, options)) continue;
       const Place place = place_of(*pod);
-      note(place, node.api.name, is_placeholder(pod->api.role) && !twins_.contains({pod->id, place.slot}));
+      const bool is_passing = twins_.contains({pod->id, place.slot}) || replaced_.contains(pod->id);
+      note(place, node.api.name, is_placeholder(pod->api.role) && !is_passing);
       if (pod->api.scout) note_other_parts(place, node.api.name);
     }
   }
@@ -346,7 +348,7 @@ RoomCensus::Count RoomCensus::count(std::size_t pool, const Options& options) co
     const auto& [place, node] = spot;
     const bool is_released = options.without != nullptr && vacancy.release && place.slot == options.without->slot;
     const bool is_doubted = vacancy.is_doubtful && options.blind_since == Time::max();
-    const bool is_single = vacancy.release || vacancy.until == Time::max();
+    const bool is_single = (vacancy.release || vacancy.until == Time::max()) && !count.spots.contains(spot);
     if (!is_released && !is_doubted && (is_single || !places.contains(place)) && fits(spot, vacancy, options))
       note(place, node, is_single);
   }

@@ -290,6 +290,33 @@ TEST_F(Sharing, ABudgetHoldsWhileSpentSlotsAreReplacedAndCallsFail) {
   }
 }
 
+TEST_F(Sharing, AProtectedPoolThatLacksRoomTakesNoneOutOfAnothersSwaps) {
+  PoolRecipe& guarded = add_pool(1, webhook);
+  guarded.is_protected = true;
+  guarded.spare = 12;
+  add_pool(1, webhook).mode = "kubernetes-novolume";
+  recipe.mishaps = {.watch_lag = 100ms, .call_time = 200ms, .scheduling_time = 10ms};
+  queue(0, 1s, 200, 30s);
+  queue(1, 1s, 40, 30s);
+  start();
+  EXPECT_TRUE(trial->run_for(2h, [&] { return trial->counts.succeeded == 240; }));
+}
+
+TEST_F(Sharing, SpareSlotsLeaveAFullQuotaToTheWorkersThatItRefuses) {
+  recipe.quota_cpus = 4;
+  PoolRecipe& pool = recipe.pools.emplace_back(PoolRecipe{.name = "w", .spare = 3, .workers = 1});
+  start();
+  run_until(1min);
+  ASSERT_EQ(trial->state(0).pods.size(), 4);
+  pool.workers = 4;
+  trial->apply(0, pool);
+  run_until(3min);
+  const auto is_at_work = [](const simulate::Pod* pod) {
+    return pod->api.role == model::Role::worker && pod->node != nullptr;
+  };
+  EXPECT_EQ(std::ranges::count_if(trial->world().cluster.pods(), is_at_work), 4);
+}
+
 TEST_F(Sharing, WhereJobsAreAcquiredAnIdlePoolDoesNotGetTheRoomBetweenTwo) {
   recipe.node_cpus = {6};
   recipe.github_asks_first = true;

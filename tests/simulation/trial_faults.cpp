@@ -100,7 +100,7 @@ void Trial::add_rival() {
   simulate::Mold* mold = world_.cluster.mold({.requests = {{"cpu", (1 + world_.dice.below(5)) * model::one_unit}}});
   const Pod& rival = world_.cluster.create({.api = {.key = {"other", formatted("rival-{}", counts.faults)}},
                                             .mold = mold,
-                                            .priority = outranks_jobs ? rival_priority : 0});
+                                            .priority = {outranks_jobs ? rival_priority : 0}});
   mend_after(2min, [this, id = rival.id] {
     if (Pod* pod = world_.cluster.pod(id)) world_.cluster.remove(*pod, simulate::Actor::other, true);
   });

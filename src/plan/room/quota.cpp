@@ -159,10 +159,13 @@ bool would_take_headroom(const std::vector<QuotaRoom>& quotas, const Resources& 
   return std::ranges::any_of(quotas, [&](const QuotaRoom& it) { return it.is_awaited && !has_slack(it, charge); });
 }
 
-bool overlap_within(std::vector<QuotaRoom>& quotas, const Resources& charge) {
-  if (!std::ranges::all_of(quotas, [&](const QuotaRoom& quota) { return has_slack(quota, charge); })) return false;
+Swap::Order guarded_order(std::vector<QuotaRoom>& quotas, const Resources& charge, bool has_predecessor) {
+  using enum Swap::Order;
+  if (would_take_headroom(quotas, charge)) return guarded_slow;
+  if (!std::ranges::all_of(quotas, [&](const QuotaRoom& quota) { return has_slack(quota, charge); }))
+    return has_predecessor ? guarded_late : guarded;
   for (QuotaRoom& quota : quotas) quota.leaving += charge;
-  return true;
+  return guarded;
 }
 
 }  // namespace berth::plan

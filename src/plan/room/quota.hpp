@@ -40,7 +40,8 @@ std::optional<QuotaShortage> charge_quotas(std::vector<QuotaRoom>& quotas, const
 /// Whether these pods, made while their predecessors are still charged, could leave too little for a hook's pod.
 bool would_take_headroom(const std::vector<QuotaRoom>& quotas, const model::Resources& charge);
 
-/// Whether these pods may exist beside their predecessors. If so, they count as leaving from now on.
-bool overlap_within(std::vector<QuotaRoom>& quotas, const model::Resources& charge);
+/// The safest order that the quotas allow for a swap to these pods. If they may exist beside their predecessors, they
+/// count as leaving from now on.
+Swap::Order guarded_order(std::vector<QuotaRoom>& quotas, const model::Resources& charge, bool has_predecessor);
 
 }  // namespace berth::plan

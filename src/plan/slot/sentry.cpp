@@ -46,7 +46,8 @@ List<const Slot*> choose_sentries(Draft& draft) {
   for (const Tracked& pod : draft.pods()) {
     const bool is_idle = pod.is_placeholder() && pod.alive() && pod.slot->runner() == nullptr &&
                          std::ranges::none_of(pod.slot->parts, is_vacant);
-    if (!is_idle || (pod.pod.node.empty() && !pod.is_successor())) continue;
+    const Tracked* tenant = pod.slot->parts.at(pod.part).tenant;
+    if (!is_idle || (tenant != nullptr ? tenant != &pod : !pod.is_successor())) continue;
     if (!draft.shuns(pod.place()) && !lacks_volumes(draft, pod)) continue;
     const Tracked*& best = by_node[pod.place()];
     if (best == nullptr || rank(&pod) < rank(best)) best = &pod;

@@ -172,7 +172,7 @@ bool is_near_its_end(Draft& draft, const Tracked& placeholder, int divisor) {
 Successor placeholder_for(Draft& draft, const SlotView& slot, std::size_t part, const Name& runner,
                           model::Protection protection) {
   const Part& room = slot.slot->parts.at(part);
-  NewPod pod = draft.new_placeholder(slot.slot->id, part, slot.shape->id);
+  NewPod pod = draft.new_pod(role_for(part), slot.slot->id, part, slot.shape->id);
   pod.node = room.node();
   pod.purpose = runner.empty() ? Purpose::succeed : Purpose::claim;
   pod.runner = runner;
@@ -189,8 +189,7 @@ bool swap(Draft& draft, Successors successors, Why why) {
     is_guarded = is_guarded || needs_guard(draft, each);
     charge += quota_charge(draft.state, each.pod);
   }
-  const bool is_slow = would_take_headroom(draft.quotas, charge);
-  is_guarded |= is_slow;
+  is_guarded |= would_take_headroom(draft.quotas, charge);
   const auto must_wait = [&](const Successor& each) {
     return has_job_priority(each.pod) && !has_turn(draft, each.pod.node);
   };
@@ -212,9 +211,8 @@ bool swap(Draft& draft, Successors successors, Why why) {
     pod.gated = is_guarded && has_job_priority(pod);
     action.successors.push_back(std::move(pod));
   }
-  const bool may_overlap = overlap_within(draft.quotas, charge) || !overlaps;
-  if (is_guarded) action.order = may_overlap ? Swap::Order::guarded : Swap::Order::guarded_late;
-  if (is_slow) action.order = Swap::Order::guarded_slow;
+  const Swap::Order order = guarded_order(draft.quotas, charge, overlaps);
+  if (is_guarded) action.order = order;
   --(action.successors.front().role == Role::runner ? draft.runner_launches : draft.placeholder_launches);
   draft.plan.actions.emplace_back(std::move(action));
   return true;
@@ -268,7 +266,9 @@ bool renew(Draft& draft, SlotView& slot) {
     const bool is_outdated = !slot.is<Spent>() && old->pod.shape != slot.shape->id;
     // A claim that its job never used goes back to where any ordinary pod may take it.
     const bool is_claim = !slot.is<Spent>() && old->pod.purpose == Purpose::claim;
-    if ((!is_outdated && !is_claim && !is_due(draft, *old)) || draft.placeholder_launches <= 0) continue;
+    const bool lacks_protection = slot.is<Secured>() && old->pod.has_default_class && draft.is_protected(old->pod.role);
+    const bool is_wrong = is_outdated || is_claim || lacks_protection;
+    if ((!is_wrong && !is_due(draft, *old)) || draft.placeholder_launches <= 0) continue;
     if (is_outdated) why = Why::outdated;
     successors.push_back(placeholder_for(draft, slot, index));
   }
@@ -292,16 +292,18 @@ bool split_scout(Draft& draft, SlotView& slot) {
   return swap(draft, std::move(successors), Why::renewed);
 }
 
-/// The old placeholders go once all their twins are secured. The twins go if that takes too long, or if a slot for one
-/// node would be torn apart.
+/// The old placeholders go once all their twins are secured. The twins go if that holds up a renewal, if their node is
+/// shunned, or if a slot for one node would be torn apart.
 bool finish_move(Draft& draft, SlotView& slot) {
   boost::container::static_vector<const Part*, 3> moving;
   for (const PartView& part : slot.parts) {
     if (part.part->next != nullptr && !draft.has_action(*part.part->next)) moving.push_back(part.part);
   }
-  const auto holds_up_renewal = [&](const Part* part) { return is_near_its_end(draft, *part->tenant, 8); };
+  const auto is_hopeless = [&](const Part* part) {
+    return is_near_its_end(draft, *part->tenant, 8) || draft.shuns(part->next->place());
+  };
   const bool is_given_up =
-      (slot.is_on_one_node() && moving.size() < slot.parts.size()) || std::ranges::any_of(moving, holds_up_renewal);
+      (slot.is_on_one_node() && moving.size() < slot.parts.size()) || std::ranges::any_of(moving, is_hopeless);
   const bool has_arrived = std::ranges::all_of(moving, [&](const Part* part) {
     const Tracked& twin = *part->next;
     return twin.at.running && twin.tenure == Tenure::settled && twin.node_is_open && draft.can_write(*part->tenant);

@@ -101,19 +101,23 @@ void withhold(Draft& draft) {
   }
 }
 
-/// The slots beyond the jobs' own that the quotas still allow, if they have fallen below what the pool counts on.
-std::optional<int> slots_within_quota(Draft& draft) {
+/// How many of the `wanted` slots beyond the jobs' own the quotas still allow. Others may have overdrawn them.
+int slots_within_quota(Draft& draft, int wanted) {
   std::int64_t excess = 0;
+  QuotaShortage worst;
   for (const QuotaRoom& quota : draft.world.quotas) {
     if (!quota.left.has_debt() || draft.shape == nullptr) continue;
     const model::Resources slot = quota_commitment(draft.state, *draft.shape, model::Role::runner, true);
     for (const auto& [name, left] : quota.left.entries()) {
-      if (left < 0 && slot[name] > 0) excess = std::max(excess, ((-left - 1) / slot[name]) + 1);
+      const std::int64_t slots = left < 0 && slot[name] > 0 ? ((-left - 1) / slot[name]) + 1 : 0;
+      if (slots > excess) worst = {quota.name, std::string(model::unscoped(name)), 0, slot[name]};
+      excess = std::max(excess, slots);
     }
   }
-  if (!draft.has_lasted(draft.plan.memory.overdrawn_since, excess > 0, overdraft_patience)) return std::nullopt;
+  if (!draft.has_lasted(draft.plan.memory.overdrawn_since, excess > 0, overdraft_patience)) return wanted;
   const std::int64_t slots = draft.stock.secured + draft.stock.pending - draft.target.owed;
-  return static_cast<int>(std::max<std::int64_t>(0, slots - excess));
+  if (slots - excess < wanted && wanted > 0) draft.quota_shortage = std::move(worst);
+  return static_cast<int>(std::clamp<std::int64_t>(slots - excess, 0, wanted));
 }
 
 }  // namespace
@@ -159,10 +163,9 @@ void set_target(Draft& draft) {
   const int members = std::max(crew.desired, crew.size() + crew.launched);
   const int own_most = std::max(0, std::min(limits.ceiling - members, draft.spec.reserve.max.value_or(limits.ceiling)));
   const int warm = std::min(own_most, delayed_peak(draft, std::min(own_most, usual)));
-  const int most =
-      std::max(0, std::min({own_most, limits.allowed - members, slots_within_quota(draft).value_or(own_most)}));
+  const int most = slots_within_quota(draft, std::clamp(limits.allowed - members, 0, warm));
   target.ahead = std::min(most, usual);
-  target.keep = target.owed + std::min(most, warm);
+  target.keep = target.owed + most;
   draft.plan.counts.queued = queued;
 
   const Probe& probe = draft.plan.memory.probe;

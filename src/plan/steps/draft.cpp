@@ -108,7 +108,10 @@ bool Draft::release(const Tracked& tracked, Why why) {
 }
 
 NewPod Draft::new_placeholder(const Name& slot, std::size_t part, const Name& shape_id) {
-  return new_pod(role_for(part), slot, part, shape_id);
+  NewPod pod = new_pod(role_for(part), slot, part, shape_id);
+  // The scheduler would give it the room of any swap of a lower priority, nominated or not.
+  pod.has_default_class = world.has_default_class && is_protected(pod.role);
+  return pod;
 }
 
 NewPod Draft::new_pod(Role role, const Name& slot, std::size_t part, const Name& shape_id) {
@@ -138,6 +141,12 @@ const model::SlotShape* Draft::shape_of(const Tracked& tracked) const {
 bool Draft::is_open(const Name& node_name, const model::SlotShape* slot, Role role) const {
   const model::Node* found = node(node_name);
   return found != nullptr && slot != nullptr && model::is_open_to(*found, side_of(*slot, role));
+}
+
+bool Draft::is_protected(Role role) const {
+  const model::ReserveSpec& reserve = spec.reserve;
+  return (is_runner_side(role) ? reserve.priority_class : reserve.workflow_priority_class) ==
+         model::protected_placeholder_class;
 }
 
 const model::PlacementSpec& Draft::placement(Role role) const {

@@ -181,6 +181,7 @@ class Draft {
 
   /// A pod for that part of the slot. An empty ID makes it the first of a new slot.
   NewPod new_pod(model::Role role, const Name& slot, std::size_t part, const Name& shape_id);
+  /// One that has yet to find its room.
   NewPod new_placeholder(const Name& slot, std::size_t part, const Name& shape_id);
 
   [[nodiscard]] const model::Node* node(const Name& name) const { return ledger.nodes.find(name); }
@@ -191,6 +192,8 @@ class Draft {
   [[nodiscard]] bool shuns(const Name& node_name) const { return std::ranges::contains(plan.shunned, node_name); }
   /// Whether a new pod of this role could be bound to the node.
   [[nodiscard]] bool is_open(const Name& node_name, const model::SlotShape* slot, model::Role role) const;
+  /// Whether such a placeholder has the class that keeps ordinary pods out.
+  [[nodiscard]] bool is_protected(model::Role role) const;
   [[nodiscard]] const model::PlacementSpec& placement(model::Role role) const;
   [[nodiscard]] std::span<const model::Node* const> open_nodes(model::Role role) const {
     return ledger.nodes.open_to(side_of(*shape, role));

@@ -85,10 +85,8 @@ bool trade_on(Draft& draft, const model::Node& node, const std::vector<const Tra
 
   NewPod pod = draft.new_placeholder(refused.slot->id, refused.part, draft.shape->id);
   pod.node = node.name;
-  const bool may_overlap = overlap_within(draft.quotas, quota_charge(draft.state, pod));
-  Swap action{.predecessors = {draft.remove(refused, Why::renewed)},
-              .successors = {std::move(pod)},
-              .order = may_overlap ? Swap::Order::guarded : Swap::Order::guarded_late};
+  const Swap::Order order = guarded_order(draft.quotas, quota_charge(draft.state, pod), true);
+  Swap action{.predecessors = {draft.remove(refused, Why::renewed)}, .successors = {std::move(pod)}, .order = order};
   for (const Tracked* half : halves | std::views::take(count))
     action.predecessors.push_back(draft.remove(*half, Why::gave_way));
   --draft.placeholder_launches;

@@ -246,7 +246,7 @@ void move_idle_room(Draft& draft) {
   Destinations room(draft);
   const Resources charge = quota_commitment(draft.state, *draft.shape, Role::runner_placeholder, true);
   for (const SlotView* slot : slots) {
-    if (charge_quotas(draft.quotas, charge)) return;
+    if (would_take_headroom(draft.quotas, charge) || charge_quotas(draft.quotas, charge)) return;
     move_slot(draft, *slot, room);
   }
   // Spare slots go first, so that the next runner has a better one to start in. Then one runner goes at a time.

@@ -24,17 +24,22 @@ void note_starts_and_failures(Draft& draft) {
   }
 }
 
-/// It need not have room now.
-bool has_other_node(const Draft& draft, Role role) {
+/// Whether a whole job would fit on the nodes that are not suspected. They need not have room now.
+bool has_other_nodes(const Draft& draft) {
   const model::SlotShape& shape = *draft.shape;
-  const bool is_tied = shape.layout == model::SlotShape::Layout::one_node;
-  const model::PodShape& side = side_of(shape, role);
-  const model::Resources need =
-      is_tied ? shape.runner.requests + shape.workflow.requests.times(shape.workflow_pods) : side.requests;
-  return std::ranges::any_of(draft.ledger.nodes.open_to(side), [&](const model::Node* node) {
-    return !draft.plan.memory.suspects.nodes.contains(node->name) && need.fits_in(node->allocatable) &&
-           suits_whole_job(*node, shape);
-  });
+  const int others = shape.layout == model::SlotShape::Layout::two_nodes ? shape.workflow_pods : 0;
+  std::map<const model::Node*, model::Resources> taken;
+  const auto place = [&](Role role) {
+    const model::Resources need = room_needed(shape, role);
+    const auto nodes = draft.open_nodes(role);
+    const auto host = std::ranges::find_if(nodes, [&](const model::Node* node) {
+      return !draft.plan.memory.suspects.nodes.contains(node->name) && suits_whole_job(*node, shape) &&
+             (taken[node] + need).fits_in(node->allocatable);
+    });
+    if (host != nodes.end()) taken[*host] += need;
+    return host != nodes.end();
+  };
+  return std::ranges::all_of(std::views::repeat(Role::workflow, others), place) && place(Role::runner);
 }
 
 /// The scheduler keeps placeholders beside the pods that use the claim, but not while a swap has left none there.
@@ -63,13 +68,10 @@ void judge_nodes(Draft& draft) {
     return draft.node(entry.first) == nullptr || draft.reached(entry.second.retry_at + longest_node_pause);
   });
   const auto is_guess = [](const auto& entry) { return !entry.second.is_proven; };
-  const auto is_last = [&](const auto& entry) { return !has_other_node(draft, entry.second.role); };
-  if (std::ranges::count_if(suspects.nodes, is_guess) > Suspects::most_guesses ||
-      std::ranges::any_of(suspects.nodes | std::views::filter(is_guess), is_last))
+  const bool has_choice = has_other_nodes(draft);
+  if (std::ranges::count_if(suspects.nodes, is_guess) > (has_choice ? Suspects::most_guesses : 0))
     suspects.blame_template(draft.now);
-  for (const auto& entry : suspects.nodes) {
-    if (!is_last(entry)) draft.plan.shunned.push_back(entry.first);
-  }
+  if (has_choice || has_other_nodes(draft)) draft.plan.shunned.assign_range(suspects.nodes | std::views::keys);
 }
 
 }  // namespace berth::plan

@@ -38,10 +38,15 @@ Pod ModelPods::draft(const plan::NewPod& pod) const {
   model::Pod api = as_created(pod, known.key.space);
   api.pool = known.key.name;
   if (is_runner) api.revision = known.settings.revision;
+  const Molds& molds = molds_.at(pod.shape);
+  Mold* mold = molds.of(pod.role, pod.scout);
+  const bool is_claim = pod.purpose == model::Purpose::claim;
   return {.api = std::move(api),
-          .mold = molds_.at(pod.shape).of(pod.role, pod.scout),
+          .mold = mold,
           .pool = pool_,
-          .priority = is_runner || pod.purpose == model::Purpose::claim ? 0 : placeholder_priority,
+          .priority = pod.has_default_class
+                          ? placeholder_priority
+                          : priority_of((is_claim ? molds.workflow : mold)->shape, !is_runner && !is_claim),
           .held_to = pod.held_to.value_or(std::vector<std::string>()),
           .burst_only = pod.burst_only,
           .avoids_sentries = pod.avoids_sentries};
