@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "plan/node_groups/node_group.hpp"
+#include "explain/node_groups.hpp"
 
 namespace berth::plan {
 

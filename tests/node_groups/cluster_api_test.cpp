@@ -32,7 +32,7 @@ TEST(Machines, AProviderThatReportsAFailureHasATenthOfTheTimeOutToRecover) {
   group.machines["a"] = {.name = "a", .created = cluster.now, .complaint = "InstanceProvisionFailed: no capacity"};
   EXPECT_THAT(cluster.after(89s), testing::IsEmpty());
   EXPECT_THAT(cluster.after(1s), testing::ElementsAre("g 1>0 a"));
-  EXPECT_EQ(group.memory.failure, "machine a failed: InstanceProvisionFailed: no capacity");
+  EXPECT_EQ(explain::in_words(group.memory.failure).message, "machine a failed: InstanceProvisionFailed: no capacity");
 }
 
 TEST(Rivalry, BeginsWhenASecondWriteIsUndone) {

@@ -74,7 +74,7 @@ class Trial {
       group_->machines.at(machine.name).named = Named::by_berth;
       if (fails()) return;
     }
-    EXPECT_EQ(hazard_of(shrink, group_->machines), "");
+    EXPECT_FALSE(hazard_of(shrink, group_->machines));
     group_->replicas = shrink.to;
   }
 

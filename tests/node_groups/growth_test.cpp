@@ -184,7 +184,7 @@ TEST(Growth, APodThatBuysNothingIsToldWhy) {
     cluster.add_pods(1, "cpu: 1", formatted("spec: {{{}}}", spec));
     EXPECT_THAT(cluster.after(2s), IsEmpty()) << spec;
     ASSERT_EQ(cluster.last.notices.size(), 1) << spec;
-    EXPECT_THAT(cluster.last.notices[0].message, HasSubstr(words));
+    EXPECT_THAT(explain::in_words(cluster.last.notices[0]), HasSubstr(words));
   }
 }
 
@@ -194,7 +194,7 @@ TEST(Growth, ANodeSmallerThanDeclaredDoesNotDriveTheGroupToItsMaximum) {
   cluster.add_member("g", "a", "status: {allocatable: {cpu: 3900m}}");
   cluster.add_pods(1, "cpu: 4");
   EXPECT_THAT(cluster.after(2s), IsEmpty());
-  EXPECT_EQ(cluster.last.reports[0].cannot_grow->message,
+  EXPECT_EQ(explain::why_no_growth(cluster.last.reports[0])->message,
             "a pod fits spec.node, but the real node a has too little cpu");
 }
 
@@ -208,7 +208,8 @@ TEST(Growth, AGroupWhoseNodesDoNotArriveIsBackedOffAndAnotherIsTried) {
   first.machines["m"] = {.name = "m", .created = cluster.now};
   EXPECT_THAT(cluster.after(15min - 1ms), IsEmpty());
   EXPECT_THAT(cluster.after(1ms), ElementsAre("first 1>0 m", "second 0>1"));
-  EXPECT_THAT(cluster.last.reports[0].cannot_grow->message, HasSubstr("machine m brought no node within 15m"));
+  EXPECT_THAT(explain::why_no_growth(cluster.last.reports[0])->message,
+              HasSubstr("machine m brought no node within 15m"));
   first.replicas = 0;
   first.machines.clear();
   EXPECT_THAT(cluster.after(5min - 1ms), ElementsAre("second 0>1"));
@@ -220,13 +221,13 @@ TEST(Growth, WaitsDoubleUpToALimitAndAreForgotten) {
   GroupMemory memory;
   Time now = Cluster().now;
   for (const Duration wait : {5min, 10min, 20min, 30min, 30min}) {
-    back_off(memory, spec, "", now);
-    back_off(memory, spec, "", now + 1min);
+    back_off(memory, spec, {}, now);
+    back_off(memory, spec, {}, now + 1min);
     EXPECT_EQ(memory.retry_at - now, wait);
     now = memory.retry_at;
   }
   now = memory.failed_at + 3h;
-  back_off(memory, spec, "", now);
+  back_off(memory, spec, {}, now);
   EXPECT_EQ(memory.retry_at - now, 5min);
 }
 

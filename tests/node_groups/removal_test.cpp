@@ -32,7 +32,7 @@ TEST(Removal, AnEmptyNodeIsCordonedThenNamedAndStaysClosedUntilItIsGone) {
   EXPECT_THAT(cluster.after(2s), IsEmpty()) << "before the watch shows the annotation";
   group.machines["a"].named = Named::by_berth;
   EXPECT_THAT(cluster.after(1h), IsEmpty());
-  EXPECT_EQ(cluster.last.reports[0].cannot_grow->reason, "Shrinking");
+  EXPECT_EQ(explain::why_no_growth(cluster.last.reports[0])->reason, "Shrinking");
   group.machines["a"].deleting = true;
   EXPECT_THAT(cluster.decide(), ElementsAre("g 0>1"));
 }
@@ -180,7 +180,7 @@ TEST(Removal, TheLastLookFindsWhatTheWatchHadNotShown) {
     model::Machines machines{
         {"busy", {}}, {"idle", {.node = "idle", .named = Named::by_berth}}, {"late", {.named = Named::by_berth}}};
     machines[news.name] = news;
-    EXPECT_EQ(hazard_of(step, machines), hazard);
+    EXPECT_EQ(explain::in_words(hazard_of(step, machines).value_or(GroupReason())).message, hazard);
   }
 }
 
@@ -241,7 +241,7 @@ TEST(Removal, WithoutMachinesAGroupShrinksOnlyWhenAllItsNodesAreEmpty) {
   EXPECT_THAT(cluster.after(10min), IsEmpty()) << "the third replica may be a busy node that lacks a label";
   group.replicas = 2;
   EXPECT_THAT(cluster.decide(), ElementsAre("cordon a", "cordon b"));
-  for (const char* name : {"a", "b"}) cluster.put_node(name, to_text(merged(labelled, marked)));
+  for (const char* name : {"a", "b"}) cluster.put_node(name, berth::to_text(merged(labelled, marked)));
   cluster.put_pod("late", "cpu: 1", "spec: {nodeName: b}");
   EXPECT_THAT(cluster.after(2s), ElementsAre("release a", "release b"));
   cluster.census.forget_pod({"ci", "late"}, cluster.now);

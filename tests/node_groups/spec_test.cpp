@@ -30,14 +30,14 @@ TEST(NodeGroupSpec, EveryMistakeIsListedUnderItsPath) {
 TEST(NodeGroupStatus, ARestartReadsBackWhatWasWritten) {
   const Time now = Cluster().now + 123ms;
   control::GroupReading reading{.generation = 2, .report = {.memory = {.waiting_since = now}, .replicas = 3}};
-  back_off(reading.report.memory, {}, "no capacity", now);
+  back_off(reading.report.memory, {}, {.words = "no capacity"}, now);
   const Json first = control::make_group_status(reading, {}, now);
   const GroupReport restored = control::read_group_report(first);
   EXPECT_EQ(restored.memory, reading.report.memory);
   EXPECT_EQ(restored.replicas, 3);
   EXPECT_EQ(control::make_group_status(reading, first, now + 1h), first);
 
-  reading.report.cannot_grow = {"BackedOff", "no capacity"};
+  reading.report.cannot_grow = {GroupReason::Kind::backed_off};
   const Json second = control::make_group_status(reading, first, now + 1h);
   const JsonView conditions = JsonView(second)["conditions"];
   EXPECT_EQ(conditions.find("type", "Ready")["lastTransitionTime"].view(), format_time(now));
@@ -46,7 +46,7 @@ TEST(NodeGroupStatus, ARestartReadsBackWhatWasWritten) {
 
 TEST(NodeGroupStatus, MetricsHaveASampleForEachGroup) {
   const control::GroupReading working{.nodes_added = 4};
-  const control::GroupReading broken{.problem = Obstacle{}};
+  const control::GroupReading broken{.problem = explain::Statement()};
   const std::string text = control::render_group_metrics({{"a", &working}, {"b", &broken}});
   EXPECT_THAT(text, HasSubstr("gauge\nberth_node_group_ready{name=\"a\"} 1\nberth_node_group_ready{name=\"b\"} 0\n"));
   EXPECT_THAT(text, HasSubstr("counter\nberth_node_group_added_nodes_total{name=\"a\"} 4\n"));

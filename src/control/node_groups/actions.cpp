@@ -54,7 +54,7 @@ net::Task<Answer> shrink(kube::Client* client, ScaleTarget* target, plan::Shrink
   if (target->ref().has_machines()) {
     const auto machines = co_await target->list_machines();
     if (!machines) co_return std::unexpected(machines.error());
-    if (std::string hazard = hazard_of(step, *machines); !hazard.empty()) co_return overtaken(std::move(hazard));
+    if (const auto hazard = hazard_of(step, *machines)) co_return overtaken(explain::in_words(*hazard).message);
   }
   co_return co_await target->resize(step.from, step.to);
 }
@@ -72,28 +72,7 @@ net::Task<Answer> carry_out(kube::Client* client, std::shared_ptr<ScaleTarget> t
   co_return co_await writes;
 }
 
-plan::Obstacle describe(const plan::GroupAction& action) {
-  using Words = plan::Obstacle;
-  const std::string& why = action.why;
-  return std::visit(Overloaded{[&](const plan::GrowGroup& step) {
-                                 return Words{"ScaledUp", formatted("from {} to {}, {}", step.from, step.to, why)};
-                               },
-                               [&](const plan::CordonNode& step) {
-                                 return Words{"Cordoned", formatted("node {}: {}", step.node.name, why)};
-                               },
-                               [&](const plan::ReleaseNode& step) {
-                                 return Words{"Uncordoned", formatted("node {}: {}", step.node.name, why)};
-                               },
-                               [&](const plan::SpareMachine& step) {
-                                 return Words{"MachineSpared", formatted("machine {}: {}", step.machine.name, why)};
-                               },
-                               [&](const plan::ShrinkGroup& step) {
-                                 return Words{"ScaledDown", formatted("from {} to {}: {}", step.from, step.to, why)};
-                               }},
-                    action.step);
-}
-
-void GroupEvents::about_group(const plan::ObjectRef& group, bool warning, const plan::Obstacle& words) {
+void GroupEvents::about_group(const plan::ObjectRef& group, bool warning, const explain::Statement& words) {
   (warning ? log::warning : log::info)(words.message, {{"nodeGroup", group.name}, {"reason", words.reason}});
   if (group.uid.empty()) return;
   writer_.record({{"apiVersion", model::api_version}, {"kind", "NodeGroup"}, {"name", group.name}, {"uid", group.uid}},
@@ -101,13 +80,13 @@ void GroupEvents::about_group(const plan::ObjectRef& group, bool warning, const 
 }
 
 bool GroupEvents::about_pod(const plan::PodNotice& notice) {
-  const bool unmodelled = notice.kind == plan::PodNotice::Kind::not_modelled;
+  const bool unmodelled = std::holds_alternative<plan::PodNotice::NotModelled>(notice.finding);
   return writer_.record({{"apiVersion", "v1"},
                          {"kind", "Pod"},
                          {"namespace", notice.pod.space},
                          {"name", notice.pod.name},
                          {"uid", notice.uid}},
-                        unmodelled, unmodelled ? "ConstraintNotModelled" : "NoNodeGroupFits", notice.message,
+                        unmodelled, unmodelled ? "ConstraintNotModelled" : "NoNodeGroupFits", explain::in_words(notice),
                         EventWriter::burst / 2);
 }
 

@@ -131,15 +131,15 @@ bool NodeGroups::can_plan() const {
                               [](const auto& entry) { return entry.second.target && entry.second.target->loading(); });
 }
 
-std::optional<plan::Obstacle> NodeGroups::problem_of(const std::string& name, const Group& group) const {
-  if (!group.target) return plan::Obstacle{"InvalidSpec", list_errors(group.decoded.errors)};
+std::optional<explain::Statement> NodeGroups::problem_of(const std::string& name, const Group& group) const {
+  if (!group.target) return explain::Statement{"InvalidSpec", list_errors(group.decoded.errors)};
   for (const auto& [other_name, other] : groups_) {
     if (std::tie(other.created, other_name) < std::tie(group.created, name) && other.target &&
         is_same_object(other.target->ref(), group.target->ref()))
-      return plan::Obstacle{"ScaledByAnother", formatted("the older NodeGroup {} has the same target", other_name)};
+      return explain::Statement{"ScaledByAnother", formatted("the older NodeGroup {} has the same target", other_name)};
   }
   if (!daemon_watch_->consistent() || !daemon_watch_->fresh())
-    return plan::Obstacle{"DaemonSetsUnknown", "cannot watch DaemonSets: " + daemon_watch_->problem()};
+    return explain::Statement{"DaemonSetsUnknown", "cannot watch DaemonSets: " + daemon_watch_->problem()};
   return group.target->problem();
 }
 
@@ -166,20 +166,23 @@ plan::GroupPlan NodeGroups::decide() {
     group.reading.report = std::move(decided.reports[index]);
     const plan::GroupMemory& memory = group.reading.report.memory;
     if (memory.retry_at != states[index].memory.retry_at)
-      events_.about_group({states[index].name, group.uid}, true, {"BackedOff", memory.failure});
+      events_.about_group({states[index].name, group.uid}, true,
+                          {"BackedOff", explain::in_words(memory.failure).message});
   }
   return decided;
 }
 
 void NodeGroups::tell_pods(const std::vector<plan::PodNotice>& notices) {
-  using Kind = plan::PodNotice::Kind;
+  using Notice = plan::PodNotice;
   std::set<std::string> told;
   for (const plan::PodNotice& notice : notices) {
     // Pods that no group is meant for come and go all day. One Event speaks for those with the same cause.
-    std::string topic = (notice.kind == Kind::no_group_fits ? notice.pod.space.text() : notice.uid) + notice.message;
+    const bool is_shared = std::holds_alternative<Notice::NoGroupFits>(notice.finding);
+    const std::string message = explain::in_words(notice);
+    std::string topic = (is_shared ? notice.pod.space.text() : notice.uid) + message;
     const bool is_new = !told_.contains(topic) && !told.contains(topic);
-    if (is_new && notice.kind == Kind::delay_ignored) {
-      log::warning(notice.message, {{"pod", notice.pod.text()}});
+    if (is_new && std::holds_alternative<Notice::DelayIgnored>(notice.finding)) {
+      log::warning(message, {{"pod", notice.pod.text()}});
     } else if (is_new && !events_.about_pod(notice)) {
       if (!untold_.due()) untold_.after(10s, [this] { wake(); });
       continue;
@@ -195,7 +198,7 @@ void NodeGroups::note_outcome(const plan::GroupAction& action, const kube::Answe
   Group& group = found != groups_.end() ? found->second : absent;
   const auto* grown = std::get_if<plan::GrowGroup>(&action.step);
   const auto* shrunk = std::get_if<plan::ShrinkGroup>(&action.step);
-  const plan::Obstacle words = describe(action);
+  const explain::Statement words = explain::in_words(action);
   if (answer) {
     group.reading.nodes_added += grown != nullptr ? grown->to - grown->from : 0;
     group.reading.nodes_removed += shrunk != nullptr ? shrunk->from - shrunk->to : 0;
@@ -210,7 +213,7 @@ void NodeGroups::note_outcome(const plan::GroupAction& action, const kube::Answe
   }
   // A refusal will be repeated, so let another group have the pods.
   if (grown != nullptr && error.refusal())
-    back_off(group.reading.report.memory, group.decoded.spec, "cannot raise the replicas: " + error.message,
+    back_off(group.reading.report.memory, group.decoded.spec, {.words = "cannot raise the replicas: " + error.message},
              net::now());
   if (std::exchange(group.last_error, error.message) != error.message)
     events_.about_group({action.group, group.uid}, true, {"Not" + words.reason, error.message});

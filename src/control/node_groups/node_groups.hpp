@@ -43,7 +43,7 @@ class NodeGroups {
   void wake_if_changed();
 
   [[nodiscard]] bool can_plan() const;
-  [[nodiscard]] std::optional<plan::Obstacle> problem_of(const std::string& name, const Group& group) const;
+  [[nodiscard]] std::optional<explain::Statement> problem_of(const std::string& name, const Group& group) const;
   /// Makes a plan, and keeps its reports.
   plan::GroupPlan decide();
   void tell_pods(const std::vector<plan::PodNotice>& notices);

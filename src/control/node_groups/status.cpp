@@ -8,7 +8,8 @@
 namespace berth::control {
 namespace {
 
-Condition unless(std::string_view type, const std::optional<plan::Obstacle>& obstacle, plan::Obstacle otherwise) {
+Condition unless(std::string_view type, const std::optional<explain::Statement>& obstacle,
+                 explain::Statement otherwise) {
   return obstacle ? fails(type, {obstacle->reason, obstacle->message})
                   : holds(type, std::move(otherwise.reason), std::move(otherwise.message));
 }
@@ -16,10 +17,11 @@ Condition unless(std::string_view type, const std::optional<plan::Obstacle>& obs
 std::vector<Condition> conditions_of(const GroupReading& reading) {
   const auto& problem = reading.problem;
   const plan::GroupReport& report = reading.report;
+  const auto say = [](const plan::GroupReason& reason) { return explain::in_words(reason); };
   return {unless("Ready", problem, {"Ready", "the target can be scaled"}),
-          unless("AbleToGrow", problem ? problem : report.cannot_grow,
+          unless("AbleToGrow", problem ? problem : explain::why_no_growth(report),
                  {"BelowMaxSize", "nodes are added for unschedulable pods"}),
-          unless("AbleToShrink", problem ? problem : report.cannot_shrink,
+          unless("AbleToShrink", problem ? problem : report.cannot_shrink.transform(say),
                  {"Enabled", "nodes that stay empty are removed, down to minSize"})};
 }
 
@@ -28,7 +30,7 @@ Json backoff_of(const plan::GroupMemory& memory) {
   return JsonObject{{"failures", memory.failures},
                     {"lastFailureTime", format_precise_time(memory.failed_at)},
                     {"retryTime", format_precise_time(memory.retry_at)},
-                    {"cause", printable(memory.failure, 1000)}};
+                    {"cause", printable(explain::in_words(memory.failure).message, 1000)}};
 }
 
 int count_in(JsonView field) {
@@ -56,7 +58,7 @@ plan::GroupReport read_group_report(JsonView status) {
                      .failures = count_in(backoff["failures"]),
                      .failed_at = parse_time(backoff["lastFailureTime"].view()).value_or(Time()),
                      .retry_at = parse_time(backoff["retryTime"].view()).value_or(Time()),
-                     .failure = backoff["cause"].string()},
+                     .failure = {.words = backoff["cause"].string()}},
           .replicas = count_in(status["replicas"]),
           .ready = count_in(status["nodes"]["ready"]),
           .coming = count_in(status["nodes"]["coming"]),

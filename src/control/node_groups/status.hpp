@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plan/node_groups/node_group.hpp"
+#include "explain/node_groups.hpp"
 
 namespace berth::control {
 
@@ -8,7 +8,7 @@ namespace berth::control {
 struct GroupReading {
   std::int64_t generation = 0;
   /// While there is one, the report's counts are the last that were known.
-  std::optional<plan::Obstacle> problem;
+  std::optional<explain::Statement> problem;
   plan::GroupReport report;
   std::int64_t nodes_added = 0;
   std::int64_t nodes_removed = 0;

@@ -14,25 +14,26 @@ constexpr int resize_attempts = 3;
 constexpr std::string_view managed_by = "cluster.x-k8s.io/replicas-managed-by";
 constexpr std::string_view autoscaler_bound = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size";
 
-plan::Obstacle problem_of(const model::ScaleTargetRef& ref, const kube::Error& error) {
+explain::Statement problem_of(const model::ScaleTargetRef& ref, const kube::Error& error) {
   if (error.not_found()) return {"TargetNotFound", formatted("there is no {} in {}", ref.text(), ref.api_version)};
   return {error.status == 403 ? "Forbidden" : "TargetUnreadable", error.message};
 }
 
-std::optional<plan::Obstacle> objection_of(const model::ScaleTargetRef& ref, JsonView object) {
+std::optional<explain::Statement> objection_of(const model::ScaleTargetRef& ref, JsonView object) {
   const JsonView annotations = object["metadata"]["annotations"];
   if (annotations["cluster.x-k8s.io/paused"] || object["spec"]["paused"].boolean())
-    return plan::Obstacle{"TargetPaused", ref.text() + " is paused"};
+    return explain::Statement{"TargetPaused", ref.text() + " is paused"};
   // Its Cluster being paused shows only here.
   if (const JsonView paused = model::current_conditions(object["status"]).find("type", "Paused");
       paused["status"].view() == "True")
-    return plan::Obstacle{"TargetPaused",
-                          formatted("{} is paused: {}", ref.text(), printable(paused["message"].view(), 200))};
+    return explain::Statement{"TargetPaused",
+                              formatted("{} is paused: {}", ref.text(), printable(paused["message"].view(), 200))};
   if (annotations[managed_by] && annotations[managed_by].view() != "false")
-    return plan::Obstacle{"ScaledByAnother", formatted("{} has the annotation {}", ref.text(), managed_by)};
+    return explain::Statement{"ScaledByAnother", formatted("{} has the annotation {}", ref.text(), managed_by)};
   if (parse_integer(annotations[autoscaler_bound].view()).value_or(0) > 0) {
-    return plan::Obstacle{"ScaledByAnother", formatted("{} has the annotation {}, which gives it to Cluster Autoscaler",
-                                                       ref.text(), autoscaler_bound)};
+    return explain::Statement{
+        "ScaledByAnother",
+        formatted("{} has the annotation {}, which gives it to Cluster Autoscaler", ref.text(), autoscaler_bound)};
   }
   return std::nullopt;
 }
@@ -47,15 +48,15 @@ ScaleTarget::ScaleTarget(kube::Client* client, model::ScaleTargetRef ref, std::f
   scope_.spawn(net::keep_running([this] { return run(); }));
 }
 
-std::optional<plan::Obstacle> ScaleTarget::problem() const {
+std::optional<explain::Statement> ScaleTarget::problem() const {
   if (problem_) return problem_;
   for (const auto* watch : {&object_watch_, &machine_watch_}) {
     if (!*watch || (*watch)->fresh()) continue;
-    if (!(*watch)->problem().empty()) return plan::Obstacle{"TargetUnreadable", (*watch)->problem()};
-    if ((*watch)->consistent()) return plan::Obstacle{"TargetUnreadable", "the API server has not been heard from"};
+    if (!(*watch)->problem().empty()) return explain::Statement{"TargetUnreadable", (*watch)->problem()};
+    if ((*watch)->consistent()) return explain::Statement{"TargetUnreadable", "the API server has not been heard from"};
   }
   if (objection_ || net::now() >= rivalry_.yields_until()) return objection_;
-  return plan::Obstacle{
+  return explain::Statement{
       "ScaledByAnother",
       formatted("something keeps undoing Berth's changes to the replicas of {}. If they are in Git or "
                 "a Cluster's topology, take them out there; Berth tries again after half an hour",
@@ -72,7 +73,7 @@ std::string ScaleTarget::scale_path() const {
   return kube::Resource{group_path_, plural_}.object(ref_.key) + "/scale";
 }
 
-void ScaleTarget::set_problem(std::optional<plan::Obstacle> problem) {
+void ScaleTarget::set_problem(std::optional<explain::Statement> problem) {
   problem_ = std::move(problem);
   on_change_();
 }

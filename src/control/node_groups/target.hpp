@@ -1,7 +1,7 @@
 #pragma once
 
+#include "explain/node_groups.hpp"
 #include "kube/watch.hpp"
-#include "plan/node_groups/node_group.hpp"
 #include "plan/node_groups/rivalry.hpp"
 
 namespace berth::control {
@@ -13,7 +13,7 @@ class ScaleTarget {
 
   [[nodiscard]] const model::ScaleTargetRef& ref() const { return ref_; }
   /// Why it cannot be used.
-  [[nodiscard]] std::optional<plan::Obstacle> problem() const;
+  [[nodiscard]] std::optional<explain::Statement> problem() const;
   /// Neither known nor known to have a problem.
   [[nodiscard]] bool loading() const;
   [[nodiscard]] int replicas() const { return replicas_.value(); }
@@ -37,7 +37,7 @@ class ScaleTarget {
   void take_scale(JsonView scale);
   void observe(JsonView object);
   void observe_machine(JsonView object);
-  void set_problem(std::optional<plan::Obstacle> problem);
+  void set_problem(std::optional<explain::Statement> problem);
   void read_again();
   [[nodiscard]] std::string scale_path() const;
   [[nodiscard]] kube::Resource machine_kind() const { return {group_path_, "machines"}; }
@@ -50,9 +50,9 @@ class ScaleTarget {
   std::optional<int> replicas_;
   std::string selector_;
   model::Machines machines_;
-  std::optional<plan::Obstacle> problem_;
+  std::optional<explain::Statement> problem_;
   /// What the object itself says against being scaled.
-  std::optional<plan::Obstacle> objection_;
+  std::optional<explain::Statement> objection_;
   plan::Rivalry rivalry_;
   net::Timer rivalry_end_;
   bool outdated_ = true;

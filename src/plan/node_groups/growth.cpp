@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 
-#include "base/text.hpp"
 #include "plan/node_groups/steps.hpp"
 
 namespace berth::plan::groups {
@@ -34,24 +34,20 @@ Duration delay_of(Round& round, const model::Key& pod, const model::Waiter& wait
   if (!waiter.delay) return round.delay;
   const auto own = parse_duration(*waiter.delay);
   if (own && *own >= round.delay) return *own;
-  const std::string fault = own ? formatted("{} is less than --new-pod-scale-up-delay, {}", format_duration(*own),
-                                            format_duration(round.delay))
-                                : own.error();
-  round.plan.notices.push_back({PodNotice::Kind::delay_ignored, pod, waiter.uid,
-                                formatted("ignoring {}: {}", model::group_annotation::pod_delay, fault)});
+  round.plan.notices.push_back({pod, waiter.uid, PodNotice::DelayIgnored{own, round.delay}});
   return round.delay;
 }
 
 /// If a node stands empty and none of the group's could take the pod, the declared node is wrong. Buying by it would
 /// go on to maxSize.
-std::optional<Obstacle> contradiction(const Survey& survey, const model::PodShape& shape) {
+std::optional<GroupReason> contradiction(const Survey& survey, const model::PodShape& shape) {
   if (survey.report.empty == 0) return std::nullopt;
-  std::optional<Obstacle> found;
+  std::optional<GroupReason> found;
   for (const auto& [machine, site, state] : survey.members) {
     if (state != Member::State::arrived || !site->node().ready) continue;
     const std::string why = misfit(site->node(), site->node().allocatable - site->used_by_daemons, shape);
     if (why.empty()) return std::nullopt;
-    found = {"NodeMismatch", formatted("a pod fits spec.node, but the real node {} {}", site->node().name, why)};
+    found = {Because::node_mismatch, site->node().name, why};
   }
   return found;
 }
@@ -71,18 +67,13 @@ void find_groups(Round& round, Batch& batch) {
     batch.share = std::max(batch.share, fraction(amount, round.surveys[batch.groups.front()].new_room[name]));
 }
 
-std::string why_no_group_fits(const Round& round, const model::PodShape& shape) {
+PodNotice::NoGroupFits find_misfits(const Round& round, const model::PodShape& shape) {
   constexpr std::size_t most_listed = 8;
-  std::vector<std::string> reasons;
-  for (const Survey& survey : round.surveys) {
-    if (reasons.size() == most_listed) {
-      reasons.push_back(formatted("and {} more", round.surveys.size() - most_listed));
-      break;
-    }
-    const std::string why = misfit(*survey.new_node, survey.new_room, shape);
-    reasons.push_back(formatted("{} {}", survey.group->name, why.empty() ? "has nodes unlike its spec.node" : why));
-  }
-  return "no node group would take this pod: " + join(reasons, "; ");
+  PodNotice::NoGroupFits finding;
+  for (const Survey& survey : round.surveys | std::views::take(most_listed))
+    finding.misfits.emplace_back(survey.group->name, misfit(*survey.new_node, survey.new_room, shape));
+  finding.more = round.surveys.size() - finding.misfits.size();
+  return finding;
 }
 
 Batch gather(Round& round, const model::PodShape& shape, const std::map<model::Key, model::Waiter>& waiters) {
@@ -90,15 +81,13 @@ Batch gather(Round& round, const model::PodShape& shape, const std::map<model::K
   find_groups(round, batch);
   if (batch.groups.empty()) {
     const auto& [pod, waiter] = *waiters.begin();
-    round.plan.notices.push_back({PodNotice::Kind::no_group_fits, pod, waiter.uid, why_no_group_fits(round, shape)});
+    round.plan.notices.push_back({pod, waiter.uid, find_misfits(round, shape)});
     return batch;
   }
   int delayed = 0;
   for (const auto& [pod, waiter] : waiters) {
     if (!waiter.unmodelled.empty()) {
-      round.plan.notices.push_back(
-          {PodNotice::Kind::not_modelled, pod, waiter.uid,
-           formatted("no node is added for this pod: it has {}, which Berth does not model", waiter.unmodelled)});
+      round.plan.notices.push_back({pod, waiter.uid, PodNotice::NotModelled{waiter.unmodelled}});
     } else if (round.reached(waiter.created + delay_of(round, pod, waiter) + 1ms)) {
       ++batch.count;
       batch.oldest = std::min(batch.oldest, waiter.created);
@@ -191,14 +180,12 @@ int headroom(Round& round, Survey& survey) {
   GroupReport& report = survey.report;
   const int below_max = survey.spec->max_size - report.replicas;
   if (!round.reached(report.memory.retry_at)) {
-    report.cannot_grow = {"BackedOff", formatted("{}; the group is tried again at {}", report.memory.failure,
-                                                 format_time(report.memory.retry_at))};
+    report.cannot_grow = {Because::backed_off};
   } else if (survey.surplus > 0) {
     // Higher replicas would call off the removal of a node that stays cordoned.
-    report.cannot_grow = {"Shrinking", formatted("{} has {} more than its replicas", survey.spec->target.text(),
-                                                 counted(survey.surplus, "node"))};
+    report.cannot_grow = {.kind = Because::shrinking, .subject = survey.spec->target.text(), .count = survey.surplus};
   } else if (below_max <= 0) {
-    report.cannot_grow = {"AtMaxSize", formatted("the group has reached its maxSize of {}", survey.spec->max_size)};
+    report.cannot_grow = {.kind = Because::at_max_size, .count = survey.spec->max_size};
   } else if (!survey.shrinking) {
     return below_max;
   }
@@ -228,8 +215,9 @@ std::vector<Batch> batches_without_room(Round& round) {
 void grow(Round& round, Survey& survey, int nodes, int pods) {
   const int from = survey.report.replicas;
   survey.report.memory.waiting_since = round.now;
-  round.plan.actions.push_back({survey.group->name, GrowGroup{from, from + nodes},
-                                pods > 0 ? "to place " + counted(pods, "unschedulable pod") : "to reach minSize"});
+  round.plan.actions.push_back({survey.group->name,
+                                GrowGroup{from, from + nodes},
+                                {.kind = pods > 0 ? Because::pods_wait : Because::below_min_size, .count = pods}});
 }
 
 }  // namespace

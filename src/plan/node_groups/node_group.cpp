@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "plan/node_groups/steps.hpp"
 
 namespace berth::plan {
@@ -18,7 +17,7 @@ constexpr int longest_backoff_factor = 6;
 constexpr int part_for_retries = 10;
 
 /// A deadline counts as a failure once, however many plans find it passed.
-void note_failure(const Round& round, Survey& survey, Time deadline, std::string failure) {
+void note_failure(const Round& round, Survey& survey, Time deadline, GroupReason failure) {
   GroupMemory& memory = survey.report.memory;
   if (deadline > memory.failed_at) back_off(memory, *survey.spec, std::move(failure), round.now);
 }
@@ -30,12 +29,10 @@ State state_without_node(Round& round, Survey& survey, const model::Machine& mac
   if (!has_failed && !round.reached(machine.created + timeout)) return State::coming;
   if (!machine.node.empty()) return State::lost;
   if (has_failed) {
-    note_failure(
-        round, survey, machine.created,
-        formatted("machine {} failed{}{}", machine.name, machine.complaint.empty() ? "" : ": ", machine.complaint));
+    note_failure(round, survey, machine.created, {Because::machine_failed, machine.name, machine.complaint});
   } else {
     note_failure(round, survey, machine.created + timeout,
-                 formatted("machine {} brought no node within {}", machine.name, format_duration(timeout)));
+                 {.kind = Because::machine_late, .subject = machine.name, .limit = timeout});
   }
   return State::overdue;
 }
@@ -50,7 +47,7 @@ State state_with_node(Round& round, Survey& survey, const Site& site, Time order
   // A flaw that is seen only long afterwards says nothing about new nodes.
   if (site.first_seen >= deadline || round.now >= deadline + timeout) return State::arrived;
   note_failure(round, survey, deadline,
-               formatted("node {} {} after {}", site.node().name, flaw, format_duration(timeout)));
+               {.kind = Because::node_unfinished, .subject = site.node().name, .words = flaw, .limit = timeout});
   return State::overdue;
 }
 
@@ -106,7 +103,7 @@ void await_missing(Round& round, Survey& survey) {
   survey.missing_overdue = round.reached(*since + timeout);
   if (survey.missing_overdue) {
     note_failure(round, survey, *since + timeout,
-                 formatted("{} did not arrive within {}", counted(survey.missing, "node"), format_duration(timeout)));
+                 {.kind = Because::nodes_missing, .count = survey.missing, .limit = timeout});
   } else {
     survey.report.coming += survey.missing;
   }
@@ -133,7 +130,7 @@ bool Round::reached(Time time) {
 
 }  // namespace groups
 
-void back_off(GroupMemory& memory, const model::NodeGroupSpec& spec, std::string failure, Time now) {
+void back_off(GroupMemory& memory, const model::NodeGroupSpec& spec, GroupReason failure, Time now) {
   if (now - memory.failed_at >= groups::failures_forgotten_after) memory.failures = 0;
   memory.failed_at = now;
   if (now < memory.retry_at) return;
@@ -143,7 +140,8 @@ void back_off(GroupMemory& memory, const model::NodeGroupSpec& spec, std::string
   memory.failure = std::move(failure);
 }
 
-std::string hazard_of(const ShrinkGroup& step, const model::Machines& machines) {
+std::optional<GroupReason> hazard_of(const ShrinkGroup& step, const model::Machines& machines) {
+  using enum GroupReason::Kind;
   std::set<std::string_view> sets;
   int staying = 0;
   for (const auto& [name, machine] : machines) {
@@ -151,13 +149,14 @@ std::string hazard_of(const ShrinkGroup& step, const model::Machines& machines) 
     sets.insert(machine.set);
     const bool meant = std::ranges::contains(step.machines, ObjectRef{name, machine.uid});
     const bool named = machine.named != model::Machine::Named::no;
-    if (meant != named) return formatted("machine {} is {} for removal", name, named ? "also named" : "not named");
+    if (meant != named) return GroupReason{named ? also_named : not_named, name};
     if (meant && !machine.node.empty() && !std::ranges::contains(step.nodes, machine.node.text(), &ObjectRef::name))
-      return formatted("machine {} has brought its node after all", name);
+      return GroupReason{node_came, name};
     staying += meant ? 0 : 1;
   }
-  if (sets.size() > 1) return "a rollout has begun";
-  return staying > step.to ? formatted("{} would have to stay", counted(staying, "machine")) : "";
+  if (sets.size() > 1) return GroupReason{rollout_began};
+  if (staying > step.to) return GroupReason{.kind = too_many_stay, .count = staying};
+  return std::nullopt;
 }
 
 GroupPlan plan_node_groups(const Census& census, const IsPromised& is_promised, std::span<const GroupState> groups,

@@ -6,6 +6,7 @@
 
 #include "model/node_group.hpp"
 #include "plan/node_groups/census.hpp"
+#include "plan/node_groups/reasons.hpp"
 
 // Which node groups grow and which nodes go. docs/node-groups.md gives the rules.
 namespace berth::plan {
@@ -23,13 +24,13 @@ struct GroupMemory {
   int failures = 0;
   Time failed_at;
   Time retry_at;
-  std::string failure;
+  GroupReason failure;
 
   bool operator==(const GroupMemory&) const = default;
 };
 
 /// Begins a wait, twice as long as the last, unless one is running.
-void back_off(GroupMemory& memory, const model::NodeGroupSpec& spec, std::string failure, Time now);
+void back_off(GroupMemory& memory, const model::NodeGroupSpec& spec, GroupReason failure, Time now);
 
 /// A group whose target is known. It borrows what it points to.
 struct GroupState {
@@ -79,20 +80,14 @@ struct ShrinkGroup {
 };
 
 /// Why the step could remove other machines than it means to, judged by a list that was read after they were named.
-/// Empty if it cannot.
-std::string hazard_of(const ShrinkGroup& step, const model::Machines& machines);
+std::optional<GroupReason> hazard_of(const ShrinkGroup& step, const model::Machines& machines);
 
 /// Each can be repeated without harm, so a plan made before the watches show the last one's writes is safe.
 struct GroupAction {
   std::string group;
   std::variant<GrowGroup, CordonNode, ReleaseNode, SpareMachine, ShrinkGroup> step;
-  std::string why;
-};
-
-/// A condition's reason, and words for a person.
-struct Obstacle {
-  std::string reason;
-  std::string message;
+  /// A ShrinkGroup speaks for itself.
+  GroupReason why;
 };
 
 struct GroupReport {
@@ -105,18 +100,29 @@ struct GroupReport {
   /// Pods that a node of the group would take: those within their delay, and those past it with no room in sight.
   int delayed_pods = 0;
   int unplaced_pods = 0;
-  std::optional<Obstacle> cannot_grow;
-  std::optional<Obstacle> cannot_shrink;
+  std::optional<GroupReason> cannot_grow;
+  std::optional<GroupReason> cannot_shrink;
 };
 
 /// Something to tell a pod's owner. It recurs in every plan while it holds.
 struct PodNotice {
-  enum class Kind { delay_ignored, not_modelled, no_group_fits };
+  struct DelayIgnored {
+    /// As the pod's annotation was read.
+    Result<Duration> own;
+    Duration least{};
+  };
+  struct NotModelled {
+    std::string constraint;
+  };
+  struct NoGroupFits {
+    /// The first groups, each with model::misfit() of its declared node.
+    std::vector<std::pair<std::string, std::string>> misfits;
+    std::size_t more = 0;
+  };
 
-  Kind kind = Kind::delay_ignored;
   model::Key pod;
   std::string uid;
-  std::string message;
+  std::variant<DelayIgnored, NotModelled, NoGroupFits> finding;
 };
 
 struct GroupPlan {

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "plan/node_groups/steps.hpp"
 
 namespace berth::plan::groups {
@@ -66,7 +65,7 @@ class Remover {
 
   void plan() {
     survey_->report.cannot_shrink = misdirection();
-    if (!spec_->scale_down) survey_->report.cannot_shrink = {"Disabled", "spec.scaleDown.enabled is false"};
+    if (!spec_->scale_down) survey_->report.cannot_shrink = {Because::shrinking_disabled};
     if (survey_->surplus > 0) {
       await_provider();
     } else if (survey_->group->machines != nullptr) {
@@ -78,36 +77,30 @@ class Remover {
 
  private:
   /// Why lower replicas might remove another machine than the one that Berth names.
-  [[nodiscard]] std::optional<Obstacle> misdirection() const {
+  [[nodiscard]] std::optional<GroupReason> misdirection() const {
     const std::string* set = nullptr;
     bool has_several_sets = false;
     for (const Member& member : survey_->members) {
       if (member.machine == nullptr || member.state == State::deleting) continue;
       has_several_sets |= set != nullptr && *set != member.machine->set;
       set = &member.machine->set;
-      if (member.machine->named == Named::by_other) {
-        return Obstacle{"MachineNamed",
-                        formatted("somebody else has annotated machine {} with {}, so it would go first",
-                                  member.machine->name, model::group_annotation::delete_machine)};
-      }
+      if (member.machine->named == Named::by_other) return GroupReason{Because::machine_named, member.machine->name};
     }
-    if (has_several_sets)
-      return Obstacle{"RollingOut", "with several MachineSets, Cluster API might shrink another than the one meant"};
+    if (has_several_sets) return GroupReason{Because::rolling_out};
     return std::nullopt;
   }
 
-  void act(decltype(GroupAction::step) step, std::string why) {
+  void act(decltype(GroupAction::step) step, GroupReason why) {
     round_->plan.actions.push_back({survey_->group->name, std::move(step), std::move(why)});
   }
 
   void cordon(const Member& member) {
     round_->cordoned.insert(member.site);
-    act(CordonNode{ref_of(*member.site)}, member.state == State::overdue
-                                              ? "it never became usable"
-                                              : "it has been empty for " + format_duration(spec_->empty_for));
+    const Because kind = member.state == State::overdue ? Because::never_usable : Because::stayed_empty;
+    act(CordonNode{ref_of(*member.site)}, {.kind = kind, .limit = spec_->empty_for});
   }
 
-  void release(const Member& member, std::string why) {
+  void release(const Member& member, GroupReason why) {
     // The name goes first, and the cordon in a later plan, so that no pod lands on a machine that is next to go.
     if (member.machine != nullptr && member.machine->named == Named::by_berth) {
       act(SpareMachine{ref_of(*member.machine)}, std::move(why));
@@ -119,19 +112,19 @@ class Remover {
 
   void shrink() {
     survey_->shrinking = true;
-    act(shrink_, losses());
+    act(shrink_, {});
   }
 
-  /// Why a marked node must stay after all. Empty if it may go.
-  std::string reprieve(const Site& site) {
-    if (site.holders > 0) return "a pod has come to it";
-    if (!site.node().cordoned) return "somebody has uncordoned it";
-    if (site.host->kept || !spec_->scale_down) return "scale-down is disabled";
-    if (spare_ <= 0) return "the group is at its minSize";
-    if (takers_->want(site)) return "an unschedulable pod can use it";
+  /// Why a marked node must stay after all.
+  std::optional<GroupReason> reprieve(const Site& site) {
+    if (site.holders > 0) return GroupReason{Because::pod_came};
+    if (!site.node().cordoned) return GroupReason{Because::uncordoned};
+    if (site.host->kept || !spec_->scale_down) return GroupReason{Because::kept};
+    if (spare_ <= 0) return GroupReason{Because::at_min_size};
+    if (takers_->want(site)) return GroupReason{Because::wanted_by_pod};
     if (round_->reached(site.marked_at + removal_patience))
-      return "it could not be removed within " + format_duration(removal_patience);
-    return {};
+      return GroupReason{.kind = Because::removal_timed_out, .limit = removal_patience};
+    return std::nullopt;
   }
 
   /// A node that somebody else has cordoned or is draining is theirs.
@@ -152,7 +145,7 @@ class Remover {
       if (member.machine == nullptr || member.site == nullptr || member.state == State::deleting) continue;
       if (member.site->marked() && member.machine->named == Named::no &&
           round_->reached(member.site->marked_at + removal_patience))
-        release(member, "the group is being resized by somebody else");
+        release(member, {Because::resized_by_other});
     }
   }
 
@@ -168,8 +161,8 @@ class Remover {
     for (const Member& member : survey_->members) {
       if (member.state == State::deleting) continue;
       if (member.site != nullptr && member.site->marked()) {
-        if (std::string why = reprieve(*member.site); !why.empty()) {
-          release(member, std::move(why));
+        if (auto why = reprieve(*member.site)) {
+          release(member, std::move(*why));
           continue;
         }
         --spare_;
@@ -179,7 +172,7 @@ class Remover {
         --spare_;
         take(member);
       } else if (member.machine->named == Named::by_berth) {
-        act(SpareMachine{ref_of(*member.machine)}, "its removal was cut short");
+        act(SpareMachine{ref_of(*member.machine)}, {Because::removal_cut_short});
       }
     }
     return under_way;
@@ -210,40 +203,26 @@ class Remover {
 
   /// The provider picks what goes, so the group shrinks only when it does not matter which.
   void remove_together() {
-    std::string why_not;
+    std::optional<GroupReason> why_not;
     // A replica with no known node may be a busy node that lacks one of the group's labels.
-    if (survey_->missing_overdue && spec_->scale_down) {
-      survey_->report.cannot_shrink = {
-          "ReplicasUnaccounted",
-          formatted("no node with all of spec.node.labels is known for {}", counted(survey_->missing, "replica"))};
-    }
+    if (survey_->missing_overdue && spec_->scale_down)
+      survey_->report.cannot_shrink = {.kind = Because::replicas_unaccounted, .count = survey_->missing};
     bool due = spare_ > 0 && spec_->scale_down && survey_->report.coming == 0 && survey_->missing == 0;
     bool settled = true;
     for (const Member& member : survey_->members) {
       const Site& site = *member.site;
-      if (site.marked() && why_not.empty()) why_not = reprieve(site);
+      if (site.marked() && !why_not) why_not = reprieve(site);
       due &= site.marked() || is_due(member);
       settled &= site.marked() && round_->reached(site.marked_at + cordon_settle_time);
       shrink_.nodes.push_back(ref_of(site));
     }
-    if (why_not.empty() && !due) why_not = "the group's nodes can only go together";
+    if (!why_not && !due) why_not = {Because::only_together};
     for (const Member& member : survey_->members) {
-      if (!why_not.empty() && member.site->marked()) release(member, why_not);
-      if (why_not.empty() && !member.site->marked()) cordon(member);
+      if (why_not && member.site->marked()) release(member, *why_not);
+      if (!why_not && !member.site->marked()) cordon(member);
     }
     shrink_.to = spec_->min_size;
-    if (why_not.empty() && settled) shrink();
-  }
-
-  [[nodiscard]] std::string losses() const {
-    std::vector<std::string> names;
-    names.reserve(shrink_.nodes.size());
-    for (const ObjectRef& node : shrink_.nodes) names.push_back(node.name);
-    std::vector<std::string> parts;
-    if (!names.empty()) parts.push_back(formatted("{} stayed empty", join(names, ", ")));
-    if (const auto absent = shrink_.from - shrink_.to - std::ssize(names); absent > 0)
-      parts.push_back(formatted("{} never came", counted(absent, "node")));
-    return join(parts, "; ");
+    if (!why_not && settled) shrink();
   }
 
   Round* round_;
@@ -269,7 +248,7 @@ void plan_removals(Round& round) {
   for (const std::string& name : round.census->marked()) {
     const Site& site = round.census->sites().at(name);
     if (has_group(round, site) || !round.reached(site.marked_at + orphan_patience)) continue;
-    round.plan.actions.push_back({site.host->removing_for, ReleaseNode{ref_of(site)}, "no working group claims it"});
+    round.plan.actions.push_back({site.host->removing_for, ReleaseNode{ref_of(site)}, {Because::unclaimed}});
   }
 }
 

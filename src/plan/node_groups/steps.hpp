@@ -7,6 +7,8 @@
 // The parts of plan_node_groups().
 namespace berth::plan::groups {
 
+using Because = GroupReason::Kind;
+
 /// One of a group's replicas: a Machine, a node, or both.
 struct Member {
   enum class State {
