@@ -33,6 +33,8 @@ std::string_view cause_of(plan::Why why) {
       return "another pool has waited longer";
     case plan::Why::moved:
       return "moved to a fixed node";
+    case plan::Why::stuck:
+      return "it could not be placed";
     case plan::Why::orphan:
       return "left behind";
     case plan::Why::claimed:
@@ -78,7 +80,7 @@ void Journal::note_success(const plan::Action& action, Time now) {
       [](const plan::Ungate&) {},
       [&](const plan::Release& release) {
         const std::string_view cause = cause_of(release.removal.why);
-        const std::string_view noun = release.removal.why == plan::Why::orphan ? "pod" : "placeholder";
+        const std::string_view noun = release.removal.is_of_placeholder() ? "placeholder" : "pod";
         if (!cause.empty()) add({now, "release", "Released", noun, std::string(cause)});
       },
       [&](const plan::MakeWay& way) {

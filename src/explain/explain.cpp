@@ -49,7 +49,7 @@ class Inquiry {
     if (evidence_.is_unattended) {
       return {{.health = Health::unknown,
                .reason = "OperatorStopped",
-               .message = "no operator is running, and the last status is old",
+               .message = "no operator renews the Lease, so the last status is old",
                .remedies = {"Look at the operator's pods and their logs; `berth doctor` names its Lease."}}};
     }
     check_ready();

@@ -99,6 +99,7 @@ net::Task<Answer> Client::apply(std::string path, Json object) {
 net::Task<Answer> Client::remove(std::string path, Deletion deletion, Echo echo) {
   JsonObject options{{"propagationPolicy", "Background"}};
   if (!deletion.uid.empty()) options["preconditions"] = JsonObject{{"uid", deletion.uid}};
+  if (!deletion.version.empty()) object_at(options, "preconditions")["resourceVersion"] = deletion.version;
   if (deletion.at_once) options["gracePeriodSeconds"] = 0;
   return write("DELETE", std::move(path), "application/json", std::move(options), echo);
 }

@@ -51,6 +51,8 @@ class Client {
     /// With it, another object of the same name is safe: the answer is a conflict.
     std::string uid;
     bool at_once = false;
+    /// The same for one that has changed since this resourceVersion.
+    std::string version;
   };
   net::Task<Answer> remove(std::string path, Deletion deletion, Echo echo = Echo::whole);
 

@@ -95,6 +95,7 @@ Json mark_patch(const plan::Mark& mark) {
   annotations[model::annotation::job] = mark.job.empty() ? Json() : Json(mark.job);
   annotations[model::annotation::claimed_by] = mark.runner.empty() ? Json() : Json(mark.runner.text());
   annotations[model::annotation::rooms] = mark.rooms.empty() ? Json() : Json(model::to_text(mark.rooms));
+  if (mark.gives_up_room) annotations[model::annotation::room_given_up] = "true";
   JsonObject& labels = object_at(metadata, "labels");
   labels[model::label::slot] = mark.slot.text();
   labels[model::label::sentry] = mark.sentry ? Json("true") : Json();

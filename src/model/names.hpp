@@ -53,6 +53,8 @@ inline constexpr std::string_view claimed_by = "berth.dev/claimed-by";
 inline constexpr std::string_view purpose = "berth.dev/purpose";
 /// On a runner: the room of its job's other pods, which the hooks delete before the job's room is given up.
 inline constexpr std::string_view rooms = "berth.dev/rooms";
+/// On a finished runner that waits for GitHub: a new process is not to take its room for its slot's.
+inline constexpr std::string_view room_given_up = "berth.dev/room-given-up";
 /// On a placeholder: how many volumes its pod will have made for itself. The placeholder makes none.
 inline constexpr std::string_view volumes = "berth.dev/volumes";
 /// How long the placeholders that this one replaces had waited for room.

@@ -177,6 +177,7 @@ Pod decode_pod(JsonView object) {
   pod.revision = labels[label::revision].string();
   pod.runner = decode_runner(pod, metadata);
   pod.job = metadata["annotations"][annotation::job].string();
+  pod.has_given_up_room = static_cast<bool>(metadata["annotations"][annotation::room_given_up]);
   pod.has_default_class = spec["priorityClassName"].view() == placeholder_class;
   pod.scout = static_cast<bool>(labels[label::scout]);
   pod.protection = decode_protection(metadata);

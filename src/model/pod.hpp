@@ -75,6 +75,7 @@ struct Pod {
   std::string job;
   /// For a runner: where its slot has room for the job's other pods.
   std::vector<Room> rooms;
+  bool has_given_up_room = false;
   Purpose purpose = Purpose::reserve;
   bool for_steps = false;
   bool scout = false;

@@ -5,9 +5,9 @@
 namespace berth::plan {
 
 std::string_view to_text(Why why) {
-  constexpr std::array<std::string_view, 12> words{"claimed",  "renewed",   "excess",   "timeout",
-                                                   "terminal", "broken",    "outdated", "unusable",
-                                                   "gave_way", "reclaimed", "moved",    "orphan"};
+  constexpr std::array<std::string_view, 13> words{"claimed", "renewed",  "excess",   "timeout",  "terminal",
+                                                   "broken",  "outdated", "unusable", "gave_way", "reclaimed",
+                                                   "moved",   "orphan",   "stuck"};
   return words.at(static_cast<std::size_t>(why));
 }
 
@@ -37,6 +37,7 @@ void show(const Mark& mark, model::Pod& pod) {
   pod.protection = mark.protection;
   pod.job = mark.job;
   pod.rooms = mark.rooms;
+  pod.has_given_up_room |= mark.gives_up_room;
   if (!is_placeholder(pod.role)) return;
   pod.runner = mark.runner;
   pod.for_steps = mark.for_steps;

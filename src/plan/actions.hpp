@@ -31,13 +31,17 @@ enum class Why {
   gave_way,
   reclaimed,
   moved,
-  orphan
+  orphan,
+  /// A worker that the scheduler will not place. It stays if it has been bound meanwhile.
+  stuck
 };
 std::string_view to_text(Why why);
 
 struct Removal {
   PodRef pod;
   Why why = Why::excess;
+
+  [[nodiscard]] bool is_of_placeholder() const { return why != Why::orphan && why != Why::stuck; }
 };
 
 struct NewPod {
@@ -149,6 +153,7 @@ struct Mark {
   /// For a runner.
   std::string job;
   std::vector<model::Room> rooms;
+  bool gives_up_room = false;
   /// For a placeholder.
   Name runner;
   bool for_steps = false;

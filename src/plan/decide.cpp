@@ -27,7 +27,11 @@ void count_slots(Draft& draft) {
   const Stock& stock = draft.stock;
   Counts& counts = draft.plan.counts;
   counts.wanted = draft.target.wanted();
-  counts.reserved = stock.secured;
+  const auto has_no_pod = [&](const SlotView& slot) {
+    const auto* swapping = std::get_if<Swapping>(&slot.state);
+    return swapping != nullptr && !swapping->is_for_runner && !slot.is_outgoing && awaits_successor(draft, slot);
+  };
+  counts.reserved = stock.secured - static_cast<int>(std::ranges::count_if(draft.slots, has_no_pod));
   counts.pending = stock.pending;
   counts.starting_runners += crew.launched;
   counts.desired_runners = crew.desired;

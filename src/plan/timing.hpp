@@ -118,6 +118,8 @@ inline constexpr Duration served_half_life = longest_starvation;
 inline constexpr double look_budget = 0.05;
 /// A look holds its slot for a poll, some of which are longer than usual, and for the swaps around it.
 inline constexpr Duration look_time = Polls::usual_lifetime + 8s;
+/// A look that came sooner could keep the room of the last, abandoned poll from the pool that waits for it.
+inline constexpr Duration shortest_look_pause = Polls::assumed_lifetime + slow_bind_patience;
 /// Beyond this the budget gives way, long before GitHub cancels a job that has queued for a day.
 inline constexpr Duration longest_look_pause = 4h;
 /// A source of demand may miss a job.

@@ -124,6 +124,10 @@ void Cloud::plan_at(Zone& zone, Time time) {
 void Cloud::plan(Zone& zone) {
   zone.next_plan.reset();
   zone.planned_at = setting_->now();
+  if (is_unattended) {
+    plan_at(zone, setting_->now());
+    return;
+  }
   std::vector<plan::GroupState> states;
   for (const std::size_t index : zone.groups) {
     const GroupModel& declared = scenario_->groups[index];

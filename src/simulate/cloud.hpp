@@ -22,6 +22,8 @@ class Cloud : public Watcher {
   std::function<void(std::size_t group, int change)> on_machines;
   /// The operator's, while one runs.
   const plan::Ledger* ledger = nullptr;
+  /// The operator plans for the groups, and has crashed.
+  bool is_unattended = false;
 
   void pod_changed(const Pod& pod, Change change) override;
   void node_changed(const Node& node, Change change) override;

@@ -33,5 +33,14 @@ TEST(AProtectedPool, LooksForRoomAsTheOthersDoAndProtectsWhatItFinds) {
   EXPECT_EQ(scene.last.offer.total, 1);
 }
 
+TEST(AProtectedPool, ReplacesItsPendingPlaceholdersWhenAPoolOfTheDefaultClassComes) {
+  Scene scene(guarded);
+  scene.settle();
+  scene.configure("reserve: {spare: 0}", "second");
+  scene.settle("second");
+  EXPECT_THAT(scene.settle(), ElementsAre(HasSubstr("(outdated)"), "create runner-placeholder"));
+  EXPECT_TRUE(scene.made.back().has_default_class);
+}
+
 }  // namespace
 }  // namespace berth::decisions

@@ -1,4 +1,5 @@
 // Quotas that others overdraw, and that come back late.
+#include "base/text.hpp"
 #include "explain/words.hpp"
 #include "tests/decisions/scene.hpp"
 
@@ -18,6 +19,34 @@ TEST(AnOverdrawnQuota, IsTheReasonWhyAPoolWantsNoSlot) {
   EXPECT_EQ(scene.last.counts.wanted, 0);
   EXPECT_THAT(explain::in_words(scene.last.room_wait.value_or(plan::RoomWait())).message,
               HasSubstr("ResourceQuota q has 0 of pods left"));
+}
+
+TEST(RoomWhoseSuccessorsAreRefused, IsNeitherOfferedNorReservedForLong) {
+  Scene scene("{maxRunners: 1, reserve: {spare: 1}}");
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.book().polls().open({.total = 1, .backed = 1}, scene.now);
+  scene.change("r1", [](model::Pod& pod) {
+    pod.exit_code = 0;
+    pod.phase = Phase::succeeded;
+  });
+  const plan::Outcome refusal{plan::Outcome::Kind::over_quota, "exceeded quota"};
+  const auto refuse_pod = [&](const auto& action, const plan::NewPod& pod) {
+    scene.book().created(pod, {}, refusal, scene.now);
+    scene.book().finished(action, refusal, scene.now);
+  };
+  const Overloaded refuse{[&](const plan::Swap& it) { refuse_pod(it, it.successors.at(0)); },
+                          [&](const plan::Reserve& it) { refuse_pod(it, it.pod); }, [](const auto&) {}};
+  for (const Time end = scene.now + 20s; scene.now < end; scene.now += 100ms) {
+    scene.last = scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now);
+    for (const plan::Action& action : scene.last.actions) {
+      std::visit(refuse, action);
+    }
+  }
+  ASSERT_EQ(scene.promises(), 1);
+  const plan::Plan retry = scene.fleet->plan({"ci", "linux"}, false, scene.now + 15s, scene.now);
+  ASSERT_TRUE(std::holds_alternative<plan::Swap>(retry.actions.at(0)));
+  EXPECT_EQ(retry.offer.total, 0);
+  EXPECT_EQ(retry.counts.reserved, 0);
 }
 
 TEST(APodThatHasJustGone, LeavesAHookItsHeadroomUntilItsQuotaIsBack) {

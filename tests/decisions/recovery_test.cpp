@@ -1,5 +1,6 @@
 // Every failure has a way out.
 #include "base/text.hpp"
+#include "explain/words.hpp"
 #include "plan/jobs/stranding.hpp"
 #include "tests/decisions/scene.hpp"
 
@@ -90,6 +91,35 @@ TEST(ANewProcess, DoesNotReviveRoomThatAFinishedRunnerGaveUpWhileItWaitedForGitH
   ASSERT_EQ(scene.promises(), 0);
   scene.restart();
   EXPECT_EQ(scene.promises(), 0);
+}
+
+TEST(ANewProcess, DoesNotTakeBackRoomThatAnotherPoolHasBegunToOffer) {
+  Scene scene("reserve: {spare: 0}");
+  scene.configure("{}", "second");
+  scene.crowd(7);
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.change("r1", [](model::Pod& pod) {
+    pod.exit_code = 0;
+    pod.phase = Phase::succeeded;
+  });
+  scene.add({.name = "squatter", .pool = "second"});
+  scene.now += 2s;
+  const plan::Plan first = scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now);
+  EXPECT_THAT(first.dropped_promises, IsEmpty());
+  const plan::Mark mark = std::get<plan::Mark>(first.actions.at(0));
+  EXPECT_TRUE(mark.gives_up_room);
+  scene.book().finished(mark, {}, scene.now);
+  scene.settle();
+  EXPECT_EQ(scene.promises(), 0);
+}
+
+TEST(Counts, AnIdleRunnerOnALostNodeIsWhyAFullPoolOffersNothing) {
+  Scene scene("{minRunners: 1, maxRunners: 1}");
+  scene.add({.name = "r1", .role = Role::runner});
+  scene.add_node({.name = "a", .ready = false});
+  scene.settle();
+  EXPECT_EQ(scene.last.offer.total, 0);
+  EXPECT_EQ(explain::in_words(scene.last.room_wait.value_or(plan::RoomWait())).reason, "NodeNotReady");
 }
 
 TEST(NameClash, TheRunnerIsMadeAgainAndTheOfferStands) {

@@ -52,7 +52,7 @@ TEST_F(WorkerShares, AWorkerThatTheSchedulerHasForgottenBesideFreeRoomIsMadeAgai
   scene.crowd(8);
   EXPECT_THAT(scene.after(30s), is_kept);
   scene.crowd(1);
-  EXPECT_THAT(scene.after(2s), Contains("delete w1 (orphan)"));
+  EXPECT_THAT(scene.after(2s), Contains("delete w1 (stuck)"));
 }
 
 TEST(Workers, LeaveNoShareToAPoolWhoseJobFitsBesideThemOnNoNode) {

@@ -43,6 +43,10 @@ Promises::Promises(simulate::World* world, const std::vector<simulate::PoolRecor
   world->cluster.watch(this);
   room_.emplace(world);
   room_->shortfall_with = [this](std::size_t pool, int room) { return shortfall(pool, room); };
+  room_->needed_cpu = [records](std::size_t pool, bool for_runner) {
+    const model::SlotShape& shape = (*records)[pool].model.shape;
+    return (for_runner ? shape.runner : shape.workflow).requests.cpu();
+  };
 }
 
 void Promises::fail(int promise, std::string words) {
@@ -284,16 +288,15 @@ void Promises::check_starvation(std::size_t pool) {
 void Promises::check_budgets() {
   for (const model::Budget& budget : world_->scenario->budgets) {
     int jobs = 0;
+    bool is_misled = false;
     for (std::size_t pool = 0; pool < pools_.size(); ++pool) {
       const simulate::PoolModel& model = (*records_)[pool].model;
-      if (budget.covers(model.key.space, {}, model.labels))
-        jobs += world_->github.statistics(pool).running_jobs - world_->github.dead_jobs(pool);
+      if (!budget.covers(model.key.space, {}, model.labels)) continue;
+      jobs += world_->github.statistics(pool).running_jobs - world_->github.dead_jobs(pool);
+      // A false count makes a runner too many, which takes a job whatever the offer.
+      is_misled |= world_->now() < world_->github.last_falsehood(pool) + wait_patience + longest_job;
     }
-    // A false count makes a runner too many, which takes a job whatever the offer.
-    const auto is_misled = [&](std::size_t pool) {
-      return world_->now() < world_->github.last_falsehood(pool) + wait_patience + longest_job;
-    };
-    if (std::ranges::any_of(std::views::iota(std::size_t{0}, pools_.size()), is_misled)) continue;
+    if (is_misled) continue;
     if (budget.max.has("runners") && jobs * model::one_unit > budget.max["runners"])
       fail(8, formatted("Budget {} has {} running", budget.name, counted(jobs, "job")));
   }

@@ -37,7 +37,7 @@ bool RoomCensus::is_on_record(const Name& slot) const {
   const auto [first, last] = runners_.equal_range(slot);
   return std::any_of(first, last, [](const auto& entry) {
     const model::Pod& runner = entry.second->api;
-    return !runner.terminating && (!runner.finished() || runner.protection != model::Protection::none);
+    return !runner.terminating && !runner.has_given_up_room;
   });
 }
 
@@ -61,12 +61,10 @@ void RoomCensus::pod_changed(const Pod& pod, Change change) {
   const bool is_intrusion = !is_stranger(pod)
                                 ? preemptor != nullptr && is_stranger(*preemptor)
                                 : change == Change::bound && pod.priority.value > simulate::placeholder_priority.value;
-  if (is_intrusion && !pod.api.node.empty()) {
-    Time& until = faulty_until_[pod.api.node];
-    until = std::max(until, std::max(world_->now(), absent_until_) + poll_life);
-  }
+  if (is_intrusion && !pod.api.node.empty()) note_intrusion(pod.api.node);
   if (!pod.pool) return;
   is_outdated_[*pod.pool] = true;
+  if (change == Change::created && pod.api.role == Role::worker && world_->quota) note_quota_taken();
   if (change == Change::created && pod.api.purpose == Purpose::move) twins_.emplace(pod.id, pod.api.slot);
   if (pod.api.role == Role::runner) {
     slots_of_runners_[pod.name()] = pod.api.slot;
@@ -94,6 +92,18 @@ void RoomCensus::pod_changed(const Pod& pod, Change change) {
   if (change != Change::removed) return;
   labels_.erase(pod.id);
   for (auto* pods : {&heirs_, &replaced_, &homeless_}) pods->erase(pod.id);
+}
+
+/// As any new pod in the namespace could, it may have taken what a successor needs.
+void RoomCensus::note_quota_taken() {
+  for (const auto& [spot, vacancy] : vacancies_) {
+    if (vacancy.until != Time::max()) note_intrusion(spot.second);
+  }
+}
+
+void RoomCensus::note_intrusion(const Name& node) {
+  Time& until = faulty_until_[node];
+  until = std::max(until, std::max(world_->now(), absent_until_) + poll_life);
 }
 
 /// Room that a pod is on its way to is its slot's until the pod is bound, or for a swap's time after it has given up.
@@ -302,8 +312,8 @@ bool RoomCensus::holds_room(const Pod& pod, const Options& options) const {
   return is_up && is_open(*pod.node, pod.api.role == Role::workflow_placeholder && !pod.api.runner.empty(), options);
 }
 
-/// A placeholder that found room by itself may be made to give way, which its own pool's checks then judge. One whose
-/// successor is bound is about to go.
+/// A placeholder that found room by itself may be made to give way if it came lately or its own pool can spare it. One
+/// whose successor is bound is about to go.
 bool RoomCensus::fits(const Spot& spot, const Vacancy& vacancy, const Options& options) const {
   const Place& place = spot.first;
   const simulate::Node* node = world_->cluster.node(spot.second);
@@ -311,9 +321,16 @@ bool RoomCensus::fits(const Spot& spot, const Vacancy& vacancy, const Options& o
   model::Milli free = node->api.allocatable.cpu();
   for (const Pod* pod : node->pods) {
     const bool is_newcomer = is_placeholder(pod->api.role) && !is_successor(*pod);
+    const bool may_give_way = is_newcomer && (pod->bound_at + poll_life >= vacancy.since || !pod->pool ||
+                                              shortfall_with(*pod->pool, room_of(*pod->pool) - 1) <= 0);
     const bool is_predecessor = pod->api.scout && pod->api.slot == place.slot;
-    if (!is_newcomer && !is_predecessor && !replaced_.contains(pod->id)) free -= pod->api.requests.cpu();
+    if (!may_give_way && !is_predecessor && !replaced_.contains(pod->id)) free -= pod->api.requests.cpu();
   }
+  // The next job there is of the current template.
+  const auto [first, last] = runners_.equal_range(place.slot);
+  const bool is_idle = vacancy.until != Time::max() &&
+                       std::none_of(first, last, [](const auto& it) { return it.second->node != nullptr; });
+  if (is_idle && needed_cpu(place.pool, place.is_for_runner()) <= free) return true;
   return vacancy.cpu <= free;
 }
 

@@ -64,6 +64,8 @@ class RoomCensus : public simulate::Watcher {
 
   /// Asked when Berth has deleted a placeholder: how many jobs the pool is short of with this much room.
   std::function<int(std::size_t pool, int room)> shortfall_with;
+  /// For a runner or another pod of the pool's current template.
+  std::function<model::Milli(std::size_t pool, bool for_runner)> needed_cpu;
   std::vector<Release> take_releases() { return std::exchange(releases_, {}); }
 
  private:
@@ -110,6 +112,8 @@ class RoomCensus : public simulate::Watcher {
   [[nodiscard]] bool is_stranger(const simulate::Pod& pod) const;
   /// A runner's pod tells a new process where its slot has room.
   [[nodiscard]] bool is_on_record(const Name& slot) const;
+  void note_intrusion(const Name& node);
+  void note_quota_taken();
   void note_aim(const simulate::Pod& pod, const Place& place);
   void note_binding(const simulate::Pod& pod, const Place& place);
   void note_label(const simulate::Pod& pod, const Place& place);

@@ -53,8 +53,10 @@ void Trial::strike(Fault fault) {
       if (!operator_) break;
       if (is_told) tell("kill -9");
       operator_.reset();
+      world_.cloud.is_unattended = true;
       promises_.note_crash(mend_after(world_.dice.chance(0.7) ? 1s : 60s, [this] {
         if (is_told) tell("a new process starts");
+        world_.cloud.is_unattended = false;
         start_operator();
       }));
       break;

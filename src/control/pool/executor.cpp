@@ -64,10 +64,12 @@ void Executor::keep(const plan::Removal& removal) {
 net::Task<Outcome> Executor::remove(std::vector<plan::Removal> removals) {
   Outcome overall;
   for (const plan::Removal& removal : removals) {
-    const bool is_placeholder = removal.why != plan::Why::orphan;
+    const bool is_placeholder = removal.is_of_placeholder();
     log::debug("deleting a pod", {{"pod", removal.pod.key.text()}, {"reason", to_text(removal.why)}});
     const bool counts = is_placeholder && counts_as_slot(known_pod(removal.pod), removal.why);
-    const Outcome outcome = co_await delete_pod(removal.pod, is_placeholder);
+    auto deletion = removal.why == plan::Why::stuck ? wiring_.pods->remove_unbound(removal.pod)
+                                                    : delete_pod(removal.pod, is_placeholder);
+    const Outcome outcome = co_await deletion;
     if (counts && wiring_.metrics != nullptr) wiring_.metrics->count_deletion(removal.why, outcome.ok());
     if (outcome.ok()) continue;
     log_failure("cannot delete a pod", removal.pod.key, outcome);

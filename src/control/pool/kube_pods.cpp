@@ -49,6 +49,16 @@ net::Task<Outcome> KubePods::remove(plan::PodRef pod, bool at_once) {
   co_return outcome_of(co_await client_->remove(kube::pods.object(pod.key), {pod.uid, at_once}, briefly));
 }
 
+net::Task<Outcome> KubePods::remove_unbound(plan::PodRef pod) {
+  const std::string path = kube::pods.object(pod.key);
+  const kube::Answer answer = co_await client_->get(path);
+  if (!answer) co_return outcome_of(answer);
+  const JsonView current = *answer;
+  if (!current["spec"]["nodeName"].view().empty()) co_return Outcome{Kind::refused, "it has found a node"};
+  kube::Client::Deletion deletion{.uid = pod.uid, .version = current["metadata"]["resourceVersion"].string()};
+  co_return outcome_of(co_await client_->remove(path, std::move(deletion), briefly));
+}
+
 net::Task<Outcome> KubePods::nominate(plan::PodRef pod, Name node) {
   const kube::Answer answer = co_await client_->merge_patch(kube::pods.object(pod.key) + "/status",
                                                             manifest::nomination_patch(pod.uid, node.text()), briefly);

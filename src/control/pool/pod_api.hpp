@@ -23,6 +23,8 @@ class PodApi {
   /// `may_exist`: an earlier attempt has failed, so a pod of that name is the one that it made.
   virtual net::Task<Creation> create(plan::NewPod pod, bool may_exist) = 0;
   virtual net::Task<plan::Outcome> remove(plan::PodRef pod, bool at_once) = 0;
+  /// Refused if it has a node, which the cache may not show yet.
+  virtual net::Task<plan::Outcome> remove_unbound(plan::PodRef pod) = 0;
   /// An empty node withdraws the nomination. A pod that is bound needs none.
   virtual net::Task<plan::Outcome> nominate(plan::PodRef pod, Name node) = 0;
   virtual net::Task<plan::Outcome> ungate(plan::PodRef pod) = 0;

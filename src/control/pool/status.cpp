@@ -14,7 +14,9 @@ Condition accepted(const Report& report) {
 
 Condition connected(const Report& report) {
   if (report.connection_problem) return fails("Connected", *report.connection_problem);
-  if (!report.connected) return {"Connected", "Unknown", "NoSession", "there is no session with GitHub"};
+  if (!report.connected)
+    return {"Connected", "Unknown", "NoSession",
+            "there is no session with GitHub: one is being opened, or the operator has stopped"};
   return holds("Connected", "Polling", "polling GitHub for jobs");
 }
 

@@ -24,13 +24,8 @@ struct Promise {
   Name runner;
   /// The ledger's verdict: a pod that will not give way has taken the room.
   bool is_lost = false;
-  /// An earlier process made it, or it took the place of one that was stale.
-  bool is_old = false;
-
-  /// The room may have had no pod for too long for a new offer to stand on it.
-  [[nodiscard]] bool is_stale(Time now) const {
-    return is_old || (cause == Cause::job_ended && now > since + slow_bind_patience);
-  }
+  /// From then on the room may have had no pod for too long for a new offer to stand on it.
+  Time stale_at = since + (cause == Cause::swap ? swap_patience : slow_bind_patience);
 };
 
 /// A slot's room for one pod. It has a tenant or a promise, or neither.

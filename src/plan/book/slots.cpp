@@ -287,7 +287,7 @@ void Book::recover_promises(const Tracked& adopted, Time now) {
     Part& part = slot.parts.at(index);
     const bool is_open = part.tenant == nullptr && (part.next == nullptr || part.next->place() == room.node);
     if (is_open && !room.node.empty() && part.node() != room.node)
-      set_promise(part, Promise{.room = room, .cause = cause, .since = now, .runner = pod.key.name, .is_old = true});
+      set_promise(part, Promise{.room = room, .cause = cause, .since = now, .runner = pod.key.name, .stale_at = now});
   };
   if (adopted.is_placeholder()) return;
   if (adopted.alive() && pod.node.empty())

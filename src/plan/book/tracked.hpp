@@ -183,9 +183,7 @@ struct Tracked {
     return pod.role == model::Role::runner && work.exited_cleanly && !pod.terminating && !leaving();
   }
   /// A new process would take the room that this runner has left for its slot's.
-  [[nodiscard]] bool records_room() const {
-    return pod.finished() && !pod.terminating && pod.protection != model::Protection::none;
-  }
+  [[nodiscard]] bool records_room() const { return pod.finished() && !pod.terminating && !pod.has_given_up_room; }
   [[nodiscard]] bool registered() const { return work.registration == Registration::done; }
   [[nodiscard]] bool has_job() const { return !work.job.empty(); }
   /// A runner that has a job, or could take one.

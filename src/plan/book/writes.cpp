@@ -89,10 +89,10 @@ void Book::begin(const NewPod& pod, Time now) {
   tracked.held_to = pod.held_to.value_or(std::vector<std::string>());
   // A successor may be smaller than the room that it is given.
   Part& part = tracked.slot->parts.at(tracked.part);
-  const bool was_stale = part.promise && part.promise->is_stale(now);
+  const Time stale_at = part.promise ? part.promise->stale_at : Time::max();
   if (tracked.is_successor()) set_promise(part, {});
   review(tracked, now);
-  if (part.promise) part.promise->is_old = was_stale;
+  if (part.promise) part.promise->stale_at = std::min(part.promise->stale_at, stale_at);
 }
 
 void Book::begin(const MakeWay& action, Time now) {
@@ -129,7 +129,8 @@ Tracked* Book::end_write(const PodRef& ref, const Outcome& outcome, Time now) {
   if (tracked == nullptr) return nullptr;
   Writes& writes = tracked->writes;
   // A write that seemed to fail may have worked, and then is not made again.
-  if (outcome.ok() || writes.failed != writes.stage) writes.failures = 0;
+  // A finished runner's writes take turns, and share one back-off.
+  if ((outcome.ok() || writes.failed != writes.stage) && !tracked->pod.finished()) writes.failures = 0;
   writes.failed = outcome.ok() ? Stage::none : writes.stage;
   if (!tracked->leaving()) writes.stage = Stage::none;
   if (!outcome.ok()) back_off(tracked->writes, now);

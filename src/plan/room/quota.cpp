@@ -30,6 +30,14 @@ model::QuotaTraits traits_of(const PoolState& pool, const model::SlotShape& shap
   return traits;
 }
 
+/// `Pod` is a model::Pod or a NewPod.
+template <class Pod>
+model::QuotaTraits traits_of(const PoolState& pool, const model::SlotShape& shape, const Pod& pod) {
+  model::QuotaTraits traits = traits_of(pool, shape, pod.role, pod.purpose);
+  if (pod.has_default_class) traits.priority_class = model::placeholder_class;
+  return traits;
+}
+
 Resources commitment_for(const PoolState& pool, const model::SlotShape& shape, Role placeholder) {
   const model::PodShape& side = side_of(shape, placeholder);
   const Resources charge =
@@ -75,14 +83,13 @@ Resources quota_charge(const PoolState& pool, const NewPod& pod) {
   if (pool.quotas.empty()) return {};
   const model::SlotShape& shape = pool.settings.shapes.at(pod.shape);
   const model::PodShape& side = side_of(shape, pod.role);
-  return with_scopes(pool, model::quota_charge(side.requests, side.limits),
-                     {traits_of(pool, shape, pod.role, pod.purpose)});
+  return with_scopes(pool, model::quota_charge(side.requests, side.limits), {traits_of(pool, shape, pod)});
 }
 
 Resources quota_charge(const PoolState& pool, const model::Pod& pod) {
   const model::SlotShape* shape = pool.settings.shape_or_current(pod.shape);
   const Resources charge = model::quota_charge(pod.requests, pod.limits);
-  return shape != nullptr ? with_scopes(pool, charge, {traits_of(pool, *shape, pod.role, pod.purpose)}) : charge;
+  return shape != nullptr ? with_scopes(pool, charge, {traits_of(pool, *shape, pod)}) : charge;
 }
 
 Resources quota_commitment(const PoolState& pool, const model::SlotShape& shape, Role role, bool scout) {

@@ -199,8 +199,9 @@ Time next_look(const Contender& pool, double size, int lookers, Duration last_wa
   // The next look may cost more than the last.
   constexpr double margin = 1.05;
   const std::chrono::duration<double> cost = (look_time + last_waste) * margin;
-  const auto pause = std::clamp<std::chrono::duration<double>>(
-      cost * ((size * lookers / look_budget) - 1), has_source ? reported_look_pause : 0s, longest_look_pause);
+  const auto pause = std::clamp<std::chrono::duration<double>>(cost * ((size * lookers / look_budget) - 1),
+                                                               has_source ? reported_look_pause : shortest_look_pause,
+                                                               longest_look_pause);
   return sight.since + std::chrono::ceil<Duration>(pause);
 }
 

@@ -124,6 +124,9 @@ class Reader {
         draft_.reached(at.bound.value_or(at.created) + node_cache_lag))
       return Why::unusable;
     if (is_turned_down_for_good(placeholder)) return Why::broken;
+    const bool outranks_swaps =
+        draft_.seeks_with_default_class(placeholder.pod.role) && !placeholder.pod.has_default_class;
+    if (outranks_swaps && placeholder.seeks_room()) return Why::outdated;
     // It has had no right to a successor, and could be counted on in the moment between its end and the news of that.
     if (placeholder.tenure != Tenure::settled && at.started && placeholder.pod.lifetime > 0s &&
         draft_.reached(*at.started + placeholder.pod.lifetime - std::min(cache_lag, placeholder.pod.lifetime / 4)))
@@ -263,7 +266,8 @@ class Reader {
     for (const PartView& part : view_.parts) {
       if (part.grade != Grade::vacant) continue;
       since = std::max(since, part.part->promise->since);
-      awaits_report |= !part.part->promise->is_old && draft_.state.unreported.contains(part.part->promise->runner);
+      awaits_report |=
+          draft_.now < part.part->promise->stale_at && draft_.state.unreported.contains(part.part->promise->runner);
     }
     return {.vacant_since = since,
             .is_unreported = awaits_report && !draft_.reached(since + report_delay) && !draft_.yields(slot_)};

@@ -68,6 +68,17 @@ bool is_due_to_queue(const Draft& draft, const SlotView& slot) {
          (!portion->yields.empty() || !draft.state.available.empty());
 }
 
+/// A squatter is offered as soon as the promise ends, and from then on no new process may find that promise again.
+bool is_off_record(Draft& draft, const SlotView& slot) {
+  constexpr int most_attempts = 5;
+  const auto record = std::ranges::find_if(slot.slot->pods, [](const Tracked* pod) {
+    return pod->has_finished() && pod->records_room() && pod->writes.failures < most_attempts;
+  });
+  if (record == slot.slot->pods.end() || !is_squatted(draft, slot)) return true;
+  give_up_record(draft, **record);
+  return false;
+}
+
 bool fill_vacancies(Draft& draft, const SlotView& slot) {
   if (draft.placeholder_launches <= 0 || !draft.reached(draft.state.reservations.retry_at)) return false;
   Successors successors;
@@ -117,7 +128,7 @@ bool release_if_uncommitted(Draft& draft, SlotView& slot) {
   const Duration longest = draft.state.polls.lifetime() + vacancy_patience;
   const bool is_free = is_uncommitted(draft, slot) ||
                        (draft.crew.jobs_without_runner() == 0 && draft.reached(*spent.vacant_since + longest));
-  return is_free && release(draft, slot, Why::excess);
+  return is_free && is_off_record(draft, slot) && release(draft, slot, Why::excess);
 }
 
 /// The pool's own placeholder is as good a successor as any.

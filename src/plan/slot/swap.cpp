@@ -266,8 +266,9 @@ bool renew(Draft& draft, SlotView& slot) {
     const bool is_outdated = !slot.is<Spent>() && old->pod.shape != slot.shape->id;
     // A claim that its job never used goes back to where any ordinary pod may take it.
     const bool is_claim = !slot.is<Spent>() && old->pod.purpose == Purpose::claim;
-    const bool lacks_protection = slot.is<Secured>() && old->pod.has_default_class && draft.is_protected(old->pod.role);
-    const bool is_wrong = is_outdated || is_claim || lacks_protection;
+    const bool lacks_protection =
+        slot.is<Secured>() && !slot.is_outgoing && old->pod.has_default_class && draft.is_protected(old->pod.role);
+    const bool is_wrong = (is_outdated || is_claim || lacks_protection) && !is_mislabelled(slot);
     if ((!is_wrong && !is_due(draft, *old)) || draft.placeholder_launches <= 0) continue;
     if (is_outdated) why = Why::outdated;
     successors.push_back(placeholder_for(draft, slot, index));

@@ -109,8 +109,7 @@ bool Draft::release(const Tracked& tracked, Why why) {
 
 NewPod Draft::new_placeholder(const Name& slot, std::size_t part, const Name& shape_id) {
   NewPod pod = new_pod(role_for(part), slot, part, shape_id);
-  // The scheduler would give it the room of any swap of a lower priority, nominated or not.
-  pod.has_default_class = world.has_default_class && is_protected(pod.role);
+  pod.has_default_class = seeks_with_default_class(pod.role);
   return pod;
 }
 

@@ -194,6 +194,10 @@ class Draft {
   [[nodiscard]] bool is_open(const Name& node_name, const model::SlotShape* slot, model::Role role) const;
   /// Whether such a placeholder has the class that keeps ordinary pods out.
   [[nodiscard]] bool is_protected(model::Role role) const;
+  /// The scheduler would give a protected one the room of any swap of a lower priority, nominated or not.
+  [[nodiscard]] bool seeks_with_default_class(model::Role role) const {
+    return world.has_default_class && is_protected(role);
+  }
   [[nodiscard]] const model::PlacementSpec& placement(model::Role role) const;
   [[nodiscard]] std::span<const model::Node* const> open_nodes(model::Role role) const {
     return ledger.nodes.open_to(side_of(*shape, role));

@@ -12,15 +12,7 @@ struct Backing {
   int wanted = 0;
 };
 
-/// Stale room is offered anew only once the scheduler can see it.
-bool awaits_successor(const Draft& draft, const SlotView& slot) {
-  return std::ranges::any_of(slot.parts, [&](const PartView& view) {
-    const Tracked* heir = view.part->heir();
-    return view.part->promise && view.part->promise->is_stale(draft.now) && (heir == nullptr || heir->pod.uid.empty());
-  });
-}
-
-Backing find_backing(const Draft& draft) {
+Backing find_backing(Draft& draft) {
   const Stock& stock = draft.stock;
   const Target& target = draft.target;
   int ready = stock.secured;
@@ -57,6 +49,14 @@ bool can_register(Draft& draft) {
 }
 
 }  // namespace
+
+bool awaits_successor(Draft& draft, const SlotView& slot) {
+  return std::ranges::any_of(slot.parts, [&](const PartView& view) {
+    const Tracked* heir = view.part->heir();
+    return view.part->promise && (heir == nullptr || heir->pod.uid.empty()) &&
+           draft.reached(view.part->promise->stale_at);
+  });
+}
 
 Offer make_offer(Draft& draft) {
   const Crew& crew = draft.crew;

@@ -276,18 +276,11 @@ void count_unannounced_jobs(Draft& draft, const Crew& crew) {
   counts.idle_runners -= std::max(0, unannounced);
 }
 
-/// Its pod may wait for GitHub until long after that room has gone to another pool.
-void give_up_record(Draft& draft, const Tracked& runner) {
-  if (!runner.records_room() || !runner.is_hard_to_retire() || !draft.can_write(runner)) return;
-  Mark mark = mark_of(runner);
-  mark.protection = Protection::none;
-  draft.act(runner, std::move(mark));
-}
-
 /// Retires the runner if it has to go, and gives it its place in the crew.
 void muster(Draft& draft, const Tracked& runner, Crew& crew) {
   if (runner.leaving()) return;
-  give_up_record(draft, runner);
+  // Its pod may wait for GitHub until long after that room has gone to another pool.
+  if (runner.records_room() && runner.is_hard_to_retire()) give_up_record(draft, runner);
   auto fate = diagnose(draft, runner);
   if (!fate && runner.work.registration == Registration::unwanted && !runner.has_job()) fate = {Fate::Kind::not_needed};
   if (fate || runner.writes.stage == Writes::Stage::retiring)
@@ -308,6 +301,13 @@ void muster(Draft& draft, const Tracked& runner, Crew& crew) {
 }
 
 }  // namespace
+
+void give_up_record(Draft& draft, const Tracked& runner) {
+  if (!draft.can_write(runner)) return;
+  Mark mark = mark_of(runner);
+  mark.gives_up_room = true;
+  draft.act(runner, std::move(mark));
+}
 
 Protection idle_protection(const Draft& draft, const Name& node_name) {
   if (draft.spec.lifecycle.evict_idle_runners) return Protection::none;

@@ -10,6 +10,8 @@ void judge_nodes(Draft& draft);
 
 /// runners.cpp: retires those that are finished, broken or not needed, and registers and protects the others.
 void tend_runners(Draft& draft);
+/// Keeps a new process from taking the room that this finished runner has left for its slot's.
+void give_up_record(Draft& draft, const Tracked& runner);
 model::Protection idle_protection(const Draft& draft, const Name& node_name);
 /// workers.cpp: for a WorkerPool, takes its place.
 void count_workers(Draft& draft);
@@ -42,6 +44,8 @@ void trade_halves(Draft& draft);
 
 /// offer.cpp
 Offer make_offer(Draft& draft);
+/// Its room has long had no pod, and is offered anew only once the scheduler can see it.
+bool awaits_successor(Draft& draft, const SlotView& slot);
 
 /// claim.cpp: says what the pool holds, wants and lacks, for the allocator.
 void state_claim(Draft& draft);

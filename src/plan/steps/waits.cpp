@@ -62,7 +62,7 @@ void explain_lost_jobs(Draft& draft) {
 
 void explain_lost_nodes(Draft& draft) {
   const Crew& crew = draft.crew;
-  if (draft.plan.room_wait || crew.waiting == 0) return;
+  if (draft.plan.room_wait || (crew.waiting == 0 && draft.plan.offer.total > crew.jobs)) return;
   const auto cut_off = std::ranges::find_if(
       crew.runners, [](const Tracked* runner) { return !runner->has_job() && runner->at.node_lost; });
   if (cut_off != crew.runners.end()) draft.plan.room_wait = {NodeNotReady{(*cut_off)->name(), (*cut_off)->pod.node}};

@@ -52,7 +52,7 @@ void count_workers(Draft& draft) {
     if (worker.pod.role != Role::worker || !worker.alive()) continue;
     ++crew.jobs;
     // It has never run, and the Deployment makes another.
-    if (is_stuck(draft, worker)) draft.release(worker, Why::orphan);
+    if (is_stuck(draft, worker)) draft.release(worker, Why::stuck);
     if (has_room(worker)) crew.runners.push_back(&worker);
   }
   crew.desired = crew.jobs;

@@ -41,12 +41,14 @@ Pod ModelPods::draft(const plan::NewPod& pod) const {
   const Molds& molds = molds_.at(pod.shape);
   Mold* mold = molds.of(pod.role, pod.scout);
   const bool is_claim = pod.purpose == model::Purpose::claim;
+  const Priority priority = pod.has_default_class
+                                ? placeholder_priority
+                                : priority_of((is_claim ? molds.workflow : mold)->shape, !is_runner && !is_claim);
+  api.has_default_class = priority.value == placeholder_priority.value;
   return {.api = std::move(api),
           .mold = mold,
           .pool = pool_,
-          .priority = pod.has_default_class
-                          ? placeholder_priority
-                          : priority_of((is_claim ? molds.workflow : mold)->shape, !is_runner && !is_claim),
+          .priority = priority,
           .held_to = pod.held_to.value_or(std::vector<std::string>()),
           .burst_only = pod.burst_only,
           .avoids_sentries = pod.avoids_sentries};
@@ -73,6 +75,18 @@ net::Task<control::PodApi::Creation> ModelPods::create(plan::NewPod pod, bool ma
 
 net::Task<Outcome> ModelPods::remove(plan::PodRef pod, bool at_once) {
   return write(world_, id_of(pod), [at_once](Cluster& cluster, Pod& it) { cluster.remove(it, Actor::berth, at_once); });
+}
+
+net::Task<Outcome> ModelPods::remove_unbound(plan::PodRef pod) {
+  Call call(world_, [world = world_, id = id_of(pod)] {
+    Pod* it = world->cluster.pod(id);
+    if (it == nullptr) return Outcome{Kind::absent};
+    if (!it->api.node.empty()) return Outcome{Kind::refused, "it has found a node"};
+    world->cluster.remove(*it, Actor::berth, false);
+    return Outcome();
+  });
+  const std::optional<Outcome> reply = co_await call;
+  co_return reply.value_or(no_reply());
 }
 
 net::Task<Outcome> ModelPods::nominate(plan::PodRef pod, Name node) {

@@ -17,6 +17,7 @@ class ModelPods final : public control::PodApi {
 
   net::Task<Creation> create(plan::NewPod pod, bool may_exist) override;
   net::Task<plan::Outcome> remove(plan::PodRef pod, bool at_once) override;
+  net::Task<plan::Outcome> remove_unbound(plan::PodRef pod) override;
   net::Task<plan::Outcome> nominate(plan::PodRef pod, Name node) override;
   net::Task<plan::Outcome> ungate(plan::PodRef pod) override;
   net::Task<plan::Outcome> steer(plan::Steer action) override;
