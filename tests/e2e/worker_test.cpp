@@ -109,6 +109,19 @@ TEST_F(Workers, NewWorkersStartOnTheirOwnWarmRoomAndLeaveOtherPoolsTheirs) {
   EVENTUALLY(names(list(kube::pods)) == before);
 }
 
+TEST_F(Workers, OneThatIsPinnedWhereItCannotRunIsDeleted) {
+  start();
+  add_node("a", 1);
+  apply_workers("{replicas: 1}");
+  EVENTUALLY(count("readyReplicas") == 1);
+  const Words before = names(list(kube::pods));
+  apply(R"({apiVersion: v1, kind: Pod, metadata: {name: stuck, labels: {berth.dev/pool: work, berth.dev/role: worker}},
+    spec: {containers: [{name: c, image: localhost/c}], affinity: {nodeAffinity: {
+      requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [
+        {matchFields: [{key: metadata.name, operator: In, values: [gone]}]}]}}}}})");
+  EVENTUALLY(names(list(kube::pods)) == before);
+}
+
 TEST_F(Workers, HeldWorkersWaitForRoomAndThenOverflow) {
   start();
   add_node("fixed", 2);
