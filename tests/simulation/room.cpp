@@ -149,7 +149,9 @@ void RoomCensus::note_label(const Pod& pod, const Place& place) {
 void RoomCensus::note_departure(const Pod& pod) {
   const bool is_placeholder = model::is_placeholder(pod.api.role);
   const Pod* preemptor = world_->cluster.pod(pod.preemptor);
-  if (!holds_room(pod, {}) || (preemptor != nullptr && is_stranger(*preemptor))) return;
+  // A job's claim may be on its way to a node that has only just been cordoned.
+  if (!holds_room(pod, {.blind_since = world_->now() - swap_time}) || (preemptor != nullptr && is_stranger(*preemptor)))
+    return;
   const bool has_expired = is_placeholder && pod.deleted_by == Actor::nobody;
   const bool was_neglected = has_expired && world_->now() <= absent_until_ + swap_time;
   if (was_neglected) note_loss(place_of(pod));
@@ -175,7 +177,7 @@ void RoomCensus::note_departure(const Pod& pod) {
                             .is_unwatched = world_->now() <= absent_until_,
                             .was_preempted = preemptor != nullptr};
     next_expiry_ = std::min(next_expiry_, vacancy.until);
-    if (!is_placeholder || was_neglected || replaced_.contains(pod.id)) continue;
+    if (!is_placeholder || was_neglected || !holds_room(pod, {}) || replaced_.contains(pod.id)) continue;
     vacancy.release = {*pod.pool, pod.name()};
     unjudged_.push_back(spot);
   }

@@ -128,7 +128,8 @@ bool release_if_uncommitted(Draft& draft, SlotView& slot) {
   const Duration longest = draft.state.polls.lifetime() + vacancy_patience;
   const bool is_free = is_uncommitted(draft, slot) ||
                        (draft.crew.jobs_without_runner() == 0 && draft.reached(*spent.vacant_since + longest));
-  return is_free && is_off_record(draft, slot) && release(draft, slot, Why::excess);
+  // While it waits for that write, nothing else may be released on the strength of it.
+  return is_free && (!is_off_record(draft, slot) || release(draft, slot, Why::excess));
 }
 
 /// The pool's own placeholder is as good a successor as any.
