@@ -78,14 +78,14 @@ Page decode_page(JsonView object) {
 }
 
 JsonObject encode(const Usage& usage) {
-  JsonObject object{{"from", format_time(usage.from)}, {"to", format_time(usage.to)}};
+  JsonObject object{{"from", format_time(usage.from)}, {"to", format_time(usage.to)}, {"partial", usage.is_partial}};
   object["charges"] = encode_all(usage.charges);
   return object;
 }
 
 Usage decode_usage(JsonView object) {
   return {parse_time(object["from"].view()).value_or(Time()), parse_time(object["to"].view()).value_or(Time()),
-          decode_all(object["charges"], decode_charge)};
+          decode_all(object["charges"], decode_charge), object["partial"].boolean()};
 }
 
 JsonObject encode(const Batch& batch) {

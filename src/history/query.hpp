@@ -50,6 +50,8 @@ struct Usage {
   Time from;
   Time to;
   std::vector<Charge> charges;
+  /// More pools were asked about than the reader's tickets may cover.
+  bool is_partial = false;
 };
 
 /// Stored whole or not at all, and only once however often it is sent.

@@ -80,6 +80,8 @@ TEST_F(History, EachJobIsOnRecordWithWhatEndedIt) {
   EXPECT_GT(metric("gha_completed_jobs_total", R"(repository="widgets")"), 0);
   EVENTUALLY(berth({"usage", "-ocsv"}).text.contains("\n(idle),0,"));
   EXPECT_THAT(berth({"usage", "-ocsv"}).text, HasSubstr("\nacme/widgets,4,"));
+  EXPECT_THAT(berth({"usage", "-ojson"}).text, HasSubstr("have been deleted"));
+  EXPECT_THAT(berth({"usage", "-ojson", "--pool", "linux"}).text, Not(HasSubstr("have been deleted")));
 }
 
 TEST_F(History, AWaitIsExplainedBeforeAndAfterTheJobIsTaken) {

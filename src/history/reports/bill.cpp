@@ -107,6 +107,8 @@ Bill make_bill(const Usage& usage, const std::vector<std::string>& by, const Pri
     bill.currency = prices->currency;
     bill.notes = notes_on(usage, *prices);
   }
+  if (usage.is_partial)
+    bill.notes.emplace_back("Pools that have been deleted, or that you may not read, are left out.");
   return bill;
 }
 

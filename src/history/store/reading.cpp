@@ -140,7 +140,8 @@ Usage read_usage(Sql& sql, const Query& query, Time now) {
   const Time since = query.since.value_or(now - Retention::days);
   const Time until = std::max(since, query.until.value_or(now));
   Usage usage{.from = since < first_hour ? Time(std::chrono::floor<days>(since)) : std::chrono::floor<hours>(since),
-              .to = until < first_hour ? Time(std::chrono::ceil<days>(until)) : std::chrono::ceil<hours>(until)};
+              .to = until < first_hour ? Time(std::chrono::ceil<days>(until)) : std::chrono::ceil<hours>(until),
+              .is_partial = query.allowed && query.pool.empty()};
   Filter filter;
   if (const auto pools = pools_for(sql, query)) filter.among("pool", *pools);
   if (!query.repository.empty()) filter.compare("LOWER(repository) =", lowercase(query.repository));
