@@ -32,7 +32,7 @@ enum class Why {
   reclaimed,
   moved,
   orphan,
-  /// A worker that the scheduler will not place. It stays if it has been bound meanwhile.
+  /// A worker that the scheduler will not place.
   stuck
 };
 std::string_view to_text(Why why);
@@ -40,6 +40,8 @@ std::string_view to_text(Why why);
 struct Removal {
   PodRef pod;
   Why why = Why::excess;
+  /// It stays if it has been bound meanwhile, which a silent watch would hide.
+  bool is_for_want_of_a_node = false;
 
   [[nodiscard]] bool is_of_placeholder() const { return why != Why::orphan && why != Why::stuck; }
 };

@@ -222,6 +222,21 @@ TEST(HeldRoom, ASuccessorOutlastsFailedNominationsButNotForEver) {
   EXPECT_THAT(scene.settle(), Contains("delete " + successor + " (broken)"));
 }
 
+TEST(HeldRoom, ASuccessorThatIsGivenUpStaysIfASilentWatchHidItsBinding) {
+  Scene scene;
+  scene.add_slots(1);
+  const std::string successor = begin_renewal(scene);
+  scene.change(successor, [](model::Pod& pod) {
+    pod.unschedulable = model::Refusal("0/1 nodes are available: 1 Insufficient cpu");
+  });
+  const auto decide = [&] { return scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now); };
+  scene.book().finished(std::get<plan::MakeWay>(decide().actions.at(0)), {}, scene.now);
+  scene.now += 1min;
+  const plan::Removal removal = std::get<plan::Release>(decide().actions.at(0)).removal;
+  EXPECT_EQ(removal.pod.key.name, successor);
+  EXPECT_TRUE(removal.is_for_want_of_a_node);
+}
+
 TEST(HeldRoom, AJobWhoseWorkflowRoomAnotherHasTakenIsNoPartOfTheOffer) {
   Scene scene(
       "{containerMode: kubernetes-novolume, reserve: {spare: 1, maxProbe: 0}, workflowTemplate: {spec: {containers: "

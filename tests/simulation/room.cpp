@@ -339,7 +339,8 @@ bool RoomCensus::fits(const Spot& spot, const Vacancy& vacancy, const Options& o
 RoomCensus::Count RoomCensus::count(std::size_t pool, const Options& options) const {
   Count count;
   std::array<int, 2> sides{};
-  // Whether each has a placeholder that stays. A second one is other room, whose label is about to change.
+  // Whether each has a placeholder or a workflow pod that stays. A second one is other room, whose label is about to
+  // change.
   std::map<Place, bool> places;
   const auto note = [&](const Place& place, const Name& node, bool is_single) {
     count.spots.emplace(place, node);
@@ -357,7 +358,7 @@ RoomCensus::Count RoomCensus::count(std::size_t pool, const Options& options) co
       if (pod->pool != pool || !holds_room(*pod, options)) continue;
       const Place place = place_of(*pod);
       const bool is_passing = twins_.contains({pod->id, place.slot}) || replaced_.contains(pod->id);
-      note(place, node.api.name, is_placeholder(pod->api.role) && !is_passing);
+      note(place, node.api.name, (is_placeholder(pod->api.role) || pod->api.role == Role::workflow) && !is_passing);
       if (pod->api.scout) note_other_parts(place, node.api.name);
     }
   }

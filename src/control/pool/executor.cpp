@@ -67,8 +67,8 @@ net::Task<Outcome> Executor::remove(std::vector<plan::Removal> removals) {
     const bool is_placeholder = removal.is_of_placeholder();
     log::debug("deleting a pod", {{"pod", removal.pod.key.text()}, {"reason", to_text(removal.why)}});
     const bool counts = is_placeholder && counts_as_slot(known_pod(removal.pod), removal.why);
-    auto deletion = removal.why == plan::Why::stuck ? wiring_.pods->remove_unbound(removal.pod)
-                                                    : delete_pod(removal.pod, is_placeholder);
+    auto deletion = removal.is_for_want_of_a_node ? wiring_.pods->remove_unbound(removal.pod)
+                                                  : delete_pod(removal.pod, is_placeholder);
     const Outcome outcome = co_await deletion;
     if (counts && wiring_.metrics != nullptr) wiring_.metrics->count_deletion(removal.why, outcome.ok());
     if (outcome.ok()) continue;

@@ -96,7 +96,7 @@ void Draft::act(const Tracked& tracked, Action action) {
 
 Removal Draft::remove(const Tracked& tracked, Why why) {
   acted_on_.insert(tracked.pod.key);
-  return {tracked.ref(), why};
+  return {tracked.ref(), why, (why == Why::broken || why == Why::stuck) && tracked.pod.node.empty()};
 }
 
 bool Draft::release(const Tracked& tracked, Why why) {
