@@ -15,8 +15,9 @@ Statement pending_in_words(const plan::PlaceholdersPending& pending) {
 
 Statement shortage_in_words(const plan::QuotaShortage& shortage) {
   return {std::string(to_text(plan::Reason::quota_exceeded)),
-          formatted("ResourceQuota {} has {} of {} left, and the next placeholder needs {}", shortage.quota,
-                    model::format_quantity(shortage.left), shortage.resource, model::format_quantity(shortage.needed))};
+          formatted("ResourceQuota {} has {} of {} left, and the next {} needs {}", shortage.quota,
+                    model::format_quantity(shortage.left), shortage.resource,
+                    shortage.is_for_worker ? "worker" : "placeholder", model::format_quantity(shortage.needed))};
 }
 
 }  // namespace

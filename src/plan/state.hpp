@@ -100,6 +100,8 @@ struct Memory {
   std::optional<Time> idle_surplus_since;
   std::optional<Time> busy_surplus_since;
   std::optional<Time> overdrawn_since;
+  /// What a WorkerPool's Deployment is asked for. The quotas are committed to all of them.
+  int replicas = 0;
   Suspects suspects;
   Claim claim;
   Served served;

@@ -29,6 +29,8 @@ struct QuotaShortage {
   std::string resource;
   model::Milli left = 0;
   model::Milli needed = 0;
+  /// Else it is for a placeholder.
+  bool is_for_worker = false;
 };
 
 struct VolumePending {

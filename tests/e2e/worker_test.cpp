@@ -109,6 +109,24 @@ TEST_F(Workers, NewWorkersStartOnTheirOwnWarmRoomAndLeaveOtherPoolsTheirs) {
   EVENTUALLY(names(list(kube::pods)) == before);
 }
 
+TEST_F(Workers, LeaveAJobTheQuotaForItsWorkflowPodAndTakeItOnceItIsFree) {
+  start();
+  add_node("a", 32);
+  apply("{apiVersion: v1, kind: ResourceQuota, metadata: {name: few}, spec: {hard: {pods: 5}}}");
+  apply_pool("linux", "{containerMode: kubernetes-novolume, maxRunners: 1}");
+  EVENTUALLY(status("linux", "offered") == 1);
+
+  // The API server sees two placeholders, but the hook's pod will be a third.
+  apply_workers("replicas: 4");
+  EVENTUALLY(state("Scheduled").starts_with("False QuotaExceeded") && count("readyReplicas") == 2);
+  EXPECT_THAT(state("Ready"), HasSubstr("the next worker needs 1"));
+  queue_jobs("linux", 1, "1s", "container: true");
+  expect_all_succeed(1);
+
+  remove(kube::runner_pools, "linux");
+  EVENTUALLY(state("Ready") == "True Ready: 4 of 4 workers ready");
+}
+
 TEST_F(Workers, OneThatIsPinnedWhereItCannotRunIsDeleted) {
   start();
   add_node("a", 1);

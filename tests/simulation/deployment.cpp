@@ -49,7 +49,6 @@ void Deployment::reconcile() {
   auto count = std::ssize(live);
   while (count < replicas_ && world_->add_worker(pool_, true)) ++count;
   refusals_ = count < replicas_ ? refusals_ + 1 : 0;
-  on_status(refusals_ > 0);
   if (refusals_ == 0) return;
   const Duration back_off = std::min<Duration>(1000s, 5ms * (1 << std::min(refusals_, 20)));
   world_->agenda.after(back_off, [this, refusals = refusals_] {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <functional>
+#include <set>
 
 #include "simulate/world.hpp"
 
@@ -11,11 +11,9 @@ class Deployment : public simulate::Watcher {
  public:
   Deployment(simulate::World* world, std::size_t pool);
 
-  /// Called after each attempt to bring the workers to their number.
-  std::function<void(bool was_refused)> on_status;
-
   void scale(int replicas);
   [[nodiscard]] int running() const;
+  [[nodiscard]] bool is_refused() const { return refusals_ > 0; }
   void pod_changed(const simulate::Pod& pod, Change change) override;
 
  private:

@@ -185,9 +185,7 @@ Recipe recipe_for(std::uint64_t seed) {
   for (PoolRecipe& pool : recipe.pools) pool.has_steps = pool.mode != "none" && dice.chance(0.25);
   const double protected_share = one_of(dice, {0.0, 0.0, 0.0, 0.6});
   for (PoolRecipe& pool : recipe.pools) pool.is_protected = dice.chance(protected_share);
-  // Any new pod in the namespace could take a hook's headroom in a quota.
-  const bool has_hooks = std::ranges::any_of(recipe.pools, [](const PoolRecipe& pool) { return pool.mode != "none"; });
-  if (!(recipe.quota_cpus && has_hooks) && dice.chance(0.25)) {
+  if (dice.chance(0.25)) {
     recipe.pools.push_back(
         {.name = "w", .runner_cpus = one_of(dice, {1, 2}), .spare = one_of(dice, {0, 1, 2}), .workers = dice.below(4)});
     recipe.faults.push_back(scaling);

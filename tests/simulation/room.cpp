@@ -64,7 +64,6 @@ void RoomCensus::pod_changed(const Pod& pod, Change change) {
   if (is_intrusion && !pod.api.node.empty()) note_intrusion(pod.api.node);
   if (!pod.pool) return;
   is_outdated_[*pod.pool] = true;
-  if (change == Change::created && pod.api.role == Role::worker && world_->quota) note_quota_taken();
   if (change == Change::created && pod.api.purpose == Purpose::move) twins_.emplace(pod.id, pod.api.slot);
   if (pod.api.role == Role::runner) {
     slots_of_runners_[pod.name()] = pod.api.slot;
@@ -92,13 +91,6 @@ void RoomCensus::pod_changed(const Pod& pod, Change change) {
   if (change != Change::removed) return;
   labels_.erase(pod.id);
   for (auto* pods : {&heirs_, &replaced_, &homeless_}) pods->erase(pod.id);
-}
-
-/// As any new pod in the namespace could, it may have taken what a successor needs.
-void RoomCensus::note_quota_taken() {
-  for (const auto& [spot, vacancy] : vacancies_) {
-    if (vacancy.until != Time::max()) note_intrusion(spot.second);
-  }
 }
 
 void RoomCensus::note_intrusion(const Name& node) {

@@ -113,7 +113,6 @@ class RoomCensus : public simulate::Watcher {
   /// A runner's pod tells a new process where its slot has room.
   [[nodiscard]] bool is_on_record(const Name& slot) const;
   void note_intrusion(const Name& node);
-  void note_quota_taken();
   void note_aim(const simulate::Pod& pod, const Place& place);
   void note_binding(const simulate::Pod& pod, const Place& place);
   void note_label(const simulate::Pod& pod, const Place& place);

@@ -69,12 +69,7 @@ Trial::Trial(Recipe recipe, std::uint64_t seed)
       current_(recipe_.pools) {
   world_.github.asks_first = recipe_.github_asks_first;
   world_.cluster.watch(this);
-  if (recipe_.pools.back().workers) {
-    deployment_.emplace(&world_, records_.size() - 1).on_status = [this](bool was_refused) {
-      if (std::exchange(records_.back().has_replica_failure, was_refused) != was_refused && operator_)
-        operator_->reconfigure(records_.size() - 1);
-    };
-  }
+  if (recipe_.pools.back().workers) deployment_.emplace(&world_, records_.size() - 1);
   if (recipe_.quota_cpus) {
     const model::Resources hard{{"requests.cpu", *recipe_.quota_cpus * model::one_unit}};
     world_.quota.emplace(&world_, &world_.cluster, model::Quota{.key = {"ci", "cpus"}, .hard = hard});
@@ -142,7 +137,7 @@ void Trial::start_operator() {
                                                                                 plan::Plan& plan) mutable {
     if (sabotage) sabotage(pool, plan);
     if (current_[pool].workers && !operator_->watches().is_stale())
-      deployment_->scale(records_[pool].deleting ? 0 : plan::replicas_of(state(pool)).count);
+      deployment_->scale(records_[pool].deleting ? 0 : plan.memory.replicas);
     if (is_told) {
       const model::Statistics jobs = state(pool).statistics.value_or(model::Statistics());
       const std::string summary = formatted(
@@ -225,7 +220,7 @@ void Trial::converge() {
     operator_->fleet().allocator().forget_budget(budget.name);
   world_.cluster.add_node(fixed_node("large", 1000), scenario_.groups.size());
   if (!run_for(longest_recovery, all_ended)) promises_.fail(6, "jobs never ended");
-  run_for(longest_recovery, [&] { return !records_.back().has_replica_failure; });
+  run_for(longest_recovery, [&] { return !deployment_ || !deployment_->is_refused(); });
   run_for(cool_down);
   for (const std::size_t pool : pools) {
     const PoolRecipe& recipe = current_[pool];

@@ -16,6 +16,11 @@ Condition accepted(const WorkerReport& report) {
 
 Condition scheduled(const WorkerReport& report, const plan::PoolState& state, const plan::Plan& plan) {
   if (!report.deployment.failure.empty()) return fails("Scheduled", {"FailedCreate", report.deployment.failure});
+  const auto* shortage = plan.room_wait ? std::get_if<plan::QuotaShortage>(&plan.room_wait->cause) : nullptr;
+  if (shortage != nullptr && shortage->is_for_worker) {
+    const explain::Statement words = explain::in_words(*plan.room_wait);
+    return fails("Scheduled", {words.reason, words.message});
+  }
   int waiting = 0;
   std::string cause;
   for (const plan::Tracked* tracked : state.pods_by_name()) {

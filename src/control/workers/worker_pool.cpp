@@ -137,8 +137,6 @@ void WorkerPool::pass() {
   plan::Settings settings = equipment_.settings(book_.state(), shape_);
   settings.spec = accepted_spec_ ? accepted_spec_ : spec_;
   if (!shape_.empty()) settings.revision = equipment_.blueprints.at(shape_)->revision;
-  // Spare slots must not use up the quota that workers are waiting for.
-  settings.closed = !report_.deployment.failure.empty();
   book_.configure(std::move(settings));
 
   pilot_.decide(view.stale.has_value());
@@ -150,7 +148,7 @@ void WorkerPool::pass() {
     const plan::Replicas replicas = plan::replicas_of(book_.state());
     report_.replicas = replicas.count;
     report_.is_held_back = replicas.is_held_back;
-    wanted_ = manifest::worker_deployment(*accepted_spec_, equipment_.owner, report_.replicas);
+    wanted_ = manifest::worker_deployment(*accepted_spec_, equipment_.owner, book_.state().memory.replicas);
     changed_.notify();
   }
   status_.touch();

@@ -35,6 +35,7 @@ void land(Window& window, bool succeeded) {
 }  // namespace
 
 void Book::commit(const Plan& plan, Time now) {
+  if (plan.memory.replicas != state_.memory.replicas) account_.outdate();
   state_.memory = plan.memory;
   if (plan.recovered) state_.starts = {};
   for (const auto& [id, part] : plan.dropped_promises) {

@@ -92,6 +92,11 @@ Resources quota_charge(const PoolState& pool, const model::Pod& pod) {
   return shape != nullptr ? with_scopes(pool, charge, {traits_of(pool, *shape, pod)}) : charge;
 }
 
+Resources worker_charge(const PoolState& pool) {
+  if (!pool.settings.shapes.contains(pool.settings.shape)) return {};
+  return quota_charge(pool, NewPod{.role = Role::worker, .shape = pool.settings.shape});
+}
+
 Resources quota_commitment(const PoolState& pool, const model::SlotShape& shape, Role role, bool scout) {
   if (pool.quotas.empty()) return {};
   if (!scout)
@@ -134,6 +139,13 @@ QuotaUse quota_use(const PoolState& pool) {
     total.leaving += use.leaving;
     total.awaited += use.awaited;
   }
+  if (pool.memory.replicas == 0 || pool.quotas.empty()) return total;
+  // The Deployment may make the missing ones at any moment.
+  const auto is_worker = [](const auto& entry) {
+    return entry.second.pod.role == Role::worker && entry.second.alive();
+  };
+  const int missing = pool.memory.replicas - static_cast<int>(std::ranges::count_if(pool.pods, is_worker));
+  total.committed += worker_charge(pool).times(std::max(missing, 0));
   return total;
 }
 

@@ -22,6 +22,9 @@ struct QuotaRoom {
 model::Resources quota_charge(const PoolState& pool, const NewPod& pod);
 model::Resources quota_charge(const PoolState& pool, const model::Pod& pod);
 
+/// The same for a worker of the current template. Nothing if that is not known.
+model::Resources worker_charge(const PoolState& pool);
+
 /// What a placeholder commits the quotas to: itself, and the pod that it stands for with its belongings. The hook
 /// creates its pod while the placeholder still exists, and does not try again, so a workflow placeholder needs the room
 /// twice.

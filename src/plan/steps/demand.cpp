@@ -163,7 +163,9 @@ void set_target(Draft& draft) {
   const int members = std::max(crew.desired, crew.size() + crew.launched);
   const int own_most = std::max(0, std::min(limits.ceiling - members, draft.spec.reserve.max.value_or(limits.ceiling)));
   const int warm = std::min(own_most, delayed_peak(draft, std::min(own_most, usual)));
-  const int most = slots_within_quota(draft, std::clamp(limits.allowed - members, 0, warm));
+  // Spare slots must not use up the quota that workers are waiting for.
+  const bool yields_to_workers = draft.quota_shortage && draft.quota_shortage->is_for_worker;
+  const int most = slots_within_quota(draft, yields_to_workers ? 0 : std::clamp(limits.allowed - members, 0, warm));
   target.ahead = std::min(most, usual);
   target.keep = target.owed + most;
   draft.plan.counts.queued = queued;

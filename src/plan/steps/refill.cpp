@@ -10,20 +10,9 @@ namespace {
 using model::Role;
 using Layout = model::SlotShape::Layout;
 
-/// Charges `quotas`, or makes their shortage the pool's wait.
 bool is_within_quota(Draft& draft, std::vector<QuotaRoom>& quotas, const model::SlotShape& shape, Role role,
                      bool whole_slot) {
-  if (quotas.empty()) return true;
-  const model::Resources charge = quota_commitment(draft.state, shape, role, whole_slot);
-  std::vector<QuotaRoom> charged = quotas;
-  if (const auto shortage = charge_quotas(charged, charge)) {
-    draft.quota_shortage = shortage;
-    return false;
-  }
-  // What placeholders on their way out still take would come out of a hook's headroom.
-  if (would_take_headroom(quotas, charge)) return draft.reached(draft.now + quota_lag);
-  quotas = std::move(charged);
-  return true;
+  return quotas.empty() || take_quota(draft, quotas, quota_commitment(draft.state, shape, role, whole_slot));
 }
 
 bool send_scout(Draft& draft, const Name& slot) {
@@ -68,6 +57,18 @@ void pay_for_refill(Draft& draft) {
 }
 
 }  // namespace
+
+bool take_quota(Draft& draft, std::vector<QuotaRoom>& quotas, const model::Resources& charge) {
+  std::vector<QuotaRoom> charged = quotas;
+  if (const auto shortage = charge_quotas(charged, charge)) {
+    draft.quota_shortage = shortage;
+    return false;
+  }
+  // What placeholders on their way out still take would come out of a hook's headroom.
+  if (would_take_headroom(quotas, charge)) return draft.reached(draft.now + quota_lag);
+  quotas = std::move(charged);
+  return true;
+}
 
 bool reserve(Draft& draft, NewPod pod) {
   const Setback& setback = draft.state.reservations;

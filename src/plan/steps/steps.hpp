@@ -33,6 +33,8 @@ int settling_slots(const Draft& draft);
 void refill(Draft& draft);
 /// Reserves the parts that a slot lacks. False if one of them has to wait.
 bool complete(Draft& draft, const SlotView& slot);
+/// Charges `quotas`, or makes their shortage the pool's wait.
+bool take_quota(Draft& draft, std::vector<QuotaRoom>& quotas, const model::Resources& charge);
 /// Launches a placeholder unless a quota, slow start or a back-off is in the way. The first such cause becomes the
 /// pool's wait.
 bool reserve(Draft& draft, NewPod pod);

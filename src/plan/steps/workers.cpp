@@ -44,18 +44,41 @@ bool steer(Draft& draft, const Tracked& worker) {
   return true;
 }
 
+/// The API server cannot see a hook's headroom or the room between two pods, and would let a worker have either. So the
+/// Deployment is asked only for workers that the ledger has quota for.
+void set_replicas(Draft& draft, int ending) {
+  const int wanted = replicas_of(draft.state).count;
+  int& replicas = draft.plan.memory.replicas;
+  const auto& overdrawn_since = draft.state.memory.overdrawn_since;
+  // Or a rollout would lose one more worker for each that is slow to end.
+  if (overdrawn_since && draft.reached(*overdrawn_since + overdraft_patience))
+    replicas = std::min(replicas, draft.crew.jobs + ending);
+  replicas = draft.quotas.empty() ? wanted : std::min(wanted, std::max(replicas, draft.crew.jobs));
+  if (draft.shape == nullptr) return;
+
+  const model::Resources charge = worker_charge(draft.state);
+  while (replicas < wanted && take_quota(draft, draft.quotas, charge)) ++replicas;
+  if (draft.quota_shortage) draft.quota_shortage->is_for_worker = true;
+}
+
 }  // namespace
 
 void count_workers(Draft& draft) {
   Crew& crew = draft.crew;
+  int ending = 0;
   for (const Tracked& worker : draft.pods()) {
-    if (worker.pod.role != Role::worker || !worker.alive()) continue;
+    if (worker.pod.role != Role::worker || worker.pod.finished()) continue;
+    if (!worker.alive()) {
+      ++ending;
+      continue;
+    }
     ++crew.jobs;
     // It has never run, and the Deployment makes another.
     if (is_stuck(draft, worker)) draft.release(worker, Why::stuck);
     if (has_room(worker)) crew.runners.push_back(&worker);
   }
   crew.desired = crew.jobs;
+  set_replicas(draft, ending);
 }
 
 void steer_workers(Draft& draft) {

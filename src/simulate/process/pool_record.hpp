@@ -11,8 +11,6 @@ namespace berth::simulate {
 struct PoolRecord {
   PoolModel model;
   bool deleting = false;
-  /// Its Deployment says that it cannot create a worker.
-  bool has_replica_failure = false;
   /// Its stored revisions, by shape.
   std::map<Name, PoolModel> revisions;
 

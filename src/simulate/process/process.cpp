@@ -96,10 +96,8 @@ void Process::reconfigure(std::size_t pool) {
   PoolRecord& record = *pools_[pool].record;
   const PoolModel& declared = record.model;
   record.revisions.try_emplace(declared.shape.id, declared);
-  plan::Settings settings{.spec = declared.spec,
-                          .shape = declared.shape.id,
-                          .revision = declared.revision,
-                          .closed = record.deleting || record.has_replica_failure};
+  plan::Settings settings{
+      .spec = declared.spec, .shape = declared.shape.id, .revision = declared.revision, .closed = record.deleting};
   for (const auto& [id, revision] : record.revisions) {
     pools_[pool].pods.learn(revision);
     settings.shapes[id] = revision.shape;
