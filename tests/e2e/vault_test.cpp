@@ -7,7 +7,6 @@ namespace berth::e2e {
 namespace {
 
 using testing::Not;
-using testing::StartsWith;
 
 class InVault : public World {
  protected:

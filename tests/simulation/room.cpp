@@ -65,11 +65,7 @@ void RoomCensus::pod_changed(const Pod& pod, Change change) {
   if (!pod.pool) return;
   is_outdated_[*pod.pool] = true;
   if (change == Change::created && pod.api.purpose == Purpose::move) twins_.emplace(pod.id, pod.api.slot);
-  if (pod.api.role == Role::runner) {
-    slots_of_runners_[pod.name()] = pod.api.slot;
-    if (change == Change::created) runners_.emplace(pod.api.slot, &pod);
-    if (change == Change::removed) std::erase_if(runners_, [&](const auto& entry) { return entry.second == &pod; });
-  }
+  if (pod.api.role == Role::runner) note_runner(pod, change);
   const Place place = place_of(pod);
   const bool is_let_go = !place.is_for_runner() && !is_placeholder(pod.api.role) && change == Change::updated &&
                          !pod.api.gated && pod.api.node.empty() && pod.api.nominated_to.empty();
@@ -91,6 +87,12 @@ void RoomCensus::pod_changed(const Pod& pod, Change change) {
   if (change != Change::removed) return;
   labels_.erase(pod.id);
   for (auto* pods : {&heirs_, &replaced_, &homeless_}) pods->erase(pod.id);
+}
+
+void RoomCensus::note_runner(const Pod& runner, Change change) {
+  slots_of_runners_[runner.name()] = runner.api.slot;
+  if (change == Change::created) runners_.emplace(runner.api.slot, &runner);
+  if (change == Change::removed) std::erase_if(runners_, [&](const auto& entry) { return entry.second == &runner; });
 }
 
 void RoomCensus::note_intrusion(const Name& node) {
@@ -328,11 +330,15 @@ bool RoomCensus::fits(const Spot& spot, const Vacancy& vacancy, const Options& o
   return vacancy.cpu <= free;
 }
 
+bool RoomCensus::stays_in(const Pod& pod, const Place& place) const {
+  const bool is_passing = twins_.contains({pod.id, place.slot}) || replaced_.contains(pod.id);
+  return (is_placeholder(pod.api.role) || pod.api.role == Role::workflow) && !is_passing;
+}
+
 RoomCensus::Count RoomCensus::count(std::size_t pool, const Options& options) const {
   Count count;
   std::array<int, 2> sides{};
-  // Whether each has a placeholder or a workflow pod that stays. A second one is other room, whose label is about to
-  // change.
+  // Whether each has a pod that stays. A second one is other room, whose label is about to change.
   std::map<Place, bool> places;
   const auto note = [&](const Place& place, const Name& node, bool is_single) {
     count.spots.emplace(place, node);
@@ -349,8 +355,7 @@ RoomCensus::Count RoomCensus::count(std::size_t pool, const Options& options) co
     for (const Pod* pod : node.pods) {
       if (pod->pool != pool || !holds_room(*pod, options)) continue;
       const Place place = place_of(*pod);
-      const bool is_passing = twins_.contains({pod->id, place.slot}) || replaced_.contains(pod->id);
-      note(place, node.api.name, (is_placeholder(pod->api.role) || pod->api.role == Role::workflow) && !is_passing);
+      note(place, node.api.name, stays_in(*pod, place));
       if (pod->api.scout) note_other_parts(place, node.api.name);
     }
   }

@@ -112,6 +112,7 @@ class RoomCensus : public simulate::Watcher {
   [[nodiscard]] bool is_stranger(const simulate::Pod& pod) const;
   /// A runner's pod tells a new process where its slot has room.
   [[nodiscard]] bool is_on_record(const Name& slot) const;
+  void note_runner(const simulate::Pod& runner, Change change);
   void note_intrusion(const Name& node);
   void note_aim(const simulate::Pod& pod, const Place& place);
   void note_binding(const simulate::Pod& pod, const Place& place);
@@ -125,6 +126,7 @@ class RoomCensus : public simulate::Watcher {
   [[nodiscard]] bool is_open(const simulate::Node& node, bool for_job, const Options& options) const;
   [[nodiscard]] bool holds_room(const simulate::Pod& pod, const Options& options) const;
   [[nodiscard]] bool fits(const Spot& spot, const Vacancy& vacancy, const Options& options) const;
+  [[nodiscard]] bool stays_in(const simulate::Pod& pod, const Place& place) const;
   [[nodiscard]] Count count(std::size_t pool, const Options& options) const;
   [[nodiscard]] bool is_faulty(const Name& node) const;
 

@@ -6,6 +6,14 @@ namespace berth::plan {
 
 using Kind = Footprint::Kind;
 
+namespace {
+
+bool is_for_job(const Part& part) {
+  return part.heir() != nullptr && part.heir()->has_job_priority();
+}
+
+}  // namespace
+
 void Ledger::replace(Footprint& entered, Footprint current, const model::PodShape* shape) {
   if (entered == current) return;
   // In this order a node is not overdrawn in between.
@@ -146,13 +154,11 @@ bool Ledger::judge(const model::Node* node, Account& account) const {
 
   // As the scheduler would choose.
   std::ranges::stable_sort(account.promises, {}, [](const Promised& each) {
-    const Tracked* heir = each.part->heir();
-    return std::tuple(heir == nullptr || !heir->has_job_priority(), heir == nullptr, each.part->promise->since);
+    return std::tuple(!is_for_job(*each.part), each.part->heir() == nullptr, each.part->promise->since);
   });
   model::Resources leaving_and_coming = account.leaving;
   for (const Promised& each : account.promises) {
-    const Tracked* heir = each.part->heir();
-    if (heir != nullptr && !heir->has_job_priority())
+    if (each.part->heir() != nullptr && !is_for_job(*each.part))
       leaving_and_coming += with_pod_slot(each.part->promise->room.requests);
   }
   bool has_changed = false;
@@ -163,8 +169,7 @@ bool Ledger::judge(const model::Node* node, Account& account) const {
     const model::Resources amount = with_pod_slot(promise.room.requests);
     const bool fits = amount.fits_in(free);
     // A pod that the scheduler has set aside may come later than the successors of the placeholders that kept it out.
-    const bool is_in_race = each.part->heir() != nullptr && each.part->heir()->has_job_priority();
-    const model::Resources& in_its_way = is_in_race ? leaving_and_coming : account.leaving;
+    const model::Resources& in_its_way = is_for_job(*each.part) ? leaving_and_coming : account.leaving;
     const bool is_lost = !fits || (promise.is_lost && !(amount + in_its_way).fits_in(free));
     has_changed |= std::exchange(promise.is_lost, is_lost) != is_lost;
     if (!fits) continue;

@@ -178,6 +178,20 @@ bool has_rested(Draft& draft, const Tracked& pod) {
          (pod.pod.purpose == model::Purpose::succeed || draft.reached(*pod.at.running + runner_rest));
 }
 
+/// An idle runner, and a pod of its slot.
+using IdlePod = std::pair<const Tracked*, const Tracked*>;
+
+std::vector<IdlePod> misplaced_idle_pods(Draft& draft) {
+  std::vector<IdlePod> idle;
+  for (const Tracked* runner : draft.crew.runners) {
+    if (!runner->serving() || runner->has_job() || draft.crew.waiting > 0) continue;
+    for (const Tracked* pod : runner->slot->pods) {
+      if (pod->alive() && draft.is_misplaced(*pod)) idle.emplace_back(runner, pod);
+    }
+  }
+  return idle;
+}
+
 }  // namespace
 
 void keep_node_quiet(const Draft& draft, NewPod& pod) {
@@ -231,13 +245,7 @@ void move_idle_room(Draft& draft) {
     has_leftover |= !is_wanted && slot.is_misplaced;
     if (is_wanted && slot.is_misplaced && slot.is<Secured>() && can_move(draft, slot)) slots.push_back(&slot);
   }
-  std::vector<std::pair<const Tracked*, const Tracked*>> idle;
-  for (const Tracked* runner : crew.runners) {
-    if (!runner->serving() || runner->has_job() || crew.waiting > 0 || has_leftover) continue;
-    for (const Tracked* pod : runner->slot->pods) {
-      if (pod->alive() && draft.is_misplaced(*pod)) idle.emplace_back(runner, pod);
-    }
-  }
+  const auto idle = has_leftover ? std::vector<IdlePod>() : misplaced_idle_pods(draft);
   if ((slots.empty() && idle.empty()) || draft.has_moves || draft.shape == nullptr) return;
   if (!draft.reached(memory.next_look_at)) return;
   memory.next_look_at = draft.now + look_spacing;
