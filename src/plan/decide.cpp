@@ -9,6 +9,13 @@ namespace berth::plan {
 namespace {
 
 /// In the flow in which GitHub asks first, the pool takes only what its offer covers.
+/// Silence confirms a count only if GitHub has had a poll on which to correct it.
+bool is_count_doubted(Draft& draft) {
+  const PoolState& state = draft.state;
+  return state.fall_doubted_until != Time() &&
+         !draft.reached(std::max(state.fall_doubted_until, state.polls.open_since().value_or(draft.now) + Polls::echo));
+}
+
 void acquire_jobs(Draft& draft) {
   const PoolState& state = draft.state;
   const Acquisition& last = state.acquisition;
@@ -17,7 +24,7 @@ void acquire_jobs(Draft& draft) {
   const int assigned = state.statistics->assigned_jobs;
   const int taken = assigned + discounted_jobs(state) + last.uncounted_jobs_to_keep(assigned, draft.now);
   const int count = std::min(count_of(state.available), draft.plan.offer.total - taken);
-  if (count <= 0 || !draft.reached(state.fall_doubted_until)) return;
+  if (count <= 0 || is_count_doubted(draft)) return;
   draft.plan.actions.emplace_back(
       Acquire{.requests = {state.available.begin(), state.available.begin() + count}, .assigned = assigned});
 }

@@ -61,8 +61,19 @@ TEST_F(Acquisitions, WaitWhileTheCountHasFallenWithoutAnyJobEnding) {
   scene.settle();
   tell(assignment_of_the_first_job(2));
   scene.hear(0, 0);
+  scene.book().polls().open({2, 2}, scene.now);
   EXPECT_THAT(scene.after(plan::doubt_time - 1ms), Not(acquires));
   EXPECT_THAT(scene.after(1ms), acquires);
+}
+
+TEST_F(Acquisitions, DoNotTakeSilenceForAnAnswerWhileNoPollIsOpen) {
+  scene.settle();
+  tell(assignment_of_the_first_job(2));
+  scene.hear(0, 0);
+  EXPECT_THAT(scene.after(plan::doubt_time * 2), Not(acquires));
+  scene.book().polls().open({2, 2}, scene.now);
+  EXPECT_THAT(scene.settle(), Not(acquires));
+  EXPECT_THAT(scene.after(plan::Polls::echo), acquires);
 }
 
 TEST_F(Acquisitions, DoNotTrustTheEndsInASessionsFirstMessage) {

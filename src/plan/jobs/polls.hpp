@@ -64,6 +64,11 @@ class Polls {
   /// The highest total that GitHub could act on since the last call.
   int take_highest_total(Time now);
 
+  /// When the open poll began. Unset between two.
+  [[nodiscard]] std::optional<Time> open_since() const {
+    return polls_.empty() || polls_.back().ended ? std::nullopt : std::optional(polls_.back().opened);
+  }
+
   [[nodiscard]] int last_total() const { return last_total_; }
   [[nodiscard]] Time raised_at() const { return raised_at_; }
 
