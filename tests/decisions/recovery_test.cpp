@@ -147,6 +147,28 @@ TEST(Polls, OneThatWasAbandonedCountsForAsLongAsAnyHasBeenSeenToLast) {
   EXPECT_FALSE(polls.may_swallow(now + 92s));
 }
 
+TEST(Polls, OneThatFailsDoesNotEndTheOfferBeforeIt) {
+  plan::Polls polls;
+  const Time now;
+  polls.open({.total = 3, .backed = 3}, now);
+  polls.end(plan::Polls::End::message, now);
+  polls.open({}, now + 5s);
+  polls.end(plan::Polls::End::failed, now + 5s);
+  EXPECT_EQ(polls.exposure(now + 20s), 3);
+  polls.open({}, now + 20s);
+  EXPECT_EQ(polls.exposure(now + 22s), 0);
+}
+
+TEST(JobsThatAnEarlierProcessTook, KeepTheirSlotsAlthoughMaxRunnersHasFallenMeanwhile) {
+  Scene scene("{maxRunners: 1}");
+  scene.add_slots(3);
+  scene.book().lose_session();
+  scene.book().polls().inherit(1, scene.now);
+  scene.hear(3, 0);
+  scene.settle();
+  EXPECT_EQ(scene.book().state().memory.jobs, 3);
+}
+
 TEST(Stranding, OnlyJobsFromAnOfferOfZeroThatFreeRoomDoesNotDrawAreTold) {
   const Time start;
   plan::Stranding never_zero;

@@ -166,7 +166,11 @@ void Promises::check_acquisition(std::size_t pool) {
 }
 
 void Promises::check_hand_back(simulate::JobId job, std::size_t pool) {
-  const bool had_no_runner = world_->now() < pools_[pool].broken_until + longest_back_off;
+  const Json status = status_of(pool);
+  const bool cannot_register =
+      world_->mishaps.failed_call > 0 &&
+      JsonView(status)["conditions"].find("type", "Ready")["reason"].view() == "RegistrationFailed";
+  const bool had_no_runner = cannot_register || world_->now() < pools_[pool].broken_until + longest_back_off;
   if (pools_[pool].excused_jobs() == 0 && allowance(pool) == 0 && !had_no_runner)
     fail(2, formatted("job {} was taken back although {} had room for it", job, name_of(pool)));
 }
@@ -176,8 +180,8 @@ void Promises::check_ending(simulate::JobId job, std::size_t pool, Ending ending
   pools_[pool].starved_since.reset();
   for (PoolWatch& watch : pools_) watch.blocked_since.reset();
   if (ending == Ending::succeeded) return;
-  const bool has_cause =
-      (ending != Ending::runner_lost && pools_[pool].excused_jobs() > 0) || pools_[pool].deaths-- > 0;
+  const bool lacks_room = pools_[pool].excused_jobs() > 0 || room_->is_quota_overdrawn();
+  const bool has_cause = (ending != Ending::runner_lost && lacks_room) || pools_[pool].deaths-- > 0;
   if (!has_cause) fail(6, formatted("job {} failed because of Berth", job));
 }
 

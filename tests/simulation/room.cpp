@@ -66,6 +66,7 @@ void RoomCensus::pod_changed(const Pod& pod, Change change) {
   is_outdated_[*pod.pool] = true;
   if (change == Change::created && pod.api.purpose == Purpose::move) twins_.emplace(pod.id, pod.api.slot);
   if (pod.api.role == Role::runner) note_runner(pod, change);
+  if (pod.api.role == Role::worker && world_->quota) note_worker(pod, change);
   const Place place = place_of(pod);
   const bool is_let_go = !place.is_for_runner() && !is_placeholder(pod.api.role) && change == Change::updated &&
                          !pod.api.gated && pod.api.node.empty() && pod.api.nominated_to.empty();
@@ -95,9 +96,26 @@ void RoomCensus::note_runner(const Pod& runner, Change change) {
   if (change == Change::removed) std::erase_if(runners_, [&](const auto& entry) { return entry.second == &runner; });
 }
 
+/// A Deployment does not wait for a worker to go before it makes the next, and the quota counts both.
+void RoomCensus::note_worker(const Pod& worker, Change change) {
+  if (worker.api.terminating) ending_workers_.try_emplace(worker.id);
+  if (change == Change::removed)
+    ending_workers_[worker.id].counted_until = world_->now() + simulate::Quota::longest_release;
+  if (change != Change::created) return;
+  std::erase_if(ending_workers_, [&](const auto& entry) { return entry.second.counted_until < world_->now(); });
+  for (auto& [id, ending] : ending_workers_) ending.is_replaced = true;
+}
+
+bool RoomCensus::is_quota_overdrawn() const {
+  return std::ranges::any_of(ending_workers_ | std::views::values, [&](const EndingWorker& worker) {
+    return worker.is_replaced && world_->now() <= worker.counted_until;
+  });
+}
+
 void RoomCensus::note_intrusion(const Name& node) {
+  const Time noticed_at = intruded_at_[node] = std::max(world_->now(), absent_until_);
   Time& until = faulty_until_[node];
-  until = std::max(until, std::max(world_->now(), absent_until_) + poll_life);
+  until = std::max(until, noticed_at + poll_life);
 }
 
 /// Room that a pod is on its way to is its slot's until the pod is bound, or for a swap's time after it has given up.
@@ -115,7 +133,12 @@ void RoomCensus::note_aim(const Pod& pod, const Place& place) {
   if (!has_aim) return;
   aims_[pod.id] = spot;
   Vacancy& vacancy = vacancies_.try_emplace(spot, Vacancy{.since = world_->now()}).first->second;
+  const bool is_new = vacancy.until != Time::max();
   vacancy = {.cpu = pod.api.requests.cpu(), .since = vacancy.since, .until = Time::max()};
+  // The room may have come and gone again before Berth could hear of that.
+  const auto intruded = intruded_at_.find(spot.second);
+  const bool is_fresh = intruded != intruded_at_.end() && world_->now() <= intruded->second + swap_time;
+  if (is_new && is_fresh && !fits(spot, vacancy, {})) note_loss(place);
 }
 
 void RoomCensus::note_binding(const Pod& pod, const Place& place) {
@@ -254,13 +277,18 @@ bool RoomCensus::is_faulty(const Name& node) const {
   return until != faulty_until_.end() && world_->now() <= until->second;
 }
 
-bool RoomCensus::update() {
-  expire();
+void RoomCensus::doubt_vacancies() {
   for (auto& [spot, vacancy] : vacancies_) {
+    if (vacancy.until != Time::max() && is_quota_overdrawn()) note_intrusion(spot.second);
     if (vacancy.is_doubtful || vacancy.until == Time::max() || !is_faulty(spot.second)) continue;
     vacancy.is_doubtful = true;
     is_outdated_[spot.first.pool] = true;
   }
+}
+
+bool RoomCensus::update() {
+  expire();
+  doubt_vacancies();
   bool has_changed = false;
   for (std::size_t pool = 0; pool < now_.size(); ++pool) {
     if (!is_outdated_[pool]) continue;

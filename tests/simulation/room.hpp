@@ -55,6 +55,8 @@ class RoomCensus : public simulate::Watcher {
   [[nodiscard]] int injured_in(std::size_t pool) const;
   /// Whether a fault has taken the room between two steps of that runner's job.
   [[nodiscard]] bool has_lost_step_room(const Name& runner) const;
+  /// A worker has been made while the one that it replaces is still counted.
+  [[nodiscard]] bool is_quota_overdrawn() const;
   /// Its slots' parts, with their nodes.
   [[nodiscard]] std::set<std::string> places_of(std::size_t pool) const;
   /// False if the victim had got into the preemptor's room.
@@ -94,6 +96,10 @@ class RoomCensus : public simulate::Watcher {
     bool is_doubtful = false;
     bool is_lost = false;
   };
+  struct EndingWorker {
+    Time counted_until = Time::max();
+    bool is_replaced = false;
+  };
   struct Count {
     int jobs = 0;
     std::set<Spot> spots;
@@ -113,6 +119,7 @@ class RoomCensus : public simulate::Watcher {
   /// A runner's pod tells a new process where its slot has room.
   [[nodiscard]] bool is_on_record(const Name& slot) const;
   void note_runner(const simulate::Pod& runner, Change change);
+  void note_worker(const simulate::Pod& worker, Change change);
   void note_intrusion(const Name& node);
   void note_aim(const simulate::Pod& pod, const Place& place);
   void note_binding(const simulate::Pod& pod, const Place& place);
@@ -122,6 +129,7 @@ class RoomCensus : public simulate::Watcher {
   /// Whether a fault has taken a part of the same slot.
   [[nodiscard]] bool has_lost(const Place& place, Time since) const;
   void expire();
+  void doubt_vacancies();
   void heal();
   [[nodiscard]] bool is_open(const simulate::Node& node, bool for_job, const Options& options) const;
   [[nodiscard]] bool holds_room(const simulate::Pod& pod, const Options& options) const;
@@ -149,6 +157,7 @@ class RoomCensus : public simulate::Watcher {
   std::map<Name, std::size_t> injured_;
   /// Pods of such slots that were let go with no room.
   std::set<simulate::PodId> homeless_;
+  std::map<simulate::PodId, EndingWorker> ending_workers_;
   /// Placeholders that were made to move a slot, with that slot.
   std::set<std::pair<simulate::PodId, Name>> twins_;
   std::vector<Count> now_ = std::vector<Count>(world_->scenario->pools.size());
@@ -159,6 +168,8 @@ class RoomCensus : public simulate::Watcher {
   /// By node: until when a loss there is a fault's doing, and when it was last closed.
   std::map<Name, Time> faulty_until_;
   std::map<Name, Time> closed_at_;
+  /// By node: when an operator could first see the last stranger there.
+  std::map<Name, Time> intruded_at_;
   std::set<const simulate::Node*> relabelled_;
   Time absent_until_;
   Time dead_until_;

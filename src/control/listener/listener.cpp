@@ -187,7 +187,8 @@ net::Task<std::optional<Listener::Polled>> Listener::poll() {
                   format_duration(std::chrono::ceil<std::chrono::seconds>(polls.lifetime()))));
   }
   if (!result || !*result) doubted_.notify();
-  polls.end(!result || !*result ? End::abandoned : (**result ? End::message : End::expired), net::now());
+  const End unanswered = result ? End::failed : End::abandoned;
+  polls.end(!result || !*result ? unanswered : (**result ? End::message : End::expired), net::now());
   wiring_.on_change();
   co_return result;
 }

@@ -18,10 +18,14 @@ void Polls::end(End how, Time now) {
   if (polls_.empty() || polls_.back().ended) return;
   Poll& poll = polls_.back();
   poll.ended = now;
-  poll.abandoned = how == End::abandoned;
-  if (how != End::abandoned) longest_ = std::max(longest_, now - poll.opened);
+  poll.abandoned = how == End::abandoned || how == End::failed;
+  if (!poll.abandoned) longest_ = std::max(longest_, now - poll.opened);
   if (how == End::expired) ++expiries_;
-  if (how != End::abandoned) return;
+  if (!poll.abandoned) return;
+  // It has not told of the jobs that earlier offers brought.
+  for (Poll& earlier : polls_) {
+    if (how == End::failed && earlier.replaced == poll.opened) earlier.replaced.reset();
+  }
   // It outlasts all earlier polls, so those with no higher offer add nothing.
   const auto adds_nothing = [&](const Poll& other) {
     return !other.inherited && other.backed <= poll.backed && other.total <= poll.total;

@@ -33,7 +33,7 @@ class Polls {
   /// The least time between two restarts of a poll whose offer has changed.
   static constexpr Duration restart_spacing = 500ms;
 
-  enum class End { message, expired, abandoned };
+  enum class End { message, expired, abandoned, failed };
 
   void open(Offer offer, Time now);
   void end(End how, Time now);

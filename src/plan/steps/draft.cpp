@@ -96,14 +96,18 @@ void Draft::act(const Tracked& tracked, Action action) {
 
 Removal Draft::remove(const Tracked& tracked, Why why) {
   acted_on_.insert(tracked.pod.key);
-  return {tracked.ref(), why, (why == Why::broken || why == Why::stuck) && tracked.pod.node.empty()};
+  return {tracked.ref(), why};
 }
 
 bool Draft::release(const Tracked& tracked, Why why) {
   if (!can_write(tracked)) return false;
   if (tracked.seeks_room() && why != Why::excess)
     plan.memory.unserved_waits.emplace(tracked.pod.role, tracked.waiting_since());
-  plan.actions.emplace_back(Release{remove(tracked, why)});
+  Removal removal = remove(tracked, why);
+  const bool is_awaited =
+      why == Why::stuck || (tracked.is_placeholder() && tracked.is_successor() && !tracked.pod.gated);
+  removal.is_for_want_of_a_node = is_awaited && tracked.pod.node.empty();
+  plan.actions.emplace_back(Release{std::move(removal)});
   return true;
 }
 

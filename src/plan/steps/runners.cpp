@@ -142,7 +142,10 @@ int count_jobs(Draft& draft, Crew& crew, int busy) {
   crew.presumed_ended = state.statistics->assigned_jobs - jobs;
   const int runners = crew.size() - crew.strays;
   // What was taken is finished, even by a pool that has since been paused or made smaller.
-  const int credible = std::max({draft.limits.ceiling, runners, state.polls.exposure(draft.now), state.memory.jobs});
+  // An earlier process may have offered any of the slots.
+  const int offered = state.polls.has_unknown_offers(draft.now) ? count_of(state.slots) : 0;
+  const int credible =
+      std::max({draft.limits.ceiling, runners, offered, state.polls.exposure(draft.now), state.memory.jobs});
   draft.plan.memory.jobs = draft.limits.ceiling == 0 ? jobs : std::min(jobs, credible);
   return draft.plan.memory.jobs;
 }
