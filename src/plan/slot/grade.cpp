@@ -153,7 +153,8 @@ class Reader {
     }
     if (pod->pod.purpose == Purpose::move && !pod->at.running) draft_.note_failed_move();
     const Part& part = slot_.parts.at(pod->part);
-    is_broken_ |= flaw == Why::broken && part.tenant == nullptr;
+    // A successor may have been bound unseen, so the other parts wait for the outcome of its deletion.
+    is_broken_ |= flaw == Why::broken && part.tenant == nullptr && !pod->is_successor();
     return nullptr;
   }
 
