@@ -458,6 +458,24 @@ TEST_F(Sharing, APoolThatNoNodeFitsLeavesItsBudgetToTheOthers) {
   EXPECT_THAT(mean_jobs(2min)[0], DoubleNear(9, 0.2));
 }
 
+TEST_F(Sharing, AJobThatNoNodeFitsClearsNoneAndAnotherPoolStarts) {
+  recipe.node_cpus = {6};
+  add_pool(1, webhook).min_runners = 1;
+  PoolRecipe& too_large = add_pool(1, formatted("{} share: {{priority: 1}},", webhook));
+  too_large.mode = "kubernetes-novolume";
+  too_large.workflow_cpus = 3;
+  too_large.has_steps = true;
+  too_large.spare = 0;
+  PoolRecipe& fitting = add_pool(1);
+  fitting.mode = "kubernetes-novolume";
+  fitting.workflow_cpus = 3;
+  queue(1, 1s, 60);
+  const simulate::JobId first = queue(2, 2min);
+  const simulate::JobId second = queue(2, 2min);
+  start();
+  EXPECT_LT(std::max(wait_of(first), wait_of(second)), 120);
+}
+
 TEST_F(Sharing, APoolThatGivesSomeRoomUpKeepsTheRestAsItsJobsEnd) {
   recipe.node_cpus.assign(12, 12);
   for (const int cpus : {2, 8, 11}) {

@@ -83,6 +83,8 @@ class Search {
     const Duration patience = pools_[pool].spec().reserve.reclaim_after;
     if (!claim.shortage || patience == 0s || found >= std::min(claim.shortage->slots, most_slots_at_once))
       return std::nullopt;
+    // No clearing could give it a whole slot, and each would undo another pool's.
+    if (!turf_->ground(pool).fits && claim.working == 0) return std::nullopt;
     const bool has_waited = now_ >= claim.shortage->since + patience;
     if (found < claim.owed) return Request{.rank = 1, .reach = has_waited ? Kind::job : Kind::spare};
     const Hand::Step* step = hands_[pool].step_of(claim.held + found + 1);
