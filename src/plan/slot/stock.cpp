@@ -124,10 +124,11 @@ bool restore(Draft& draft, SlotView& slot) {
 bool release_if_uncommitted(Draft& draft, SlotView& slot) {
   const Spent& spent = std::get<Spent>(slot.state);
   if (!spent.vacant_since || spent.is_unreported || is_due_to_queue(draft, slot)) return false;
-  // It is offered again only for a job that waits, so no poll stands on it for longer.
+  // It is offered again only for a job that waits. A later poll may stand on it all the same, if newer room has gone.
   const Duration longest = draft.state.polls.lifetime() + vacancy_patience;
-  const bool is_free = is_uncommitted(draft, slot) ||
-                       (draft.crew.jobs_without_runner() == 0 && draft.reached(*spent.vacant_since + longest));
+  const bool is_exposed = draft.state.polls.exposure(draft.now) >= room_in_hand(draft.stock);
+  const bool is_free = is_uncommitted(draft, slot) || (draft.crew.jobs_without_runner() == 0 && !is_exposed &&
+                                                       draft.reached(*spent.vacant_since + longest));
   // While it waits for that write, nothing else may be released on the strength of it.
   return is_free && (!is_off_record(draft, slot) || release(draft, slot, Why::excess));
 }
