@@ -33,6 +33,12 @@ bool RoomCensus::is_stranger(const Pod& pod) const {
   return !pod.pool || (pod.api.role == Role::worker && pod.api.pinned_to.empty()) || homeless_.contains(pod.id);
 }
 
+bool RoomCensus::shows_intrusion(const Pod& pod, Change change) const {
+  if (is_stranger(pod)) return change == Change::bound && pod.priority.value > simulate::placeholder_priority.value;
+  const Pod* preemptor = world_->cluster.pod(pod.preemptor);
+  return preemptor != nullptr && is_stranger(*preemptor);
+}
+
 bool RoomCensus::is_on_record(const Name& slot) const {
   const auto [first, last] = runners_.equal_range(slot);
   return std::any_of(first, last, [](const auto& entry) {
@@ -57,11 +63,7 @@ void RoomCensus::node_changed(const simulate::Node& node, Change change) {
 
 void RoomCensus::pod_changed(const Pod& pod, Change change) {
   if (change == Change::bound || change == Change::vacated) is_outdated_.assign(now_.size(), true);
-  const Pod* preemptor = world_->cluster.pod(pod.preemptor);
-  const bool is_intrusion = !is_stranger(pod)
-                                ? preemptor != nullptr && is_stranger(*preemptor)
-                                : change == Change::bound && pod.priority.value > simulate::placeholder_priority.value;
-  if (is_intrusion && !pod.api.node.empty()) note_intrusion(pod.api.node);
+  if (shows_intrusion(pod, change) && !pod.api.node.empty()) note_intrusion(pod.api.node);
   if (!pod.pool) return;
   is_outdated_[*pod.pool] = true;
   if (change == Change::created && pod.api.purpose == Purpose::move) twins_.emplace(pod.id, pod.api.slot);

@@ -116,6 +116,7 @@ class RoomCensus : public simulate::Watcher {
   [[nodiscard]] int parts_of(std::size_t pool) const { return world_->scenario->pools[pool].shape.workflow_pods + 1; }
   /// Somebody else's pod, or one of Berth's that goes wherever any ordinary pod would.
   [[nodiscard]] bool is_stranger(const simulate::Pod& pod) const;
+  [[nodiscard]] bool shows_intrusion(const simulate::Pod& pod, Change change) const;
   /// A runner's pod tells a new process where its slot has room.
   [[nodiscard]] bool is_on_record(const Name& slot) const;
   void note_runner(const simulate::Pod& runner, Change change);
