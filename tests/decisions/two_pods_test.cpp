@@ -422,5 +422,33 @@ TEST(TwoPods, AStepThatCameAndWentUnseenLeavesItsRoomToTheNext) {
   EXPECT_EQ(scene.promises(), 1);
 }
 
+TEST(ThreePods, TheHalfThatIsFurthestOnIsKeptForATakenJob) {
+  constexpr std::string_view pod = "{{spec: {{containers: [{{name: {}, resources: {{requests: {{cpu: {}}}}}}}]}}}}";
+  Scene scene(
+      formatted("{{containerMode: kubernetes-novolume, reserve: {{spare: 1, containerSteps: true}}, template: {}, "
+                "workflowTemplate: {}}}",
+                std::format(pod, "runner", 1), std::format(pod, "job", 2)));
+  scene.configure(formatted("{{share: {{priority: 1}}, template: {}}}", std::format(pod, "runner", 2)), "other");
+  for (const std::string slot : {"far", "near"}) {
+    scene.add({.name = slot + "-runner", .slot = slot});
+    scene.add(
+        {.name = slot + "-job", .role = Role::workflow_placeholder, .node = slot == "far" ? "a" : "", .slot = slot});
+    scene.add({.name = slot + "-step", .role = Role::workflow_placeholder, .node = "", .slot = slot});
+    scene.change(slot + "-step", [](model::Pod& step) { step.for_steps = true; });
+  }
+  for (const char* runner : {"r1", "r2"})
+    scene.add({.name = runner, .role = Role::runner, .serves = "job", .pool = "other"});
+  scene.add({.name = "waiting", .node = "", .pool = "other"});
+  scene.hear(1, 0);
+  scene.hear(2, 2, "other");
+  scene.book("other").set_demand({.queued = 5});
+  for (int second = 0; second < 60; ++second) {
+    scene.after(1s, "other");
+    ASSERT_THAT(scene.settle(), Not(Contains(StartsWith("delete far-job")))) << "after " << second << " s";
+  }
+  const auto& portion = scene.book().state().grant.portion;
+  EXPECT_TRUE(portion && !portion->clearings.empty());
+}
+
 }  // namespace
 }  // namespace berth::decisions

@@ -57,6 +57,10 @@ bool has_room_for(const Slot& slot, model::Role role) {
                              [](const Part& part) { return !part.node().empty(); });
 }
 
+int parts_with_room(const Slot& slot) {
+  return static_cast<int>(std::ranges::count_if(slot.parts, [](const Part& part) { return !part.node().empty(); }));
+}
+
 class Search {
  public:
   Search(std::span<const Contender> pools, std::span<const Hand> hands, const Turf* turf, const Ledger* ledger,
@@ -160,7 +164,19 @@ class Search {
     if (occupant.kind > request.reach) return false;
     if (is_half && !turf_->ground(occupant.pool).fits) return left > 0;
     const int kept = hands_[occupant.pool].slots_before(request.rank);
-    return left > (is_half ? std::max(claim.owed, kept - claim.held) : kept);
+    if (!is_half) return left > kept;
+    const int kept_halves = std::max(claim.owed, kept - claim.held);
+    return left > kept_halves && !is_among_furthest_on(occupant, kept_halves);
+  }
+
+  /// A slot of three parts would never be completed if its pool could keep just any half in its place.
+  [[nodiscard]] bool is_among_furthest_on(const Occupant& half, int count) const {
+    const int parts = parts_with_room(*half.slot);
+    const auto is_as_far = [&](const Slot* other) {
+      return other != half.slot && other->runner() == nullptr && parts_with_room(*other) == parts &&
+             !yielded_.contains(other);
+    };
+    return parts > 1 && std::ranges::count_if(pools_[half.pool].state->active, is_as_far) < count;
   }
 
   [[nodiscard]] bool is_due(const Occupant& occupant) const {
