@@ -90,7 +90,7 @@ TEST_F(Needs, AVolumeForOnePodRunsJobsInTurn) {
   add_cache("ReadWriteOncePod", "east");
   apply_cached_pool();
   expect_room_for("linux", 1);
-  EXPECT_THAT(explained("linux"), HasSubstr("ReadWriteOncePod"));
+  EVENTUALLY(explained("linux").contains("ReadWriteOncePod"));
 }
 
 TEST_F(Needs, AMissingStorageClassIsNamedAndHoldsUpNobody) {

@@ -109,18 +109,19 @@ TEST_F(Workers, NewWorkersStartOnTheirOwnWarmRoomAndLeaveOtherPoolsTheirs) {
   EVENTUALLY(names(list(kube::pods)) == before);
 }
 
-TEST_F(Workers, LeaveAJobTheQuotaForItsWorkflowPodAndTakeItOnceItIsFree) {
+TEST_F(Workers, LeaveAJobTheQuotaForItsNextPodAndTakeItOnceItIsFree) {
   start();
   add_node("a", 32);
   apply("{apiVersion: v1, kind: ResourceQuota, metadata: {name: few}, spec: {hard: {pods: 5}}}");
   apply_pool("linux", "{containerMode: kubernetes-novolume, maxRunners: 1}");
-  EVENTUALLY(status("linux", "offered") == 1);
+  queue_jobs("linux", 1, "1h", "container: true");
+  EVENTUALLY(decoded("linux", "workflow").size() == 1 && decoded("linux", "workflow-placeholder").empty());
 
-  // The API server sees two placeholders, but the hook's pod will be a third.
+  // The API server sees two pods, but the hook may make a third at any moment.
   apply_workers("replicas: 4");
-  EVENTUALLY(state("Scheduled").starts_with("False QuotaExceeded") && count("readyReplicas") == 2);
-  EXPECT_THAT(state("Ready"), HasSubstr("the next worker needs 1"));
-  queue_jobs("linux", 1, "1s", "container: true");
+  EVENTUALLY(state("Ready").contains("the next worker needs 1") && count("readyReplicas") == 2);
+  EXPECT_THAT(state("Scheduled"), testing::StartsWith("False QuotaExceeded"));
+  control("/jobs/finish");
   expect_all_succeed(1);
 
   remove(kube::runner_pools, "linux");
