@@ -8,7 +8,6 @@
 namespace berth::plan {
 namespace {
 
-/// In the flow in which GitHub asks first, the pool takes only what its offer covers.
 /// Silence confirms a count only if GitHub has had a poll on which to correct it.
 bool is_count_doubted(Draft& draft) {
   const PoolState& state = draft.state;
@@ -16,6 +15,7 @@ bool is_count_doubted(Draft& draft) {
          !draft.reached(std::max(state.fall_doubted_until, state.polls.open_since().value_or(draft.now) + Polls::echo));
 }
 
+/// In the flow in which GitHub asks first, the pool takes only what its offer covers.
 void acquire_jobs(Draft& draft) {
   const PoolState& state = draft.state;
   const Acquisition& last = state.acquisition;

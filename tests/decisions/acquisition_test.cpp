@@ -23,9 +23,8 @@ class Acquisitions : public testing::Test {
   }
 
   /// Leaves the call under way.
-  plan::Acquire begin() { return std::get<plan::Acquire>(decide().actions.back()); }
+  plan::Acquire begin() { return std::get<plan::Acquire>(scene.decide().actions.back()); }
 
-  plan::Plan decide() { return scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now); }
   int jobs_counted() { return scene.book().state().statistics.value_or(model::Statistics()).assigned_jobs; }
 
   Scene scene{"{maxRunners: 3, reserve: {shrinkDelay: 0s}}"};
@@ -170,7 +169,7 @@ TEST_F(Acquisitions, LeaveRoomForAJobThatOnlySeemsToHaveEnded) {
   tell({frozen, {{.kind = Kind::started, .request_id = 9, .runner_name = "r1"}}});
   tell({frozen, {{.kind = Kind::completed, .request_id = 9, .runner_name = "r1"}}});
   EXPECT_EQ(jobs_counted(), 0);
-  const plan::Plan plan = decide();
+  const plan::Plan plan = scene.decide();
   EXPECT_EQ(plan.offer.total, 2);
   EXPECT_THAT(std::get<plan::Acquire>(plan.actions.back()).requests, ElementsAre(1));
 }

@@ -167,10 +167,7 @@ TEST(BadNodes, SlotsThereDoNotKeepATakenJobFromRoomThatAnotherHasLeft) {
   scene.add_slots(2);
   scene.settle();
   scene.after(2s);
-  scene.change("r2", [](model::Pod& pod) {
-    pod.exit_code = 0;
-    pod.phase = Phase::succeeded;
-  });
+  scene.finish("r2");
   scene.add({.name = "squatter", .node = "b", .pool = "second"});
   scene.hear(1, 0);
   EXPECT_THAT(scene.after(2s), Contains(HasSubstr("runner on b")));

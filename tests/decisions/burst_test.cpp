@@ -98,7 +98,7 @@ TEST(Delay, OnlyAsManyPlaceholdersAreReplacedAsANewNodeHasRoomFor) {
   fill(scene);
   scene.settle();
   scene.add_node({"b", {{"kubernetes.io/hostname", "host-b"}, {"spot", ""}}}, "{cpu: 2, memory: 64Gi, pods: 110}");
-  const plan::Plan plan = scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now);
+  const plan::Plan plan = scene.decide();
   EXPECT_EQ(
       std::ranges::count_if(plan.actions, [](const auto& it) { return std::holds_alternative<plan::Release>(it); }), 2);
 }

@@ -28,7 +28,7 @@ class AForgottenRunner : public testing::Test {
   /// Leaves the call under way.
   plan::Retire begin_to_retire() {
     scene.now += 30s;
-    return std::get<plan::Retire>(scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now).actions.at(0));
+    return std::get<plan::Retire>(scene.decide().actions.at(0));
   }
 
   void bind() {

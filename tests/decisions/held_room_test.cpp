@@ -20,18 +20,11 @@ std::string pool_of(int cpus) {
 }
 
 /// Runner r1 ends its job.
-void finish_job(Scene& scene) {
-  scene.change("r1", [](model::Pod& pod) {
-    pod.phase = Phase::succeeded;
-    pod.exit_code = 0;
-  });
-}
-
 /// The successor of s1, on node a, which the cache has not shown.
 plan::NewPod create_successor(Scene& scene) {
   scene.change("s1", [](model::Pod& pod) { pod.lifetime = 1min; });
   scene.now += 50s;
-  const plan::Plan plan = scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now);
+  const plan::Plan plan = scene.decide();
   const auto& swap = std::get<plan::Swap>(plan.actions.at(0));
   const plan::NewPod& successor = swap.successors.at(0);
   scene.remove("s1");
@@ -45,6 +38,15 @@ std::string begin_renewal(Scene& scene) {
   const plan::NewPod successor = create_successor(scene);
   scene.show(successor.name);
   return successor.name;
+}
+
+/// The same, once the scheduler has found no room for it.
+std::string turn_down_renewal(Scene& scene) {
+  std::string successor = begin_renewal(scene);
+  scene.change(successor, [](model::Pod& pod) {
+    pod.unschedulable = model::Refusal("0/1 nodes are available: 1 Insufficient cpu");
+  });
+  return successor;
 }
 
 TEST(Statistics, ThoseOfTheMessageBeforeGiveAnEndedJobNoSecondRunner) {
@@ -148,7 +150,7 @@ TEST(HeldRoom, ARunnerOfAForgottenTemplateLeavesItsRoomToOneThatFits) {
     scene.configure(pool_of(cpus));
     scene.hear(1, 1);
     scene.settle();
-    finish_job(scene);
+    scene.finish("r1");
     scene.hear(1, 0);
     EXPECT_THAT(scene.settle(), Contains("create runner on a").Times(cpus <= 2 ? 1 : 0)) << cpus;
   }
@@ -162,7 +164,7 @@ TEST(HeldRoom, AJobOfAForgottenTemplateLeavesNoRoomOnTwoNodesToOneThatNeedsOne) 
     scene.add({.name = "r1-workflow", .role = Role::workflow, .node = node, .serves = "r1"});
     scene.change("r1", [](model::Pod& pod) { pod.shape = "forgotten"; });
     scene.remove("r1-workflow");
-    finish_job(scene);
+    scene.finish("r1");
     scene.hear(1, 0);
     EXPECT_THAT(scene.settle(), Contains("create runner on a").Times(node == "a" ? 1 : 0)) << node;
   }
@@ -173,7 +175,7 @@ TEST(HeldRoom, AnOutdatedIntruderStaysWhileAnOfferMayStandOnIt) {
   scene.configure(pool_of(1), "rival");
   scene.add({.name = "r1", .role = Role::runner, .serves = "job", .pool = "rival"});
   scene.book().polls().open({.total = 1, .backed = 1}, scene.now);
-  finish_job(scene);
+  scene.finish("r1");
   scene.add_slots(1);
   scene.configure(pool_of(2));
   EXPECT_THAT(scene.settle(), ElementsAre("create runner-placeholder"));
@@ -194,27 +196,20 @@ TEST(HeldRoom, APlaceholderThatHasJustBeenBoundDoesNotTimeOut) {
 TEST(HeldRoom, ASuccessorThatIsTurnedDownIsNominatedOnce) {
   Scene scene;
   scene.add_slots(1);
-  const std::string successor = begin_renewal(scene);
-  scene.change(successor, [](model::Pod& pod) {
-    pod.unschedulable = model::Refusal("0/1 nodes are available: 1 Insufficient cpu");
-  });
-  const plan::Plan plan = scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now);
+  turn_down_renewal(scene);
+  const plan::Plan plan = scene.decide();
   const auto& action = std::get<plan::MakeWay>(plan.actions.at(0));
   EXPECT_EQ(action.nomination, "a");
   scene.book().finished(action, {}, scene.now);
-  EXPECT_THAT(scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now).actions, IsEmpty());
+  EXPECT_THAT(scene.decide().actions, IsEmpty());
 }
 
 TEST(HeldRoom, ASuccessorOutlastsFailedNominationsButNotForEver) {
   Scene scene;
   scene.add_slots(1);
-  const std::string successor = begin_renewal(scene);
-  scene.change(successor, [](model::Pod& pod) {
-    pod.unschedulable = model::Refusal("0/1 nodes are available: 1 Insufficient cpu");
-  });
-  const auto decide = [&] { return scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now); };
+  const std::string successor = turn_down_renewal(scene);
   for (const Duration pause : {500ms, 1000ms, 2000ms, 4000ms, 8000ms, 16000ms}) {
-    const plan::Plan plan = decide();
+    const plan::Plan plan = scene.decide();
     EXPECT_EQ(plan.offer.total, 1);
     scene.book().finished(std::get<plan::MakeWay>(plan.actions.at(0)), {plan::Outcome::Kind::failed}, scene.now);
     scene.now += pause;
@@ -225,14 +220,10 @@ TEST(HeldRoom, ASuccessorOutlastsFailedNominationsButNotForEver) {
 TEST(HeldRoom, ASuccessorThatIsGivenUpStaysIfASilentWatchHidItsBinding) {
   Scene scene;
   scene.add_slots(1);
-  const std::string successor = begin_renewal(scene);
-  scene.change(successor, [](model::Pod& pod) {
-    pod.unschedulable = model::Refusal("0/1 nodes are available: 1 Insufficient cpu");
-  });
-  const auto decide = [&] { return scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now); };
-  scene.book().finished(std::get<plan::MakeWay>(decide().actions.at(0)), {}, scene.now);
+  const std::string successor = turn_down_renewal(scene);
+  scene.book().finished(std::get<plan::MakeWay>(scene.decide().actions.at(0)), {}, scene.now);
   scene.now += 1min;
-  const plan::Removal removal = std::get<plan::Release>(decide().actions.at(0)).removal;
+  const plan::Removal removal = std::get<plan::Release>(scene.decide().actions.at(0)).removal;
   EXPECT_EQ(removal.pod.key.name, successor);
   EXPECT_TRUE(removal.is_for_want_of_a_node);
 }
@@ -364,9 +355,8 @@ TEST_F(Starved, RoomThatIsBeingClearedIsNotOfferedAgainWhileItIsRenewed) {
   ASSERT_LT(offer, 8);
   for (int slot = 1; slot <= 8; ++slot)
     scene_.change(formatted("o{}", slot), [](model::Pod& pod) { pod.lifetime = 11s; });
-  const auto decide = [&] { return scene_.fleet->plan({"ci", "other"}, false, scene_.now, scene_.now); };
-  ASSERT_TRUE(std::holds_alternative<plan::Swap>(decide().actions.at(0)));
-  EXPECT_LE(decide().offer.total, offer);
+  ASSERT_TRUE(std::holds_alternative<plan::Swap>(scene_.decide("other").actions.at(0)));
+  EXPECT_LE(scene_.decide("other").offer.total, offer);
 }
 
 TEST_F(Starved, SlippingIntoAnothersHeldRoomCostsNoPlaceInLine) {

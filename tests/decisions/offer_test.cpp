@@ -122,7 +122,7 @@ TEST(Stock, APlaceholderIsRenewedInItsOwnRoomAndTheOfferHasNoGap) {
   EXPECT_THAT(scene.after(6min - 1s), IsEmpty());
   EXPECT_EQ(scene.last.wake_at, scene.now + 1s);
   scene.now += 1s;
-  const plan::Plan renewal = scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now);
+  const plan::Plan renewal = scene.decide();
   const auto& swap = std::get<plan::Swap>(renewal.actions.at(0));
   EXPECT_EQ(swap.predecessors.at(0).why, plan::Why::renewed);
   EXPECT_EQ(swap.successors.at(0).node, "a");
@@ -184,10 +184,7 @@ TEST(Stock, TheRoomOfARunnerThatEndedIsHeldWhileGitHubCountsAJobForIt) {
   Scene scene("paused: true");
   scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
   scene.hear(1, 1);
-  scene.change("r1", [](model::Pod& pod) {
-    pod.phase = Phase::succeeded;
-    pod.exit_code = 0;
-  });
+  scene.finish("r1");
   scene.settle();
   EXPECT_EQ(scene.promises(), 1);
   EXPECT_THAT(scene.after(plan::vacancy_patience),

@@ -25,10 +25,7 @@ TEST(RoomWhoseSuccessorsAreRefused, IsNeitherOfferedNorReservedForLong) {
   Scene scene("{maxRunners: 1, reserve: {spare: 1}}");
   scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
   scene.book().polls().open({.total = 1, .backed = 1}, scene.now);
-  scene.change("r1", [](model::Pod& pod) {
-    pod.exit_code = 0;
-    pod.phase = Phase::succeeded;
-  });
+  scene.finish("r1");
   const plan::Outcome refusal{plan::Outcome::Kind::over_quota, "exceeded quota"};
   const auto refuse_pod = [&](const auto& action, const plan::NewPod& pod) {
     scene.book().created(pod, {}, refusal, scene.now);
@@ -37,7 +34,7 @@ TEST(RoomWhoseSuccessorsAreRefused, IsNeitherOfferedNorReservedForLong) {
   const Overloaded refuse{[&](const plan::Swap& it) { refuse_pod(it, it.successors.at(0)); },
                           [&](const plan::Reserve& it) { refuse_pod(it, it.pod); }, [](const auto&) {}};
   for (const Time end = scene.now + 20s; scene.now < end; scene.now += 100ms) {
-    scene.last = scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now);
+    scene.last = scene.decide();
     for (const plan::Action& action : scene.last.actions) {
       std::visit(refuse, action);
     }

@@ -81,10 +81,7 @@ TEST(ANewProcess, DoesNotReviveRoomThatAFinishedRunnerGaveUpWhileItWaitedForGitH
   Scene scene("reserve: {spare: 0}");
   scene.runners_are_busy = true;
   scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
-  scene.change("r1", [](model::Pod& pod) {
-    pod.exit_code = 0;
-    pod.phase = Phase::succeeded;
-  });
+  scene.finish("r1");
   scene.settle();
   scene.after(2s);
   scene.after(2s);
@@ -98,13 +95,10 @@ TEST(ANewProcess, DoesNotTakeBackRoomThatAnotherPoolHasBegunToOffer) {
   scene.configure("{}", "second");
   scene.crowd(7);
   scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
-  scene.change("r1", [](model::Pod& pod) {
-    pod.exit_code = 0;
-    pod.phase = Phase::succeeded;
-  });
+  scene.finish("r1");
   scene.add({.name = "squatter", .pool = "second"});
   scene.now += 2s;
-  const plan::Plan first = scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now);
+  const plan::Plan first = scene.decide();
   EXPECT_THAT(first.dropped_promises, IsEmpty());
   const plan::Mark mark = std::get<plan::Mark>(first.actions.at(0));
   EXPECT_TRUE(mark.gives_up_room);

@@ -92,6 +92,13 @@ void Scene::show(const std::string& name) {
   put(pod);
 }
 
+void Scene::finish(const std::string& runner) {
+  change(runner, [](model::Pod& pod) {
+    pod.phase = Phase::succeeded;
+    pod.exit_code = 0;
+  });
+}
+
 void Scene::remove(const std::string& name) {
   pods_.erase(name);
   fleet->forget_pod({"ci", name}, now);
@@ -222,7 +229,7 @@ Words Scene::settle(const std::string& pool) {
   Words done;
   for (int round = 0; round < 100; ++round) {
     expect_true_quota_use(*fleet);
-    last = fleet->plan({"ci", pool}, stale, now, now);
+    last = decide(pool);
     expect_true_quota_use(*fleet);
     if (last.actions.empty() && last.dropped_promises.empty()) return done;
     for (const plan::Action& action : last.actions) carry_out(action, pool, done);

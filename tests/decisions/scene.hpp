@@ -55,6 +55,8 @@ class Scene {
   void change(const std::string& name, const std::function<void(model::Pod&)>& edit);
   /// The cache shows a pod that a plan has made, and that the scheduler has not got to.
   void show(const std::string& name);
+  /// The runner exits cleanly.
+  void finish(const std::string& runner);
   void remove(const std::string& name);
   void hear(int assigned, int running, const std::string& pool = "linux");
   /// Another pod takes this many of node a's 8 CPUs.
@@ -65,6 +67,8 @@ class Scene {
   void restart();
   plan::Book& book(const std::string& pool = "linux") { return fleet->book({"ci", pool}); }
 
+  /// One decision, none of which is carried out.
+  plan::Plan decide(const std::string& pool = "linux") const { return fleet->plan({"ci", pool}, stale, now, now); }
   /// Decides until there is nothing left to do at this moment.
   Words settle(const std::string& pool = "linux");
   Words after(Duration delay, const std::string& pool = "linux");

@@ -15,23 +15,12 @@ void contest(Scene& scene, int own_pods) {
   scene.add({.name = "other", .node = "", .pool = "rival"});
 }
 
-void finish(Scene& scene, const std::string& runner) {
-  scene.change(runner, [](model::Pod& pod) {
-    pod.phase = Phase::succeeded;
-    pod.exit_code = 0;
-  });
-}
-
 void let_rival_in(Scene& scene) {
   scene.change("other", [](model::Pod& pod) {
     pod.node = "a";
     pod.phase = Phase::running;
     pod.unschedulable = {};
   });
-}
-
-plan::Plan decide(Scene& scene) {
-  return scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now);
 }
 
 TEST(Swap, OnAContestedNodeTheRunnerIsNominatedBeforeItsPlaceholderGoesAndUngatedAfter) {
@@ -77,7 +66,7 @@ TEST(Swap, AtAFullQuotaASuccessorWaitsRatherThanTakeTheHeadroomOfAHook) {
     scene.settle();
     scene.fleet->observe(model::Quota{.key = {"ci", "q"}, .hard = {{"pods", pods * model::one_unit}}});
     scene.hear(2, 1);
-    EXPECT_EQ(std::get<plan::Swap>(decide(scene).actions.at(0)).order,
+    EXPECT_EQ(std::get<plan::Swap>(scene.decide().actions.at(0)).order,
               pods == 6 ? plan::Swap::Order::guarded_slow : plan::Swap::Order::direct);
   }
 }
@@ -88,7 +77,7 @@ TEST(Swap, NoRunnerIsUngatedWhileANeighboursPredecessorIsStillThere) {
   contest(scene, 2);
   scene.hear(2, 0);
   for (int launch = 0; launch < 2; ++launch) {
-    const auto swap = std::get<plan::Swap>(decide(scene).actions.at(0));
+    const auto swap = std::get<plan::Swap>(scene.decide().actions.at(0));
     scene.book().created(swap.successors.at(0), swap.successors.at(0).name, {}, scene.now);
     scene.book().finished(swap, {}, scene.now);
     scene.show(swap.successors.at(0).name);
@@ -106,7 +95,7 @@ TEST(Swap, ANewProcessFinishesOneThatWasCutShortAtAnyStep) {
     scene.add_slots(1);
     contest(scene, 1);
     scene.hear(1, 0);
-    const plan::NewPod runner = std::get<plan::Swap>(decide(scene).actions.at(0)).successors.at(0);
+    const plan::NewPod runner = std::get<plan::Swap>(scene.decide().actions.at(0)).successors.at(0);
     scene.book().created(runner, runner.name, {}, scene.now);
     scene.show(runner.name);
     if (was_deleted) {
@@ -127,7 +116,7 @@ TEST(Promises, AFinishedJobsRoomIsOfferedOnceAndASquatterGivesWayEvenAfterAResta
     scene.hear(1, 1);
     scene.settle();
     scene.book().polls().open(scene.last.offer, scene.now);
-    finish(scene, "r1");
+    scene.finish("r1");
     let_rival_in(scene);
     EXPECT_THAT(scene.after(10s), ElementsAre("create runner-placeholder"))
         << "the finished runner is the record of that room";
@@ -157,9 +146,9 @@ TEST(Promises, AFinishedRunnerStaysUntilItsSuccessorsExist) {
   Scene scene("maxRunners: 1");
   scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
   scene.book().polls().open({1, 1}, scene.now);
-  finish(scene, "r1");
+  scene.finish("r1");
   scene.now += plan::vacancy_patience;
-  const auto swap = std::get<plan::Swap>(decide(scene).actions.at(0));
+  const auto swap = std::get<plan::Swap>(scene.decide().actions.at(0));
   EXPECT_THAT(scene.settle(), IsEmpty());
   scene.book().created(swap.successors.at(0), swap.successors.at(0).name, {}, scene.now);
   EXPECT_THAT(scene.settle(), ElementsAre("retire r1 (Finished)"));
@@ -169,11 +158,11 @@ TEST(Promises, RoomThatHasLongHadNoPodIsOfferedOnlyOnceItsSuccessorExists) {
   Scene scene("maxRunners: 1");
   scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
   scene.book().polls().open({1, 1}, scene.now);
-  finish(scene, "r1");
+  scene.finish("r1");
   scene.now += 40s;
-  const plan::Plan filling = decide(scene);
+  const plan::Plan filling = scene.decide();
   EXPECT_EQ(filling.offer.total, 0);
-  EXPECT_EQ(decide(scene).offer.total, 0);
+  EXPECT_EQ(scene.decide().offer.total, 0);
   const auto swap = std::get<plan::Swap>(filling.actions.at(0));
   scene.book().created(swap.successors.at(0), swap.successors.at(0).name, {}, scene.now);
   scene.settle();
@@ -184,7 +173,7 @@ TEST(Promises, ASquatterGetsTheRoomOnceNoPollOffersIt) {
   Scene scene("reserve: {spare: 0}");
   scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
   contest(scene, 1);
-  finish(scene, "r1");
+  scene.finish("r1");
   let_rival_in(scene);
   scene.hear(0, 0);
   EXPECT_THAT(scene.after(plan::report_delay), ElementsAre("retire r1 (Finished)"));
@@ -197,7 +186,7 @@ TEST(Promises, ANewcomerThatFitsBesideOneIsOfferedOnceItsSuccessorIsBound) {
   scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
   contest(scene, 2);
   scene.book().polls().open({1, 1}, scene.now);
-  finish(scene, "r1");
+  scene.finish("r1");
   let_rival_in(scene);
   scene.settle("rival");
   EXPECT_EQ(scene.last.offer.total, 0) << "it may be in the way by its ports or its affinity";
@@ -213,7 +202,7 @@ TEST(Promises, AForeignPodTakesTheOneThatItLandsInAndNoSettledPlaceholdersRoom) 
   contest(scene, 2);
   let_rival_in(scene);
   scene.settle("rival");
-  finish(scene, "r1");
+  scene.finish("r1");
   scene.crowd(7);
   scene.hear(1, 0);
   EXPECT_THAT(scene.after(10s),
@@ -227,7 +216,7 @@ TEST(Promises, ABystanderThatARunnerPreemptsGetsItsRoomBackFromTheSquatter) {
   scene.add_slots(2);
   scene.crowd(6);
   scene.hear(1, 0);
-  const plan::NewPod runner = std::get<plan::Swap>(decide(scene).actions.at(0)).successors.at(0);
+  const plan::NewPod runner = std::get<plan::Swap>(scene.decide().actions.at(0)).successors.at(0);
   scene.remove("s1");
   scene.book().created(runner, runner.name, {}, scene.now);
   scene.configure("{}", "rival");
@@ -246,7 +235,7 @@ TEST(Claims, TheWorkflowRoomGetsTheJobsPriorityWithItsRunnerAndLosesItAfter) {
   EXPECT_THAT(scene.settle(),
               ElementsAre("delete s1 (claimed)", "delete w1 (claimed)", "create runner on a", "create claim on a"));
   scene.book().polls().open({1, 1}, scene.now);
-  finish(scene, scene.made.at(0).name);
+  scene.finish(scene.made.at(0).name);
   scene.hear(0, 0);
   scene.after(10s);
   for (const auto& [name, tracked] : scene.book().state().pods) EXPECT_EQ(tracked.pod.purpose, model::Purpose::succeed);
@@ -261,7 +250,7 @@ TEST(Claims, ANewProcessKnowsTheRoomOfAWorkflowPodThatHasGone) {
   scene.hear(1, 1);
   scene.settle();
   scene.remove("r1-workflow");
-  finish(scene, "r1");
+  scene.finish("r1");
   scene.hear(1, 0);
   scene.restart();
   EXPECT_THAT(scene.after(10s), testing::IsSupersetOf({"create runner on a", "create claim on b"}));
@@ -272,16 +261,16 @@ TEST(Promises, ANewProcessOffersRoomThatItHasRecoveredOnlyOnceAPodHoldsIt) {
   scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
   scene.hear(1, 1);
   scene.settle();
-  finish(scene, "r1");
+  scene.finish("r1");
   scene.hear(0, 0);
   scene.restart();
   scene.book().polls().inherit(1, scene.now);
-  const plan::Plan first = decide(scene);
+  const plan::Plan first = scene.decide();
   EXPECT_EQ(first.offer.total, 0);
   ASSERT_FALSE(first.actions.empty());
   const plan::NewPod successor = std::get<plan::Swap>(first.actions.front()).successors.front();
   scene.book().created(successor, successor.name, {}, scene.now);
-  EXPECT_EQ(decide(scene).offer.total, 1);
+  EXPECT_EQ(scene.decide().offer.total, 1);
 }
 
 TEST(Promises, ASquatterGoesBeforeItsDeadlineCanEndItUnseen) {
@@ -291,7 +280,7 @@ TEST(Promises, ASquatterGoesBeforeItsDeadlineCanEndItUnseen) {
   scene.hear(1, 1);
   scene.settle();
   scene.book().polls().open(scene.last.offer, scene.now);
-  finish(scene, "r1");
+  scene.finish("r1");
   let_rival_in(scene);
   scene.change("other", [&](model::Pod& pod) {
     pod.started = scene.now;
@@ -322,7 +311,7 @@ TEST(Swap, ARunnerGetsItsClaimAlthoughItsFinishedPredecessorIsStillOnRecord) {
   for (const std::string name : {"r1", "r2"}) {
     scene.add({.name = name, .role = Role::runner, .serves = name == "r1" ? "job" : "", .slot = "s"});
     scene.change(name, [](model::Pod& pod) { pod.rooms = {{"a", blueprint_of(two_pods).shape.workflow.requests}}; });
-    if (name == "r1") finish(scene, name);
+    if (name == "r1") scene.finish(name);
   }
   scene.hear(1, 0);
   scene.restart();

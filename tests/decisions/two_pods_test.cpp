@@ -1,4 +1,4 @@
-// Slots of two pods, and pools that share too little room.
+// Slots of two pods.
 #include "base/text.hpp"
 #include "explain/words.hpp"
 #include "tests/decisions/scene.hpp"
@@ -46,13 +46,12 @@ TEST(TwoPods, SteeringThatFailsIsTriedAgainWithinFourSeconds) {
   take_a_job(scene);
   scene.settle();
   add_gated(scene, "r1-workflow", Role::workflow);
-  const auto decide = [&] { return scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now); };
-  const auto way = std::get<plan::MakeWay>(decide().actions.at(0));
+  const auto way = std::get<plan::MakeWay>(scene.decide().actions.at(0));
   scene.remove("w1");
   scene.book().finished(way, {}, scene.now);
   scene.change("r1-workflow", [](model::Pod& pod) { pod.nominated_to = "b"; });
   for (int attempt = 0; attempt < 10; ++attempt, scene.now += 4s) {
-    const plan::Plan plan = decide();
+    const plan::Plan plan = scene.decide();
     ASSERT_THAT(plan.actions, ElementsAre(testing::VariantWith<plan::Steer>(testing::_))) << attempt;
     scene.book().finished(std::get<plan::Steer>(plan.actions[0]), {plan::Outcome::Kind::failed}, scene.now);
     EXPECT_EQ(plan.offer.total, 1);
@@ -253,7 +252,7 @@ TEST(TwoPods, OnOneNodeHalvesOnDifferentNodesMakeNoSlot) {
   scene.add_node({.name = "b"});
   scene.add_slots(1);
   scene.add({.name = "w1", .role = Role::workflow_placeholder, .node = "b"});
-  EXPECT_EQ(scene.fleet->plan({"ci", "linux"}, false, scene.now, scene.now).offer.total, 0);
+  EXPECT_EQ(scene.decide().offer.total, 0);
 }
 
 TEST(TwoPods, OnOneNodeAHalfGetsNoPartnerOnceThatNodeIsClosed) {
@@ -350,51 +349,6 @@ TEST(TwoPods, AScoutThatIsToYieldIsStillSplitForATakenJob) {
   EXPECT_THAT(scene.settle(), Contains(HasSubstr("runner on a")));
 }
 
-TEST(Sharing, IdleSpareGivesWayToTheLongestWaitingPool) {
-  constexpr std::string_view whole_node =
-      "{reserve: {spare: 0, maxProbe: 0}, template: {spec: {containers: [{name: runner, resources: {requests: {cpu: "
-      "8}}}]}}}";
-  Scene scene("reserve: {spare: 2}");
-  scene.add_slots(2);
-  for (const char* pool : {"second", "first"}) {
-    scene.configure(whole_node, pool);
-    scene.hear(1, 0, pool);
-    scene.after(1s, pool);
-  }
-  EXPECT_THAT(scene.after(8s), IsEmpty());
-
-  EXPECT_THAT(scene.after(2s, "second"), ElementsAre("create runner-placeholder on a"));
-  EXPECT_THAT(scene.settle("first"), IsEmpty());
-  EXPECT_THAT(scene.settle(), UnorderedElementsAre("delete s1 (reclaimed)", "delete s2 (reclaimed)",
-                                                   "create runner-placeholder", "create runner-placeholder"))
-      << "a node autoscaler should see that the spares are still wanted";
-  EXPECT_EQ(scene.last.offer.total, 0);
-}
-
-TEST(Sharing, ABacklogGetsAsMuchIdleSpareAsItHasJobsFor) {
-  Scene scene("reserve: {spare: 7}");
-  scene.add_slots(7);
-  scene.settle();
-  scene.configure("reserve: {spare: 0}", "busy");
-  scene.book("busy").set_demand({.queued = 5});
-  scene.add({.name = "job", .role = Role::runner, .serves = "job", .pool = "busy"});
-  scene.hear(1, 1, "busy");
-  scene.settle("busy");
-  scene.after(2s, "busy");
-  EXPECT_THAT(scene.settle(), Contains(HasSubstr("(reclaimed)")).Times(5));
-  EXPECT_EQ(scene.last.offer.total, 2);
-}
-
-TEST(Sharing, NothingGivesWayToAPodThatNoNodeCouldHold) {
-  Scene scene("reserve: {spare: 2}");
-  scene.add_slots(2);
-  scene.configure("template: {spec: {containers: [{name: runner, resources: {requests: {cpu: 9}}}]}}", "huge");
-  scene.hear(1, 0, "huge");
-  scene.settle("huge");
-  scene.after(1min, "huge");
-  EXPECT_THAT(scene.settle(), IsEmpty());
-}
-
 TEST(TwoPods, AWorkflowPodThatIsBeingDeletedNeedsNoNewRoom) {
   Scene scene("{containerMode: kubernetes, maxRunners: 1}");
   scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
@@ -420,34 +374,6 @@ TEST(TwoPods, AStepThatCameAndWentUnseenLeavesItsRoomToTheNext) {
   ASSERT_THAT(scene.settle(), Contains("ungate r1-step-0 on a"));
   scene.remove("r1-step-0");
   EXPECT_EQ(scene.promises(), 1);
-}
-
-TEST(ThreePods, TheHalfThatIsFurthestOnIsKeptForATakenJob) {
-  constexpr std::string_view pod = "{{spec: {{containers: [{{name: {}, resources: {{requests: {{cpu: {}}}}}}}]}}}}";
-  Scene scene(
-      formatted("{{containerMode: kubernetes-novolume, reserve: {{spare: 1, containerSteps: true}}, template: {}, "
-                "workflowTemplate: {}}}",
-                std::format(pod, "runner", 1), std::format(pod, "job", 2)));
-  scene.configure(formatted("{{share: {{priority: 1}}, template: {}}}", std::format(pod, "runner", 2)), "other");
-  for (const std::string slot : {"far", "near"}) {
-    scene.add({.name = slot + "-runner", .slot = slot});
-    scene.add(
-        {.name = slot + "-job", .role = Role::workflow_placeholder, .node = slot == "far" ? "a" : "", .slot = slot});
-    scene.add({.name = slot + "-step", .role = Role::workflow_placeholder, .node = "", .slot = slot});
-    scene.change(slot + "-step", [](model::Pod& step) { step.for_steps = true; });
-  }
-  for (const char* runner : {"r1", "r2"})
-    scene.add({.name = runner, .role = Role::runner, .serves = "job", .pool = "other"});
-  scene.add({.name = "waiting", .node = "", .pool = "other"});
-  scene.hear(1, 0);
-  scene.hear(2, 2, "other");
-  scene.book("other").set_demand({.queued = 5});
-  for (int second = 0; second < 60; ++second) {
-    scene.after(1s, "other");
-    ASSERT_THAT(scene.settle(), Not(Contains(StartsWith("delete far-job")))) << "after " << second << " s";
-  }
-  const auto& portion = scene.book().state().grant.portion;
-  EXPECT_TRUE(portion && !portion->clearings.empty());
 }
 
 }  // namespace

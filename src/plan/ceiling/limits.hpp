@@ -22,7 +22,7 @@ struct Replicas {
   bool is_held_back = false;
 };
 
-/// For a WorkerPool's Deployment, as far as quotas allow.
+/// What a WorkerPool's ceiling and share allow. Quotas may allow fewer.
 Replicas replicas_of(const PoolState& state);
 
 }  // namespace berth::plan

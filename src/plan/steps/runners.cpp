@@ -141,9 +141,9 @@ int count_jobs(Draft& draft, Crew& crew, int busy) {
   const int jobs = std::max(0, state.statistics->assigned_jobs - started - unknown);
   crew.presumed_ended = state.statistics->assigned_jobs - jobs;
   const int runners = crew.size() - crew.strays;
-  // What was taken is finished, even by a pool that has since been paused or made smaller.
   // An earlier process may have offered any of the slots.
   const int offered = state.polls.has_unknown_offers(draft.now) ? count_of(state.slots) : 0;
+  // What was taken is finished, even by a pool that has since been paused or made smaller.
   const int credible =
       std::max({draft.limits.ceiling, runners, offered, state.polls.exposure(draft.now), state.memory.jobs});
   draft.plan.memory.jobs = draft.limits.ceiling == 0 ? jobs : std::min(jobs, credible);
