@@ -84,8 +84,7 @@ constexpr auto remedies = std::to_array<Remedy>({
     {"ScaleUpDelayed", "Wait for room to come free, or shorten scaleUpDelay."},
     {"QuotaExceeded FailedCreate",
      "Raise the namespace's ResourceQuota, or have each job use less of it. `kubectl describe quota -A` leaves out "
-     "what "
-     "idle slots have reserved for their jobs."},
+     "what is set aside for idle slots' jobs and for workers' replacements."},
     {"Yielding AtFairShare SharingQuota",
      "Add room, or give the pool a larger part of it with spec.share. Under a Budget, that Budget's weight decides."},
     {"AwaitingIdleRoom", "Wait: GitHub may give the other pool a job for that room until its poll ends."},

@@ -144,6 +144,14 @@ struct QuotaUse {
   model::Resources leaving;
   /// Pods that a hook may create at any moment.
   int awaited = 0;
+  /// For the workers that a Deployment makes while those that they replace are still charged.
+  model::Resources replacements;
+  int pools_with_hooks = 0;
+
+  /// A hook does not try again, so beside one the workers' replacements must not depend on luck.
+  [[nodiscard]] model::Resources set_aside() const {
+    return pools_with_hooks > 0 ? committed + replacements : committed;
+  }
 };
 
 struct PoolState {

@@ -180,7 +180,7 @@ void Promises::check_ending(simulate::JobId job, std::size_t pool, Ending ending
   pools_[pool].starved_since.reset();
   for (PoolWatch& watch : pools_) watch.blocked_since.reset();
   if (ending == Ending::succeeded) return;
-  const bool lacks_room = pools_[pool].excused_jobs() > 0 || room_->is_quota_overdrawn();
+  const bool lacks_room = pools_[pool].excused_jobs() > 0;
   const bool has_cause = (ending != Ending::runner_lost && lacks_room) || pools_[pool].deaths-- > 0;
   if (!has_cause) fail(6, formatted("job {} failed because of Berth", job));
 }

@@ -109,6 +109,9 @@ void RoomCensus::note_worker(const Pod& worker, Change change) {
 }
 
 bool RoomCensus::is_quota_overdrawn() const {
+  // Beside hooks, Berth sets that quota aside.
+  const auto has_hooks = [](const simulate::PoolModel& pool) { return pool.shape.workflow_pods > 0; };
+  if (std::ranges::any_of(world_->scenario->pools, has_hooks)) return false;
   return std::ranges::any_of(ending_workers_ | std::views::values, [&](const EndingWorker& worker) {
     return worker.is_replaced && world_->now() <= worker.counted_until;
   });

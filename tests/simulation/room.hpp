@@ -55,8 +55,6 @@ class RoomCensus : public simulate::Watcher {
   [[nodiscard]] int injured_in(std::size_t pool) const;
   /// Whether a fault has taken the room between two steps of that runner's job.
   [[nodiscard]] bool has_lost_step_room(const Name& runner) const;
-  /// A worker has been made while the one that it replaces is still counted.
-  [[nodiscard]] bool is_quota_overdrawn() const;
   /// Its slots' parts, with their nodes.
   [[nodiscard]] std::set<std::string> places_of(std::size_t pool) const;
   /// False if the victim had got into the preemptor's room.
@@ -119,6 +117,8 @@ class RoomCensus : public simulate::Watcher {
   [[nodiscard]] bool shows_intrusion(const simulate::Pod& pod, Change change) const;
   /// A runner's pod tells a new process where its slot has room.
   [[nodiscard]] bool is_on_record(const Name& slot) const;
+  /// A worker has been made while the one that it replaces is still counted.
+  [[nodiscard]] bool is_quota_overdrawn() const;
   void note_runner(const simulate::Pod& runner, Change change);
   void note_worker(const simulate::Pod& worker, Change change);
   void note_intrusion(const Name& node);

@@ -1,13 +1,6 @@
-// Pools that share nodes, with the real operator, default settings and GitHub's real timings. Every promise is checked
-// all along.
+// Pools that share nodes.
 
-#include <cstdlib>
-#include <iostream>
-
-#include <gmock/gmock.h>
-
-#include "base/text.hpp"
-#include "tests/simulation/trial.hpp"
+#include "tests/simulation/sharing.hpp"
 
 namespace berth::test {
 namespace {
@@ -17,75 +10,6 @@ using testing::DoubleNear;
 using testing::Ge;
 using testing::HasSubstr;
 using testing::Le;
-
-constexpr Duration poll = 50s;
-constexpr std::string_view webhook = "demand: {webhook: {secretName: hook}},";
-
-class Sharing : public testing::Test {
- public:
-  Recipe recipe{.node_cpus = {8}, .mishaps = {.watch_lag = 10ms, .call_time = 10ms, .scheduling_time = 10ms}};
-  std::optional<Trial> trial;
-
-  void TearDown() override {
-    if (!trial) return;
-    if (trial->is_told) std::cout << trial->story;
-    EXPECT_EQ(trial->promises().breach.value_or(Breach()).words, "");
-    EXPECT_EQ(trial->counts.handed_back, 0);
-  }
-
-  PoolRecipe& add_pool(int cpus, std::string_view more = "", std::string team = "") {
-    recipe.workload.routes.push_back({recipe.pools.size()});
-    return recipe.pools.emplace_back(PoolRecipe{.name = formatted("p{}", recipe.pools.size()),
-                                                .runner_cpus = cpus,
-                                                .more = std::string(more),
-                                                .team = std::move(team)});
-  }
-
-  /// They last from half to one and a half times as long. Calls must come in the order of `after`.
-  simulate::JobId queue(std::uint32_t pool, Duration after, int count = 1, Duration length = 10s) {
-    auto& jobs = recipe.workload.jobs;
-    for (int job = 0; job < count; ++job)
-      jobs.push_back({trial_start + after, (length / 2) + dice_.up_to(length), pool});
-    return static_cast<simulate::JobId>(jobs.size() - 1);
-  }
-
-  void start(std::uint64_t seed = 1) {
-    trial.emplace(recipe, seed);
-    trial->is_told = std::getenv("BERTH_STORY") != nullptr;
-    trial->begin_calm();
-  }
-
-  void run_until(Duration after) {
-    trial->world().agenda.at(trial_start + after, [] {});
-    trial->run_for(trial_start + after - trial->world().now());
-  }
-
-  /// In seconds, from when it was queued.
-  double wait_of(simulate::JobId job) {
-    if (!trial->run_for(5h, [&] { return trial->started_at.contains(job); })) return 1e9;
-    return std::chrono::duration<double>(trial->started_at[job] - recipe.workload.jobs[job].queued_at).count();
-  }
-
-  /// Each pool's jobs, on average over this time from now.
-  std::vector<double> mean_jobs(Duration time) {
-    std::vector<double> means(recipe.pools.size());
-    for (Duration at = 0s; at < time; at += 1s) {
-      run_until(trial->world().now() - trial_start + 1s);
-      for (std::size_t pool = 0; pool < means.size(); ++pool)
-        means[pool] += trial->world().github.statistics(pool).assigned_jobs / static_cast<double>(time / 1s);
-    }
-    return means;
-  }
-
-  std::string granted(std::size_t pool) {
-    const Json status = trial->status_of(pool);
-    const JsonView condition = JsonView(status)["conditions"].find("type", "RoomGranted");
-    return formatted("{}: {}", condition["reason"].view(), condition["message"].view());
-  }
-
- private:
-  simulate::Dice dice_{7};
-};
 
 double seconds(Duration time) {
   return std::chrono::duration<double>(time).count();
@@ -260,36 +184,6 @@ TEST_F(Sharing, ATeamGainsNothingBySplittingItsPoolOrRaisingItsWeights) {
               testing::ElementsAre(DoubleNear(6, 0.5), DoubleNear(2, 0.3), DoubleNear(2, 0.3), DoubleNear(2, 0.3)));
 }
 
-TEST_F(Sharing, ABudgetsMaxIsSharedByItsPoolsAndNeverExceeded) {
-  recipe.node_cpus = {64};
-  recipe.budgets = {budget_for("red", "max: {runners: 8, cpu: 9},")};
-  add_pool(1, "", "red");
-  add_pool(2, "", "red");
-  add_pool(1, "", "blue");
-  queue(0, 1s, 500, 30s);
-  queue(1, 2min, 500, 30s);
-  start();
-  run_until(10min);
-  EXPECT_THAT(mean_jobs(5min), testing::ElementsAre(DoubleNear(5, 0.2), DoubleNear(2, 0.2), 0));
-  EXPECT_THAT(granted(0), AllOf(HasSubstr("AtBudget"), HasSubstr("Budget red"), HasSubstr("pool ci/p1")));
-  EXPECT_EQ(trial->world().github.capacity(2), 1);
-}
-
-TEST_F(Sharing, ABudgetHoldsWhileSpentSlotsAreReplacedAndCallsFail) {
-  for (std::uint64_t seed = 1; seed <= 40; ++seed) {
-    recipe = {.node_cpus = {64},
-              .budgets = {budget_for("red", "max: {runners: 2},")},
-              .github_asks_first = seed % 2 == 0,
-              .mishaps = {.watch_lag = 100ms, .call_time = 200ms, .failed_call = 0.1, .half_failed_call = 0.1}};
-    for (std::uint32_t pool = 0; pool < 3; ++pool) {
-      add_pool(1, pool == 0 ? webhook : "", "red").spare = 4;
-      queue(pool, 1s + pool * 1min, 15, 20s);
-    }
-    Trial run(recipe, seed);
-    EXPECT_EQ(run.run().value_or(Breach()).words, "") << "seed " << seed;
-  }
-}
-
 TEST_F(Sharing, AProtectedPoolThatLacksRoomTakesNoneOutOfAnothersSwaps) {
   PoolRecipe& guarded = add_pool(1, webhook);
   guarded.is_protected = true;
@@ -300,21 +194,6 @@ TEST_F(Sharing, AProtectedPoolThatLacksRoomTakesNoneOutOfAnothersSwaps) {
   queue(1, 1s, 40, 30s);
   start();
   EXPECT_TRUE(trial->run_for(2h, [&] { return trial->counts.succeeded == 240; }));
-}
-
-TEST_F(Sharing, SpareSlotsLeaveAFullQuotaToTheWorkersThatItRefuses) {
-  recipe.quota_cpus = 4;
-  PoolRecipe& pool = recipe.pools.emplace_back(PoolRecipe{.name = "w", .spare = 3, .workers = 1});
-  start();
-  run_until(1min);
-  ASSERT_EQ(trial->state(0).pods.size(), 4);
-  pool.workers = 4;
-  trial->apply(0, pool);
-  run_until(3min);
-  const auto is_at_work = [](const simulate::Pod* pod) {
-    return pod->api.role == model::Role::worker && pod->node != nullptr;
-  };
-  EXPECT_EQ(std::ranges::count_if(trial->world().cluster.pods(), is_at_work), 4);
 }
 
 TEST_F(Sharing, WhereJobsAreAcquiredAnIdlePoolDoesNotGetTheRoomBetweenTwo) {
@@ -330,18 +209,6 @@ TEST_F(Sharing, WhereJobsAreAcquiredAnIdlePoolDoesNotGetTheRoomBetweenTwo) {
   EXPECT_EQ(trial->counts.succeeded, 40);
 }
 
-TEST_F(Sharing, AFullQuotaIsSharedLikeNodes) {
-  recipe.node_cpus = {64};
-  recipe.quota_cpus = 8;
-  add_pool(1);
-  add_pool(2);
-  queue(0, 1s, 500, 30s);
-  queue(1, 2min, 500, 30s);
-  start();
-  run_until(20min);
-  EXPECT_THAT(mean_jobs(5min), testing::ElementsAre(DoubleNear(4, 0.3), DoubleNear(2, 0.3)));
-}
-
 TEST_F(Sharing, IdleRoomMovesAsSoonAsNoPollOffersItAndTheStatusSaysWhen) {
   add_pool(1).spare = 8;
   add_pool(4, webhook).spare = 0;
@@ -355,20 +222,6 @@ TEST_F(Sharing, IdleRoomMovesAsSoonAsNoPollOffersItAndTheStatusSaysWhen) {
   wait_of(job);
   EXPECT_LE(trial->started_at[job] - let_go, 6s);
   EXPECT_LE(std::chrono::abs(parse_time(told.substr(told.rfind(' ') + 1)).value() - let_go), 7s);
-}
-
-TEST_F(Sharing, ALimitOnRegistrationsThatNobodyToldOfCostsNoJob) {
-  recipe.node_cpus = {64};
-  add_pool(1);
-  add_pool(1);
-  queue(0, 1s, 20, 5s);
-  queue(1, 1s, 20, 5s);
-  start();
-  trial->world().timings.registration_limit = {.runners = 10, .window = 1min};
-  run_until(100s);
-  EXPECT_THAT(granted(0), HasSubstr("RegistrationLimit: GitHub allows 10 registrations in 1m"));
-  EXPECT_TRUE(trial->run_for(5min, [&] { return trial->counts.succeeded == 40; }));
-  for (const auto& [job, taken] : trial->assigned_at) EXPECT_LE(trial->started_at[job] - taken, 70s) << "job " << job;
 }
 
 TEST_F(Sharing, NoPoolStarvesWhateverItsSizeAndRank) {
@@ -418,44 +271,6 @@ TEST_F(Sharing, TheCheckerCatchesAPoolThatStarves) {
   run_until(30min);
   EXPECT_EQ(trial->promises().breach.value_or(Breach()).promise, 8);
   trial.reset();
-}
-
-TEST_F(Sharing, ManyPoolsWithLongJobsTakeNoMoreThanTheirBudgetsShareAndATurn) {
-  recipe.node_cpus = {12};
-  recipe.budgets = {budget_for("red"), budget_for("blue", "guaranteed: {runners: 6},")};
-  add_pool(1, "", "blue");
-  queue(0, 1s, 1000, 2min);
-  for (std::uint32_t pool = 1; pool <= 16; ++pool) {
-    add_pool(1, "", "red");
-    queue(pool, 1s, 30, 20min);
-  }
-  start();
-  run_until(40min);
-  EXPECT_THAT(mean_jobs(30min)[0], DoubleNear(6, 0.5));
-}
-
-TEST_F(Sharing, ASmallerTemplateFreesNoneOfABudgetThatOldJobsStillUse) {
-  recipe.node_cpus = {64};
-  recipe.budgets = {budget_for("red", "max: {cpu: 16},")};
-  PoolRecipe pool = add_pool(8, "", "red");
-  queue(0, 1s, 50, 1h);
-  start();
-  run_until(2min);
-  pool.runner_cpus = 1;
-  trial->apply(0, pool);
-  EXPECT_THAT(mean_jobs(5min)[0], DoubleNear(2, 1e-6));
-}
-
-TEST_F(Sharing, APoolThatNoNodeFitsLeavesItsBudgetToTheOthers) {
-  recipe.node_cpus = {16};
-  recipe.budgets = {budget_for("red", "max: {runners: 10},")};
-  add_pool(1, "", "red");
-  add_pool(100, webhook, "red");
-  queue(0, 1s, 500, 1min);
-  queue(1, 1s, 20);
-  start();
-  run_until(8min);
-  EXPECT_THAT(mean_jobs(2min)[0], DoubleNear(9, 0.2));
 }
 
 TEST_F(Sharing, AJobThatNoNodeFitsClearsNoneAndAnotherPoolStarts) {

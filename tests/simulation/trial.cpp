@@ -141,8 +141,8 @@ void Trial::start_operator() {
     if (is_told) {
       const model::Statistics jobs = state(pool).statistics.value_or(model::Statistics());
       const std::string summary = formatted(
-          "p{} offers {} ({} backed); {} assigned, {} running; {} reserved, {} pending", pool, plan.offer.total,
-          plan.offer.backed, jobs.assigned_jobs, jobs.running_jobs, plan.counts.reserved, plan.counts.pending);
+          "p{} offers {} ({} backed, {} tolerable); {} assigned, {} running; {} reserved, {} pending", pool, plan.offer.total,
+          plan.offer.backed, plan.offer.tolerable, jobs.assigned_jobs, jobs.running_jobs, plan.counts.reserved, plan.counts.pending);
       if (std::exchange(last[pool], summary) != summary) tell(summary);
       for (const plan::Action& action : plan.actions) tell("> " + in_words(action));
     }

@@ -72,6 +72,25 @@ void count(QuotaUse& use, const Tracked& tracked, const PoolState& pool) {
   use.committed += committed;
 }
 
+/// A new process knows a pool's pods before its template.
+bool has_hooks(const PoolState& pool) {
+  if (!pool.settings.shapes.empty())
+    return std::ranges::any_of(pool.settings.shapes, [](const auto& it) { return it.second.workflow_pods > 0; });
+  return std::ranges::any_of(pool.pods, [](const auto& it) { return !is_runner_side(it.second.pod.role); });
+}
+
+/// The Deployment may make the missing ones at any moment, and one for each that begins to end.
+void count_coming_workers(QuotaUse& use, const PoolState& pool) {
+  int missing = pool.memory.replicas;
+  int unreplaced = pool.memory.replicas;
+  for (const auto& [name, worker] : pool.pods) {
+    if (worker.pod.role == Role::worker && !worker.pod.finished()) --(worker.alive() ? missing : unreplaced);
+  }
+  const Resources charge = worker_charge(pool);
+  use.committed += charge.times(std::max(missing, 0));
+  use.replacements = charge.times(std::max(unreplaced, 0));
+}
+
 bool has_slack(const QuotaRoom& quota, const Resources& charge) {
   return std::ranges::none_of(charge.lacking_in(quota.left - quota.leaving),
                               [&](const std::string& name) { return quota.left.has(name); });
@@ -139,21 +158,21 @@ QuotaUse quota_use(const PoolState& pool) {
     total.leaving += use.leaving;
     total.awaited += use.awaited;
   }
-  if (pool.memory.replicas == 0 || pool.quotas.empty()) return total;
-  // The Deployment may make the missing ones at any moment.
-  const auto is_worker = [](const auto& entry) {
-    return entry.second.pod.role == Role::worker && entry.second.alive();
-  };
-  const int missing = pool.memory.replicas - static_cast<int>(std::ranges::count_if(pool.pods, is_worker));
-  total.committed += worker_charge(pool).times(std::max(missing, 0));
+  if (pool.quotas.empty()) return total;
+  total.pools_with_hooks = has_hooks(pool) ? 1 : 0;
+  if (pool.memory.replicas > 0) count_coming_workers(total, pool);
   return total;
 }
 
 QuotaRoom quota_room(const model::Quota& quota, const QuotaUse& pools) {
-  QuotaRoom room{.name = quota.key.name, .leaving = pools.leaving, .is_awaited = pools.awaited > 0};
+  QuotaRoom room{.name = quota.key.name,
+                 .leaving = pools.leaving,
+                 .is_awaited = pools.awaited > 0,
+                 .charges_per_worker = pools.pools_with_hooks > 0 ? 2 : 1};
+  const Resources set_aside = pools.set_aside();
   for (const auto& [name, hard] : quota.hard.entries()) {
     const model::Milli others = std::max<model::Milli>(0, quota.used[name] - pools.charged[name]);
-    room.left.set(name, hard - others - pools.committed[name]);
+    room.left.set(name, hard - others - set_aside[name]);
   }
   return room;
 }

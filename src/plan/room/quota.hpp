@@ -16,6 +16,8 @@ struct QuotaRoom {
   model::Resources leaving;
   /// A hook may need its headroom at any moment.
   bool is_awaited = false;
+  /// Two where its replacement is set aside as well.
+  int charges_per_worker = 1;
 };
 
 /// What the API server will charge for this pod.

@@ -25,6 +25,8 @@ void QuotaLedger::Account::book(const QuotaUse& use) {
   replace_share(total.charged, booked_.charged, use.charged);
   replace_share(total.committed, booked_.committed, use.committed);
   replace_share(total.leaving, booked_.leaving, use.leaving);
+  replace_share(total.replacements, booked_.replacements, use.replacements);
+  total.pools_with_hooks += use.pools_with_hooks - booked_.pools_with_hooks;
   total.awaited += use.awaited - booked_.awaited;
   booked_ = use;
   is_outdated_ = false;

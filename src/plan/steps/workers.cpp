@@ -54,9 +54,9 @@ void set_replicas(Draft& draft, int ending) {
   if (overdrawn_since && draft.reached(*overdrawn_since + overdraft_patience))
     replicas = std::min(replicas, draft.crew.jobs + ending);
   replicas = draft.quotas.empty() ? wanted : std::min(wanted, std::max(replicas, draft.crew.jobs));
-  if (draft.shape == nullptr) return;
+  if (draft.shape == nullptr || draft.quotas.empty()) return;
 
-  const model::Resources charge = worker_charge(draft.state);
+  const model::Resources charge = worker_charge(draft.state).times(draft.quotas.front().charges_per_worker);
   while (replicas < wanted && take_quota(draft, draft.quotas, charge)) ++replicas;
   if (draft.quota_shortage) draft.quota_shortage->is_for_worker = true;
 }
