@@ -118,6 +118,22 @@ TEST_F(Sharing, APoolThatNoNodeFitsLeavesItsBudgetToTheOthers) {
   EXPECT_THAT(mean_jobs(2min)[0], DoubleNear(9, 0.2));
 }
 
+TEST_F(Sharing, APoolWhosePodsFitOnlyOneByOneDoesNotWinItsBudgetBack) {
+  recipe.node_cpus = {6};
+  recipe.budgets = {budget_for("red", "max: {runners: 4},")};
+  PoolRecipe& misfit = add_pool(1, formatted("{} share: {{priority: 1}},", webhook), "red");
+  misfit.mode = "kubernetes-novolume";
+  misfit.workflow_cpus = 3;
+  misfit.has_steps = true;
+  add_pool(1, webhook, "red").mode = "kubernetes";
+  recipe.pools[1].workflow_cpus = 1;
+  queue(0, 1s, 7);
+  queue(1, 6min, 20);
+  start();
+  run_until(12min);
+  EXPECT_EQ(trial->counts.succeeded, 20);
+}
+
 TEST_F(Sharing, AWorkerThatIsReplacedTakesNoQuotaThatAHookNeeds) {
   recipe.node_cpus = {64};
   recipe.quota_cpus = 12;

@@ -51,7 +51,9 @@ std::optional<Shortage> find_shortage(const Draft& draft) {
     return Shortage{since, Role::workflow_placeholder, std::max(slots[0], slots[1])};
   if (role) return Shortage{since, *role, slots.at(is_runner_side(*role) ? 0 : 1)};
   const bool lacks_slots = draft.stock.secured < draft.target.wanted();
-  return lacks_slots && std::ranges::any_of(draft.plan.actions, may_leave_a_gap) ? before : std::nullopt;
+  const bool has_gap =
+      draft.now < draft.plan.memory.next_refill_at || std::ranges::any_of(draft.plan.actions, may_leave_a_gap);
+  return lacks_slots && has_gap ? before : std::nullopt;
 }
 
 std::optional<Sight> find_sight(const Draft& draft, int want) {
