@@ -153,6 +153,20 @@ TEST(Polls, OneThatFailsDoesNotEndTheOfferBeforeIt) {
   EXPECT_EQ(polls.exposure(now + 22s), 0);
 }
 
+TEST(AnAbandonedPoll, KeepsItsRoomUntilTheJobsThatItBroughtLastCanBeHeardOf) {
+  plan::Polls polls;
+  const Time now = Scene().now;
+  polls.open({.total = 3, .backed = 3}, now);
+  polls.end(plan::Polls::End::abandoned, now + 1s);
+  polls.open({}, now + 1s);
+  polls.end(plan::Polls::End::expired, now + 51s);
+  polls.open({}, now + 51s);
+  polls.end(plan::Polls::End::failed, now + 85s);
+  EXPECT_EQ(polls.exposure(now + 100s), 3);
+  polls.open({}, now + 100s);
+  EXPECT_EQ(polls.exposure(now + 102s), 0);
+}
+
 TEST(JobsThatAnEarlierProcessTook, KeepTheirSlotsAlthoughMaxRunnersHasFallenMeanwhile) {
   Scene scene("{maxRunners: 1}");
   scene.add_slots(3);

@@ -22,16 +22,22 @@ void Polls::end(End how, Time now) {
   if (!poll.abandoned) longest_ = std::max(longest_, now - poll.opened);
   if (how == End::expired) ++expiries_;
   if (!poll.abandoned) return;
-  // It has not told of the jobs that earlier offers brought.
-  for (Poll& earlier : polls_) {
-    if (how == End::failed && earlier.replaced == poll.opened) earlier.replaced.reset();
-  }
+  if (how == End::failed) keep_unheard(now);
   // It outlasts all earlier polls, so those with no higher offer add nothing.
   const auto adds_nothing = [&](const Poll& other) {
     return !other.inherited && other.backed <= poll.backed && other.total <= poll.total;
   };
   const auto last = polls_.end() - 1;
   polls_.erase(std::remove_if(polls_.begin(), last, adds_nothing), last);
+}
+
+void Polls::keep_unheard(Time now) {
+  for (Poll& earlier : polls_) {
+    const bool was_last = earlier.replaced == polls_.back().opened;
+    if (!earlier.replaced || (!was_last && lapses_at(earlier) <= polls_.back().opened)) continue;
+    if (!was_last) earlier.ended = now;
+    earlier.replaced.reset();
+  }
 }
 
 void Polls::inherit(int backed, Time now) {

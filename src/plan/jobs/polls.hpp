@@ -84,6 +84,8 @@ class Polls {
     bool inherited = false;
   };
 
+  /// The last poll has failed, and so has not told of the jobs that earlier offers brought.
+  void keep_unheard(Time now);
   [[nodiscard]] Time lapses_at(const Poll& poll) const;
 
   std::vector<Poll> polls_;
