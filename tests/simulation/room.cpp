@@ -47,6 +47,11 @@ bool RoomCensus::is_on_record(const Name& slot) const {
   });
 }
 
+bool RoomCensus::is_kept_by_finished_runner(const Name& slot) const {
+  const auto [first, last] = runners_.equal_range(slot);
+  return is_on_record(slot) && std::all_of(first, last, [](const auto& it) { return it.second->api.finished(); });
+}
+
 void RoomCensus::node_changed(const simulate::Node& node, Change change) {
   const bool is_closed = change == Change::removed || !node.api.ready || node.api.cordoned || is_relabelled(node.api);
   relabelled_.erase(&node);
@@ -141,9 +146,11 @@ void RoomCensus::note_aim(const Pod& pod, const Place& place) {
   const bool is_new = vacancy.until != Time::max();
   vacancy = {.cpu = pod.api.requests.cpu(), .since = vacancy.since, .until = Time::max()};
   // The room may have come and gone again before Berth could hear of that.
-  const auto intruded = intruded_at_.find(spot.second);
-  const bool is_fresh = intruded != intruded_at_.end() && world_->now() <= intruded->second + swap_time;
-  if (is_new && is_fresh && !fits(spot, vacancy, {})) note_loss(place);
+  const auto is_fresh = [&](const std::map<Name, Time>& times) {
+    const auto time = times.find(spot.second);
+    return time != times.end() && world_->now() <= time->second + swap_time;
+  };
+  if (is_new && (is_fresh(intruded_at_) || is_fresh(closed_at_)) && !fits(spot, vacancy, {})) note_loss(place);
 }
 
 void RoomCensus::note_binding(const Pod& pod, const Place& place) {
@@ -171,9 +178,10 @@ void RoomCensus::note_label(const Pod& pod, const Place& place) {
 void RoomCensus::note_departure(const Pod& pod) {
   const bool is_placeholder = model::is_placeholder(pod.api.role);
   const Pod* preemptor = world_->cluster.pod(pod.preemptor);
-  // A job's claim may be on its way to a node that has only just been cordoned.
-  if (!holds_room(pod, {.blind_since = world_->now() - swap_time}) || (preemptor != nullptr && is_stranger(*preemptor)))
-    return;
+  // A job's claim may be on its way to a node that has only just been cordoned, and is renewed on a relabelled one.
+  const bool is_renewable = pod.api.purpose == Purpose::claim && pod.node->api.ready;
+  const Time blind_since = is_renewable ? Time() : world_->now() - swap_time;
+  if (!holds_room(pod, {.blind_since = blind_since}) || (preemptor != nullptr && is_stranger(*preemptor))) return;
   const bool has_expired = is_placeholder && pod.deleted_by == Actor::nobody;
   const bool was_neglected = has_expired && world_->now() <= absent_until_ + swap_time;
   if (was_neglected) note_loss(place_of(pod));
@@ -229,6 +237,10 @@ void RoomCensus::note_crash(Time until) {
 void RoomCensus::expire() {
   if (world_->now() < next_expiry_) return;
   next_expiry_ = Time::max();
+  for (auto& [spot, vacancy] : vacancies_) {
+    if (vacancy.until <= world_->now() && !vacancy.release && is_kept_by_finished_runner(spot.first.slot))
+      vacancy.until = world_->now() + 1s;
+  }
   std::erase_if(vacancies_, [&](const auto& entry) {
     const auto& [spot, vacancy] = entry;
     const auto& [place, node] = spot;
@@ -312,10 +324,9 @@ bool RoomCensus::update() {
   }
   // It has not counted as room since an earlier fault, but Berth may have been offering it.
   for (auto& [spot, vacancy] : vacancies_) {
-    if (!has_changed || !vacancy.is_doubtful || vacancy.is_lost || fits(spot, vacancy, {.blind_since = Time()}))
-      continue;
-    vacancy.is_lost = true;
-    if (!has_lost(spot.first, world_->now())) note_loss(spot.first);
+    if (!has_changed || !vacancy.is_doubtful) continue;
+    const bool was_lost = std::exchange(vacancy.is_lost, !fits(spot, vacancy, {.blind_since = Time()}));
+    if (vacancy.is_lost && !was_lost && !has_lost(spot.first, world_->now())) note_loss(spot.first);
   }
   for (const Spot& spot : std::exchange(unjudged_, {})) {
     const Place& place = spot.first;

@@ -119,6 +119,7 @@ class RoomCensus : public simulate::Watcher {
   [[nodiscard]] bool is_on_record(const Name& slot) const;
   /// A worker has been made while the one that it replaces is still counted.
   [[nodiscard]] bool is_quota_overdrawn() const;
+  [[nodiscard]] bool is_kept_by_finished_runner(const Name& slot) const;
   void note_runner(const simulate::Pod& runner, Change change);
   void note_worker(const simulate::Pod& worker, Change change);
   void note_intrusion(const Name& node);
