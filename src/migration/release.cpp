@@ -25,6 +25,38 @@ std::vector<std::string> subcharts_of(JsonView values) {
   return keys;
 }
 
+/// As Helm decides it: by the first condition that is set, and else by the tags.
+bool is_enabled(JsonView dependency, JsonView values) {
+  for (const std::string& path : split(dependency["condition"].view(), ',')) {
+    JsonView value = values;
+    for (const std::string& key : split(trim(path), '.')) value = value[key];
+    if (value.json().is_bool()) return value.boolean();
+  }
+  std::optional<bool> is_tagged_on;
+  for (const std::string& tag : dependency["tags"].strings()) {
+    if (const JsonView on = values["tags"][tag]) is_tagged_on = is_tagged_on.value_or(false) || on.boolean();
+  }
+  return is_tagged_on.value_or(true);
+}
+
+bool is_installed(const std::string& key, JsonView values, JsonView chart) {
+  for (const JsonView dependency : chart["dependencies"].array()) {
+    if (dependency["alias"].string(dependency["name"].view()) == key) return is_enabled(dependency, values);
+  }
+  // A chart may lie in the umbrella's folder unlisted. `enabled` is the usual condition.
+  return (key == chart_name || chart["dependencies"].array().empty()) && values[key]["enabled"].boolean(true);
+}
+
+/// It names no scale set, and another has all its keys.
+bool looks_like_anchor(const std::string& key, const std::vector<std::string>& keys, JsonView values) {
+  const auto has_its_keys = [&](const std::string& other) {
+    return other != key && values[other]["runnerScaleSetName"] &&
+           std::ranges::all_of(values[key].object(),
+                               [&](const auto& it) { return values[other].object().contains(it.key()); });
+  };
+  return key != chart_name && !values[key]["runnerScaleSetName"] && std::ranges::any_of(keys, has_its_keys);
+}
+
 /// Makes what is missing on the way. Null for a key that is malformed.
 Json* follow(Json* value, std::string_view key) {
   static const std::regex step(R"(^(?:\.((?:[^.[\\]|\\.)+)|\[(\d+)\]))");
@@ -106,16 +138,17 @@ std::vector<Release> releases_of(JsonView object, const Surroundings& input) {
                {"kind", "an ApplicationSet is a template; give what `argocd appset generate -o yaml` makes of it"}}}};
 }
 
-std::vector<Release> unnested(const Release& release) {
+std::vector<Release> unnested(const Release& release, JsonView chart) {
   const Json all = release.values;
   const std::vector<std::string> keys = is_charts(all) ? std::vector<std::string>() : subcharts_of(all);
   if (keys.empty()) return {release};
   std::vector<Release> releases;
   for (const std::string& key : keys) {
-    // It is the condition that umbrella charts usually give a dependency.
-    if (!JsonView(all)[key]["enabled"].boolean(true)) continue;
+    if (!is_installed(key, all, chart)) continue;
     Release& inner = releases.emplace_back(release);
     inner.subchart = key;
+    inner.umbrella = release.name;
+    inner.is_anchor = chart["dependencies"].array().empty() && looks_like_anchor(key, keys, all);
     inner.values = JsonView(all)[key].object();
     inner.values.erase("enabled");
     // They share the release's name, so their pools are named for their scale sets.

@@ -28,6 +28,10 @@ struct Release {
   std::vector<ImportNote> errors;
   /// The key that they stand under in an umbrella chart's values.
   std::string subchart;
+  /// The name of that chart's release.
+  std::string umbrella;
+  /// That key seems to be there only for its siblings to merge.
+  bool is_anchor = false;
   /// Nothing at hand says whether it is ARC's, so it has only a warning.
   bool is_unknown = false;
 
@@ -58,7 +62,8 @@ std::vector<Release> releases_of(JsonView object, const Surroundings& input);
 std::vector<Release> flux_releases(JsonView helm_release, const Surroundings& input);
 std::vector<Release> argo_releases(JsonView application, const Surroundings& input);
 
-/// The release itself, or one for each time that its umbrella chart has ARC's.
-std::vector<Release> unnested(const Release& release);
+/// The release itself, or one for each time that its umbrella chart has ARC's. `chart` is that one's Chart.yaml, if it
+/// is at hand.
+std::vector<Release> unnested(const Release& release, JsonView chart = {});
 
 }  // namespace berth::migration

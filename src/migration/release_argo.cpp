@@ -73,7 +73,8 @@ std::vector<Release> argo_releases(JsonView application, const Surroundings& inp
     const Json values = release.values;
     if (names_chart(source["chart"].view()) || names_chart(source["repoURL"].view()) ||
         names_chart(source["path"].view()) || has_chart_values(values))
-      releases.append_range(unnested(release));
+      releases.append_range(
+          unnested(release, source["path"] ? input.find_file(path_of(source, "Chart.yaml")) : JsonView()));
   }
   return releases;
 }

@@ -119,6 +119,47 @@ TEST_F(Import, AnUmbrellaChartHasAReleaseUnderEachKeyThatIsEnabled) {
   expect_pool(many, "metadata: {name: l}");
 }
 
+TEST_F(Import, AnUmbrellaChartsOwnFileSaysWhichKeysAreReleases) {
+  write(
+      "ci/Chart.yaml",
+      "dependencies: [{name: gha-runner-scale-set, alias: small, condition: 'unset.key,features.small', tags: [extra]},"
+      " {name: gha-runner-scale-set, alias: gpu, condition: features.gpu},"
+      " {name: gha-runner-scale-set, alias: arm, tags: [extra]}]");
+  write("ci/values.yaml",
+        formatted("common: &all {}\nsmall: {{<<: *all, runnerScaleSetName: s}}\ngpu: *all\narm: *all\n"
+                  "features: {{small: true, gpu: false}}\ntags: {{extra: false}}",
+                  minimal));
+  write("app.yaml", application("source: {path: ci}"));
+  for (const Outcome& outcome :
+       {import_files({}, {"-f", "ci", "--strict"}), import_files({}, {"-f", ".", "--strict", "app"})}) {
+    ASSERT_EQ(outcome.objects().size(), 1) << outcome.errors;
+    expect_pool(outcome, "metadata: {name: s}");
+  }
+}
+
+TEST_F(Import, AKeyThatOthersOnlyMergeIsLeftOutWithAWarning) {
+  const Outcome outcome =
+      import_files({formatted("common: &all {}\nsmall: {{<<: *all, runnerScaleSetName: s}}", minimal)});
+  EXPECT_EQ(outcome.objects().size(), 1);
+  EXPECT_THAT(outcome.errors, testing::StartsWith("1.yaml:1: warning: common: is left out"));
+}
+
+TEST_F(Import, AKustomizationThatWouldChangeAReleaseIsNamed) {
+  write("repo/base/release.yaml", helm_release(formatted("values: {}", minimal)));
+  write("repo/base/kustomization.yaml", "{resources: [release.yaml], patches: [{target: {kind: Deployment}}]}");
+  write("repo/web/kustomization.yaml", "{resources: [web.yaml], namespace: web}");
+  EXPECT_EQ(import_files({}, {"-f", "repo", "--strict"}).errors, "");
+
+  write("repo/prod/kustomization.yaml", "resources: [../base/]\nnamespace: prod\npatches: [{path: more.yaml}]");
+  write("repo/flux.yaml",
+        "{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, spec: {path: ./prod, patches: [{}]}}");
+  const Outcome outcome = import_files({}, {"-f", "repo", "--strict"});
+  EXPECT_EQ(outcome.exit_code, 1);
+  for (const char* place : {"prod/kustomization.yaml:2: warning: namespace",
+                            "prod/kustomization.yaml:3: warning: patches", "flux.yaml:1: warning: spec.patches"})
+    EXPECT_THAT(outcome.errors, testing::HasSubstr(formatted("repo/{}: is not applied to HelmRelease", place)));
+}
+
 TEST_F(Import, AFolderIsSearchedAndWhatIsNotARCsIsLeftAlone) {
   write("repo/apps/runners.yml", application("source: {path: charts/ci, helm: {valueFiles: [prod.yaml]}}"));
   write("repo/charts/ci/Chart.yaml", "{apiVersion: v2, name: ci, dependencies: [{name: gha-runner-scale-set}]}");

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "cli/input/object_check.hpp"
+#include "cli/migration/kustomizations.hpp"
 #include "kube/watch.hpp"
 #include "net/loop.hpp"
 
@@ -109,10 +110,16 @@ JsonView Importer::find_file(const std::string& path) {
   return found.size() == 1 ? (*used_.insert(found.front()).first)->content : JsonView();
 }
 
-bool Importer::is_chosen(const model::Key& key) {
-  if (!choice_->space.empty() && !key.space.empty() && key.space != choice_->space) return false;
-  result_.names.push_back(key.name);
-  return choice_->names.empty() || std::ranges::contains(choice_->names, key.name.text());
+JsonView Importer::chart_beside(const FileItem& values) const {
+  const std::filesystem::path path = std::filesystem::path(values.file->name()).replace_filename("Chart.yaml");
+  const auto chart = std::ranges::find_if(items_, [&](const FileItem& it) { return it.file->name() == path; });
+  return chart != items_.end() ? chart->content : JsonView();
+}
+
+bool Importer::is_chosen(const std::string& space, const std::vector<std::string>& names) {
+  if (!choice_->space.empty() && !space.empty() && space != choice_->space) return false;
+  result_.names.append_range(names);
+  return choice_->names.empty() || std::ranges::find_first_of(names, choice_->names) != names.end();
 }
 
 Importer::Place Importer::place_in(const Release& release, const FileItem* object) const {
@@ -132,7 +139,16 @@ Importer::Place Importer::place_in(const Release& release, const FileItem* objec
 void Importer::add_release(const Release& release, const FileItem* object) {
   const auto* scale_set = release.values.if_contains("runnerScaleSetName");
   const std::string name = release.name.empty() && scale_set != nullptr ? JsonView(*scale_set).scalar() : release.name;
-  if (!is_chosen({release.space, name})) return;
+  const std::string object_name = object != nullptr ? object->content["metadata"]["name"].string() : "";
+  if (!is_chosen(release.space, {name, release.umbrella, object_name})) return;
+  if (release.is_anchor) {
+    result_.warnings.push_back(
+        formatted("{}: warning: {}: is left out, as the others seem only to merge it; if it is a release, set its "
+                  "runnerScaleSetName",
+                  place_in(release, object)("githubConfigUrl").first, printable(release.subchart)));
+    return;
+  }
+  if (object != nullptr) result_.warnings.append_range(unapplied_changes(*object, items_));
   for (const ImportNote& note : release.warnings)
     result_.warnings.push_back(formatted("{}: warning: {}: {}", object->place_of(note.path), note.path, note.text));
   for (const ImportNote& note : release.errors)
@@ -148,12 +164,13 @@ void Importer::add_release(const Release& release, const FileItem* object) {
 void Importer::add_values(const std::vector<const FileItem*>& files) {
   Release release{.name = choice_->release_name};
   for (const FileItem* file : files) release.add({file->content.json(), &file->content.json()});
-  for (const Release& inner : migration::unnested(release)) add_release(inner, nullptr);
+  for (const Release& inner : migration::unnested(release, chart_beside(*files.front()))) add_release(inner, nullptr);
 }
 
 void Importer::add_set(const FileItem& item) {
   const model::Key key = kube::key_of(item.content);
-  if (!is_chosen(key)) return;
+  if (!is_chosen(key.space, {key.name})) return;
+  if (item.file != nullptr) result_.warnings.append_range(unapplied_changes(item, items_));
   result_.imports.push_back(migration::import_runner_set(item.content, options()));
   places_.emplace_back([item, key](const std::string& path) {
     return std::pair(item.file != nullptr ? item.place_of(path) : key.text(), path);

@@ -51,7 +51,9 @@ class Importer {
   [[nodiscard]] const FileItem* item_of(const migration::Referent& referent) const;
   JsonView find(const migration::Referent& referent);
   JsonView find_file(const std::string& path);
-  bool is_chosen(const model::Key& key);
+  [[nodiscard]] JsonView chart_beside(const FileItem& values) const;
+  /// By any of its names.
+  bool is_chosen(const std::string& space, const std::vector<std::string>& names);
   [[nodiscard]] Place place_in(const migration::Release& release, const FileItem* object) const;
   void add_release(const migration::Release& release, const FileItem* object);
   void add_values(const std::vector<const FileItem*>& files);
