@@ -131,6 +131,8 @@ ExitCode explain_job(const JobQuestion& question) {
     show(question, run);
     return success;
   }
+  if (question.location.empty())
+    run.notes.emplace_back("The operator may leave out the jobs of deleted pools, which --history reads.");
   for (const std::string& note : run.notes) complain(failure, note);
   return complain(failure, run.job.run != 0
                                ? formatted("there is no record of such a job of run {}", run.job.run)

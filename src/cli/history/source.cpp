@@ -7,6 +7,7 @@
 #include "cli/flags.hpp"
 #include "cli/status/pools.hpp"
 #include "history/access/ticket.hpp"
+#include "model/schema.hpp"
 #include "net/loop.hpp"
 
 namespace berth::cli {
@@ -48,13 +49,18 @@ Flag moment_flag(std::string name, std::string help, std::optional<Time>* target
             *target = parse_time(text).or_else([&] { return parse_time(text + "T00:00:00Z"); });
             if (const auto age = parse_age(text)) *target = net::wall_time() - *age;
             if (*target) return {};
-            return fail(formatted("\"{}\" is not 24h, 30d, 2026-03-01 or 2026-03-01T08:00:00Z", printable(text, 40)));
+            return fail(
+                formatted("\"{}\" is not an age such as 24h or 30d, a date such as 2026-03-01, or a time such as "
+                          "2026-03-01T08:00:00Z",
+                          printable(text, 40)));
           }};
 }
 
 net::Task<Result<std::vector<Json>>> read_accesses(kube::Client* client, history::Query query) {
   std::vector<Json> accesses;
-  const auto add = [&](JsonView pool) { accesses.push_back(pool["status"]["history"].json()); };
+  const auto add = [&](JsonView pool) {
+    accesses.push_back({{"name", pool["metadata"]["name"].json()}, {"history", pool["status"]["history"].json()}});
+  };
   const auto listed = co_await list_each(client, kube::runner_pools.collection(query.space), add);
   if (listed) co_return accesses;
   if (listed.error().status == 403 && !query.space.empty() && !query.pool.empty()) {
@@ -134,13 +140,16 @@ void add_query_flags(Command& command, history::Query* query, const std::string&
 }
 
 net::Task<Result<Admission>> seek_admission(kube::Client* client, history::Query query) {
-  const auto accesses = co_await read_accesses(client, std::move(query));
+  const auto accesses = co_await read_accesses(client, query);
   if (!accesses) co_return fail(accesses.error());
   if (accesses->empty())
-    co_return fail("there is no RunnerPool whose records to ask for; --history reads a store directly");
+    co_return fail(formatted("there is no RunnerPool{} whose records to ask for; --history reads a store directly",
+                             query.space.empty() ? "" : " in the namespace " + query.space));
   Admission admission;
   std::vector<std::string> secret;
-  for (const JsonView access : *accesses) {
+  for (const JsonView pool : *accesses) {
+    admission.pools.push_back(pool["name"].string());
+    const JsonView access = pool["history"];
     if (!access) continue;
     if (!admission.url.empty() && admission.url != access["url"].view())
       co_return fail("the pools' records are in several stores; name a namespace with -n");
@@ -157,7 +166,8 @@ net::Task<Result<Admission>> seek_admission(kube::Client* client, history::Query
   const std::string text = key ? from_base64(JsonView(*key)["data"]["key"].view()).value_or("") : "";
   const auto service = net::parse_url(admission.url);
   const bool is_its_own = service && service->host == formatted("{}.{}.svc", secret[1], secret[0]);
-  if (!text.empty() && is_its_own)
+  admission.covers_deleted_pools = !text.empty() && is_its_own;
+  if (admission.covers_deleted_pools)
     admission.tickets = {history::issue_ticket(trim(text), history::every_record, net::wall_time())};
   co_return admission;
 }
@@ -181,6 +191,12 @@ std::expected<std::unique_ptr<history::Archive>, ExitCode> open_history(const st
   auto client = std::make_unique<kube::Client>(std::move(*config));
   auto admission = net::run_until_done(seek_admission(client.get(), query));
   if (!admission) return refuse(failure, admission.error());
+  if (!query.pool.empty() && !std::ranges::contains(admission->pools, query.pool)) {
+    const std::string words = formatted("there is no pool named \"{}\"{}", printable(query.pool, 70),
+                                        model::suggestion(query.pool, admission->pools));
+    if (!admission->covers_deleted_pools) return refuse(failure, words + " (--history reads deleted pools' records)");
+    complain(success, words);
+  }
   const auto url = net::parse_url(admission->url);
   if (!url) return refuse(failure, "a pool's status.history.url: " + url.error());
   const std::vector<std::string> name = split(url->host, '.');

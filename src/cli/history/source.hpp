@@ -22,6 +22,8 @@ void add_query_flags(Command& command, history::Query* query, const std::string&
 struct Admission {
   std::string url;
   std::vector<std::string> tickets;
+  std::vector<std::string> pools;
+  bool covers_deleted_pools = false;
 };
 net::Task<Result<Admission>> seek_admission(kube::Client* client, history::Query query);
 
