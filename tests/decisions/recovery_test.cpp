@@ -154,17 +154,25 @@ TEST(Polls, OneThatFailsDoesNotEndTheOfferBeforeIt) {
 }
 
 TEST(AnAbandonedPoll, KeepsItsRoomUntilTheJobsThatItBroughtLastCanBeHeardOf) {
-  plan::Polls polls;
-  const Time now = Scene().now;
-  polls.open({.total = 3, .backed = 3}, now);
-  polls.end(plan::Polls::End::abandoned, now + 1s);
-  polls.open({}, now + 1s);
-  polls.end(plan::Polls::End::expired, now + 51s);
-  polls.open({}, now + 51s);
-  polls.end(plan::Polls::End::failed, now + 85s);
-  EXPECT_EQ(polls.exposure(now + 100s), 3);
-  polls.open({}, now + 100s);
-  EXPECT_EQ(polls.exposure(now + 102s), 0);
+  using End = plan::Polls::End;
+  for (const bool has_poll_between : {true, false}) {
+    plan::Polls polls;
+    const Time now = Scene().now;
+    polls.open({.total = 3, .backed = 3}, now);
+    polls.end(End::abandoned, now + 1s);
+    polls.open({}, now + 1s);
+    if (has_poll_between) {
+      polls.end(End::expired, now + 51s);
+      polls.open({}, now + 51s);
+    }
+    polls.end(End::failed, now + 85s);
+    EXPECT_EQ(polls.exposure(now + 100s), 3);
+    for (Duration at = 100s; at < 200s; at += 10s) {
+      polls.open({}, now + at);
+      polls.end(End::failed, now + at + 1s);
+    }
+    EXPECT_EQ(polls.exposure(now + 195s), 0) << "polls that keep failing must not hold it for ever";
+  }
 }
 
 TEST(JobsThatAnEarlierProcessTook, KeepTheirSlotsAlthoughMaxRunnersHasFallenMeanwhile) {

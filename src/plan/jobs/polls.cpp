@@ -33,9 +33,9 @@ void Polls::end(End how, Time now) {
 
 void Polls::keep_unheard(Time now) {
   for (Poll& earlier : polls_) {
-    const bool was_last = earlier.replaced == polls_.back().opened;
-    if (!earlier.replaced || (!was_last && lapses_at(earlier) <= polls_.back().opened)) continue;
-    if (!was_last) earlier.ended = now;
+    if (!earlier.replaced || lapses_at(earlier) <= polls_.back().opened) continue;
+    // Only once, or polls that keep failing would hold its room for ever.
+    if (!std::exchange(earlier.is_unheard, true)) earlier.ended = now;
     earlier.replaced.reset();
   }
 }
@@ -105,7 +105,7 @@ std::optional<Time> Polls::expected_lapse(Time now) const {
   for (const Poll& poll : polls_) {
     if (poll.backed == 0 || lapses_at(poll) <= now) continue;
     const Time usual_end = poll.opened + usual + echo;
-    const Time latest_end = poll.opened + lifetime() + echo;
+    const Time latest_end = poll.is_unheard ? Time::max() : poll.opened + lifetime() + echo;
     last = std::max(last.value_or(now),
                     poll.ended ? std::min(lapses_at(poll), latest_end) : (now < usual_end ? usual_end : latest_end));
   }

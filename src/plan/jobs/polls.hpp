@@ -82,6 +82,8 @@ class Polls {
     std::optional<Time> replaced;
     bool abandoned = false;
     bool inherited = false;
+    /// A later poll has failed, and this one counts as having ended then.
+    bool is_unheard = false;
   };
 
   /// The last poll has failed, and so has not told of the jobs that earlier offers brought.
