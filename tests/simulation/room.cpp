@@ -150,7 +150,9 @@ void RoomCensus::note_aim(const Pod& pod, const Place& place) {
     const auto time = times.find(spot.second);
     return time != times.end() && world_->now() <= time->second + swap_time;
   };
-  if (is_new && (is_fresh(intruded_at_) || is_fresh(closed_at_)) && !fits(spot, vacancy, {})) note_loss(place);
+  if (is_new && (is_fresh(intruded_at_) || (is_fresh(closed_at_) && is_faulty(spot.second))) &&
+      !fits(spot, vacancy, {}))
+    note_loss(place);
 }
 
 void RoomCensus::note_binding(const Pod& pod, const Place& place) {
@@ -326,7 +328,8 @@ bool RoomCensus::update() {
   for (auto& [spot, vacancy] : vacancies_) {
     if (!has_changed || !vacancy.is_doubtful) continue;
     const bool was_lost = std::exchange(vacancy.is_lost, !fits(spot, vacancy, {.blind_since = Time()}));
-    if (vacancy.is_lost && !was_lost && !has_lost(spot.first, world_->now())) note_loss(spot.first);
+    if (!vacancy.is_lost || was_lost || (std::exchange(vacancy.was_excused, true) && !is_faulty(spot.second))) continue;
+    if (!has_lost(spot.first, world_->now())) note_loss(spot.first);
   }
   for (const Spot& spot : std::exchange(unjudged_, {})) {
     const Place& place = spot.first;

@@ -93,6 +93,8 @@ class RoomCensus : public simulate::Watcher {
     /// Its node has had a fault, so Berth may count on it or may have given it up.
     bool is_doubtful = false;
     bool is_lost = false;
+    /// Only a fault that lasts excuses a second loss.
+    bool was_excused = false;
   };
   struct EndingWorker {
     Time counted_until = Time::max();
