@@ -15,9 +15,10 @@ Statement pending_in_words(const plan::PlaceholdersPending& pending) {
 
 Statement shortage_in_words(const plan::QuotaShortage& shortage) {
   return {std::string(to_text(plan::Reason::quota_exceeded)),
-          formatted("ResourceQuota {} has {} of {} left, and the next {} needs {}", shortage.quota,
+          formatted("ResourceQuota {} has {} of {} left, and the next {} needs {}{}", shortage.quota,
                     model::format_quantity(shortage.left), shortage.resource,
-                    shortage.is_for_worker ? "worker" : "placeholder", model::format_quantity(shortage.needed))};
+                    shortage.is_for_worker ? "worker" : "placeholder", model::format_quantity(shortage.needed),
+                    shortage.has_replacement ? " with its replacement" : "")};
 }
 
 }  // namespace

@@ -144,14 +144,12 @@ struct QuotaUse {
   model::Resources leaving;
   /// Pods that a hook may create at any moment.
   int awaited = 0;
+  /// The part of `committed` that is for workers.
+  model::Resources workers;
   /// For the workers that a Deployment makes while those that they replace are still charged.
   model::Resources replacements;
-  int pools_with_hooks = 0;
-
-  /// A hook does not try again, so beside one the workers' replacements must not depend on luck.
-  [[nodiscard]] model::Resources set_aside() const {
-    return pools_with_hooks > 0 ? committed + replacements : committed;
-  }
+  /// One slot of each pool that has hooks. A paused one counts too, since workers never give quota back.
+  model::Resources hook_slots;
 };
 
 struct PoolState {

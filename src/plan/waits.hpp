@@ -31,6 +31,7 @@ struct QuotaShortage {
   model::Milli needed = 0;
   /// Else it is for a placeholder.
   bool is_for_worker = false;
+  bool has_replacement = false;
 };
 
 struct VolumePending {

@@ -46,6 +46,19 @@ TEST(RoomWhoseSuccessorsAreRefused, IsNeitherOfferedNorReservedForLong) {
   EXPECT_EQ(retry.counts.reserved, 0);
 }
 
+TEST(WorkersReplacements, AreSetAsideOnlyOfWhatHooksNeedAndBeforeTheirPoolIsKnown) {
+  Scene scene("{containerMode: kubernetes-novolume, reserve: {spare: 0}}");
+  const model::Resources hard{{"pods", 20 * model::one_unit}, {"requests.nvidia.com/gpu", 4 * model::one_unit}};
+  const model::Quota quota{.key = {"ci", "q"}, .hard = hard};
+  scene.fleet->observe(quota);
+  model::Pod worker{.key = {"ci", "w1"}, .uid = "w1", .role = Role::worker, .pool = "workers", .node = "a"};
+  worker.requests = {{"nvidia.com/gpu", model::one_unit}};
+  scene.put(worker);
+  const plan::QuotaRoom room = plan::quota_room(quota, scene.fleet->quota_use_in("ci"));
+  EXPECT_EQ(room.left["pods"], 18 * model::one_unit);
+  EXPECT_EQ(room.left["requests.nvidia.com/gpu"], 3 * model::one_unit);
+}
+
 TEST(APodThatHasJustGone, LeavesAHookItsHeadroomUntilItsQuotaIsBack) {
   Scene scene("{containerMode: kubernetes-novolume, reserve: {spare: 0}}");
   scene.add({.name = "r1", .role = Role::runner, .serves = "job"});

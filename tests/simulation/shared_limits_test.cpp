@@ -156,5 +156,36 @@ TEST_F(Sharing, AWorkerThatIsReplacedTakesNoQuotaThatAHookNeeds) {
   EXPECT_GT(evictions, 5);
 }
 
+class WorkersBesideHooks : public Sharing {
+ public:
+  /// A slot takes 3 of the 10 CPUs.
+  void start_with(int workers) {
+    recipe.node_cpus = {64};
+    recipe.quota_cpus = 10;
+    add_pool(1).mode = "kubernetes-novolume";
+    recipe.pools[0].workflow_cpus = 1;
+    recipe.pools.push_back({.name = "w", .spare = 0, .workers = workers});
+    queue(0, 3min, 10);
+    start();
+  }
+};
+
+TEST_F(WorkersBesideHooks, GrowOnlyWhileASlotIsLeftBesideTheirReplacements) {
+  start_with(0);
+  run_until(1min);
+  recipe.pools[1].workers = 8;
+  trial->apply(1, recipe.pools[1]);
+  run_until(10min);
+  EXPECT_EQ(trial->state(1).memory.replicas, 3);
+  EXPECT_EQ(trial->counts.succeeded, 10);
+}
+
+TEST_F(WorkersBesideHooks, ThatWereThereFirstAndAreTooManyStayAndShutNoJobOut) {
+  start_with(6);
+  run_until(10min);
+  EXPECT_EQ(trial->state(1).memory.replicas, 6);
+  EXPECT_EQ(trial->counts.succeeded, 10);
+}
+
 }  // namespace
 }  // namespace berth::test

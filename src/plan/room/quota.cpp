@@ -73,22 +73,33 @@ void count(QuotaUse& use, const Tracked& tracked, const PoolState& pool) {
 }
 
 /// A new process knows a pool's pods before its template.
-bool has_hooks(const PoolState& pool) {
-  if (!pool.settings.shapes.empty())
-    return std::ranges::any_of(pool.settings.shapes, [](const auto& it) { return it.second.workflow_pods > 0; });
-  return std::ranges::any_of(pool.pods, [](const auto& it) { return !is_runner_side(it.second.pod.role); });
+Resources hook_slot(const PoolState& pool) {
+  Resources slot;
+  for (const auto& [id, shape] : pool.settings.shapes) {
+    if (shape.workflow_pods > 0) slot.raise_to(quota_commitment(pool, shape, Role::runner, true));
+  }
+  if (!pool.settings.shapes.empty()) return slot;
+  for (const auto& [name, tracked] : pool.pods) {
+    if (!is_runner_side(tracked.pod.role)) slot.raise_to(quota_charge(pool, tracked.pod));
+  }
+  return slot;
 }
 
-/// The Deployment may make the missing ones at any moment, and one for each that begins to end.
-void count_coming_workers(QuotaUse& use, const PoolState& pool) {
+/// The Deployment may make the missing ones at any moment, and a replacement for each that it has.
+void count_workers(QuotaUse& use, const PoolState& pool) {
   int missing = pool.memory.replicas;
-  int unreplaced = pool.memory.replicas;
+  Resources ending;
   for (const auto& [name, worker] : pool.pods) {
-    if (worker.pod.role == Role::worker && !worker.pod.finished()) --(worker.alive() ? missing : unreplaced);
+    if (worker.pod.role != Role::worker || worker.pod.finished()) continue;
+    (worker.alive() ? use.workers : ending) += quota_charge(pool, worker.pod);
+    missing -= worker.alive() ? 1 : 0;
   }
-  const Resources charge = worker_charge(pool);
-  use.committed += charge.times(std::max(missing, 0));
-  use.replacements = charge.times(std::max(unreplaced, 0));
+  const Resources coming = worker_charge(pool).times(std::max(missing, 0));
+  use.committed += coming;
+  use.workers += coming;
+  for (const auto& [name, amount] : use.workers.entries())
+    use.replacements.set(name, std::max<model::Milli>(0, amount - ending[name]));
+  use.workers += ending;
 }
 
 bool has_slack(const QuotaRoom& quota, const Resources& charge) {
@@ -159,22 +170,33 @@ QuotaUse quota_use(const PoolState& pool) {
     total.awaited += use.awaited;
   }
   if (pool.quotas.empty()) return total;
-  total.pools_with_hooks = has_hooks(pool) ? 1 : 0;
-  if (pool.memory.replicas > 0) count_coming_workers(total, pool);
+  total.hook_slots = hook_slot(pool);
+  if (!pool.settings.spec || pool.settings.spec->workers) count_workers(total, pool);
   return total;
 }
 
 QuotaRoom quota_room(const model::Quota& quota, const QuotaUse& pools) {
-  QuotaRoom room{.name = quota.key.name,
-                 .leaving = pools.leaving,
-                 .is_awaited = pools.awaited > 0,
-                 .charges_per_worker = pools.pools_with_hooks > 0 ? 2 : 1};
-  const Resources set_aside = pools.set_aside();
+  QuotaRoom room{.name = quota.key.name, .leaving = pools.leaving, .is_awaited = pools.awaited > 0};
   for (const auto& [name, hard] : quota.hard.entries()) {
     const model::Milli others = std::max<model::Milli>(0, quota.used[name] - pools.charged[name]);
-    room.left.set(name, hard - others - set_aside[name]);
+    model::Milli set_aside = 0;
+    if (pools.hook_slots[name] > 0) {
+      // Workers that were there first may be too many, and must not shut the runners out.
+      const model::Milli most = hard - others - pools.workers[name] - std::min(pools.hook_slots[name], hard / 2);
+      set_aside = std::clamp<model::Milli>(most, 0, pools.replacements[name]);
+      room.beside_hooks.set(name, most - pools.replacements[name]);
+    }
+    room.left.set(name, hard - others - pools.committed[name] - set_aside);
   }
   return room;
+}
+
+Resources replacement_charge(const std::vector<QuotaRoom>& quotas, const Resources& worker) {
+  Resources charge;
+  for (const QuotaRoom& quota : quotas) {
+    for (const auto& [name, left] : quota.beside_hooks.entries()) charge.set(name, worker[name]);
+  }
+  return charge;
 }
 
 std::optional<QuotaShortage> charge_quotas(std::vector<QuotaRoom>& quotas, const Resources& charge) {

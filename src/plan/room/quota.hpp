@@ -16,8 +16,8 @@ struct QuotaRoom {
   model::Resources leaving;
   /// A hook may need its headroom at any moment.
   bool is_awaited = false;
-  /// Two where its replacement is set aside as well.
-  int charges_per_worker = 1;
+  /// Of the resources that hooks need, what more workers and their replacements may take however few jobs run.
+  model::Resources beside_hooks;
 };
 
 /// What the API server will charge for this pod.
@@ -36,8 +36,12 @@ model::Resources quota_commitment(const PoolState& pool, const model::SlotShape&
 QuotaUse quota_use(const Slot& slot, const PoolState& pool);
 QuotaUse quota_use(const PoolState& pool);
 
-/// The quota's room after other people's pods and what the pools are committed to.
+/// The quota's room after other people's pods and what the pools are committed to. A hook does not try again, so what
+/// it needs is also set aside for workers' replacements.
 QuotaRoom quota_room(const model::Quota& quota, const QuotaUse& pools);
+
+/// The part of a worker's charge that is set aside once more.
+model::Resources replacement_charge(const std::vector<QuotaRoom>& quotas, const model::Resources& worker);
 
 /// Takes the charge out of every quota, or changes nothing and says which one is short of what.
 std::optional<QuotaShortage> charge_quotas(std::vector<QuotaRoom>& quotas, const model::Resources& charge);

@@ -26,7 +26,8 @@ void QuotaLedger::Account::book(const QuotaUse& use) {
   replace_share(total.committed, booked_.committed, use.committed);
   replace_share(total.leaving, booked_.leaving, use.leaving);
   replace_share(total.replacements, booked_.replacements, use.replacements);
-  total.pools_with_hooks += use.pools_with_hooks - booked_.pools_with_hooks;
+  replace_share(total.workers, booked_.workers, use.workers);
+  replace_share(total.hook_slots, booked_.hook_slots, use.hook_slots);
   total.awaited += use.awaited - booked_.awaited;
   booked_ = use;
   is_outdated_ = false;

@@ -184,14 +184,13 @@ void Allocator::add_quota_limits(std::span<const Contender> pools, std::vector<L
   for (const auto neighbours : pools | std::views::chunk_by(are_neighbours)) {
     if (neighbours.size() < 2 || std::ranges::none_of(neighbours, is_concerned)) continue;
     const Name& space = neighbours.front().key().space;
-    const Resources committed = ledger_->quotas.use_in(space).set_aside();
+    const Resources committed = ledger_->quotas.use_in(space).committed;
     for (const QuotaRoom& quota : ledger_->quotas.room_in(space)) {
       Limit& limit = limits.emplace_back(Cap::Kind::quota, quota.name);
       for (const auto& [name, left] : quota.left.entries()) limit.room.set(name, left + committed[name]);
       for (const Contender& pool : neighbours) {
-        const Resources charge = quota_commitment(*pool.state, *pool.shape, model::Role::runner, true);
         limit.members.push_back({static_cast<std::size_t>(&pool - pools.data()),
-                                 charge.times(pool.state->settings.spec->workers ? quota.charges_per_worker : 1)});
+                                 quota_commitment(*pool.state, *pool.shape, model::Role::runner, true)});
       }
     }
   }

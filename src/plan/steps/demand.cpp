@@ -172,7 +172,8 @@ void set_target(Draft& draft) {
 
   const Probe& probe = draft.plan.memory.probe;
   const int queue = std::max(queued, probe.is_sated ? 0 : probe.window);
-  const int work = draft.spec.workers ? std::min(limits.ceiling, draft.spec.workers->replicas) : crew.jobs - crew.lost;
+  int work = draft.spec.workers ? std::min(limits.ceiling, draft.spec.workers->replicas) : crew.jobs - crew.lost;
+  if (target.has_most_workers) work = draft.plan.memory.replicas;
   const auto with_work = [&](int more) { return work + std::clamp(limits.ceiling - work, 0, more); };
   target.has_queue = queue > 0;
   target.want = with_work(draft.spec.workers ? 0 : queue);

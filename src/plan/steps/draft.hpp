@@ -78,6 +78,8 @@ struct Target {
   int want = 0;
   int wish = 0;
   bool has_queue = false;
+  /// No job's end would leave quota for another worker.
+  bool has_most_workers = false;
 
   [[nodiscard]] int wanted() const { return owed + ahead; }
 };

@@ -56,9 +56,18 @@ void set_replicas(Draft& draft, int ending) {
   replicas = draft.quotas.empty() ? wanted : std::min(wanted, std::max(replicas, draft.crew.jobs));
   if (draft.shape == nullptr || draft.quotas.empty()) return;
 
-  const model::Resources charge = worker_charge(draft.state).times(draft.quotas.front().charges_per_worker);
-  while (replicas < wanted && take_quota(draft, draft.quotas, charge)) ++replicas;
-  if (draft.quota_shortage) draft.quota_shortage->is_for_worker = true;
+  const model::Resources worker = worker_charge(draft.state);
+  const model::Resources charge = worker + replacement_charge(draft.quotas, worker);
+  std::vector<QuotaRoom> beside_hooks;
+  for (const QuotaRoom& quota : draft.quotas) beside_hooks.push_back({.name = quota.name, .left = quota.beside_hooks});
+  for (; replicas < wanted; ++replicas) {
+    draft.quota_shortage = charge_quotas(beside_hooks, charge);
+    draft.target.has_most_workers = draft.quota_shortage.has_value();
+    if (draft.quota_shortage || !take_quota(draft, draft.quotas, charge)) break;
+  }
+  if (!draft.quota_shortage) return;
+  draft.quota_shortage->is_for_worker = true;
+  draft.quota_shortage->has_replacement = draft.quota_shortage->needed > worker[draft.quota_shortage->resource];
 }
 
 }  // namespace
