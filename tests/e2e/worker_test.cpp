@@ -117,9 +117,10 @@ TEST_F(Workers, LeaveAJobTheQuotaForItsNextPodAndTakeItOnceItIsFree) {
   queue_jobs("linux", 1, "1h", "container: true");
   EVENTUALLY(decoded("linux", "workflow").size() == 1 && decoded("linux", "workflow-placeholder").empty());
 
-  // The API server sees two pods, but the hook may make a third at any moment.
+  // The API server sees two pods, but the hook may make a third at any moment. The other two are for a worker and
+  // its replacement.
   apply_workers("replicas: 4");
-  EVENTUALLY(state("Ready").contains("the next worker needs 1") && count("readyReplicas") == 2);
+  EVENTUALLY(state("Ready").contains("the next worker needs 2 with its replacement") && count("readyReplicas") == 1);
   EXPECT_THAT(state("Scheduled"), testing::StartsWith("False QuotaExceeded"));
   control("/jobs/finish");
   expect_all_succeed(1);
