@@ -28,28 +28,38 @@ bool is_turned_down(const PartView& part, bool was_short) {
   return pod->pod.pinned_to.empty() && (is_waiting || part.grade == Grade::squatting);
 }
 
-/// Of the kind of pod that the first slot in line lacks: a job's, or else the one that is furthest on.
-std::optional<Shortage> find_shortage(const Draft& draft) {
-  const std::optional<Shortage>& before = draft.state.memory.claim.shortage;
-  std::optional<Role> role;
-  std::array<int, 2> slots{};
+struct Lacks {
+  /// What the first slot in line lacks: a job's, or else the one that is furthest on.
+  std::optional<Role> first;
+  int runners = 0;
+  int workflows = 0;
+};
+
+Lacks count_lacks(const Draft& draft, bool was_short) {
+  const auto is_lacking = [&](const PartView& part) { return is_turned_down(part, was_short); };
+  Lacks lacks;
   for (const bool for_job : {true, false}) {
     for (const SlotView& slot : draft.slots) {
       if ((slot.runner != nullptr) != for_job || slot.is<Sentry>() || slot.is<Released>()) continue;
-      const auto lacks = [&](const PartView& part) { return is_turned_down(part, before.has_value()); };
-      const bool lacks_workflow = std::ranges::any_of(slot.parts | std::views::drop(1), lacks);
-      const bool lacks_runner = lacks(slot.parts.front());
-      slots[0] += lacks_runner ? 1 : 0;
-      slots[1] += lacks_workflow ? 1 : 0;
-      if (!role && (lacks_runner || lacks_workflow))
-        role = role_for(lacks_workflow ? Slot::for_workflow : Slot::for_runner);
+      const bool lacks_workflow = std::ranges::any_of(slot.parts | std::views::drop(1), is_lacking);
+      const bool lacks_runner = is_lacking(slot.parts.front());
+      lacks.runners += lacks_runner ? 1 : 0;
+      lacks.workflows += lacks_workflow ? 1 : 0;
+      if (!lacks.first && (lacks_runner || lacks_workflow))
+        lacks.first = role_for(lacks_workflow ? Slot::for_workflow : Slot::for_runner);
     }
   }
+  return lacks;
+}
+
+std::optional<Shortage> find_shortage(const Draft& draft) {
+  const std::optional<Shortage>& before = draft.state.memory.claim.shortage;
+  const auto [role, runners, workflows] = count_lacks(draft, before.has_value());
   const Time since = before ? before->since : draft.now;
   // A scout stands for the whole job.
   if (role && draft.shape->layout == model::SlotShape::Layout::one_node)
-    return Shortage{since, Role::workflow_placeholder, std::max(slots[0], slots[1])};
-  if (role) return Shortage{since, *role, slots.at(is_runner_side(*role) ? 0 : 1)};
+    return Shortage{since, Role::workflow_placeholder, std::max(runners, workflows)};
+  if (role) return Shortage{since, *role, is_runner_side(*role) ? runners : workflows};
   const bool lacks_slots = draft.stock.secured < draft.target.wanted();
   const bool has_gap =
       draft.now < draft.plan.memory.next_refill_at || std::ranges::any_of(draft.plan.actions, may_leave_a_gap);

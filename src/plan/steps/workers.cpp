@@ -59,6 +59,7 @@ void set_replicas(Draft& draft, int ending) {
   const model::Resources worker = worker_charge(draft.state);
   const model::Resources charge = worker + replacement_charge(draft.quotas, worker);
   std::vector<QuotaRoom> beside_hooks;
+  beside_hooks.reserve(draft.quotas.size());
   for (const QuotaRoom& quota : draft.quotas) beside_hooks.push_back({.name = quota.name, .left = quota.beside_hooks});
   for (; replicas < wanted; ++replicas) {
     draft.quota_shortage = charge_quotas(beside_hooks, charge);
