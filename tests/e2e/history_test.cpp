@@ -82,6 +82,14 @@ TEST_F(History, EachJobIsOnRecordWithWhatEndedIt) {
   EXPECT_THAT(berth({"usage", "-ocsv"}).text, HasSubstr("\nacme/widgets,4,"));
   EXPECT_THAT(berth({"usage", "-ojson"}).text, HasSubstr("have been deleted"));
   EXPECT_THAT(berth({"usage", "-ojson", "--pool", "linux"}).text, Not(HasSubstr("have been deleted")));
+
+  // An empty list would pass for a pool that has run nothing.
+  for (const char* command : {"jobs", "usage"}) {
+    const net::CommandOutput misspelt = berth({command, "--pool=linx"});
+    EXPECT_EQ(misspelt.exit_code, 1) << command;
+    EXPECT_THAT(misspelt.text, testing::AllOf(HasSubstr("there is no pool named \"linx\""), HasSubstr("linux")));
+    EXPECT_THAT(berth({command, "-n", "elsewhere"}).text, HasSubstr("no RunnerPool in the namespace elsewhere"));
+  }
 }
 
 TEST_F(History, AWaitIsExplainedBeforeAndAfterTheJobIsTaken) {
