@@ -36,6 +36,7 @@ class GitHub {
     std::function<void(JobId job, std::size_t pool)> on_handed_back;
     std::function<void(JobId job, std::size_t pool, Ending ending)> on_ended;
     std::function<void(std::size_t pool, int offer)> on_poll;
+    std::function<void(std::size_t pool, const model::JobNews& news)> on_message;
   };
   /// Gets a message, or none if the poll has expired.
   using Answer = std::function<void(const model::JobNews*)>;

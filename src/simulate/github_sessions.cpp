@@ -115,6 +115,7 @@ void GitHub::send(std::size_t pool) {
     set.unacknowledged = {.statistics = set.last_statistics, .events = std::exchange(set.unsent, {})};
   }
   set.last_seen = setting_->now();
+  if (hooks.on_message) hooks.on_message(pool, *set.unacknowledged);
   std::exchange(set.answer, nullptr)(&*set.unacknowledged);
 }
 

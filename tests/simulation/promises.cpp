@@ -144,12 +144,16 @@ void Promises::check_room(std::size_t pool) {
   PoolWatch& watch = pools_[pool];
   const int room = room_->room_of(pool);
   const int taken = taken_jobs(pool);
-  if (shortfall(pool, room) > 0) {
-    fail(2, formatted("{} has room for {}, with {} taken and a live offer of {}", name_of(pool), room, taken,
-                      world_->github.capacity(pool)));
+  const int lacking = shortfall(pool, room);
+  if (lacking > 0) {
+    watch.shortfall = formatted("{} has room for {} at {}, with {} taken and a live offer of {}", name_of(pool), room,
+                                format_duration(world_->now() - trial_start), taken, world_->github.capacity(pool));
   }
+  if (!room_->may_have_room(pool, lacking)) fail(2, watch.shortfall);
   // Room that comes and goes again was never the job's.
-  const auto without_room = static_cast<std::size_t>(std::max(room_->injured_in(pool), taken - room));
+  const int excusable = std::min(taken, std::max(allowance(pool), watch.excused_jobs()));
+  const int waiting = excusable > 0 ? std::min(excusable, taken - room_->sure_room_of(pool)) : 0;
+  const auto without_room = static_cast<std::size_t>(std::max(room_->injured_in(pool), waiting));
   std::vector<Time>& short_at = watch.short_at;
   short_at.resize(std::max(short_at.size(), without_room));
   std::fill_n(short_at.begin(), without_room, world_->now());

@@ -74,6 +74,8 @@ class Promises : public simulate::Watcher {
     int deaths = 0;
     /// When it ceased to have room for one job, for two, and so on.
     std::vector<Time> lost_room_at;
+    /// The latest, in words.
+    std::string shortfall;
     Time broken_until;
     std::optional<Time> unexplained_since;
     Time next_status_at;

@@ -8,19 +8,16 @@
 #include "tests/simulation/recipe.hpp"
 
 namespace berth::test {
-namespace {
 
 using model::Purpose;
 using model::Role;
 using simulate::Actor;
 using simulate::Pod;
 
-bool is_successor(const Pod& pod) {
+bool RoomCensus::is_successor(const Pod& pod) {
   return !pod.api.pinned_to.empty() &&
          (!is_placeholder(pod.api.role) || pod.api.purpose == Purpose::succeed || pod.api.purpose == Purpose::claim);
 }
-
-}  // namespace
 
 RoomCensus::Place RoomCensus::place_of(const Pod& pod) const {
   const bool is_of_hooks = pod.api.role == Role::workflow || pod.api.role == Role::step;
@@ -157,6 +154,7 @@ void RoomCensus::note_aim(const Pod& pod, const Place& place) {
 
 void RoomCensus::note_binding(const Pod& pod, const Place& place) {
   if (vacancies_.erase({place, pod.api.node}) > 0) heirs_.insert(pod.id);
+  for (auto& [pool, doubt] : doubts_) doubt.kept += static_cast<int>(doubt.open.erase({place, pod.api.node}));
   for (const Pod* other : pod.node->pods) {
     if (!other->pool || other->id >= pod.id || place.slot.empty()) continue;
     if (other->api.scout ? other->api.slot == place.slot : place_of(*other) == place) replaced_.insert(other->id);
@@ -177,13 +175,30 @@ void RoomCensus::note_label(const Pod& pod, const Place& place) {
   vacancies_.insert(std::move(vacancy));
 }
 
+/// The stranger may be smaller than its victims, and then a swap that was under way still finds its room.
+void RoomCensus::note_displacement(const Pod& pod) {
+  if (pod.api.scout) return;
+  const Vacancy remains{.cpu = pod.api.requests.cpu(),
+                        .since = world_->now(),
+                        .until = world_->now() + swap_time,
+                        .is_doubtful = true,
+                        .is_lost = true,
+                        .was_excused = true};
+  vacancies_.try_emplace({place_of(pod), pod.api.node}, remains);
+  next_expiry_ = std::min(next_expiry_, remains.until);
+}
+
 void RoomCensus::note_departure(const Pod& pod) {
   const bool is_placeholder = model::is_placeholder(pod.api.role);
   const Pod* preemptor = world_->cluster.pod(pod.preemptor);
   // A job's claim may be on its way to a node that has only just been cordoned, and is renewed on a relabelled one.
   const bool is_renewable = pod.api.purpose == Purpose::claim && pod.node->api.ready;
   const Time blind_since = is_renewable ? Time() : world_->now() - swap_time;
-  if (!holds_room(pod, {.blind_since = blind_since}) || (preemptor != nullptr && is_stranger(*preemptor))) return;
+  if (!holds_room(pod, {.blind_since = blind_since})) return;
+  if (preemptor != nullptr && is_stranger(*preemptor)) {
+    note_displacement(pod);
+    return;
+  }
   const bool has_expired = is_placeholder && pod.deleted_by == Actor::nobody;
   const bool was_neglected = has_expired && world_->now() <= absent_until_ + swap_time;
   if (was_neglected) note_loss(place_of(pod));
@@ -192,7 +207,7 @@ void RoomCensus::note_departure(const Pod& pod) {
     Place place = place_of(pod);
     if (std::exchange(place.part, part) != part && !pod.api.scout) continue;
     const auto is_successor_there = [&](const Pod* other) {
-      return other != &pod && other->pool && place_of(*other) == place;
+      return other != &pod && other->pool && place_of(*other) == place && holds_room(*other, {});
     };
     const Spot spot(place, pod.api.node);
     const auto known = vacancies_.find(spot);
@@ -270,7 +285,8 @@ void RoomCensus::heal() {
     const auto has_room = [&](int part) {
       const Place place{pool, slot, part};
       const auto spot = now_[pool].spots.lower_bound({place, {}});
-      return spot != now_[pool].spots.end() && spot->first == place;
+      // Two vacancies can seem to fit in the same room.
+      return spot != now_[pool].spots.end() && spot->first == place && !vacancies_.contains(*spot);
     };
     const auto [first, last] = runners_.equal_range(slot);
     const auto is_up = [](const auto& it) { return it.second->node != nullptr && it.second->node->api.ready; };
@@ -314,6 +330,7 @@ bool RoomCensus::update() {
     is_outdated_[pool] = false;
     has_changed = true;
     const Count before = std::exchange(now_[pool], count(pool, {}));
+    sure_room_[pool].reset();
     for (const Spot& spot : before.spots) {
       if (!now_[pool].spots.contains(spot) && is_faulty(spot.second)) note_loss(spot.first);
     }
@@ -336,92 +353,13 @@ bool RoomCensus::update() {
     const auto vacancy = vacancies_.find(spot);
     if (vacancy == vacancies_.end() || !vacancy->second.release) continue;
     const int room = count(place.pool, {.without = &place, .with_starting = vacancy->second.was_preempted}).jobs;
-    vacancy->second.release->shortfall = shortfall_with(place.pool, room);
+    // What is in doubt gets a verdict of its own.
+    const auto doubt = doubts_.find(place.pool);
+    const int in_doubt = doubt != doubts_.end() ? doubt->second.lacking : 0;
+    vacancy->second.release->shortfall = shortfall_with(place.pool, room + in_doubt);
   }
   if (has_changed) heal();
   return has_changed;
-}
-
-/// A drain waits for a job, so a cordon does not take the room of its later pods.
-bool RoomCensus::is_open(const simulate::Node& node, bool for_job, const Options& options) const {
-  if (node.api.ready && !relabelled_.contains(&node) && (for_job || !node.api.cordoned)) return true;
-  return closed_at_.at(node.api.name) >= options.blind_since;
-}
-
-bool RoomCensus::holds_room(const Pod& pod, const Options& options) const {
-  if (!is_placeholder(pod.api.role)) return pod.node->api.ready || is_open(*pod.node, true, options);
-  const bool is_up =
-      options.with_starting || pod.api.phase != model::Phase::pending || is_successor(pod) || heirs_.contains(pod.id);
-  return is_up && is_open(*pod.node, pod.api.role == Role::workflow_placeholder && !pod.api.runner.empty(), options);
-}
-
-/// A placeholder that found room by itself may be made to give way if it came lately or its own pool can spare it. One
-/// whose successor is bound is about to go.
-bool RoomCensus::fits(const Spot& spot, const Vacancy& vacancy, const Options& options) const {
-  const Place& place = spot.first;
-  const simulate::Node* node = world_->cluster.node(spot.second);
-  if (node == nullptr || !is_open(*node, !place.is_for_runner(), options)) return false;
-  model::Milli free = node->api.allocatable.cpu();
-  for (const Pod* pod : node->pods) {
-    const bool is_newcomer = is_placeholder(pod->api.role) && !is_successor(*pod);
-    const bool may_give_way = is_newcomer && (pod->bound_at + poll_life >= vacancy.since || !pod->pool ||
-                                              shortfall_with(*pod->pool, room_of(*pod->pool) - 1) <= 0);
-    const bool is_predecessor = pod->api.scout && pod->api.slot == place.slot;
-    if (!may_give_way && !is_predecessor && !replaced_.contains(pod->id)) free -= pod->api.requests.cpu();
-  }
-  // The next job there is of the current template.
-  const auto [first, last] = runners_.equal_range(place.slot);
-  const bool is_idle = vacancy.until != Time::max() &&
-                       std::none_of(first, last, [](const auto& it) { return it.second->node != nullptr; });
-  if (is_idle && needed_cpu(place.pool, place.is_for_runner()) <= free) return true;
-  return vacancy.cpu <= free;
-}
-
-bool RoomCensus::stays_in(const Pod& pod, const Place& place) const {
-  const bool is_passing = twins_.contains({pod.id, place.slot}) || replaced_.contains(pod.id);
-  return (is_placeholder(pod.api.role) || pod.api.role == Role::workflow) && !is_passing;
-}
-
-RoomCensus::Count RoomCensus::count(std::size_t pool, const Options& options) const {
-  Count count;
-  std::array<int, 2> sides{};
-  // Whether each has a pod that stays. A second one is other room, whose label is about to change.
-  std::map<Place, bool> places;
-  const auto note = [&](const Place& place, const Name& node, bool is_single) {
-    count.spots.emplace(place, node);
-    const auto [known, is_first] = places.try_emplace(place, false);
-    const bool is_other_room = is_single && std::exchange(known->second, true);
-    if (is_first || is_other_room) ++sides.at(place.is_for_runner() ? 0 : 1);
-  };
-  // A scout has the workflow pod's role.
-  const auto note_other_parts = [&](const Place& place, const Name& node) {
-    note({pool, place.slot, 0}, node, false);
-    if (parts_of(pool) > 2) note({pool, place.slot, 2}, node, false);
-  };
-  for (const auto& [name, node] : world_->cluster.nodes()) {
-    for (const Pod* pod : node.pods) {
-      if (pod->pool != pool || !holds_room(*pod, options)) continue;
-      const Place place = place_of(*pod);
-      note(place, node.api.name, stays_in(*pod, place));
-      if (pod->api.scout) note_other_parts(place, node.api.name);
-    }
-  }
-  for (auto entry = vacancies_.lower_bound({{pool, {}, 0}, {}});
-       entry != vacancies_.end() && entry->first.first.pool == pool; ++entry) {
-    const auto& [spot, vacancy] = *entry;
-    const auto& [place, node] = spot;
-    const bool is_released = options.without != nullptr && vacancy.release && place.slot == options.without->slot;
-    const bool is_doubted = vacancy.is_doubtful && options.blind_since == Time::max();
-    const bool is_single = (vacancy.release || vacancy.until == Time::max()) && !count.spots.contains(spot);
-    if (!is_released && !is_doubted && (is_single || !places.contains(place)) && fits(spot, vacancy, options))
-      note(place, node, is_single);
-  }
-  count.jobs = parts_of(pool) > 1 ? std::min(sides[0], sides[1] / (parts_of(pool) - 1)) : sides[0];
-  return count;
-}
-
-int RoomCensus::apparent_room_of(std::size_t pool, Time since) const {
-  return count(pool, {.blind_since = since}).jobs;
 }
 
 int RoomCensus::losses_of(std::size_t pool, Time since) const {

@@ -50,6 +50,11 @@ class RoomCensus : public simulate::Watcher {
   [[nodiscard]] int room_of(std::size_t pool) const { return now_.at(pool).jobs; }
   /// As it looks to somebody who has not heard of the nodes that were closed since then.
   [[nodiscard]] int apparent_room_of(std::size_t pool, Time since) const;
+  /// Without the placeholders that sit in another slot's room, and the room that deleted ones have left.
+  int sure_room_of(std::size_t pool);
+  /// To be asked at every step, with the jobs that the pool is short of. The deletions that make way for a successor
+  /// cannot be seen until they land, so this is true while as many vacancies may yet come good, within a swap's time.
+  bool may_have_room(std::size_t pool, int shortfall);
   [[nodiscard]] int losses_of(std::size_t pool, Time since) const;
   /// Its runners from whose slots a fault has taken room that they have yet to get back.
   [[nodiscard]] int injured_in(std::size_t pool) const;
@@ -96,6 +101,14 @@ class RoomCensus : public simulate::Watcher {
     /// Only a fault that lasts excuses a second loss.
     bool was_excused = false;
   };
+  /// A shortfall that only successors can disprove.
+  struct Doubt {
+    Time until;
+    int lacking = 0;
+    /// The vacancies that were left out meanwhile, and how many more have since got their pod or their room.
+    std::set<Spot> open;
+    int kept = 0;
+  };
   struct EndingWorker {
     Time counted_until = Time::max();
     bool is_replaced = false;
@@ -103,6 +116,8 @@ class RoomCensus : public simulate::Watcher {
   struct Count {
     int jobs = 0;
     std::set<Spot> spots;
+    /// Vacancies that add nothing.
+    std::vector<Spot> left_out;
   };
   struct Options {
     /// The slot whose deleted placeholders are not to count.
@@ -110,8 +125,10 @@ class RoomCensus : public simulate::Watcher {
     Time blind_since = Time::max();
     /// Placeholders count from when they are bound.
     bool with_starting = false;
+    bool only_sure = false;
   };
 
+  static bool is_successor(const simulate::Pod& pod);
   [[nodiscard]] Place place_of(const simulate::Pod& pod) const;
   [[nodiscard]] int parts_of(std::size_t pool) const { return world_->scenario->pools[pool].shape.workflow_pods + 1; }
   /// Somebody else's pod, or one of Berth's that goes wherever any ordinary pod would.
@@ -128,6 +145,7 @@ class RoomCensus : public simulate::Watcher {
   void note_aim(const simulate::Pod& pod, const Place& place);
   void note_binding(const simulate::Pod& pod, const Place& place);
   void note_label(const simulate::Pod& pod, const Place& place);
+  void note_displacement(const simulate::Pod& pod);
   void note_departure(const simulate::Pod& pod);
   void note_loss(const Place& place);
   /// Whether a fault has taken a part of the same slot.
@@ -138,6 +156,7 @@ class RoomCensus : public simulate::Watcher {
   [[nodiscard]] bool is_open(const simulate::Node& node, bool for_job, const Options& options) const;
   [[nodiscard]] bool holds_room(const simulate::Pod& pod, const Options& options) const;
   [[nodiscard]] bool fits(const Spot& spot, const Vacancy& vacancy, const Options& options) const;
+  [[nodiscard]] bool squats(const simulate::Pod& pod) const;
   [[nodiscard]] bool stays_in(const simulate::Pod& pod, const Place& place) const;
   [[nodiscard]] Count count(std::size_t pool, const Options& options) const;
   [[nodiscard]] bool is_faulty(const Name& node) const;
@@ -166,6 +185,9 @@ class RoomCensus : public simulate::Watcher {
   std::set<std::pair<simulate::PodId, Name>> twins_;
   std::vector<Count> now_ = std::vector<Count>(world_->scenario->pools.size());
   std::vector<bool> is_outdated_ = std::vector<bool>(now_.size());
+  std::vector<std::optional<int>> sure_room_ = std::vector<std::optional<int>>(now_.size());
+  /// By pool.
+  std::map<std::size_t, Doubt> doubts_;
   std::vector<Loss> losses_;
   std::vector<Release> releases_;
   std::vector<Spot> unjudged_;

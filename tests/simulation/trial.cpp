@@ -58,6 +58,16 @@ std::string in_words(const plan::Action& action) {
       action);
 }
 
+std::string in_words(const plan::Slot& slot) {
+  std::string words = slot.id + ":";
+  for (const plan::Part& part : slot.parts) {
+    const std::string_view promise = !part.promise ? "" : (part.promise->is_lost ? "lost" : "promised");
+    words += formatted(" [{}{}@{}{}]", part.tenant != nullptr ? part.tenant->name() : Name(), promise, part.node(),
+                       part.next != nullptr ? " for " + part.next->name() : "");
+  }
+  return words;
+}
+
 }  // namespace
 
 Trial::Trial(Recipe recipe, std::uint64_t seed)
@@ -81,6 +91,12 @@ Trial::Trial(Recipe recipe, std::uint64_t seed)
   };
   world_.github.hooks.on_poll = [this](std::size_t pool, int offer) {
     if (is_told) tell(formatted("GitHub: p{} polls with {}", pool, offer));
+  };
+  world_.github.hooks.on_message = [this](std::size_t pool, const model::JobNews& news) {
+    if (!is_told) return;
+    tell(formatted("GitHub: message {} to p{} has {}, {} assigned, {} running", world_.github.message_id(pool), pool,
+                   counted(std::ssize(news.events), "event"), news.statistics->assigned_jobs,
+                   news.statistics->running_jobs));
   };
   world_.github.hooks.on_handed_back = [this](simulate::JobId job, std::size_t pool) {
     ++counts.handed_back;
@@ -112,6 +128,23 @@ Json Trial::status_of(std::size_t pool) {
 
 void Trial::tell(std::string_view words) {
   story += formatted("{:9.3f} {}\n", std::chrono::duration<double>(world_.now() - trial_start).count(), words);
+}
+
+void Trial::tell_scene() {
+  for (std::size_t pool = 0; pool < records_.size(); ++pool)
+    tell(formatted("at the breach, p{} has {}", pool, to_text(status_of(pool))));
+  for (std::size_t pool = 0; operator_ && pool < records_.size(); ++pool) {
+    for (const plan::Slot* slot : state(pool).slots_by_id()) {
+      if (std::ranges::any_of(slot->parts, &plan::Part::has_own_room))
+        tell("at the breach, Berth has " + in_words(*slot));
+    }
+  }
+  for (const simulate::Pod* pod : world_.cluster.pods()) {
+    if (pod->node == nullptr && !pod->api.gated && pod->api.pinned_to.empty()) continue;
+    tell(formatted("at the breach, {} of slot {} has {}m {} {}", pod->name(), pod->api.slot, pod->api.requests.cpu(),
+                   pod->node != nullptr ? "on" : "and waits for",
+                   pod->node != nullptr ? pod->api.node : pod->api.pinned_to));
+  }
 }
 
 void Trial::pod_changed(const simulate::Pod& pod, Change change) {
@@ -161,8 +194,8 @@ bool Trial::run_for(Duration duration, const std::function<bool()>& is_done) {
     promises_.check_step();
     for (std::size_t pool = 0; is_told && pool < records_.size(); ++pool) {
       if (const std::string change = promises_.tell_room(pool); !change.empty()) tell(change);
-      if (promises_.breach) tell(formatted("at the breach, p{} has {}", pool, to_text(status_of(pool))));
     }
+    if (is_told && promises_.breach) tell_scene();
   }
   return is_done();
 }

@@ -56,6 +56,7 @@ class Trial : public simulate::Watcher {
   void deafen_operator() { world_.cluster.unwatch(&operator_->watches()); }
 
  private:
+  void tell_scene();
   void tell(std::string_view words);
   void start_operator();
   void converge();
