@@ -58,6 +58,10 @@ std::string render(Format format, Time time, Level level, std::string_view messa
   return line;
 }
 
+bool is_debugging() {
+  return chosen_threshold == Level::debug;
+}
+
 void debug(std::string_view message, Fields fields) {
   write(Level::debug, message, fields);
 }

@@ -26,6 +26,9 @@ using Fields = std::initializer_list<Field>;
 void configure(Level threshold, Format format);
 std::string render(Format format, Time time, Level level, std::string_view message, Fields fields);
 
+/// For a line that would cost time to put together.
+bool is_debugging();
+
 void debug(std::string_view message, Fields fields = {});
 void info(std::string_view message, Fields fields = {});
 void warning(std::string_view message, Fields fields = {});

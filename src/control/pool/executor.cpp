@@ -65,7 +65,8 @@ net::Task<Outcome> Executor::remove(std::vector<plan::Removal> removals) {
   Outcome overall;
   for (const plan::Removal& removal : removals) {
     const bool is_placeholder = removal.is_of_placeholder();
-    log::debug("deleting a pod", {{"pod", removal.pod.key.text()}, {"reason", to_text(removal.why)}});
+    if (log::is_debugging())
+      log::debug("deleting a pod", {{"pod", removal.pod.key.text()}, {"reason", to_text(removal.why)}});
     const bool counts = is_placeholder && counts_as_slot(known_pod(removal.pod), removal.why);
     auto deletion = removal.is_for_want_of_a_node ? wiring_.pods->remove_unbound(removal.pod)
                                                   : delete_pod(removal.pod, is_placeholder);
@@ -89,7 +90,7 @@ net::Task<Outcome> Executor::nominate(plan::PodRef pod, Name node) {
 
 net::Task<PodApi::Creation> Executor::create(plan::NewPod pod, bool has_room) {
   const model::Key key{wiring_.pool.space, pod.name};
-  log::debug("creating a pod", {{"pod", key.text()}, {"node", pod.node}});
+  if (log::is_debugging()) log::debug("creating a pod", {{"pod", key.text()}, {"node", pod.node}});
   const Time deadline = net::now() + plan::swap_patience;
   // The quota of a pod that was just deleted comes back a moment later.
   const auto may_pass = [&](Kind kind) { return kind == Kind::failed || (has_room && kind == Kind::over_quota); };
@@ -244,7 +245,8 @@ net::Task<Outcome> Executor::delete_runner(plan::Retire action) {
 }
 
 net::Task<Outcome> Executor::perform(plan::Retire action) {
-  log::debug("retiring a runner", {{"pod", action.runner.key.text()}, {"cause", explain::in_words(action.fate)}});
+  if (log::is_debugging())
+    log::debug("retiring a runner", {{"pod", action.runner.key.text()}, {"cause", explain::in_words(action.fate)}});
   Outcome outcome{Kind::absent};
   // A removal by ID succeeds for a runner that has gone, so only a look-up by name tells whether it took a job.
   if (action.fate.verdict() == plan::Verdict::suspect) runner_ids_.erase(action.runner.key.name);
@@ -267,7 +269,7 @@ net::Task<Outcome> Executor::perform(plan::Mark action) {
 }
 
 net::Task<Outcome> Executor::perform(plan::Steer action) {
-  log::debug("steering a pod", {{"pod", action.pod.key.text()}, {"node", action.node}});
+  if (log::is_debugging()) log::debug("steering a pod", {{"pod", action.pod.key.text()}, {"node", action.node}});
   const Outcome outcome = co_await wiring_.pods->steer(action);
   log_failure("cannot steer a pod to its room", action.pod.key, outcome);
   book().finished(action, outcome, net::now());

@@ -90,12 +90,12 @@ bool Draft::can_write(const Tracked& tracked) {
 }
 
 void Draft::act(const Tracked& tracked, Action action) {
-  acted_on_.insert(tracked.pod.key);
+  acted_on_.insert(&tracked);
   plan.actions.push_back(std::move(action));
 }
 
 Removal Draft::remove(const Tracked& tracked, Why why) {
-  acted_on_.insert(tracked.pod.key);
+  acted_on_.insert(&tracked);
   return {tracked.ref(), why};
 }
 
@@ -123,8 +123,7 @@ NewPod Draft::new_pod(Role role, const Name& slot, std::size_t part, const Name&
   do {
     draw = scramble(world.name_seed + scramble(++plan.memory.names_used));
     pod.name = pod_name(state.key.name, role, draw);
-  } while (state.pods.contains(pod.name) || state.slots.contains(pod.name) ||
-           !acted_on_.insert({state.key.space, pod.name}).second);
+  } while (state.pods.contains(pod.name) || state.slots.contains(pod.name) || !new_names_.insert(pod.name).second);
   pod.slot = slot.empty() ? pod.name : slot;
   if (is_placeholder(role)) pod.lifetime = placeholder_lifetime(spec.reserve.pending_timeout, draw >> 32U);
   return pod;

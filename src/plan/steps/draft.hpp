@@ -173,7 +173,7 @@ class Draft {
     return tracked.pod.nominated_to == node || !reached(tracked.writes.nominated_until);
   }
   bool can_write(const Tracked& tracked);
-  [[nodiscard]] bool has_action(const Tracked& tracked) const { return acted_on_.contains(tracked.pod.key); }
+  [[nodiscard]] bool has_action(const Tracked& tracked) const { return acted_on_.contains(&tracked); }
   void act(const Tracked& tracked, Action action);
   /// For an action that deletes the pod.
   Removal remove(const Tracked& tracked, Why why);
@@ -224,7 +224,11 @@ class Draft {
   [[nodiscard]] bool yields(const Slot& slot) const { return state.grant.yield_of(slot.id) != nullptr; }
 
  private:
-  boost::unordered_flat_set<model::Key> acted_on_;
+  template <class Item>
+  using Set = boost::unordered::pmr::unordered_flat_set<Item>;
+
+  Set<const Tracked*> acted_on_{scratch()};
+  Set<Name> new_names_{scratch()};
   /// Filled only when even a steady job may matter.
   std::vector<const Slot*> everyone_;
 };

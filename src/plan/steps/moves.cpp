@@ -19,9 +19,9 @@ struct Standing {
   enum class Hold { none, idle_room, lodgers, job };
 
   Hold hold = Hold::none;
-  /// The larger of its shares of CPU and memory, as Cluster Autoscaler has it.
   double load = 0;
   Resources free;
+  /// Of a node without a job.
   Resources idle_room;
   const model::Node* node = nullptr;
 };
@@ -32,21 +32,26 @@ bool is_idle(const Tracked& pod) {
          ((pod.is_placeholder() || pod.serving()) && !pod.has_job() && pod.pod.protection != model::Protection::full);
 }
 
+/// The larger of its shares of CPU and memory, as Cluster Autoscaler has it.
+double load_of(const model::Node& node, const Resources& free) {
+  const auto share = [](model::Milli left, model::Milli all) {
+    return all > 0 ? 1 - (static_cast<double>(left) / static_cast<double>(all)) : 0;
+  };
+  return std::max({0.0, share(free.cpu(), node.allocatable.cpu()), share(free.memory(), node.allocatable.memory())});
+}
+
 Standing standing_of(const Ledger& ledger, const model::Node& node) {
   using enum Standing::Hold;
   Standing standing{.free = ledger.free_room(node), .node = &node};
-  for (const std::string_view name : {"cpu", "memory"}) {
-    if (node.allocatable[name] <= 0) continue;
-    const double free = static_cast<double>(standing.free[name]) / static_cast<double>(node.allocatable[name]);
-    standing.load = std::max(standing.load, 1 - free);
-  }
+  standing.load = load_of(node, standing.free);
   if (ledger.has_lodgers(node.name)) standing.hold = lodgers;
   for (const auto& [book, pod] : ledger.residents(node.name)) {
     if (pod->footprint.kind != Footprint::Kind::taken) continue;
     standing.hold = std::max(standing.hold, is_idle(*pod) ? idle_room : job);
+    if (standing.hold == job) return standing;
     standing.idle_room += pod->footprint.amount;
   }
-  if (standing.hold != job && has_taint(node, model::unneeded_taint)) standing.hold = none;
+  if (has_taint(node, model::unneeded_taint)) standing.hold = none;
   return standing;
 }
 
@@ -57,13 +62,13 @@ bool could_go(const Standing& node) {
 
 /// Moves keep this order as it is, so none is undone. The smaller of two idle nodes stays only if it could hold all
 /// that is on idle nodes: once full, it would be the one to go.
-bool outlasts(const Standing& one, const Standing& other, const Resources& all_idle_room) {
+bool outlasts(const Standing& one, const Standing& other, const std::function<Resources()>& all_idle_room) {
   if (one.hold != other.hold || one.hold == Standing::Hold::none) return one.hold > other.hold;
   const bool is_idle = one.hold == Standing::Hold::idle_room;
   const bool takes_all = is_idle && other.idle_room.fits_in(one.free);
   if (takes_all != (is_idle && one.idle_room.fits_in(other.free))) return takes_all;
   const auto rank = [&](const Standing& it) {
-    const bool holds_all = takes_all && all_idle_room.fits_in(it.free + it.idle_room);
+    const bool holds_all = takes_all && all_idle_room().fits_in(it.free + it.idle_room);
     return std::tuple(holds_all, holds_all ? -it.node->allocatable.cpu() : 0, takes_all ? it.idle_room.cpu() : 0,
                       it.load);
   };
@@ -110,16 +115,25 @@ class Destinations {
   [[nodiscard]] const model::Node* likeliest_to_stay(const model::Node& from, Role role) const {
     const Standing own = standing_of(draft_.ledger, from);
     if (!could_go(own)) return nullptr;
-    const Resources all_idle_room = own.hold == Standing::Hold::idle_room ? room_on_idle_nodes(role) : Resources();
+    // Other people's pods stay for longer than a job does.
+    const auto rank = [](const Standing& it) {
+      return std::tuple(!could_go(it), it.hold == Standing::Hold::lodgers, it.load);
+    };
+    std::optional<Resources> known_idle_room;
+    const std::function all_idle_room = [&] {
+      if (!known_idle_room) known_idle_room = room_on_idle_nodes(role);
+      return *known_idle_room;
+    };
+    const Ledger& ledger = draft_.ledger;
     std::optional<Standing> best;
     for (const model::Node* node : with_room(role)) {
       if (node == &from || (draft_.is_overflow(node->name, role) && !draft_.is_overflow(from.name, role))) continue;
-      const Standing other = standing_of(draft_.ledger, *node);
-      // Other people's pods stay for longer than a job does.
-      const auto rank = [](const Standing& it) {
-        return std::tuple(!could_go(it), it.hold == Standing::Hold::lodgers, it.load);
-      };
-      if (outlasts(other, own, all_idle_room) && (!best || rank(other) > rank(*best))) best = other;
+      // Reading a node's pods takes most of the time, and most nodes would lose whatever those are.
+      if (best &&
+          std::tuple(true, ledger.has_lodgers(node->name), load_of(*node, ledger.free_room(*node))) <= rank(*best))
+        continue;
+      const Standing other = standing_of(ledger, *node);
+      if ((!best || rank(other) > rank(*best)) && outlasts(other, own, all_idle_room)) best = other;
     }
     return best ? best->node : nullptr;
   }
