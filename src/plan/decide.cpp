@@ -11,7 +11,7 @@ namespace {
 /// Silence confirms a count only if GitHub has had a poll on which to correct it.
 bool is_count_doubted(Draft& draft) {
   const PoolState& state = draft.state;
-  return state.fall_doubted_until != Time() &&
+  return (state.fall_doubted_until != Time() || state.acquisition.is_contradicted()) &&
          !draft.reached(std::max(state.fall_doubted_until, state.polls.open_since().value_or(draft.now) + Polls::echo));
 }
 

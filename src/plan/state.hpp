@@ -89,7 +89,7 @@ struct Demand {
 /// What one decision hands to the next.
 struct Memory {
   Probe probe;
-  /// The jobs that were counted as taken.
+  /// The jobs that GitHub counted as taken, as far as that was credible.
   int jobs = 0;
   std::optional<Time> offer_unused_since;
   /// The most slots wanted lately, which stay warm for the shrink delay.

@@ -182,5 +182,14 @@ TEST_F(Acquisitions, KeepRoomForEachJobOnce) {
   EXPECT_THAT(scene.settle(), Contains(testing::EndsWith("(excess)")).Times(1));
 }
 
+TEST_F(Acquisitions, ThatStatisticsLeaveOutAreNotForgottenWhileNoPollIsOpen) {
+  const plan::Acquire call = begin();
+  tell(assignment_of_the_first_job(0));
+  scene.book().acquired(call, 2, scene.now);
+  EXPECT_THAT(scene.after(plan::doubt_time * 2), Not(acquires));
+  scene.book().polls().open({2, 2}, scene.now);
+  EXPECT_THAT(scene.after(plan::Polls::echo), acquires);
+}
+
 }  // namespace
 }  // namespace berth::decisions

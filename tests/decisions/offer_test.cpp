@@ -417,5 +417,20 @@ TEST(Runners, ALowerCeilingDropsNoJobThatWasTaken) {
   EXPECT_EQ(scene.last.offer.total, 1);
 }
 
+TEST(Offer, ATakenJobThatWasMistakenForAnEndedOneKeepsItsRoomAboveALoweredCeiling) {
+  Scene scene("maxRunners: 2");
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.add({.name = "r2", .role = Role::runner});
+  scene.hear(2, 1);
+  scene.settle();
+  scene.configure("maxRunners: 1");
+  // No event says that r2 has the second job, or that a third has followed the first.
+  scene.finish("r1");
+  scene.settle();
+  scene.after(plan::vacancy_patience);
+  scene.after(plan::report_patience);
+  EXPECT_EQ(scene.last.counts.desired_runners, 2);
+}
+
 }  // namespace
 }  // namespace berth::decisions

@@ -1,5 +1,6 @@
 // Every failure has a way out.
 #include "base/text.hpp"
+#include "control/pool/status.hpp"
 #include "explain/words.hpp"
 #include "plan/jobs/stranding.hpp"
 #include "tests/decisions/scene.hpp"
@@ -215,6 +216,21 @@ TEST(ARunnerThatDiesBeforeItsJobIsNamed, GetsNoSuccessorThatWouldTakeAnotherJob)
                     scene.now, scene.now);
   EXPECT_THAT(scene.settle(), Not(Contains(HasSubstr("runner on a"))));
   EXPECT_EQ(scene.last.counts.desired_runners, 0);
+}
+
+TEST(ANewProcess, ReadsTheOfferOfAnAbandonedPollFromTheStatus) {
+  Scene scene;
+  scene.settle();
+  const auto status_with = [&](int live_offer) {
+    return control::make_status(
+        {.state = &scene.book().state(), .plan = &scene.last, .advertised = 1, .live_offer = live_offer}, {},
+        scene.now);
+  };
+  const Json higher = status_with(3);
+  const Json same = status_with(1);
+  EXPECT_EQ(control::read_live_offer(higher), 3);
+  EXPECT_EQ(control::read_live_offer(same), 1);
+  EXPECT_FALSE(JsonView(same)["scaleSet"]["earlierOffer"]);
 }
 
 }  // namespace

@@ -336,5 +336,25 @@ TEST(Swap, APredecessorThatACrashHasLeftBehindTakesNobodysRoom) {
   EXPECT_THAT(scene.settle(), Contains(HasSubstr("runner on a")).Times(2));
 }
 
+TEST(Claims, OneThatIsBoundInPromisedRoomIsNoSquatter) {
+  Scene scene(two_pods);
+  scene.configure("maxRunners: 1", "rival");
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.add({.name = "done", .role = Role::runner, .serves = "job", .pool = "rival"});
+  scene.crowd(6);
+  scene.book("rival").polls().open({1, 1}, scene.now);
+  scene.finish("done");
+  scene.add({.name = "w1", .role = Role::workflow_placeholder, .node = "", .serves = "r1", .slot = "r1"});
+  scene.change("w1", [](model::Pod& claim) {
+    claim.purpose = model::Purpose::claim;
+    claim.node = "a";
+    claim.phase = Phase::running;
+    claim.unschedulable = {};
+  });
+  scene.hear(1, 0, "rival");
+  EXPECT_THAT(scene.settle("rival"), Not(Contains("delete w1 (gave_way)")));
+  EXPECT_EQ(scene.last.counts.without_room, 1);
+}
+
 }  // namespace
 }  // namespace berth::decisions

@@ -376,5 +376,43 @@ TEST(TwoPods, AStepThatCameAndWentUnseenLeavesItsRoomToTheNext) {
   EXPECT_EQ(scene.promises(), 1);
 }
 
+TEST(TwoPods, AWorkflowPodWithoutRoomGetsThatOfTheSteps) {
+  Scene scene("{containerMode: kubernetes, reserve: {spare: 1, maxProbe: 0, containerSteps: true}}");
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.add({.name = "w1", .role = Role::workflow_placeholder, .serves = "r1", .slot = "r1"});
+  scene.change("w1", [](model::Pod& pod) {
+    pod.purpose = model::Purpose::claim;
+    pod.for_steps = true;
+  });
+  scene.hear(1, 1);
+  scene.restart();
+  add_gated(scene, "r1-workflow", Role::workflow);
+  EXPECT_THAT(scene.settle(), testing::IsSupersetOf({"delete w1 (claimed)", "ungate r1-workflow on a"}));
+}
+
+TEST(TwoPods, ARunnerWhoseNodeHasNoWorkflowRoomLeavesBeforeAWaitingJobReachesIt) {
+  for (const int waiting : {0, 1}) {
+    Scene scene("{containerMode: kubernetes, minRunners: 1, reserve: {spare: 1, maxProbe: 0}}");
+    scene.add({.name = "r1", .role = Role::runner, .phase = Phase::pending});
+    scene.add({.name = "w1", .role = Role::workflow_placeholder, .node = "", .serves = "r1", .slot = "r1"});
+    scene.change("w1", [](model::Pod& pod) { pod.pinned_to = "a"; });
+    scene.hear(waiting, 0);
+    EXPECT_THAT(scene.settle(), Contains(StartsWith("retire r1")).Times(waiting));
+  }
+}
+
+TEST(TwoPods, ANewProcessDoesNotCountOnRoomThatAJobHasLost) {
+  Scene scene(apart);
+  take_a_job(scene);
+  scene.settle();
+  ASSERT_THAT(scene.book().state().pod("r1")->pod.rooms, ElementsAre(testing::Field(&model::Room::node, "b")));
+  scene.change("w1", [](model::Pod& pod) { pod.trouble = model::Trouble("PreemptionByScheduler"); });
+  scene.remove("w1");
+  scene.settle();
+  for (const plan::NewPod& pod : scene.made) scene.remove(pod.name);
+  scene.restart();
+  EXPECT_EQ(scene.fleet->ledger().promises_on("b"), 0);
+}
+
 }  // namespace
 }  // namespace berth::decisions

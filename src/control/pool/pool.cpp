@@ -68,8 +68,7 @@ Pool::Pool(const Services* services, JsonView object)
                            .before_deletion = std::bind_front(&Chronicle::before_deletion, &chronicle_)},
               .pass = [this] { pass(); }}) {
   // A session on record was not closed, so its last poll may still be open.
-  if (!equipment_.scale_set.session.empty())
-    book_.polls().inherit(static_cast<int>(object["status"]["offered"].integer()), net::now());
+  if (!equipment_.scale_set.session.empty()) book_.polls().inherit(read_live_offer(object["status"]), net::now());
   book_.set_autoscaled({.slots = static_cast<int>(object["status"]["ceiling"].integer())});
   architectures_ = object["status"]["architectures"].json();
   defaults_ = object["status"]["defaults"].json();
@@ -380,6 +379,7 @@ Report Pool::report() const {
           .plan = &pilot_.plan(),
           .scale_set = equipment_.scale_set,
           .advertised = listener_.advertised(),
+          .live_offer = book_.state().polls.live_total(net::now()),
           .deleting = deleting_,
           .stale = services_->view().stale,
           .rejection = failure_ ? failure_ : rejection_,

@@ -132,7 +132,8 @@ Json make_status(const Report& report, JsonView previous, Time wall_time) {
             {"name", or_null(set.name)},
             {"runnerGroup", or_null(set.group)},
             {"origin", or_null(origin)},
-            {"sessionId", or_null(set.session)}}},
+            {"sessionId", or_null(set.session)},
+            {"earlierOffer", report.live_offer > report.advertised ? Json(report.live_offer) : Json()}}},
           {"architectures", report.architectures},
           {"defaults", report.defaults},
           {"images", report.images},
@@ -147,6 +148,10 @@ ScaleSetRecord read_scale_set_record(JsonView status) {
           .group = set["runnerGroup"].string(),
           .created = set["origin"].view() == "Created",
           .session = set["sessionId"].string()};
+}
+
+int read_live_offer(JsonView status) {
+  return static_cast<int>(std::max(status["offered"].integer(), status["scaleSet"]["earlierOffer"].integer()));
 }
 
 }  // namespace berth::control

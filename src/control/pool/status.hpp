@@ -14,6 +14,8 @@ struct Report {
   const plan::Plan* plan = nullptr;
   ScaleSetRecord scale_set;
   int advertised = 0;
+  /// The highest that GitHub may still act on.
+  int live_offer = 0;
   bool deleting = false;
   /// Why the view of the cluster is stale, if it is.
   std::optional<std::string> stale;
@@ -40,5 +42,6 @@ struct Report {
 Json make_status(const Report& report, JsonView previous, Time wall_time);
 
 ScaleSetRecord read_scale_set_record(JsonView status);
+int read_live_offer(JsonView status);
 
 }  // namespace berth::control

@@ -86,6 +86,7 @@ class Book {
   void review(Tracked& tracked, Time now);
   void arrange(Slot& slot, Time now);
   void note_supersession(Tracked& tracked);
+  void drop_promise(Part& part);
   void set_promise(Part& part, std::optional<Promise> promise);
   [[nodiscard]] std::optional<Promise> bequest(const Tracked& tenant, Time now) const;
   void recover_promises(const Tracked& adopted, Time now);

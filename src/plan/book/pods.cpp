@@ -33,10 +33,10 @@ void update(Tracked& tracked, const model::Pod& shown) {
     pod.pinned_to = std::move(pin);
   }
   if (!tracked.writes.mark) return;
-  const Mark mark = *tracked.writes.mark;
-  if (!tracked.is_placeholder() && pod.protection == mark.protection && pod.job == mark.job && pod.rooms == mark.rooms)
-    tracked.writes.mark.reset();
+  const Mark& mark = *tracked.writes.mark;
+  const bool is_shown = pod.protection == mark.protection && pod.job == mark.job && pod.rooms == mark.rooms;
   show(mark, pod);
+  if (is_shown && !tracked.is_placeholder()) tracked.writes.mark.reset();
 }
 
 }  // namespace
@@ -46,7 +46,7 @@ Book::Book(model::Key key, Ledger* ledger)
 
 Book::~Book() {
   for (auto& [id, slot] : state_.slots) {
-    for (Part& part : slot.parts) set_promise(part, {});
+    for (Part& part : slot.parts) drop_promise(part);
   }
   for (auto& [name, tracked] : state_.pods) {
     ledger_->replace(tracked.footprint, {});

@@ -43,10 +43,15 @@ struct Part {
     if (!promise) return nullptr;
     return next != nullptr ? next : guest;
   }
+  /// Nobody else has a better right to it.
+  [[nodiscard]] bool has_own_room() const {
+    return tenant != nullptr ? tenant->tenure != Tenure::squatting : promise && !promise->is_lost;
+  }
   /// Empty without room.
-  [[nodiscard]] Name node() const {
+  [[nodiscard]] const Name& node() const {
+    static constinit const Name nowhere;
     if (tenant != nullptr) return tenant->pod.node;
-    return promise ? promise->room.node : Name();
+    return promise ? promise->room.node : nowhere;
   }
   [[nodiscard]] const model::Resources& requests() const {
     return tenant != nullptr ? tenant->pod.requests : promise->room.requests;

@@ -45,15 +45,22 @@ Footprint footprint_of(const Tracked& tracked, const PoolState& state) {
   return {Kind::rival, pod.pinned_to, with_pod_slot(pod.requests), pod.shape, pod.role};
 }
 
+/// As in Part.
+struct Cast {
+  const Tracked* tenant = nullptr;
+  const Tracked* next = nullptr;
+  const Tracked* guest = nullptr;
+};
+
 /// The part's pods. A job's pod goes before a placeholder, and else the later one.
-Part cast(const Slot& slot, std::size_t index) {
+Cast cast(const Slot& slot, std::size_t index) {
   const auto rank = [](const Tracked* pod) {
     return std::pair(!pod->is_placeholder() && pod->alive(), pod->at.created);
   };
   const auto promote = [&](const Tracked*& best, const Tracked* pod) {
     if (best == nullptr || rank(pod) >= rank(best)) best = pod;
   };
-  Part part;
+  Cast part;
   const Tracked* latest = nullptr;
   for (const Tracked* pod : slot.pods) {
     if (pod->part != index || !has_or_seeks_room(*pod)) continue;
@@ -93,6 +100,13 @@ const Tracked* pod_that_sets_shape(const Slot& slot) {
     if (tells && (pod->part == Slot::for_runner || !first.promise)) return pod;
   }
   return nullptr;
+}
+
+/// Whatever heir a swap has now, it may have had a job's pod, withdrawn before the cache showed what that had done.
+bool may_have_preempted(const Ledger::Promised& promised) {
+  const Part& part = *promised.part;
+  const bool has_job_heir = part.heir() != nullptr && part.heir()->has_job_priority();
+  return !part.promise->is_lost && (has_job_heir || part.promise->cause == Cause::swap);
 }
 
 bool runs_undisturbed(const Tracked* tracked) {
@@ -218,14 +232,14 @@ void Book::arrange(Slot& slot, Time now) {
     Part& part = slot.parts.at(index);
     const Tracked* tenant = part.tenant;
     const Tracked* heir = part.heir();
-    const Part pods = cast(slot, index);
+    const Cast pods = cast(slot, index);
     part.tenant = pods.tenant;
     part.next = pods.next;
     part.guest = pods.guest;
 
     const Tracked* next = part.next;
     if (part.tenant != nullptr || (next != nullptr && !next->is_successor()) || slot.is_scouting()) {
-      set_promise(part, {});
+      drop_promise(part);
     } else if (next != nullptr) {
       // A hook's pod may have been pinned to its runner's node without any room there.
       const bool was_given_room = next->is_placeholder() || next->pod.role == Role::runner || tenant != nullptr;
@@ -251,12 +265,20 @@ void Book::note_supersession(Tracked& tracked) {
   if (is_leaving) ledger_->note_newcomer({this, &tracked});
 }
 
-void Book::set_promise(Part& part, std::optional<Promise> promise) {
-  if (!part.promise && !promise) return;
+void Book::drop_promise(Part& part) {
+  if (!part.promise) return;
   account_.outdate();
-  if (const auto old = std::exchange(part.promise, std::nullopt)) ledger_->withdraw_promise(old->room.node, &part);
+  const Name node = std::move(part.promise->room.node);
+  part.promise.reset();
+  ledger_->withdraw_promise(node, &part);
+}
+
+void Book::set_promise(Part& part, std::optional<Promise> promise) {
+  drop_promise(part);
+  if (!promise) return;
+  account_.outdate();
   part.promise = std::move(promise);
-  if (part.promise) ledger_->enter_promise(this, &part);
+  ledger_->enter_promise(this, &part);
 }
 
 /// What a pod leaves its slot. Room that was taken from it, or that its node never gave it, is not there any more.
@@ -269,7 +291,7 @@ std::optional<Promise> Book::bequest(const Tracked& tenant, Time now) const {
     // A successor's preemption can pick it instead of a newcomer, which then sits in its room.
     const bool was_bystander = pod.trouble.kind == Trouble::preempted && !tenant.leaving() && !pod.scout &&
                                tenant.tenure == Tenure::settled && (tenant.at.running || tenant.is_successor()) &&
-                               ledger_->expects(pod.node, std::mem_fn(&Tracked::has_job_priority));
+                               std::ranges::any_of(ledger_->promises(pod.node), may_have_preempted);
     return was_bystander ? std::optional(promise) : std::nullopt;
   }
   if (pod.role == Role::worker || (pod.trouble && pod.trouble.kind != Trouble::own_exit)) return std::nullopt;

@@ -40,7 +40,7 @@ struct Writes {
   Time ungated_at;
   /// The last Mark, which stands whatever the cache says. On a job's own pod it does so only until the cache shows it,
   /// so that a protection which somebody removes is put back.
-  std::optional<Mark> mark;
+  std::shared_ptr<const Mark> mark;
 };
 
 /// How far a runner is with its JIT config.

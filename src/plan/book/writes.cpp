@@ -41,7 +41,7 @@ void Book::commit(const Plan& plan, Time now) {
   for (const auto& [id, part] : plan.dropped_promises) {
     const auto slot = state_.slots.find(id);
     if (slot == state_.slots.end()) continue;
-    set_promise(slot->second.parts.at(part), {});
+    drop_promise(slot->second.parts.at(part));
     close_if_empty(slot->second);
   }
   std::erase_if(state_.unreported, [&](const auto& entry) { return entry.second.until <= now; });
@@ -91,7 +91,7 @@ void Book::begin(const NewPod& pod, Time now) {
   // A successor may be smaller than the room that it is given.
   Part& part = tracked.slot->parts.at(tracked.part);
   const Time stale_at = part.promise ? part.promise->stale_at : Time::max();
-  if (tracked.is_successor()) set_promise(part, {});
+  if (tracked.is_successor()) drop_promise(part);
   review(tracked, now);
   if (part.promise) part.promise->stale_at = std::min(part.promise->stale_at, stale_at);
 }
@@ -296,7 +296,7 @@ void Book::finished(const Mark& action, const Outcome& outcome, Time now) {
   // The cache may have shown it before the reply came.
   const model::Pod& pod = tracked->pod;
   const bool is_shown = pod.protection == action.protection && pod.job == action.job && pod.rooms == action.rooms;
-  if (tracked->is_placeholder() || !is_shown) tracked->writes.mark = action;
+  if (tracked->is_placeholder() || !is_shown) tracked->writes.mark = std::make_shared<Mark>(action);
   const bool was_sentry = pod.sentry;
   show(action, tracked->pod);
   if (pod.sentry != was_sentry) review(*tracked, now);

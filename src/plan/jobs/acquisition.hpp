@@ -34,6 +34,8 @@ class Acquisition {
   [[nodiscard]] Time lapses_at() const { return after_reply(announced_ ? doubt_time : silence_time); }
   /// The same, without those that the next call would ask for again.
   [[nodiscard]] int uncounted_jobs_to_keep(int assigned, Time now) const;
+  /// A message has named its jobs, and no statistics have counted them all.
+  [[nodiscard]] bool is_contradicted() const { return announced_ && !is_counted(); }
   /// Statistics have come since the call began, which may or may not count its jobs.
   [[nodiscard]] bool was_crossed() const { return crossed_; }
 

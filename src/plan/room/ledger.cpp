@@ -60,6 +60,8 @@ void Ledger::evict(const Tracked& tracked) {
 }
 
 void Ledger::note_newcomer(Resident resident) {
+  // A claim is as safe as its runner, even in room that was promised to another.
+  if (resident.tracked->has_job_priority()) return;
   Account& account = accounts_.at(resident.tracked->pod.node);
   if (std::ranges::contains(account.newcomers, resident.tracked, &Resident::tracked)) return;
   const auto bound_at = [](const Resident& each) { return each.tracked->at.bound; };
@@ -154,7 +156,10 @@ bool Ledger::judge(const model::Node* node, Account& account) const {
 
   // As the scheduler would choose.
   std::ranges::stable_sort(account.promises, {}, [](const Promised& each) {
-    return std::tuple(!is_for_job(*each.part), each.part->heir() == nullptr, each.part->promise->since);
+    const Tracked* heir = each.part->heir();
+    // A new process finds all promises at once, and only a runner's record vouches for some.
+    const bool is_shown = heir != nullptr && (heir->is_successor() || !heir->pod.nominated_to.empty());
+    return std::tuple(!is_for_job(*each.part), heir == nullptr, each.part->promise->since, !is_shown);
   });
   model::Resources leaving_and_coming = account.leaving;
   for (const Promised& each : account.promises) {

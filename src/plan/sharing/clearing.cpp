@@ -58,7 +58,7 @@ bool has_room_for(const Slot& slot, model::Role role) {
 }
 
 int parts_with_room(const Slot& slot) {
-  return static_cast<int>(std::ranges::count_if(slot.parts, [](const Part& part) { return !part.node().empty(); }));
+  return static_cast<int>(std::ranges::count_if(slot.parts, &Part::has_own_room));
 }
 
 class Search {

@@ -5,10 +5,8 @@
 namespace berth::plan {
 
 bool has_all_room(const Slot& slot, const model::SlotShape& shape) {
-  const auto has_room = [](const Part& part) {
-    return part.tenant != nullptr ? part.tenant->tenure != Tenure::squatting : part.promise && !part.promise->is_lost;
-  };
-  return std::ranges::all_of(slot.parts | std::views::take(slot.is_scouting() ? 1 : shape.workflow_pods + 1), has_room);
+  return std::ranges::all_of(slot.parts | std::views::take(slot.is_scouting() ? 1 : shape.workflow_pods + 1),
+                             &Part::has_own_room);
 }
 
 model::Resources excess_of_old_slots(const PoolState& state, const model::SlotShape& shape) {

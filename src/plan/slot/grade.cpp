@@ -24,7 +24,7 @@ const Tracked* working_runner(const Draft& draft, const Slot& slot) {
 bool could_serve(const Draft& draft, const Slot& slot, const model::SlotShape& shape) {
   for (std::size_t index = 0; std::cmp_less_equal(index, shape.workflow_pods); ++index) {
     const Part& part = slot.parts.at(index);
-    const Name node = part.node();
+    const Name& node = part.node();
     const bool is_apart = shape.layout == model::SlotShape::Layout::one_node && node != slot.parts.front().node();
     if (is_apart || !draft.is_open(node, &shape, role_for(index)) ||
         !side_of(shape, role_for(index)).requests.fits_in(part.requests()))

@@ -71,11 +71,13 @@ bool needs_claim(Draft& draft, const PartView& view, const Tracked& runner) {
 
 /// Any job that the runner took would have no room, and its successor may find some elsewhere.
 void leave_if_crowded_out(Draft& draft, const SlotView& slot) {
+  const Tracked& runner = *slot.runner;
+  // It is about to get a job that could go to no other node.
+  const bool is_urgent = slot.is_on_one_node() && draft.crew.waiting > 0;
   const bool is_refused = std::ranges::any_of(slot.parts, [&](const PartView& part) {
     return !part.has_room() && part.placeholder != nullptr && part.placeholder->at.turned_down &&
-           draft.reached(*part.placeholder->at.turned_down + runner_rest);
+           (is_urgent || draft.reached(*part.placeholder->at.turned_down + runner_rest));
   });
-  const Tracked& runner = *slot.runner;
   if (is_refused && draft.can_write(runner)) draft.act(runner, retirement(runner, {Fate::Kind::without_workflow_room}));
 }
 

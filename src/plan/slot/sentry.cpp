@@ -62,7 +62,7 @@ List<const Slot*> choose_sentries(Draft& draft) {
 /// Where runners have failed, only a runner can show that they start again. No job is taken for it, but one that is
 /// taken and has no other room is better off with any slot there than with none.
 bool try_node_again(Draft& draft, SlotView& slot) {
-  const Name node = slot.parts.front().part->node();
+  const Name& node = slot.parts.front().part->node();
   if (!draft.shuns(node)) return false;
   const Suspects::Node& suspect = draft.plan.memory.suspects.nodes.at(node);
   if (suspect.role != model::Role::runner || !draft.reached(suspect.retry_at)) return false;

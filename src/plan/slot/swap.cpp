@@ -125,7 +125,7 @@ void ungate(Draft& draft, const SlotView& slot, const Tracked& heir, const Promi
 
 /// What is left to do for a successor that is not bound, after a failure, a crash or a newcomer.
 void carry_on(Draft& draft, const SlotView& slot, const Part& part, const Tracked& heir) {
-  const Name node = part.node();
+  const Name& node = part.node();
   const bool is_refused = heir.pod.lacks_room();
   const bool has_predecessor = part.tenant != nullptr && part.tenant->is_placeholder();
   if (!heir.pod.gated && !is_refused && !has_predecessor) return;
@@ -245,7 +245,7 @@ bool carry_on_swaps(Draft& draft, SlotView& slot) {
 
 bool is_squatted(Draft& draft, const SlotView& slot) {
   return std::ranges::any_of(slot.parts, [&](const PartView& part) {
-    const Name node = part.part->node();
+    const Name& node = part.part->node();
     return part.grade == Grade::vacant && !draft.ledger.newcomers(node).empty() &&
            !with_pod_slot(part.part->requests()).fits_in(room_on(draft, node));
   });

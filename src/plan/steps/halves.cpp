@@ -65,7 +65,9 @@ bool serve(Draft& draft, const SlotView& needy, std::size_t index, const List<co
     const bool is_behind = donor > &needy && donor->is<Pending>() && donor->shape == needy.shape;
     if ((needy.runner != nullptr || is_behind) && take_part(draft, needy, index, *donor)) return true;
   }
-  return false;
+  // Every job needs its workflow pod, and only some then need a step's.
+  return needy.runner != nullptr && index == Slot::for_workflow && !needy.parts[index].has_room() &&
+         take_part(draft, needy, index, needy);
 }
 
 bool is_refused(Draft& draft, const PartView& part) {
@@ -108,8 +110,9 @@ bool regroup(Draft& draft) {
   // One at a time, since each changes who is behind whom.
   for (const bool for_job : {true, false}) {
     for (const SlotView& needy : draft.slots) {
-      const bool may_ask = for_job ? needy.runner != nullptr && !needy.is<Lost>() : needy.is<Pending>();
-      for (std::size_t index = for_job ? 1 : 0; may_ask && !donors.empty() && index < needy.parts.size(); ++index) {
+      const bool may_ask =
+          for_job ? needy.runner != nullptr && !needy.is<Lost>() : needy.is<Pending>() && !donors.empty();
+      for (std::size_t index = for_job ? 1 : 0; may_ask && index < needy.parts.size(); ++index) {
         if (needy.shape != nullptr && serve(draft, needy, index, donors)) return true;
       }
     }

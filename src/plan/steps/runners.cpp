@@ -146,8 +146,10 @@ int count_jobs(Draft& draft, Crew& crew, int busy) {
   // What was taken is finished, even by a pool that has since been paused or made smaller.
   const int credible =
       std::max({draft.limits.ceiling, runners, offered, state.polls.exposure(draft.now), state.memory.jobs});
-  draft.plan.memory.jobs = draft.limits.ceiling == 0 ? jobs : std::min(jobs, credible);
-  return draft.plan.memory.jobs;
+  const auto believed = [&](int count) { return draft.limits.ceiling == 0 ? count : std::min(count, credible); };
+  // With those that are presumed to have ended, which may turn out to be new ones.
+  draft.plan.memory.jobs = believed(state.statistics->assigned_jobs);
+  return believed(jobs);
 }
 
 void judge_starts(Draft& draft, Crew& crew) {
@@ -241,6 +243,15 @@ bool is_held_up_by_launches(Draft& draft, const Tracked& runner, const Crew& cre
          !draft.reached(runner.at.created + naming_patience);
 }
 
+/// Whether the runner's pod is wrong about the room of its job's other pods. A new process would count on lost room.
+bool has_unrecorded_rooms(const Tracked& runner, const model::SlotShape& shape) {
+  const auto parts = std::span(runner.slot->parts).subspan(Slot::for_workflow, shape.workflow_pods);
+  const auto is_recorded = [&](const Part& part, const model::Room& room) {
+    return part.node() == room.node && shape.workflow.requests == room.requests;
+  };
+  return !std::ranges::equal(parts, runner.pod.rooms, is_recorded);
+}
+
 void register_and_protect(Draft& draft, const Tracked& runner, const Crew& crew) {
   if (!runner.registered()) {
     draft.plan.registration_stalled |= runner.work.registration == Registration::failed;
@@ -256,16 +267,17 @@ void register_and_protect(Draft& draft, const Tracked& runner, const Crew& crew)
     }
     return;
   }
+  const Protection protection = protection_for(draft, runner, crew);
+  const model::SlotShape* shape = draft.shape_of(runner);
+  const bool has_moved = shape != nullptr && has_unrecorded_rooms(runner, *shape);
+  const bool is_due = protection != runner.pod.protection || has_moved ||
+                      (runner.work.job != runner.pod.job && !is_held_up_by_launches(draft, runner, crew));
+  if (!is_due || !draft.can_write(runner)) return;
   Mark mark = mark_of(runner);
-  mark.protection = protection_for(draft, runner, crew);
+  mark.protection = protection;
   mark.job = runner.work.job;
-  if (const model::SlotShape* shape = draft.shape_of(runner)) {
-    auto rooms = rooms_of(*runner.slot, *shape);
-    if (std::ranges::none_of(rooms, &Name::empty, &model::Room::node)) mark.rooms = std::move(rooms);
-  }
-  const bool is_due = mark.protection != runner.pod.protection || mark.rooms != runner.pod.rooms ||
-                      (mark.job != runner.pod.job && !is_held_up_by_launches(draft, runner, crew));
-  if (is_due && draft.can_write(runner)) draft.act(runner, std::move(mark));
+  if (has_moved) mark.rooms = rooms_of(*runner.slot, *shape);
+  draft.act(runner, std::move(mark));
 }
 
 /// GitHub cuts a long list of events short, but its totals still say how many runners have been given jobs.

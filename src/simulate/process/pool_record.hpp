@@ -16,7 +16,7 @@ struct PoolRecord {
 
   // Its status.
   control::ScaleSetRecord scale_set;
-  int offered = 0;
+  int live_offer = 0;
 };
 
 }  // namespace berth::simulate

@@ -43,7 +43,7 @@ Process::Pool::Pool(Process* process, std::size_t index, PoolRecord* pool_record
                  [=](plan::Plan& decided) {
                    if (process->on_plan) process->on_plan(index, decided);
                  }}) {
-  if (!record->scale_set.session.empty()) book.polls().inherit(record->offered, process->now());
+  if (!record->scale_set.session.empty()) book.polls().inherit(record->live_offer, process->now());
   // Memory use is not modelled, so `autoscale` holds nothing back.
   book.set_autoscaled({.slots = std::numeric_limits<int>::max()});
 }
@@ -116,7 +116,7 @@ void Process::decide(std::size_t pool) {
   it.book.set_demand(demand_of(pool));
   it.pilot.decide(watches_.is_stale());
   it.book.take_notices();
-  it.record->offered = it.listener.advertised();
+  it.record->live_offer = it.book.state().polls.live_total(now());
 }
 
 void Process::hear(std::size_t pool, const model::JobNews& news) {
