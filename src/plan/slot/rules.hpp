@@ -51,6 +51,8 @@ bool reserve_again(Draft& draft, SlotView& slot);
 bool release_if_unwanted(Draft& draft, SlotView& slot);
 bool release_if_outgoing(Draft& draft, SlotView& slot);
 bool release_if_cold(Draft& draft, SlotView& slot);
+/// Whether a spent slot's room is where the pool wants it, and no other pod waits for it.
+bool is_undisputed(Draft& draft, const SlotView& slot);
 
 // What the rules share, in swap.cpp.
 

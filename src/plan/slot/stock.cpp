@@ -79,6 +79,11 @@ bool is_off_record(Draft& draft, const SlotView& slot) {
   return false;
 }
 
+bool lacks_spare(const Draft& draft) {
+  const int most = draft.limits.allowed - std::max(draft.crew.desired, draft.crew.size() + draft.crew.launched);
+  return draft.stock.secured + draft.stock.pending < std::min(draft.limits.spare, most);
+}
+
 bool fill_vacancies(Draft& draft, const SlotView& slot) {
   if (draft.placeholder_launches <= 0 || !draft.reached(draft.state.reservations.retry_at)) return false;
   Successors successors;
@@ -121,9 +126,20 @@ bool restore(Draft& draft, SlotView& slot) {
   return was_cut_short && std::get<Spent>(slot.state).vacant_since && fill_vacancies(draft, slot);
 }
 
+bool is_undisputed(Draft& draft, const SlotView& slot) {
+  const auto is_wanted_by_others = [&](const PartView& view) {
+    const model::Node* node = draft.node(view.part->node());
+    return node == nullptr || draft.ledger.is_contested(*node, *view.part);
+  };
+  return !slot.is_outgoing && !slot.is_misplaced && !is_squatted(draft, slot) &&
+         std::ranges::none_of(slot.parts, is_wanted_by_others);
+}
+
 bool release_if_uncommitted(Draft& draft, SlotView& slot) {
   const Spent& spent = std::get<Spent>(slot.state);
   if (!spent.vacant_since || spent.is_unreported || is_due_to_queue(draft, slot)) return false;
+  // A new slot would take its place, and might land in the room of another that is on offer.
+  if (lacks_spare(draft) && is_undisputed(draft, slot)) return false;
   // It is offered again only for a job that waits. A later poll may stand on it all the same, if newer room has gone.
   const Duration longest = draft.state.polls.lifetime() + vacancy_patience;
   const bool is_exposed = draft.state.polls.exposure(draft.now) >= room_in_hand(draft.stock);

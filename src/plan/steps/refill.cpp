@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plan/slot/rules.hpp"
 #include "plan/steps/steps.hpp"
 
 namespace berth::plan {
@@ -43,6 +44,18 @@ bool has_hand_over_in_flight(Draft& draft) {
            return !pod.at.bound && pod.is_successor() && pod.has_job_priority() && pod.alive() &&
                   !draft.reached(pod.at.created + hand_over_time);
          });
+}
+
+/// Spent slots that no job needs, and that are about to get their placeholders back.
+int returning_slots(Draft& draft) {
+  const auto returns = [&](const SlotView& slot) {
+    const auto* spent = std::get_if<Spent>(&slot.state);
+    if (spent == nullptr || spent->is_stuck || !is_undisputed(draft, slot)) return false;
+    const Tracked* runner = slot.slot->runner();
+    if (runner == nullptr) return spent->vacant_since.has_value();
+    return runner->work.end && !draft.reached(runner->work.end->at + wind_down_patience);
+  };
+  return std::max(0, static_cast<int>(std::ranges::count_if(draft.slots, returns)) - draft.crew.missing());
 }
 
 /// A token bucket that holds one second's worth.
@@ -113,8 +126,9 @@ bool complete(Draft& draft, const SlotView& slot) {
 void refill(Draft& draft) {
   if (draft.shape == nullptr || !draft.reached(draft.plan.memory.next_refill_at)) return;
   const Target& target = draft.target;
-  const int limit = has_hand_over_in_flight(draft) ? target.owed : target.wanted();
   int slots = draft.stock.secured + draft.stock.pending;
+  const bool may_add_spare = slots < target.wanted() && !has_hand_over_in_flight(draft);
+  const int limit = target.owed + (may_add_spare ? std::max(0, target.ahead - returning_slots(draft)) : 0);
   for (; slots < limit; ++slots) {
     const bool is_spare = slots >= target.owed;
     if ((is_spare && !is_within_rate(draft)) || !add_slot(draft)) break;
