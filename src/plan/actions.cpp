@@ -32,6 +32,11 @@ model::Pod as_created(const NewPod& pod, const Name& space) {
           .lifetime = pod.lifetime};
 }
 
+bool is_shown(const Mark& mark, const model::Pod& pod) {
+  return !is_placeholder(pod.role) && pod.protection == mark.protection && pod.job == mark.job &&
+         pod.rooms == mark.rooms;
+}
+
 void show(const Mark& mark, model::Pod& pod) {
   pod.slot = mark.slot;
   pod.protection = mark.protection;

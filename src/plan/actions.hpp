@@ -164,6 +164,8 @@ struct Mark {
 
 /// Makes the pod as it will be once the cache shows the mark.
 void show(const Mark& mark, model::Pod& pod);
+/// Whether the cache has caught up with a mark on a job's own pod. One on a placeholder stands for good.
+bool is_shown(const Mark& mark, const model::Pod& pod);
 
 /// Pins and ungates a pod that a hook or a Deployment has made.
 struct Steer {

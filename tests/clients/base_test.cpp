@@ -30,6 +30,15 @@ TEST(Name, IsEqualAndOrderedByItsTextAlone) {
   EXPECT_EQ(formatted("{:>9}", name), " runner-a");
 }
 
+TEST(Name, SharesItsTextWithARecentEqualAndOutlivesBeingForgotten) {
+  const Name first(std::string("node-a"));
+  EXPECT_EQ(&Name(std::string("node-a")).text(), &first.text());
+  for (int other = 0; other < 100'000; ++other) ASSERT_EQ(Name(std::to_string(other)), std::to_string(other));
+  const Name second("node-a");
+  EXPECT_NE(&second.text(), &first.text());
+  EXPECT_EQ(second, first);
+}
+
 TEST(Name, IsEmptyOnceMovedFrom) {
   std::array<Name, 2> names{"runner-a", "runner-b"};
   const Name taken = std::move(names.front());

@@ -191,5 +191,14 @@ TEST_F(Acquisitions, ThatStatisticsLeaveOutAreNotForgottenWhileNoPollIsOpen) {
   EXPECT_THAT(scene.after(plan::Polls::echo), acquires);
 }
 
+TEST_F(Acquisitions, ThatStatisticsNeverCountDoNotHoldUpABusyPool) {
+  const plan::Acquire call = begin();
+  tell(assignment_of_the_first_job(0));
+  scene.book().acquired(call, 2, scene.now);
+  scene.now += plan::doubt_time;
+  scene.hear(0, 0);
+  EXPECT_THAT(scene.settle(), acquires);
+}
+
 }  // namespace
 }  // namespace berth::decisions

@@ -356,5 +356,55 @@ TEST(Claims, OneThatIsBoundInPromisedRoomIsNoSquatter) {
   EXPECT_EQ(scene.last.counts.without_room, 1);
 }
 
+TEST(Promises, ASpentSlotThatNobodyWaitsForBecomesTheSpareThatItsPoolLacks) {
+  Scene scene("maxRunners: 1");
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.hear(1, 1);
+  scene.settle();
+  scene.book().hear({model::Statistics(), {{.kind = model::JobEvent::Kind::completed, .runner_name = "r1"}}}, scene.now,
+                    scene.now);
+  EXPECT_THAT(scene.settle(), IsEmpty()) << "its pod has yet to end";
+  scene.finish("r1");
+  EXPECT_THAT(scene.settle(), ElementsAre("create runner-placeholder on a", "retire r1 (Finished)"));
+}
+
+TEST(Promises, APlaceholderThatIsPreemptedKeepsItsRoomOnlyIfARunnerMayHaveDoneThat) {
+  for (const int jobs : {0, 1}) {
+    Scene scene("{maxRunners: 2, reserve: {spare: 2}}");
+    scene.add_slots(2);
+    scene.hear(jobs, 0);
+    scene.change("s1", [](model::Pod& pod) { pod.lifetime = 1ms; });
+    const plan::NewPod heir = std::get<plan::Swap>(scene.decide().actions.at(0)).successors.at(0);
+    scene.remove("s1");
+    scene.book().created(heir, heir.name, {}, scene.now);
+    // It is withdrawn before the cache shows what it has done.
+    if (heir.role == Role::runner) scene.book().mark_leaving(heir.name, scene.now);
+    scene.change("s2", [](model::Pod& pod) { pod.trouble = model::Trouble("PreemptionByScheduler"); });
+    scene.remove("s2");
+    EXPECT_EQ(scene.promises(), 1 + jobs);
+  }
+}
+
+TEST(Promises, ARunnerOnItsWayComesBeforeRoomThatOnlyARecordVouchesFor) {
+  Scene scene(two_pods);
+  scene.configure("{}", "rival");
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.add({.name = "r1-workflow", .role = Role::workflow, .node = "", .serves = "r1"});
+  scene.change("r1-workflow", [](model::Pod& pod) { pod.gated = true; });
+  scene.change("r1", [](model::Pod& pod) { pod.rooms = {{"a", {{"cpu", 6 * model::one_unit}}}}; });
+  scene.restart();
+  scene.now += 1ms;
+  scene.put({.key = {"ci", "r2"},
+             .uid = "r2",
+             .role = Role::runner,
+             .pool = "rival",
+             .requests = {{"cpu", 6 * model::one_unit}},
+             .pinned_to = "a",
+             .gated = true},
+            true);
+  scene.decide("rival");
+  EXPECT_TRUE(scene.book("rival").state().pod("r2")->slot->parts.front().has_own_room());
+}
+
 }  // namespace
 }  // namespace berth::decisions

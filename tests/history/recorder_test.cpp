@@ -64,6 +64,14 @@ class Recording : public testing::Test {
   std::size_t settled = 0;
 };
 
+TEST_F(Recording, WorkflowRoomThatIsLostKeepsItsNode) {
+  runner.rooms = {{"a", amounts("cpu: 4")}};
+  start_job();
+  runner.rooms.front().node = {};
+  recorder.observe(runner, false, now);
+  EXPECT_THAT(recorder.open_records().at(0).pods, testing::Each(testing::Field(&PodRecord::node, "a")));
+}
+
 TEST_F(Recording, AJobHasItsTimesItsRoomAndWhatItWaitedFor) {
   recorder.waits().note("AtMaxRunners", "the pool is at its ceiling of 1", now - 1h);
   recorder.waits().note("AwaitingGitHub", "room was on offer", now += 60s);

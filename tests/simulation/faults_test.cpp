@@ -127,14 +127,14 @@ TEST(Checks, CatchAnOfferOfOneMore) {
 TEST(Checks, CatchAnOfferThatIsNotReviewed) {
   Trial trial(plain_recipe(), 1);
   simulate::Cluster& cluster = trial.world().cluster;
-  trial.world().agenda.at(trial_start + 30s, [&] {
+  trial.world().agenda.at(trial_start + 35s, [&] {
     trial.deafen_operator();
     cluster.cordon(*cluster.node("n0"), true);
   });
   // The operator has no part in this step.
-  trial.world().agenda.at(trial_start + 32s, [] {});
+  trial.world().agenda.at(trial_start + 37s, [] {});
   EXPECT_EQ(trial.run().value_or(Breach()).promise, 1);
-  EXPECT_EQ(trial.world().now(), trial_start + 32s);
+  EXPECT_EQ(trial.world().now(), trial_start + 37s);
 }
 
 TEST(Checks, CatchAnAcquisitionBeyondTheOffer) {
@@ -173,6 +173,29 @@ TEST(Checks, CatchAHandOverThatStopsHalfWay) {
     }
   };
   EXPECT_EQ(promise_broken_by(only_delete), 2);
+}
+
+TEST(Checks, CatchRoomThatGoesToAnotherUnlessItsSuccessorTakesItBack) {
+  Recipe recipe = plain_recipe();
+  // So that no other room comes free meanwhile.
+  recipe.workload.jobs.front().duration = 1min;
+  for (const bool is_taken_back : {true, false}) {
+    Trial trial(recipe, 1);
+    bool has_struck = false;
+    trial.sabotage = [&](std::size_t, plan::Plan& plan) {
+      const auto ungates = [](const plan::Action& action) { return std::holds_alternative<plan::Ungate>(action); };
+      if (trial.counts.succeeded == 0 || std::ranges::none_of(plan.actions, ungates)) return;
+      if (!is_taken_back) std::erase_if(plan.actions, ungates);
+      if (std::exchange(has_struck, true)) return;
+      simulate::Cluster& cluster = trial.world().cluster;
+      cluster.create({.api = {.key = {"other", "batch"}, .node = "n0"},
+                      .mold = cluster.mold({.requests = {{"cpu", model::one_unit}}}),
+                      .priority = simulate::placeholder_priority});
+    };
+    const std::string words = trial.run().value_or(Breach()).words;
+    EXPECT_TRUE(has_struck);
+    EXPECT_EQ(words.contains("p0 has room for 3"), !is_taken_back) << words;
+  }
 }
 
 TEST(Checks, CatchTheDeletionOfABusyRunner) {

@@ -141,7 +141,10 @@ void RoomCensus::note_aim(const Pod& pod, const Place& place) {
   aims_[pod.id] = spot;
   Vacancy& vacancy = vacancies_.try_emplace(spot, Vacancy{.since = world_->now()}).first->second;
   const bool is_new = vacancy.until != Time::max();
-  vacancy = {.cpu = pod.api.requests.cpu(), .since = vacancy.since, .until = Time::max()};
+  vacancy = {.cpu = pod.api.requests.cpu(),
+             .since = vacancy.since,
+             .until = Time::max(),
+             .has_lost_tenant = !is_new && vacancy.has_lost_tenant};
   // The room may have come and gone again before Berth could hear of that.
   const auto is_fresh = [&](const std::map<Name, Time>& times) {
     const auto time = times.find(spot.second);
@@ -199,6 +202,7 @@ void RoomCensus::note_departure(const Pod& pod) {
     note_displacement(pod);
     return;
   }
+  const bool was_squatter = squats(pod);
   const bool has_expired = is_placeholder && pod.deleted_by == Actor::nobody;
   const bool was_neglected = has_expired && world_->now() <= absent_until_ + swap_time;
   if (was_neglected) note_loss(place_of(pod));
@@ -212,6 +216,7 @@ void RoomCensus::note_departure(const Pod& pod) {
     const Spot spot(place, pod.api.node);
     const auto known = vacancies_.find(spot);
     const bool is_awaited = known != vacancies_.end() && known->second.until == Time::max();
+    if (is_awaited && !replaced_.contains(pod.id) && !pod.api.scout) known->second.has_lost_tenant = true;
     if (is_awaited || std::ranges::any_of(pod.node->pods, is_successor_there)) continue;
     if (world_->now() <= dead_until_ && !is_on_record(place.slot)) {
       note_loss(place);
@@ -222,7 +227,8 @@ void RoomCensus::note_departure(const Pod& pod) {
                             .since = world_->now(),
                             .until = std::max(world_->now(), absent_until_) + (is_placeholder ? swap_time : poll_life),
                             .is_unwatched = world_->now() <= absent_until_,
-                            .was_preempted = preemptor != nullptr};
+                            .was_preempted = preemptor != nullptr,
+                            .was_squatted = was_squatter};
     next_expiry_ = std::min(next_expiry_, vacancy.until);
     if (!is_placeholder || was_neglected || !holds_room(pod, {}) || replaced_.contains(pod.id)) continue;
     vacancy.release = {*pod.pool, pod.name()};
@@ -279,6 +285,18 @@ void RoomCensus::note_loss(const Place& place) {
   injured_.emplace(place.slot, place.pool);
 }
 
+void RoomCensus::note_loss(const Spot& spot) {
+  const auto& [place, node] = spot;
+  const auto vacancy = vacancies_.find(spot);
+  note_loss(place);
+  if (vacancy == vacancies_.end()) return;
+  std::erase_if(losses_, [&](const Loss& loss) {
+    return loss.at >= vacancy->second.since && loss.node == node && loss.slot == place.slot && loss.part == place.part;
+  });
+  losses_.back().part = place.part;
+  losses_.back().node = node;
+}
+
 void RoomCensus::heal() {
   std::erase_if(injured_, [&](const auto& entry) {
     const auto& [slot, pool] = entry;
@@ -332,7 +350,7 @@ bool RoomCensus::update() {
     const Count before = std::exchange(now_[pool], count(pool, {}));
     sure_room_[pool].reset();
     for (const Spot& spot : before.spots) {
-      if (!now_[pool].spots.contains(spot) && is_faulty(spot.second)) note_loss(spot.first);
+      if (!now_[pool].spots.contains(spot) && is_faulty(spot.second)) note_loss(spot);
     }
   }
   // Room with no pod in it and none on its way can go to another while the operator is away.
@@ -346,7 +364,7 @@ bool RoomCensus::update() {
     if (!has_changed || !vacancy.is_doubtful) continue;
     const bool was_lost = std::exchange(vacancy.is_lost, !fits(spot, vacancy, {.blind_since = Time()}));
     if (!vacancy.is_lost || was_lost || (std::exchange(vacancy.was_excused, true) && !is_faulty(spot.second))) continue;
-    if (!has_lost(spot.first, world_->now())) note_loss(spot.first);
+    if (!has_lost(spot.first, world_->now())) note_loss(spot);
   }
   for (const Spot& spot : std::exchange(unjudged_, {})) {
     const Place& place = spot.first;
@@ -355,7 +373,7 @@ bool RoomCensus::update() {
     const int room = count(place.pool, {.without = &place, .with_starting = vacancy->second.was_preempted}).jobs;
     // What is in doubt gets a verdict of its own.
     const auto doubt = doubts_.find(place.pool);
-    const int in_doubt = doubt != doubts_.end() ? doubt->second.lacking : 0;
+    const int in_doubt = doubt != doubts_.end() ? doubt->second.shortfall : 0;
     vacancy->second.release->shortfall = shortfall_with(place.pool, room + in_doubt);
   }
   if (has_changed) heal();

@@ -26,6 +26,9 @@ class RoomCensus : public simulate::Watcher {
     std::size_t pool = 0;
     /// Empty if it is not known.
     Name slot;
+    /// These are set for room between two pods.
+    int part = 0;
+    Name node;
   };
   /// A placeholder that Berth deleted or let expire, and that got no successor.
   struct Release {
@@ -50,7 +53,7 @@ class RoomCensus : public simulate::Watcher {
   [[nodiscard]] int room_of(std::size_t pool) const { return now_.at(pool).jobs; }
   /// As it looks to somebody who has not heard of the nodes that were closed since then.
   [[nodiscard]] int apparent_room_of(std::size_t pool, Time since) const;
-  /// Without the placeholders that sit in another slot's room, and the room that deleted ones have left.
+  /// Without the placeholders that sit in another slot's room, and the room that those have left.
   int sure_room_of(std::size_t pool);
   /// To be asked at every step, with the jobs that the pool is short of. The deletions that make way for a successor
   /// cannot be seen until they land, so this is true while as many vacancies may yet come good, within a swap's time.
@@ -95,6 +98,10 @@ class RoomCensus : public simulate::Watcher {
     /// No operator could act on it for a time, and it is still there.
     bool is_unwatched = false;
     bool was_preempted = false;
+    /// The placeholder that left it sat in another slot's room.
+    bool was_squatted = false;
+    /// A successor was on its way as the pod there left, so any other pod of that part has other room.
+    bool has_lost_tenant = false;
     /// Its node has had a fault, so Berth may count on it or may have given it up.
     bool is_doubtful = false;
     bool is_lost = false;
@@ -104,8 +111,10 @@ class RoomCensus : public simulate::Watcher {
   /// A shortfall that only successors can disprove.
   struct Doubt {
     Time until;
+    /// In jobs: now, and at most.
+    int shortfall = 0;
     int lacking = 0;
-    /// The vacancies that were left out meanwhile, and how many more have since got their pod or their room.
+    /// The vacancies that were blocked meanwhile, and how many more have since got their pod or their room.
     std::set<Spot> open;
     int kept = 0;
   };
@@ -116,8 +125,8 @@ class RoomCensus : public simulate::Watcher {
   struct Count {
     int jobs = 0;
     std::set<Spot> spots;
-    /// Vacancies that add nothing.
-    std::vector<Spot> left_out;
+    /// Vacancies that would count if a successor fitted there now.
+    std::vector<Spot> blocked;
   };
   struct Options {
     /// The slot whose deleted placeholders are not to count.
@@ -126,6 +135,8 @@ class RoomCensus : public simulate::Watcher {
     /// Placeholders count from when they are bound.
     bool with_starting = false;
     bool only_sure = false;
+    /// Blocked vacancies count too.
+    bool is_hopeful = false;
   };
 
   static bool is_successor(const simulate::Pod& pod);
@@ -148,6 +159,8 @@ class RoomCensus : public simulate::Watcher {
   void note_displacement(const simulate::Pod& pod);
   void note_departure(const simulate::Pod& pod);
   void note_loss(const Place& place);
+  /// Room between two pods is one loss, however often it comes and goes.
+  void note_loss(const Spot& spot);
   /// Whether a fault has taken a part of the same slot.
   [[nodiscard]] bool has_lost(const Place& place, Time since) const;
   void expire();

@@ -88,14 +88,17 @@ RoomCensus::Count RoomCensus::count(std::size_t pool, const Options& options) co
        entry != vacancies_.end() && entry->first.first.pool == pool; ++entry) {
     const auto& [spot, vacancy] = *entry;
     const auto& [place, node] = spot;
-    const bool is_left_out = options.only_sure || (options.without != nullptr && place.slot == options.without->slot);
-    const bool is_released = vacancy.release && is_left_out;
+    const bool is_released = options.without != nullptr && vacancy.release && place.slot == options.without->slot;
     const bool is_doubted = vacancy.is_doubtful && options.blind_since == Time::max();
-    const bool is_single = (vacancy.release || vacancy.until == Time::max()) && !count.spots.contains(spot);
-    if (!is_released && !is_doubted && (is_single || !places.contains(place)) && fits(spot, vacancy, options)) {
+    const bool is_single =
+        (vacancy.release || vacancy.until == Time::max()) && (vacancy.has_lost_tenant || !count.spots.contains(spot));
+    if (is_released || is_doubted || (options.only_sure && vacancy.was_squatted) ||
+        (!is_single && places.contains(place)))
+      continue;
+    if (options.is_hopeful || fits(spot, vacancy, options)) {
       note(place, node, is_single);
     } else {
-      count.left_out.push_back(spot);
+      count.blocked.push_back(spot);
     }
   }
   count.jobs = parts_of(pool) > 1 ? std::min(sides[0], sides[1] / (parts_of(pool) - 1)) : sides[0];
@@ -120,17 +123,19 @@ bool RoomCensus::may_have_room(std::size_t pool, int shortfall) {
     // A quiet world has no steps.
     world_->agenda.at(doubt.until, [] {});
   }
-  const std::vector<Spot>& left_out = now_[pool].left_out;
+  const std::vector<Spot>& blocked = now_[pool].blocked;
   const auto is_counted = [&](const Spot& it) {
-    return vacancies_.contains(it) && !std::ranges::contains(left_out, it);
+    return vacancies_.contains(it) && !std::ranges::contains(blocked, it);
   };
   doubt.kept += static_cast<int>(std::erase_if(doubt.open, is_counted));
+  doubt.shortfall = std::max(0, shortfall);
   doubt.lacking = std::max(doubt.lacking, shortfall);
+  if (shortfall > 0 && count(pool, {.is_hopeful = true}).jobs < room_of(pool) + shortfall) return false;
   if (shortfall <= 0 && doubt.kept >= doubt.lacking) {
     doubts_.erase(entry);
     return true;
   }
-  if (shortfall > 0) doubt.open.insert_range(left_out);
+  if (shortfall > 0) doubt.open.insert_range(blocked);
   return world_->now() < doubt.until && doubt.kept + std::ssize(doubt.open) >= doubt.lacking;
 }
 

@@ -98,8 +98,11 @@ void Recorder::note_binding(Record& facts, const model::Pod& pod, Time bound_at)
   if (!facts.bound_at) facts.bound_at = bound_at;
   place(facts, "runner", pod.node, pod.requests);
   find_pod(facts, "runner")->name = pod.key.name;
-  for (std::size_t room = 0; room < pod.rooms.size(); ++room)
-    place(facts, room == 0 ? "workflow" : "step", pod.rooms[room].node, pod.rooms[room].requests);
+  for (std::size_t room = 0; room < pod.rooms.size(); ++room) {
+    const auto& [node, requests] = pod.rooms[room];
+    // The record keeps the node on which room was lost.
+    if (!node.empty()) place(facts, room == 0 ? "workflow" : "step", node, requests);
+  }
 }
 
 void Recorder::observe_runner(const model::Pod& pod, bool is_listed, Time now) {

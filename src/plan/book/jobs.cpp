@@ -117,7 +117,7 @@ void Book::hear(const model::JobNews& news, Time now, Time wall_time) {
     starts += runner->work.job.empty() ? 1 : 0;
     note_job(*runner, event, now);
   }
-  state_.acquisition.hear(news, ends);
+  state_.acquisition.hear(news, ends, now);
   if (!news.statistics) return;
 
   const model::Statistics counts = corrected(state_, news, starts, ends);

@@ -33,10 +33,9 @@ void update(Tracked& tracked, const model::Pod& shown) {
     pod.pinned_to = std::move(pin);
   }
   if (!tracked.writes.mark) return;
-  const Mark& mark = *tracked.writes.mark;
-  const bool is_shown = pod.protection == mark.protection && pod.job == mark.job && pod.rooms == mark.rooms;
-  show(mark, pod);
-  if (is_shown && !tracked.is_placeholder()) tracked.writes.mark.reset();
+  const std::shared_ptr<const Mark> mark = tracked.writes.mark;
+  if (is_shown(*mark, pod)) tracked.writes.mark.reset();
+  show(*mark, pod);
 }
 
 }  // namespace

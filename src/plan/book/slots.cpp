@@ -102,11 +102,9 @@ const Tracked* pod_that_sets_shape(const Slot& slot) {
   return nullptr;
 }
 
-/// Whatever heir a swap has now, it may have had a job's pod, withdrawn before the cache showed what that had done.
+/// A runner can be withdrawn before the cache shows that it has preempted, so its promise remembers.
 bool may_have_preempted(const Ledger::Promised& promised) {
-  const Part& part = *promised.part;
-  const bool has_job_heir = part.heir() != nullptr && part.heir()->has_job_priority();
-  return !part.promise->is_lost && (has_job_heir || part.promise->cause == Cause::swap);
+  return promised.part->promise->was_for_job && !promised.part->promise->is_lost;
 }
 
 bool runs_undisturbed(const Tracked* tracked) {
@@ -250,6 +248,7 @@ void Book::arrange(Slot& slot, Time now) {
     } else if (const Tracked* left = tenant != nullptr ? tenant : heir; left != nullptr && left != part.guest) {
       if (!leaves_promise_standing(*left)) set_promise(part, bequest(*left, now));
     }
+    if (part.heir() != nullptr) part.promise->was_for_job |= part.heir()->has_job_priority();
     if (part.promise && part.heir() != heir) ledger_->touch(part.node());
   }
   for (Tracked* pod : slot.pods) note_supersession(*pod);
@@ -309,7 +308,12 @@ void Book::recover_promises(const Tracked& adopted, Time now) {
     Part& part = slot.parts.at(index);
     const bool is_open = part.tenant == nullptr && (part.next == nullptr || part.next->place() == room.node);
     if (is_open && !room.node.empty() && part.node() != room.node)
-      set_promise(part, Promise{.room = room, .cause = cause, .since = now, .runner = pod.key.name, .stale_at = now});
+      set_promise(part, Promise{.room = room,
+                                .cause = cause,
+                                .since = now,
+                                .runner = pod.key.name,
+                                .is_recovered = true,
+                                .stale_at = now});
   };
   if (adopted.is_placeholder()) return;
   if (adopted.alive() && pod.node.empty())

@@ -90,10 +90,12 @@ void Book::begin(const NewPod& pod, Time now) {
   tracked.held_to = pod.held_to.value_or(std::vector<std::string>());
   // A successor may be smaller than the room that it is given.
   Part& part = tracked.slot->parts.at(tracked.part);
-  const Time stale_at = part.promise ? part.promise->stale_at : Time::max();
+  const std::optional<Promise> before = part.promise;
   if (tracked.is_successor()) drop_promise(part);
   review(tracked, now);
-  if (part.promise) part.promise->stale_at = std::min(part.promise->stale_at, stale_at);
+  if (!part.promise || !before) return;
+  part.promise->stale_at = std::min(part.promise->stale_at, before->stale_at);
+  part.promise->was_for_job |= before->was_for_job;
 }
 
 void Book::begin(const MakeWay& action, Time now) {
@@ -106,7 +108,7 @@ void Book::begin(const MakeWay& action, Time now) {
     if (part.tenant == nullptr || part.tenant->pod.key != removal.pod.key) continue;
     const model::Room room{part.node(), part.requests()};
     mark_leaving(removal.pod.key.name, now);
-    set_promise(part, Promise{.room = room, .since = now});
+    set_promise(part, Promise{.room = room, .since = now, .was_for_job = true});
   }
 }
 
@@ -295,8 +297,7 @@ void Book::finished(const Mark& action, const Outcome& outcome, Time now) {
   if (tracked == nullptr || !outcome.ok()) return;
   // The cache may have shown it before the reply came.
   const model::Pod& pod = tracked->pod;
-  const bool is_shown = pod.protection == action.protection && pod.job == action.job && pod.rooms == action.rooms;
-  if (tracked->is_placeholder() || !is_shown) tracked->writes.mark = std::make_shared<Mark>(action);
+  if (!is_shown(action, pod)) tracked->writes.mark = std::make_shared<Mark>(action);
   const bool was_sentry = pod.sentry;
   show(action, tracked->pod);
   if (pod.sentry != was_sentry) review(*tracked, now);

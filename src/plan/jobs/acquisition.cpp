@@ -24,8 +24,8 @@ Acquisition Acquisition::next(std::vector<std::int64_t> requests, int assigned, 
   return call;
 }
 
-void Acquisition::hear(const model::JobNews& news, int ends) {
-  crossed_ |= news.statistics.has_value();
+void Acquisition::hear(const model::JobNews& news, int ends, Time now) {
+  if (news.statistics) heard_at_ = now;
   if (is_counted()) return;
   earlier_jobs_ -= ends;
   announced_ = announced_ || std::ranges::any_of(news.events, [&](const model::JobEvent& event) {

@@ -8,7 +8,7 @@
 
 namespace berth::plan {
 
-/// Statistics that may count too few jobs hold up the next acquisition for this long at most.
+/// Statistics that may count too few jobs hold up the next acquisition for this long, and then for a poll.
 constexpr Duration doubt_time = 5s;
 
 /// The last call that acquired jobs. Messages come over another connection, so statistics from before the call may
@@ -23,7 +23,7 @@ class Acquisition {
   [[nodiscard]] Acquisition next(std::vector<std::int64_t> requests, int assigned, Time now) const;
 
   /// `ends`: those in the news that are known to have been the pool's jobs, and are not told a second time.
-  void hear(const model::JobNews& news, int ends);
+  void hear(const model::JobNews& news, int ends, Time now);
   /// `won` is unset if the call failed, which it may have done after taking effect.
   void end(std::optional<int> won, Time now);
 
@@ -34,10 +34,10 @@ class Acquisition {
   [[nodiscard]] Time lapses_at() const { return after_reply(announced_ ? doubt_time : silence_time); }
   /// The same, without those that the next call would ask for again.
   [[nodiscard]] int uncounted_jobs_to_keep(int assigned, Time now) const;
-  /// A message has named its jobs, and no statistics have counted them all.
-  [[nodiscard]] bool is_contradicted() const { return announced_ && !is_counted(); }
+  /// A message has named its jobs, no statistics have counted them all, and none have come since its doubt ended.
+  [[nodiscard]] bool is_contradicted() const { return announced_ && !is_counted() && heard_at_ < lapses_at(); }
   /// Statistics have come since the call began, which may or may not count its jobs.
-  [[nodiscard]] bool was_crossed() const { return crossed_; }
+  [[nodiscard]] bool was_crossed() const { return heard_at_ != Time(); }
 
  private:
   [[nodiscard]] bool is_counted() const { return counted_ >= carried_ + jobs_; }
@@ -55,8 +55,9 @@ class Acquisition {
   /// The most jobs beyond those that statistics have counted since the announcement.
   int counted_ = 0;
   std::optional<Time> replied_at_ = Time();
+  /// Of the last statistics since the call began.
+  Time heard_at_;
   bool failed_ = false;
-  bool crossed_ = false;
   bool announced_ = false;
 };
 

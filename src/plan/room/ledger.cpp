@@ -157,9 +157,9 @@ bool Ledger::judge(const model::Node* node, Account& account) const {
   // As the scheduler would choose.
   std::ranges::stable_sort(account.promises, {}, [](const Promised& each) {
     const Tracked* heir = each.part->heir();
-    // A new process finds all promises at once, and only a runner's record vouches for some.
-    const bool is_shown = heir != nullptr && (heir->is_successor() || !heir->pod.nominated_to.empty());
-    return std::tuple(!is_for_job(*each.part), heir == nullptr, each.part->promise->since, !is_shown);
+    const bool is_on_its_way = heir != nullptr && (heir->is_successor() || !heir->pod.nominated_to.empty());
+    const Promise& promise = *each.part->promise;
+    return std::tuple(!is_for_job(*each.part), heir == nullptr, promise.is_recovered && !is_on_its_way, promise.since);
   });
   model::Resources leaving_and_coming = account.leaving;
   for (const Promised& each : account.promises) {

@@ -76,7 +76,8 @@ void leave_if_crowded_out(Draft& draft, const SlotView& slot) {
   const bool is_urgent = slot.is_on_one_node() && draft.crew.waiting > 0;
   const bool is_refused = std::ranges::any_of(slot.parts, [&](const PartView& part) {
     return !part.has_room() && part.placeholder != nullptr && part.placeholder->at.turned_down &&
-           (is_urgent || draft.reached(*part.placeholder->at.turned_down + runner_rest));
+           ((is_urgent && part.placeholder->part == Slot::for_workflow) ||
+            draft.reached(*part.placeholder->at.turned_down + runner_rest));
   });
   if (is_refused && draft.can_write(runner)) draft.act(runner, retirement(runner, {Fate::Kind::without_workflow_room}));
 }

@@ -55,11 +55,12 @@ constexpr std::array job_rules{
     Rule{in<Sentry>,                       dismiss_sentry,           Released()},
     Rule{in<Sentry, Secured>,              try_node_again},
     Rule{in<Spent>,                        restore,                  to_placeholder},
-    Rule{in<Spent>,                        release_if_uncommitted,   Released(), First::worst},
+    Rule{in<Spent>,                        release_if_disputed,      Released(), First::worst},
     Rule{in<Spent>,                        yield_to_own_placeholder, Released()},
 };
 
 constexpr std::array stock_rules{
+    Rule{in<Spent>,                        release_if_needless,      Released(), First::worst},
     Rule{in<Spent>,                        reserve_again,            to_placeholder},
     Rule{in<Pending>,                      release_if_unwanted,      Released(), First::worst},
     Rule{in<Secured, Swapping>,            release_if_outgoing,      Released()},

@@ -45,14 +45,15 @@ bool try_node_again(Draft& draft, SlotView& slot);
 bool dismiss_sentry(Draft& draft, SlotView& slot);
 bool abandon(Draft& draft, SlotView& slot);
 bool yield_to_own_placeholder(Draft& draft, SlotView& slot);
-bool release_if_uncommitted(Draft& draft, SlotView& slot);
+bool release_if_disputed(Draft& draft, SlotView& slot);
+bool release_if_needless(Draft& draft, SlotView& slot);
 bool restore(Draft& draft, SlotView& slot);
 bool reserve_again(Draft& draft, SlotView& slot);
 bool release_if_unwanted(Draft& draft, SlotView& slot);
 bool release_if_outgoing(Draft& draft, SlotView& slot);
 bool release_if_cold(Draft& draft, SlotView& slot);
 /// Whether a spent slot's room is where the pool wants it, and no other pod waits for it.
-bool is_undisputed(Draft& draft, const SlotView& slot);
+bool may_stay(Draft& draft, const SlotView& slot);
 
 // What the rules share, in swap.cpp.
 
@@ -73,7 +74,7 @@ bool make_way_for(Draft& draft, const Tracked& guest, const Slot& slot);
 /// Whether other placeholders sit in the slot's vacant room.
 bool is_squatted(Draft& draft, const SlotView& slot);
 bool is_due(Draft& draft, const Tracked& placeholder);
-/// The room of a job's other pods, as its runner is to record it.
+/// The room of a job's other pods, as its runner is to record it. Lost room has no node.
 std::vector<model::Room> rooms_of(const Slot& slot, const model::SlotShape& shape);
 
 }  // namespace berth::plan

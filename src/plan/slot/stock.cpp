@@ -79,9 +79,20 @@ bool is_off_record(Draft& draft, const SlotView& slot) {
   return false;
 }
 
-bool lacks_spare(const Draft& draft) {
-  const int most = draft.limits.allowed - std::max(draft.crew.desired, draft.crew.size() + draft.crew.launched);
-  return draft.stock.secured + draft.stock.pending < std::min(draft.limits.spare, most);
+bool release_if_uncommitted(Draft& draft, const SlotView& slot) {
+  const Spent& spent = std::get<Spent>(slot.state);
+  if (!spent.vacant_since || spent.is_unreported || is_due_to_queue(draft, slot)) return false;
+  // It is offered again only for a job that waits. A later poll may stand on it all the same, if newer room has gone.
+  const Duration longest = draft.state.polls.lifetime() + vacancy_patience;
+  const bool is_exposed = draft.state.polls.exposure(draft.now) >= room_in_hand(draft.stock);
+  const bool is_free = is_uncommitted(draft, slot) || (draft.crew.jobs_without_runner() == 0 && !is_exposed &&
+                                                       draft.reached(*spent.vacant_since + longest));
+  // While it waits for that write, nothing else may be released on the strength of it.
+  return is_free && (!is_off_record(draft, slot) || release(draft, slot, Why::excess));
+}
+
+bool lacks_slots(const Draft& draft) {
+  return draft.stock.secured + draft.stock.pending < draft.target.wanted();
 }
 
 bool fill_vacancies(Draft& draft, const SlotView& slot) {
@@ -126,7 +137,7 @@ bool restore(Draft& draft, SlotView& slot) {
   return was_cut_short && std::get<Spent>(slot.state).vacant_since && fill_vacancies(draft, slot);
 }
 
-bool is_undisputed(Draft& draft, const SlotView& slot) {
+bool may_stay(Draft& draft, const SlotView& slot) {
   const auto is_wanted_by_others = [&](const PartView& view) {
     const model::Node* node = draft.node(view.part->node());
     return node == nullptr || draft.ledger.is_contested(*node, *view.part);
@@ -135,18 +146,13 @@ bool is_undisputed(Draft& draft, const SlotView& slot) {
          std::ranges::none_of(slot.parts, is_wanted_by_others);
 }
 
-bool release_if_uncommitted(Draft& draft, SlotView& slot) {
-  const Spent& spent = std::get<Spent>(slot.state);
-  if (!spent.vacant_since || spent.is_unreported || is_due_to_queue(draft, slot)) return false;
-  // A new slot would take its place, and might land in the room of another that is on offer.
-  if (lacks_spare(draft) && is_undisputed(draft, slot)) return false;
-  // It is offered again only for a job that waits. A later poll may stand on it all the same, if newer room has gone.
-  const Duration longest = draft.state.polls.lifetime() + vacancy_patience;
-  const bool is_exposed = draft.state.polls.exposure(draft.now) >= room_in_hand(draft.stock);
-  const bool is_free = is_uncommitted(draft, slot) || (draft.crew.jobs_without_runner() == 0 && !is_exposed &&
-                                                       draft.reached(*spent.vacant_since + longest));
-  // While it waits for that write, nothing else may be released on the strength of it.
-  return is_free && (!is_off_record(draft, slot) || release(draft, slot, Why::excess));
+bool release_if_disputed(Draft& draft, SlotView& slot) {
+  return !may_stay(draft, slot) && release_if_uncommitted(draft, slot);
+}
+
+/// A new slot would only take its place, and might land in the room of another that is on offer.
+bool release_if_needless(Draft& draft, SlotView& slot) {
+  return !lacks_slots(draft) && release_if_uncommitted(draft, slot);
 }
 
 /// The pool's own placeholder is as good a successor as any.
@@ -178,8 +184,7 @@ bool reserve_again(Draft& draft, SlotView& slot) {
   if (is_on_record && !is_needed_later && (is_squatted(draft, slot) || slot.is_yielding)) return false;
   // Slow start is all that keeps a waiting job from it.
   if (draft.crew.jobs_without_runner() > 0 && draft.runner_launches <= 0) return false;
-  const bool is_wanted =
-      !slot.is_outgoing && !slot.is_misplaced && draft.stock.secured + draft.stock.pending < draft.target.wanted();
+  const bool is_wanted = !slot.is_outgoing && !slot.is_misplaced && lacks_slots(draft);
   return (is_wanted || is_forsaken || draft.reached(*spent.vacant_since + vacancy_patience)) &&
          fill_vacancies(draft, slot);
 }

@@ -320,8 +320,8 @@ bool finish_move(Draft& draft, SlotView& slot) {
 
 std::vector<model::Room> rooms_of(const Slot& slot, const model::SlotShape& shape) {
   std::vector<model::Room> rooms;
-  for (std::size_t index = 1; std::cmp_less_equal(index, shape.workflow_pods); ++index)
-    rooms.push_back({slot.parts.at(index).node(), shape.workflow.requests});
+  for (const Part& part : std::span(slot.parts).subspan(Slot::for_workflow, shape.workflow_pods))
+    rooms.push_back({part.has_own_room() ? part.node() : Name(), shape.workflow.requests});
   return rooms;
 }
 

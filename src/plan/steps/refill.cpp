@@ -50,7 +50,7 @@ bool has_hand_over_in_flight(Draft& draft) {
 int returning_slots(Draft& draft) {
   const auto returns = [&](const SlotView& slot) {
     const auto* spent = std::get_if<Spent>(&slot.state);
-    if (spent == nullptr || spent->is_stuck || !is_undisputed(draft, slot)) return false;
+    if (spent == nullptr || spent->is_stuck || !may_stay(draft, slot)) return false;
     const Tracked* runner = slot.slot->runner();
     if (runner == nullptr) return spent->vacant_since.has_value();
     return runner->work.end && !draft.reached(runner->work.end->at + wind_down_patience);

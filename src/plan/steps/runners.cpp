@@ -247,7 +247,8 @@ bool is_held_up_by_launches(Draft& draft, const Tracked& runner, const Crew& cre
 bool has_unrecorded_rooms(const Tracked& runner, const model::SlotShape& shape) {
   const auto parts = std::span(runner.slot->parts).subspan(Slot::for_workflow, shape.workflow_pods);
   const auto is_recorded = [&](const Part& part, const model::Room& room) {
-    return part.node() == room.node && shape.workflow.requests == room.requests;
+    return (part.has_own_room() ? part.node() == room.node : room.node.empty()) &&
+           shape.workflow.requests == room.requests;
   };
   return !std::ranges::equal(parts, runner.pod.rooms, is_recorded);
 }
