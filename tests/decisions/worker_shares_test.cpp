@@ -75,5 +75,29 @@ TEST(Workers, LeaveNoShareToAPoolWhoseJobFitsBesideThemOnNoNode) {
   EXPECT_EQ(scene.fleet->allocator().fair_share({"ci", "linux"}, scene.now + 1min), 0);
 }
 
+TEST(Workers, ThatHaveGoneLeaveRoomForASlotEvenIfTheAllocatorHearsFirst) {
+  constexpr std::string_view pod = "{{spec: {{containers: [{{name: {}, resources: {{requests: {{cpu: {}}}}}}}]}}}}";
+  Scene scene(formatted("{{containerMode: kubernetes-novolume, template: {}, workflowTemplate: {}}}",
+                        std::format(pod, "runner", 1), std::format(pod, "job", 4)));
+  scene.configure(formatted("{{reserve: {{spare: 0}}, template: {}}}", std::format(pod, "runner", 2)), "workers");
+  plan::Settings settings = scene.book("workers").state().settings;
+  model::PoolSpec spec = *settings.spec;
+  spec.workers = model::WorkerSpec{.replicas = 1};
+  settings.spec = std::make_shared<const model::PoolSpec>(std::move(spec));
+  scene.book("workers").configure(std::move(settings));
+  for (const char* worker : {"w1", "w2"}) scene.add({.name = worker, .role = Role::worker, .pool = "workers"});
+  scene.hear(1, 0);
+  scene.settle();
+  scene.settle("workers");
+  const auto clearings = [&] { return scene.book().state().grant.portion.value().clearings.size(); };
+  scene.after(10s);
+  ASSERT_EQ(clearings(), 0);
+  scene.remove("w2");
+  scene.after(10s);
+  scene.settle("workers");
+  scene.after(10s);
+  EXPECT_EQ(clearings(), 1);
+}
+
 }  // namespace
 }  // namespace berth::decisions

@@ -100,6 +100,8 @@ void Allocator::note_claim(const PoolState& pool) {
   Member& member = members_.at(pool.key);
   const Claim& claim = pool.memory.claim;
   if (pool.settings.shape.empty() || member.claim == claim) return;
+  // The turf may have been made between a worker's end and this news of it.
+  if (pool.settings.spec->workers && member.claim && member.claim->working != claim.working) note_new_ground();
   // A pool that has lacked room all along may have just got a rival.
   const bool is_newcomer = !std::exchange(member.claim, claim);
   const std::int64_t unregistered = pool.settings.spec->workers ? 0 : claim.wish - claim.registered;
