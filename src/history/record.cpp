@@ -66,8 +66,19 @@ void merge_outcome(Record& known, const Record& news) {
     known.ended_at = std::min(known.ended_at.value_or(Time::max()), *news.ended_at);
 }
 
+/// The recorder may have forgotten that the pool had the job before, and would blame GitHub for that time too.
+std::vector<Wait> until_taken(std::vector<Wait> waits, const Record& record) {
+  const auto idle = std::ranges::find(waits, awaiting_github, &Wait::reason);
+  if (!record.first_assigned_at || idle == waits.end()) return waits;
+  idle->length = std::min(idle->length, *record.first_assigned_at - record.first_seen());
+  if (idle->length <= 0s) waits.erase(idle);
+  std::ranges::stable_sort(waits, std::greater(), &Wait::length);
+  return waits;
+}
+
 void begin_again(Record& record) {
   ++record.requeues;
+  if (!record.first_assigned_at) record.first_assigned_at = record.assigned_at;
   record.outcome = Outcome::waiting;
   record.is_confirmed = false;
   record.runner.clear();
@@ -141,13 +152,15 @@ Record merge(Record known, const Record& news) {
   for (const auto text : {&Record::pool, &Record::budget, &Record::job, &Record::server, &Record::repository,
                           &Record::workflow_ref, &Record::name, &Record::event, &Record::runner})
     fill(known.*text, news.*text);
-  for (const auto time : {&Record::queued_at, &Record::assigned_at, &Record::bound_at, &Record::running_at,
-                          &Record::started_at, &Record::working_at})
+  for (const auto time : {&Record::queued_at, &Record::first_assigned_at, &Record::assigned_at, &Record::bound_at,
+                          &Record::running_at, &Record::started_at, &Record::working_at})
     fill(known.*time, news.*time);
   fill(known.run, news.run);
   fill(known.labels, news.labels);
   known.requeues = std::max(known.requeues, news.requeues);
-  if (total(news.waits) > total(known.waits)) known.waits = news.waits;
+  std::vector<Wait> waits = until_taken(news.waits, known);
+  known.waits = until_taken(std::move(known.waits), known);
+  if (total(waits) > total(known.waits)) known.waits = std::move(waits);
   merge_pods(known.pods, news.pods);
   merge_mishap(known.mishap, news.mishap);
   merge_mishap(known.setback, news.setback);

@@ -48,6 +48,9 @@ struct PodRecord {
   bool operator==(const PodRecord&) const = default;
 };
 
+/// The reason while nothing holds the pool back. It is none for a job that the pool has taken.
+inline constexpr std::string_view awaiting_github = "AwaitingGitHub";
+
 /// What held the pool back while the job had no room.
 struct Wait {
   std::string reason;
@@ -88,6 +91,8 @@ struct Record {
   std::string runner;
 
   std::optional<Time> queued_at;
+  /// The first is set only once GitHub has taken it back.
+  std::optional<Time> first_assigned_at;
   std::optional<Time> assigned_at;
   /// Of its runner's pod. One that was idle was bound and ran before the job came.
   std::optional<Time> bound_at;

@@ -29,6 +29,7 @@ constexpr auto texts = std::to_array<std::pair<std::string_view, std::string Rec
 });
 constexpr auto times = std::to_array<std::pair<std::string_view, std::optional<Time> Record::*>>({
     {"queuedAt", &Record::queued_at},
+    {"firstAssignedAt", &Record::first_assigned_at},
     {"assignedAt", &Record::assigned_at},
     {"boundAt", &Record::bound_at},
     {"runnerStartedAt", &Record::running_at},

@@ -61,6 +61,8 @@ void describe(const Span& span, const Record& record) {
   set(span, "cicd.pipeline.run.url.full", record.run_url());
   set(span, "cicd.pipeline.task.name", record.name);
   set(span, "cicd.pipeline.task.run.id", record.job);
+  // The conventions require one, and GitHub's messages do not give the job's own.
+  set(span, "cicd.pipeline.task.run.url.full", record.run_url());
   set(span, "cicd.pipeline.task.run.result", result_of(record));
   set(span, "cicd.worker.name", record.runner);
   set(span, "vcs.provider.name", "github");

@@ -140,6 +140,38 @@ acme/widgets,ci.yml,1,2.000000,4.000000,0.250000
   EXPECT_EQ(berth({"usage", "--prices", "examples/history/prices.yml"}).exit_code, 0);
 }
 
+TEST_F(Commands, WhatANodesPricesLeaveOutCostsTheUsualOrIsNamed) {
+  put({}, {{{.pool = "lab/ci/linux", .node_labels = "kind=spot", .is_idle = true},
+            today - days(1),
+            {{"cpu", 10}, {"nvidia.com/gpu", 2}, {"example.com/fpga", 1}}}});
+  const std::string prices =
+      file("prices.yaml", "{hourly: {cpu: 1, nvidia.com/gpu: 7}, nodes: [{labels: {kind: spot}, hourly: {cpu: 0.5}}]}");
+  const Json bill = json({"usage", "--prices", prices});
+  EXPECT_EQ(JsonView(bill)["total"]["cost"].number(), 19);
+  EXPECT_THAT(berth::to_text(bill.at("notes")), HasSubstr("has no price: example.com/fpga."));
+  const std::string others = file("others.yaml", "nodes: [{labels: {kind: metal}, hourly: {cpu: 1}}]");
+  EXPECT_THAT(berth({"usage", "--prices", others, "-o", "csv"}).text, HasSubstr(",unknown\n"));
+}
+
+TEST_F(Commands, AdviceCoversTheDockerDaemonAndLowersNoLimit) {
+  std::vector<Record> records = mornings("{cpu: 100m, memory: 100Mi}");
+  for (Record& record : records) record.pods.at(0).peaks["dind"] = amounts("{cpu: 2, memory: 2Gi}");
+  put(records);
+  const std::string objects = file("dind.yaml", R"(
+{apiVersion: v1, kind: Node, metadata: {name: a}, status: {allocatable: {cpu: 64, memory: 256Gi}}}
+---
+{apiVersion: berth.dev/v1alpha1, kind: RunnerPool, metadata: {name: linux, namespace: ci}, spec: {containerMode: dind,
+  github: {url: 'https://github.test/acme', secretName: github}, template: {spec: {
+  initContainers: [{name: dind, resources: {limits: {cpu: 8, memory: 16Gi}}}]}}}})");
+  const Json advice = json({"advise", "-f", objects});
+  const JsonView item = JsonView(advice)["items"].find("kind", "RequestsTooLarge");
+  EXPECT_THAT(item["summary"].string(),
+              HasSubstr("dind request cpu 2500m instead of 8, and memory 2560Mi instead of 16Gi"));
+  EXPECT_THAT(item["summary"].string(), HasSubstr("runner request cpu 150m instead of 1,"));
+  const JsonView daemon = item["patch"]["spec"]["template"]["spec"]["initContainers"].find("name", "dind");
+  EXPECT_EQ(daemon["resources"]["limits"]["memory"].view(), "16Gi");
+}
+
 TEST_F(Commands, AdviceHasEvidenceASimulatedEffectAndAPatch) {
   put(mornings("{cpu: 1, memory: 3Gi}"));
   const Json advice = json({"advise", "-f", cluster()});

@@ -238,6 +238,22 @@ TEST_F(Recording, AJobThatIsTakenBackStaysOneRecord) {
   EXPECT_THAT(tell(stored, now).verdict, HasSubstr("While it waited, the runner pod r could not pull its image"));
 }
 
+TEST_F(Recording, TimeInWhichThePoolHadAJobIsNotBlamedOnGitHub) {
+  recorder.waits().note(awaiting_github, "room was on offer", now - 1h);
+  now += 2s;
+  hear(Kind::assigned);
+  now += 5min;
+  hear(Kind::completed, "canceled");
+  record();
+  now += 5min;
+  start_job();
+  ASSERT_THAT(record().waits, testing::SizeIs(1));
+  EXPECT_EQ(stored.waits.front().length, 2s);
+  EXPECT_THAT(tell(stored, now).verdict, HasSubstr("of which 10m taken, and then queued again. GitHub took it back"));
+  const Json encoded = encode(stored);
+  EXPECT_EQ(decode_record(encoded).first_assigned_at, monday + 2s);
+}
+
 TEST_F(Recording, WhatGitHubNeverTellsIsUnknown) {
   start_job();
   now += 1min;

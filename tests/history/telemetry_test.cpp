@@ -67,9 +67,13 @@ TEST(Traces, AJobIsASpanWithItsPhasesAndTheConventionsNames) {
   EXPECT_EQ(spans["running"].at("parentSpanId"), job["spanId"].json());
   EXPECT_EQ(job["startTimeUnixNano"].scalar(), std::to_string(record.queued_at->time_since_epoch() / 1ns));
   EXPECT_EQ(job["endTimeUnixNano"].scalar(), std::to_string(record.ended_at->time_since_epoch() / 1ns));
-  const StringMap attributes{
-      {"cicd.pipeline.name", "ci.yml"},   {"cicd.pipeline.run.id", "1001"}, {"cicd.pipeline.task.run.result", "error"},
-      {"vcs.repository.name", "widgets"}, {"error.type", "OutOfMemory"},    {"k8s.node.name", "a"}};
+  const StringMap attributes{{"cicd.pipeline.name", "ci.yml"},
+                             {"cicd.pipeline.run.id", "1001"},
+                             {"cicd.pipeline.task.run.result", "error"},
+                             {"vcs.repository.name", "widgets"},
+                             {"error.type", "OutOfMemory"},
+                             {"k8s.node.name", "a"},
+                             {"cicd.pipeline.task.run.url.full", record.run_url()}};
   for (const auto& [key, value] : attributes)
     EXPECT_EQ(job["attributes"].find("key", key)["value"]["stringValue"].view(), value);
 }

@@ -134,10 +134,10 @@ ExitCode explain_job(const JobQuestion& question) {
   if (question.location.empty())
     run.notes.emplace_back("The operator may leave out the jobs of deleted pools, which --history reads.");
   for (const std::string& note : run.notes) complain(failure, note);
-  return complain(failure, run.job.run != 0
-                               ? formatted("there is no record of such a job of run {}", run.job.run)
-                               : formatted("there is no pool, and no record of a job of a runner, named \"{}\"",
-                                           printable(run.job.runner, 100)));
+  if (run.job.run != 0) return complain(failure, formatted("no record of run {} matches", run.job.run));
+  return complain(failure, formatted("there is no pool named \"{}\", and no job of such a runner is on record. For a "
+                                     "runner that has had no job, explain its pool",
+                                     printable(run.job.runner, 100)));
 }
 
 }  // namespace berth::cli

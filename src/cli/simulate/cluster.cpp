@@ -154,7 +154,10 @@ void note_oddities(ModelCluster& cluster) {
       const auto is_burst = [&](const model::Node& node) { return placement.is_burst_node(node); };
       const std::string name = printable(pool.key.text());
       if (std::ranges::none_of(kinds, takes_it)) {
-        const std::string why = kinds.empty() ? "" : misfit(kinds.back(), kinds.back().allocatable, shape);
+        // One that is only too small says most.
+        const auto nearest =
+            std::ranges::max_element(kinds, {}, [&](const model::Node& node) { return suits(node, shape); });
+        const std::string why = kinds.empty() ? "" : misfit(*nearest, nearest->allocatable, shape);
         cluster.notes.push_back(formatted("No node or group suits the {} pod of {}{}; see `berth plan`.", side, name,
                                           why.empty() ? "" : ": one " + printable(why)));
       }

@@ -112,6 +112,10 @@ std::expected<forecast::Trace, ExitCode> recall(const Settings& settings, ModelC
     cluster.notes.push_back(formatted(
         "As in the records, a pod is bound in {} and starts in {}, and a runner connects in {}.",
         format_duration(timings.binding), format_duration(timings.pod_start), format_duration(timings.runner_connect)));
+  } else {
+    cluster.notes.push_back(formatted(
+        "Not from the records, which may have too few starts: a pod starts in {}, and a runner connects in {}.",
+        format_duration(timings.pod_start), format_duration(timings.runner_connect)));
   }
   if (std::string waits = past.real_waits(); !waits.empty()) cluster.notes.push_back(std::move(waits));
   forecast::Trace trace = past.take_trace();

@@ -61,11 +61,13 @@ void Reruns::configure(model::RerunSpec spec, std::shared_ptr<github::Account> a
 
 void Reruns::consider(const history::Record& record) {
   const history::Mishap* fate = record.fate();
-  if (!spec_.on_node_loss || fate == nullptr || fate->cause != model::Cause::node_lost || fate->role != "runner" ||
-      record.run == 0 || std::ranges::contains(seen_, record.runner))
+  if (!spec_.on_node_loss || fate == nullptr || fate->cause != model::Cause::node_lost || record.run == 0 ||
+      std::ranges::contains(seen_, record.runner))
     return;
   seen_.push_back(record.runner);
   if (seen_.size() > 2 * capacity) seen_.pop_front();
+  if (fate->role != "runner")
+    return wiring_.on_news(record.runner, "It was not re-run: its runner lived on, so GitHub shows only a failed step");
   if (waiting_.size() >= capacity)
     return wiring_.on_news(record.runner, formatted("It was not re-run: {} other jobs waited for that", capacity));
   waiting_.push_back({record.repository, record.run, record.runner, net::wall_time()});

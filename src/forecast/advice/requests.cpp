@@ -5,6 +5,9 @@
 
 #include "base/text.hpp"
 #include "forecast/advice/advice.hpp"
+#include "manifest/blueprint.hpp"
+#include "manifest/container_modes.hpp"
+#include "manifest/templates.hpp"
 #include "model/names.hpp"
 #include "model/platform.hpp"
 
@@ -90,14 +93,13 @@ std::optional<std::pair<Milli, std::string>> judge(const Use& use, std::size_t j
 }
 
 /// Changes the container, and gives the advice without its patch.
-std::optional<Advice> resize(const Studied& pool, const Side& side, JsonObject& container) {
+std::optional<Advice> resize(const Studied& pool, const Side& side, JsonView made, JsonObject& container) {
   const std::string name = JsonView(container["name"]).string();
-  const Json given = container.contains("resources") ? container["resources"] : Json();
-  const Resources limits = Resources::from_json(JsonView(given)["limits"]);
-  Resources requests = Resources::from_json(JsonView(given)["requests"]);
-  // Berth or the namespace has filled those in.
-  if (!JsonView(given) && name == side.main_container)
-    requests = (side.role == "runner" ? pool.pool->shape.runner : pool.pool->shape.workflow).requests;
+  // With what Berth or the namespace has filled in.
+  const JsonView ordinary = made["spec"]["containers"].find("name", name);
+  const JsonView given = (ordinary ? ordinary : made["spec"]["initContainers"].find("name", name))["resources"];
+  const Resources limits = Resources::from_json(given["limits"]);
+  const Resources requests = Resources::from_json(given["requests"]);
   Advice advice{.kind = Advice::Kind::requests_too_large};
   std::vector<std::string> changes;
   std::vector<std::string> evidence;
@@ -110,16 +112,32 @@ std::optional<Advice> resize(const Studied& pool, const Side& side, JsonObject& 
     if (!verdict) continue;
     const std::string amount = model::format_quantity(verdict->first);
     object_at(resources, "requests")[resource] = amount;
-    if (limits.has(resource) && (limits[resource] == request || limits[resource] < verdict->first))
-      object_at(resources, "limits")[resource] = amount;
+    // A limit never falls, since a peak between two samples would then kill the job.
+    const bool raises_limit = limits.has(resource) && limits[resource] < verdict->first;
+    if (raises_limit) object_at(resources, "limits")[resource] = amount;
     if (verdict->first > request) advice.kind = Advice::Kind::requests_too_small;
-    changes.push_back(formatted("{} {} instead of {}", resource, amount, model::format_quantity(request)));
+    changes.push_back(formatted("{} {} instead of {}{}", resource, amount, model::format_quantity(request),
+                                raises_limit ? " with that as its limit" : ""));
     evidence.push_back(verdict->second);
   }
   if (changes.empty()) return std::nullopt;
   advice.summary = formatted("Have the container {} request {}.", name, join(changes, ", and "));
   advice.evidence = join(evidence, " ");
   return advice;
+}
+
+/// A pod's `containers` and `initContainers`, with those that Berth would add by itself.
+JsonObject containers_of(const Studied& pool, const Side& side) {
+  const JsonView spec = pool.object["spec"][side.field]["spec"];
+  JsonObject lists{{"containers", spec["containers"].array()}, {"initContainers", spec["initContainers"].array()}};
+  const auto add = [&](std::string_view list, std::string_view name) {
+    if (!spec["containers"].find("name", name) && !spec["initContainers"].find("name", name))
+      array_at(lists, list).emplace_back(JsonObject{{"name", name}});
+  };
+  add("containers", side.main_container);
+  if (side.role == "runner" && pool.pool->spec->container_mode == model::ContainerMode::dind)
+    add("initContainers", manifest::docker_daemon);
+  return lists;
 }
 
 Resources room_of(const model::SlotShape& shape) {
@@ -195,25 +213,32 @@ std::size_t Studied::measured() const {
 
 std::vector<Advice> advise_on_requests(std::span<const Studied> pools, std::size_t index) {
   const Studied& pool = pools[index];
+  const manifest::Blueprint blueprint = manifest::draw_blueprint(*pool.pool->spec, {.key = pool.pool->key}, {});
   std::vector<Advice> all;
   for (const Side& side : sides) {
     if (side.role == "workflow" && !pool.pool->spec->has_workflow_pods()) continue;
-    // A merge patch replaces the whole list, so all its containers change in one.
-    JsonArray containers = pool.object["spec"][side.field]["spec"]["containers"].array();
-    if (containers.empty()) containers.emplace_back(JsonObject{{"name", side.main_container}});
+    const JsonView made = side.role == "runner" ? blueprint.runner : blueprint.workflow_sample;
+    // Then the main container would lose its default once another has requests.
+    const bool is_sized_by_default = manifest::lacks_requests(pool.object["spec"][side.field]);
+    // A merge patch replaces a whole list, so all its containers change in one.
     std::optional<Advice> whole;
-    for (Json& container : containers) {
-      JsonObject resized = container.as_object();
-      const auto advice = resize(pool, side, resized);
-      if (!advice) continue;
-      container = std::move(resized);
-      whole = !whole ? *advice
-                     : Advice{std::max(whole->kind, advice->kind), 0, whole->summary + " " + advice->summary,
-                              whole->evidence + " " + advice->evidence};
+    JsonObject changed;
+    for (auto& [field, list] : containers_of(pool, side)) {
+      for (Json& container : list.as_array()) {
+        JsonObject resized = container.as_object();
+        const auto advice = resize(pool, side, made, resized);
+        if (!advice && !(is_sized_by_default && container.at("name").as_string() == side.main_container)) continue;
+        container = std::move(resized);
+        changed[field] = list;
+        if (!advice) continue;
+        whole = !whole ? *advice
+                       : Advice{std::max(whole->kind, advice->kind), 0, whole->summary + " " + advice->summary,
+                                whole->evidence + " " + advice->evidence};
+      }
     }
     if (!whole) continue;
     whole->pool = index;
-    object_at(object_at(object_at(whole->patch, "spec"), side.field), "spec")["containers"] = std::move(containers);
+    object_at(object_at(whole->patch, "spec"), side.field)["spec"] = std::move(changed);
     all.push_back(std::move(*whole));
   }
   return all;

@@ -6,9 +6,6 @@
 
 namespace berth::history {
 
-/// The reason while nothing holds the pool back. It is none for a job that the pool has taken.
-inline constexpr std::string_view awaiting_github = "AwaitingGitHub";
-
 /// What has held a pool back, over time. GitHub tells of a job only once there is room, so its wait is read from here.
 class WaitLog {
  public:

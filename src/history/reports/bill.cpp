@@ -28,9 +28,16 @@ double amount_of(const Bill::Line& line, std::string_view resource) {
 std::vector<std::string> notes_on(const Usage& usage, const Prices& prices) {
   std::set<const Prices::Rule*> used;
   std::set<std::string> unpriced;
+  std::set<std::string> gratis;
   for (const Charge& charge : usage.charges) {
     used.insert(prices.rule_for(charge.account.node_labels));
-    if (!prices.cost_of(charge)) unpriced.insert(charge.account.node_labels);
+    const Amounts hourly = prices.hourly_on(charge.account.node_labels);
+    if (hourly.empty()) unpriced.insert(charge.account.node_labels);
+    if (hourly.empty() || hourly.contains(node_hours)) continue;
+    for (const auto& [resource, amount] : charge.amounts) {
+      if (amount > dust && resource != job_count && resource != node_hours && !hourly.contains(resource))
+        gratis.insert(printable(resource, 100));
+    }
   }
   std::vector<std::string> notes;
   for (const Prices::Rule& rule : prices.nodes) {
@@ -44,6 +51,8 @@ std::vector<std::string> notes_on(const Usage& usage, const Prices& prices) {
     notes.push_back(formatted("The cost leaves out {} of node without a price, such as \"{}\".",
                               counted(std::ssize(unpriced), "kind"), printable(*unpriced.rbegin())));
   }
+  if (!gratis.empty())
+    notes.push_back("The cost leaves out what has no price: " + join({gratis.begin(), gratis.end()}, ", ") + ".");
   return notes;
 }
 
@@ -72,7 +81,7 @@ JsonObject describe(const Bill& bill, const Bill::Line& line) {
   JsonObject hours;
   for (const std::string& resource : bill.resources) hours[resource] = amount_of(line, resource);
   object["hours"] = std::move(hours);
-  object["cost"] = bill.currency ? Json(line.cost) : Json();
+  object["cost"] = line.cost ? Json(*line.cost) : Json();
   return object;
 }
 
@@ -89,14 +98,15 @@ Bill make_bill(const Usage& usage, const std::vector<std::string>& by, const Pri
     if (std::ranges::all_of(charge.amounts, [](const auto& entry) { return std::abs(entry.second) < dust; })) continue;
     Bill::Line fresh{.is_idle = charge.account.is_idle};
     for (const std::string& dimension : by) fresh.names.push_back(name_in(charge.account, dimension));
+    const std::optional<double> cost = prices != nullptr ? prices->cost_of(charge) : std::nullopt;
     for (Bill::Line* line : {&lines.try_emplace({fresh.is_idle, fresh.names}, fresh).first->second, &bill.total}) {
       add(line->amounts, charge.amounts);
-      line->cost += prices != nullptr ? prices->cost_of(charge).value_or(0) : 0;
+      if (cost) line->cost = line->cost.value_or(0) + *cost;
     }
   }
   for (auto& [key, line] : lines) bill.lines.push_back(std::move(line));
   std::ranges::stable_sort(bill.lines, {}, [](const Bill::Line& line) {
-    return std::tuple(line.is_idle, -line.cost, -amount_of(line, "cpu"));
+    return std::tuple(line.is_idle, -line.cost.value_or(0), -amount_of(line, "cpu"));
   });
   for (const auto& [resource, amount] : bill.total.amounts) {
     if (resource != job_count && resource != node_hours && !std::ranges::contains(bill.resources, resource))
@@ -105,6 +115,7 @@ Bill make_bill(const Usage& usage, const std::vector<std::string>& by, const Pri
   bill.resources.emplace_back(node_hours);
   if (prices != nullptr) {
     bill.currency = prices->currency;
+    if (bill.lines.empty()) bill.total.cost = 0;
     bill.notes = notes_on(usage, *prices);
   }
   if (usage.is_partial)
@@ -124,7 +135,7 @@ std::vector<std::vector<std::string>> to_rows(const Bill& bill, int decimals) {
     row.push_back(std::to_string(std::llround(amount_of(line, job_count))));
     for (const std::string& resource : bill.resources)
       row.push_back(formatted("{:.{}f}", amount_of(line, resource), decimals));
-    if (bill.currency) row.push_back(formatted("{:.{}f}", line.cost, decimals));
+    if (bill.currency) row.push_back(line.cost ? formatted("{:.{}f}", *line.cost, decimals) : "unknown");
   };
   std::ranges::for_each(bill.lines, add_row);
   add_row(bill.total);

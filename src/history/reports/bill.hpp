@@ -14,7 +14,8 @@ struct Bill {
     std::vector<std::string> names;
     bool is_idle = false;
     Amounts amounts;
-    double cost = 0;
+    /// Unset if none of its room has a price.
+    std::optional<double> cost;
   };
 
   Time from;

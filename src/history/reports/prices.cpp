@@ -54,11 +54,20 @@ const Prices::Rule* Prices::rule_for(std::string_view node_labels) const {
   return rule == nodes.end() ? nullptr : &*rule;
 }
 
+Amounts Prices::hourly_on(std::string_view node_labels) const {
+  const Rule* rule = rule_for(node_labels);
+  if (rule == nullptr) return hourly;
+  Amounts prices = rule->hourly;
+  // The price of a node covers its resources.
+  if (!prices.contains(node_hours) && !hourly.contains(node_hours)) prices.insert_range(hourly);
+  return prices;
+}
+
 std::optional<double> Prices::cost_of(const Charge& charge) const {
-  const Rule* rule = rule_for(charge.account.node_labels);
-  if (rule == nullptr && hourly.empty()) return std::nullopt;
+  const Amounts prices = hourly_on(charge.account.node_labels);
+  if (prices.empty()) return std::nullopt;
   double cost = 0;
-  for (const auto& [resource, price] : rule != nullptr ? rule->hourly : hourly) {
+  for (const auto& [resource, price] : prices) {
     if (const auto amount = charge.amounts.find(resource); amount != charge.amounts.end())
       cost += price * amount->second;
   }

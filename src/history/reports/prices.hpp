@@ -12,13 +12,14 @@ struct Prices {
   };
 
   std::string currency;
-  /// For nodes that no rule matches.
+  /// For what no rule gives a price.
   Amounts hourly;
-  /// The first whose labels a node has gives all its prices.
+  /// The first whose labels a node has gives its prices.
   std::vector<Rule> nodes;
 
   /// Null if it is none of `nodes`.
   [[nodiscard]] const Rule* rule_for(std::string_view node_labels) const;
+  [[nodiscard]] Amounts hourly_on(std::string_view node_labels) const;
   /// Nothing if there are no prices for such nodes.
   [[nodiscard]] std::optional<double> cost_of(const Charge& charge) const;
 };

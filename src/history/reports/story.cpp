@@ -55,7 +55,8 @@ std::string remedy_for(const Mishap& mishap) {
           "much.",
           field);
     case Cause::node_lost:
-      return "Re-run the job. With rerun.onNodeLoss, Berth does that for you.";
+      return mishap.role == "runner" ? "Re-run the job. With rerun.onNodeLoss, Berth does that for you."
+                                     : "Re-run the job.";
     case Cause::evicted:
       return formatted("If the node was short of memory or disk, request in {} what the job uses.", field);
     case Cause::preempted:
@@ -90,7 +91,7 @@ std::string outcome_in_words(const Record& record, Time now) {
     case Outcome::succeeded:
       return formatted("It succeeded{}.", ran);
     case Outcome::failed:
-      return formatted("It failed{}. Berth saw nothing befall its pods, so the cause is in the job's log.", ran);
+      return formatted("It failed{}. Berth saw nothing happen to its pods, so the cause is in the job's log.", ran);
     case Outcome::canceled:
       return record.started_at ? formatted("It was cancelled{}.", ran)
                                : "It was cancelled, or GitHub took it back, before a runner started it.";
@@ -135,6 +136,7 @@ std::vector<Phase> phases_of(const Record& record) {
   const bool lacked_room = record.bound_at && !record.setback;
   const std::optional<Time> start = record.job.empty() ? record.running_at : record.started_at;
   const std::vector<Mark> marks{{"queued", record.queued_at},
+                                {"taken, and then queued again", record.first_assigned_at},
                                 {lacked_room ? "waiting for room" : "waiting for a runner", record.assigned_at},
                                 {"starting the runner", record.bound_at},
                                 {"connecting the runner", record.running_at},

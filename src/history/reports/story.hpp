@@ -6,8 +6,8 @@
 namespace berth::history {
 
 struct Phase {
-  /// "queued", "waiting for room", "starting the runner", "connecting the runner", "starting the workflow pod" or
-  /// "running".
+  /// "queued", "taken, and then queued again", "waiting for room", "starting the runner", "connecting the runner",
+  /// "starting the workflow pod" or "running".
   std::string_view name;
   Time from;
   /// Unset while it lasts, or if its end is not known.
