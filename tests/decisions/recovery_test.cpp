@@ -233,5 +233,21 @@ TEST(ANewProcess, ReadsTheOfferOfAnAbandonedPollFromTheStatus) {
   EXPECT_FALSE(JsonView(same)["scaleSet"]["earlierOffer"]);
 }
 
+TEST(ANewProcess, NamesTheCapWhileASpentSlotThatItCannotOfferFillsIt) {
+  Scene scene("{minRunners: 1, reserve: {spare: 1}}");
+  scene.configure("{}", "rival");
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.crowd(7);
+  scene.finish("r1");
+  scene.add({.name = "squatter", .pool = "rival"});
+  scene.restart();
+  scene.book().polls().inherit(1, scene.now);
+  scene.book().set_grant({.cap = plan::Cap{.name = "red", .slots = 1}});
+  scene.settle();
+  ASSERT_EQ(scene.last.offer.total, 0);
+  const Json status = control::make_status({.state = &scene.book().state(), .plan = &scene.last}, {}, scene.now);
+  EXPECT_EQ(JsonView(status)["conditions"].find("type", "RoomGranted")["reason"].view(), "AtBudget");
+}
+
 }  // namespace
 }  // namespace berth::decisions

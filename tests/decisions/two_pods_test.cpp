@@ -414,5 +414,25 @@ TEST(TwoPods, ANewProcessDoesNotCountOnRoomThatAJobHasLost) {
   EXPECT_EQ(scene.fleet->ledger().promises_on("b"), 0);
 }
 
+TEST(TwoPods, AClaimThatMayHaveBeenBoundUnseenIsNotReplacedByThatOfTheSteps) {
+  Scene scene("{containerMode: kubernetes, reserve: {spare: 1, maxProbe: 0, containerSteps: true}}");
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  for (const bool for_steps : {false, true}) {
+    const std::string name = for_steps ? "steps" : "workflow";
+    scene.add(
+        {.name = name, .role = Role::workflow_placeholder, .node = for_steps ? "a" : "", .serves = "r1", .slot = "r1"});
+    scene.change(name, [&](model::Pod& pod) {
+      pod.purpose = model::Purpose::claim;
+      pod.pinned_to = "a";
+      pod.for_steps = for_steps;
+    });
+  }
+  scene.hear(1, 1);
+  scene.restart();
+  scene.book().mark_leaving("workflow", scene.now);
+  scene.settle();
+  EXPECT_EQ(scene.book().state().pod("steps")->part, plan::Slot::for_steps);
+}
+
 }  // namespace
 }  // namespace berth::decisions

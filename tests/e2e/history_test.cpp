@@ -104,6 +104,8 @@ TEST_F(History, AWaitIsExplainedBeforeAndAfterTheJobIsTaken) {
   EXPECT_THAT(run, HasSubstr("default/other (waiting)"));
   EXPECT_THAT(berth({"explain", url + "/job/48000000001"}).text,
               testing::AllOf(HasSubstr("job 1"), Not(HasSubstr("job 2"))));
+  const std::string elsewhere = "https://other.test" + url.substr(url.find('/', url.find("//") + 2));
+  EXPECT_THAT(berth({"explain", elsewhere}).text, HasSubstr("no pool serves the repository"));
   queue_jobs("nobody", 1);
   EXPECT_THAT(berth({"explain", url.substr(0, url.size() - 1) + "3"}).text,
               HasSubstr("No pool that serves its repository"));

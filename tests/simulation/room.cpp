@@ -191,6 +191,10 @@ void RoomCensus::note_displacement(const Pod& pod) {
   next_expiry_ = std::min(next_expiry_, remains.until);
 }
 
+bool RoomCensus::has_expired_unwatched(const Pod& pod) const {
+  return is_placeholder(pod.api.role) && pod.deleted_by == Actor::nobody && world_->now() <= absent_until_ + swap_time;
+}
+
 void RoomCensus::note_departure(const Pod& pod) {
   const bool is_placeholder = model::is_placeholder(pod.api.role);
   const Pod* preemptor = world_->cluster.pod(pod.preemptor);
@@ -203,8 +207,8 @@ void RoomCensus::note_departure(const Pod& pod) {
     return;
   }
   const bool was_squatter = squats(pod);
-  const bool has_expired = is_placeholder && pod.deleted_by == Actor::nobody;
-  const bool was_neglected = has_expired && world_->now() <= absent_until_ + swap_time;
+  const bool was_tenant = !replaced_.contains(pod.id) && !pod.api.scout;
+  const bool was_neglected = has_expired_unwatched(pod);
   if (was_neglected) note_loss(place_of(pod));
   if (was_neglected && !is_on_record(pod.api.slot)) return;
   for (int part = 0; part < parts_of(*pod.pool); ++part) {
@@ -216,7 +220,7 @@ void RoomCensus::note_departure(const Pod& pod) {
     const Spot spot(place, pod.api.node);
     const auto known = vacancies_.find(spot);
     const bool is_awaited = known != vacancies_.end() && known->second.until == Time::max();
-    if (is_awaited && !replaced_.contains(pod.id) && !pod.api.scout) known->second.has_lost_tenant = true;
+    if (is_awaited) known->second.has_lost_tenant |= was_tenant;
     if (is_awaited || std::ranges::any_of(pod.node->pods, is_successor_there)) continue;
     if (world_->now() <= dead_until_ && !is_on_record(place.slot)) {
       note_loss(place);

@@ -150,6 +150,7 @@ class RoomCensus : public simulate::Watcher {
   /// A worker has been made while the one that it replaces is still counted.
   [[nodiscard]] bool is_quota_overdrawn() const;
   [[nodiscard]] bool is_kept_by_finished_runner(const Name& slot) const;
+  [[nodiscard]] bool has_expired_unwatched(const simulate::Pod& pod) const;
   void note_runner(const simulate::Pod& runner, Change change);
   void note_worker(const simulate::Pod& worker, Change change);
   void note_intrusion(const Name& node);
@@ -171,6 +172,7 @@ class RoomCensus : public simulate::Watcher {
   [[nodiscard]] bool fits(const Spot& spot, const Vacancy& vacancy, const Options& options) const;
   [[nodiscard]] bool squats(const simulate::Pod& pod) const;
   [[nodiscard]] bool stays_in(const simulate::Pod& pod, const Place& place) const;
+  static bool is_left_out(const Place& place, const Vacancy& vacancy, const Options& options);
   [[nodiscard]] Count count(std::size_t pool, const Options& options) const;
   [[nodiscard]] bool is_faulty(const Name& node) const;
 

@@ -60,6 +60,12 @@ bool RoomCensus::stays_in(const Pod& pod, const Place& place) const {
   return (is_placeholder(pod.api.role) || pod.api.role == Role::workflow) && !is_passing;
 }
 
+bool RoomCensus::is_left_out(const Place& place, const Vacancy& vacancy, const Options& options) {
+  const bool is_released = options.without != nullptr && vacancy.release && place.slot == options.without->slot;
+  const bool is_doubted = vacancy.is_doubtful && options.blind_since == Time::max();
+  return is_released || is_doubted || (options.only_sure && vacancy.was_squatted);
+}
+
 RoomCensus::Count RoomCensus::count(std::size_t pool, const Options& options) const {
   Count count;
   std::array<int, 2> sides{};
@@ -88,13 +94,9 @@ RoomCensus::Count RoomCensus::count(std::size_t pool, const Options& options) co
        entry != vacancies_.end() && entry->first.first.pool == pool; ++entry) {
     const auto& [spot, vacancy] = *entry;
     const auto& [place, node] = spot;
-    const bool is_released = options.without != nullptr && vacancy.release && place.slot == options.without->slot;
-    const bool is_doubted = vacancy.is_doubtful && options.blind_since == Time::max();
     const bool is_single =
         (vacancy.release || vacancy.until == Time::max()) && (vacancy.has_lost_tenant || !count.spots.contains(spot));
-    if (is_released || is_doubted || (options.only_sure && vacancy.was_squatted) ||
-        (!is_single && places.contains(place)))
-      continue;
+    if (is_left_out(place, vacancy, options) || (!is_single && places.contains(place))) continue;
     if (options.is_hopeful || fits(spot, vacancy, options)) {
       note(place, node, is_single);
     } else {

@@ -173,10 +173,11 @@ void Trial::start_operator() {
       deployment_->scale(records_[pool].deleting ? 0 : plan.memory.replicas);
     if (is_told) {
       const model::Statistics jobs = state(pool).statistics.value_or(model::Statistics());
-      const std::string summary =
-          formatted("p{} offers {} ({} backed, {} tolerable); {} assigned, {} running; {} reserved, {} pending", pool,
-                    plan.offer.total, plan.offer.backed, plan.offer.tolerable, jobs.assigned_jobs, jobs.running_jobs,
-                    plan.counts.reserved, plan.counts.pending);
+      const std::string summary = formatted(
+          "p{} offers {} ({} backed, {} tolerable); {} assigned, {} running; {} reserved, {} pending, {} wanted{}",
+          pool, plan.offer.total, plan.offer.backed, plan.offer.tolerable, jobs.assigned_jobs, jobs.running_jobs,
+          plan.counts.reserved, plan.counts.pending, plan.counts.wanted,
+          state(pool).grant.cap ? formatted("; a cap of {}", state(pool).grant.cap->slots) : "");
       if (std::exchange(last[pool], summary) != summary) tell(summary);
       for (const plan::Action& action : plan.actions) tell("> " + in_words(action));
     }

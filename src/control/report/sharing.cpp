@@ -66,8 +66,11 @@ class Story {
 
   [[nodiscard]] std::optional<Problem> wait_for_cap() const {
     const auto& cap = state_.grant.cap;
-    // A pool that still has a slot on offer turns no work away.
-    if (!cap || cap->slots >= std::min(claim_.wish, claim_.want + 1)) return std::nullopt;
+    if (!cap || cap->slots >= claim_.wish) return std::nullopt;
+    // A pool that has a slot on offer, or is about to, turns no work away. One that a job has left may be neither.
+    const bool has_opening =
+        plan_.offer.total > claim_.want || plan_.counts.wanted > 0 || plan_.counts.starting_runners > 0;
+    if (cap->slots > claim_.want && has_opening) return std::nullopt;
     const std::string part = formatted("the pool {}{}", counted(cap->slots, "slot"),
                                        cap->waits_for.empty() ? "" : ", beside " + listed(cap->waits_for));
     switch (cap->kind) {

@@ -12,6 +12,14 @@ bool is_for_job(const Part& part) {
   return part.heir() != nullptr && part.heir()->has_job_priority();
 }
 
+/// As the scheduler would choose. It knows nothing of room that only a runner's record vouches for.
+std::tuple<bool, bool, bool, Time> precedence_of(const Ledger::Promised& promised) {
+  const Tracked* heir = promised.part->heir();
+  const bool is_on_its_way = heir != nullptr && (heir->is_successor() || !heir->pod.nominated_to.empty());
+  const Promise& promise = *promised.part->promise;
+  return {!is_for_job(*promised.part), heir == nullptr, promise.is_recovered && !is_on_its_way, promise.since};
+}
+
 }  // namespace
 
 void Ledger::replace(Footprint& entered, Footprint current, const model::PodShape* shape) {
@@ -154,13 +162,7 @@ bool Ledger::judge(const model::Node* node, Account& account) const {
   const auto is_there = [](const Resident& each) { return each.tracked->footprint.kind == Kind::taken; };
   for (const Resident& each : account.newcomers | std::views::filter(is_there)) free += each.tracked->footprint.amount;
 
-  // As the scheduler would choose.
-  std::ranges::stable_sort(account.promises, {}, [](const Promised& each) {
-    const Tracked* heir = each.part->heir();
-    const bool is_on_its_way = heir != nullptr && (heir->is_successor() || !heir->pod.nominated_to.empty());
-    const Promise& promise = *each.part->promise;
-    return std::tuple(!is_for_job(*each.part), heir == nullptr, promise.is_recovered && !is_on_its_way, promise.since);
-  });
+  std::ranges::stable_sort(account.promises, {}, precedence_of);
   model::Resources leaving_and_coming = account.leaving;
   for (const Promised& each : account.promises) {
     if (each.part->heir() != nullptr && !is_for_job(*each.part))

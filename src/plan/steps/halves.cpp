@@ -60,7 +60,14 @@ bool take_part(Draft& draft, const SlotView& needy, std::size_t index, const Slo
 /// A job may take from any of the donors, and a Pending slot only from one that is behind it.
 bool serve(Draft& draft, const SlotView& needy, std::size_t index, const List<const SlotView*>& donors) {
   const Tracked* own = needy.parts[index].placeholder;
-  if (!is_lacking(draft, needy, index) || (own != nullptr && !draft.can_write(*own))) return false;
+  // Its own successor may have been bound unseen, until the cache shows that it has gone.
+  const auto may_be_bound = [&](const Tracked* pod) {
+    return pod->part == index && pod->is_placeholder() && pod->is_successor() && pod->pod.node.empty() &&
+           !pod->pod.gated;
+  };
+  if (!is_lacking(draft, needy, index) || std::ranges::any_of(needy.slot->pods, may_be_bound) ||
+      (own != nullptr && !draft.can_write(*own)))
+    return false;
   for (const SlotView* donor : donors) {
     const bool is_behind = donor > &needy && donor->is<Pending>() && donor->shape == needy.shape;
     if ((needy.runner != nullptr || is_behind) && take_part(draft, needy, index, *donor)) return true;
