@@ -127,6 +127,12 @@ class RoomCensus : public simulate::Watcher {
     std::set<Spot> spots;
     /// Vacancies that would count if a successor fitted there now.
     std::vector<Spot> blocked;
+    /// Room for runners, and for other pods.
+    std::array<int, 2> sides{};
+    /// Whether each has a pod that stays. A second one is other room, whose label is about to change.
+    std::map<Place, bool> places;
+
+    void add(const Place& place, const Name& node, bool is_single);
   };
   struct Options {
     /// The slot whose deleted placeholders are not to count.
@@ -173,6 +179,7 @@ class RoomCensus : public simulate::Watcher {
   [[nodiscard]] bool squats(const simulate::Pod& pod) const;
   [[nodiscard]] bool stays_in(const simulate::Pod& pod, const Place& place) const;
   static bool is_left_out(const Place& place, const Vacancy& vacancy, const Options& options);
+  void add_pods(Count& count, std::size_t pool, const Options& options) const;
   [[nodiscard]] Count count(std::size_t pool, const Options& options) const;
   [[nodiscard]] bool is_faulty(const Name& node) const;
 

@@ -66,44 +66,45 @@ bool RoomCensus::is_left_out(const Place& place, const Vacancy& vacancy, const O
   return is_released || is_doubted || (options.only_sure && vacancy.was_squatted);
 }
 
-RoomCensus::Count RoomCensus::count(std::size_t pool, const Options& options) const {
-  Count count;
-  std::array<int, 2> sides{};
-  // Whether each has a pod that stays. A second one is other room, whose label is about to change.
-  std::map<Place, bool> places;
-  const auto note = [&](const Place& place, const Name& node, bool is_single) {
-    count.spots.emplace(place, node);
-    const auto [known, is_first] = places.try_emplace(place, false);
-    const bool is_other_room = is_single && std::exchange(known->second, true);
-    if (is_first || is_other_room) ++sides.at(place.is_for_runner() ? 0 : 1);
-  };
-  // A scout has the workflow pod's role.
-  const auto note_other_parts = [&](const Place& place, const Name& node) {
-    note({pool, place.slot, 0}, node, false);
-    if (parts_of(pool) > 2) note({pool, place.slot, 2}, node, false);
-  };
+void RoomCensus::Count::add(const Place& place, const Name& node, bool is_single) {
+  spots.emplace(place, node);
+  const auto [known, is_first] = places.try_emplace(place, false);
+  const bool is_other_room = is_single && std::exchange(known->second, true);
+  if (is_first || is_other_room) ++sides.at(place.is_for_runner() ? 0 : 1);
+}
+
+void RoomCensus::add_pods(Count& count, std::size_t pool, const Options& options) const {
   for (const auto& [name, node] : world_->cluster.nodes()) {
     for (const Pod* pod : node.pods) {
       if (pod->pool != pool || !holds_room(*pod, options) || (options.only_sure && squats(*pod))) continue;
       const Place place = place_of(*pod);
-      note(place, node.api.name, stays_in(*pod, place));
-      if (pod->api.scout) note_other_parts(place, node.api.name);
+      count.add(place, node.api.name, stays_in(*pod, place));
+      if (!pod->api.scout) continue;
+      // A scout has the workflow pod's role.
+      count.add({pool, place.slot, 0}, node.api.name, false);
+      if (parts_of(pool) > 2) count.add({pool, place.slot, 2}, node.api.name, false);
     }
   }
+}
+
+RoomCensus::Count RoomCensus::count(std::size_t pool, const Options& options) const {
+  Count count;
+  add_pods(count, pool, options);
   for (auto entry = vacancies_.lower_bound({{pool, {}, 0}, {}});
        entry != vacancies_.end() && entry->first.first.pool == pool; ++entry) {
     const auto& [spot, vacancy] = *entry;
     const auto& [place, node] = spot;
     const bool is_single =
         (vacancy.release || vacancy.until == Time::max()) && (vacancy.has_lost_tenant || !count.spots.contains(spot));
-    if (is_left_out(place, vacancy, options) || (!is_single && places.contains(place))) continue;
+    if (is_left_out(place, vacancy, options) || (!is_single && count.places.contains(place))) continue;
     if (options.is_hopeful || fits(spot, vacancy, options)) {
-      note(place, node, is_single);
+      count.add(place, node, is_single);
     } else {
       count.blocked.push_back(spot);
     }
   }
-  count.jobs = parts_of(pool) > 1 ? std::min(sides[0], sides[1] / (parts_of(pool) - 1)) : sides[0];
+  const auto [runners, others] = count.sides;
+  count.jobs = parts_of(pool) > 1 ? std::min(runners, others / (parts_of(pool) - 1)) : runners;
   return count;
 }
 
