@@ -15,9 +15,9 @@ namespace berth {
 class Name {
  public:
   Name() = default;
-  Name(std::string_view text);
-  Name(const std::string& text) : Name(std::string_view(text)) {}
-  Name(const char* text) : Name(std::string_view(text)) {}
+  Name(std::string text);
+  Name(std::string_view text) : Name(std::string(text)) {}
+  Name(const char* text) : Name(std::string(text)) {}
   Name(const Name&) = default;
   Name(Name&& other) noexcept : text_(std::move(other.text_)), hash_(std::exchange(other.hash_, 0)) {}
   Name& operator=(const Name&) = default;
