@@ -8,6 +8,8 @@ namespace {
 
 constexpr std::string_view apart = "{containerMode: kubernetes-novolume, reserve: {spare: 3, maxProbe: 0}}";
 constexpr std::string_view together = "{containerMode: kubernetes, reserve: {spare: 1, maxProbe: 0}}";
+constexpr std::string_view with_steps =
+    "{containerMode: kubernetes, reserve: {spare: 1, maxProbe: 0, containerSteps: true}}";
 
 void add_gated(Scene& scene, const std::string& name, Role role) {
   scene.add({.name = name, .role = role, .node = "", .serves = "r1"});
@@ -15,6 +17,17 @@ void add_gated(Scene& scene, const std::string& name, Role role) {
     pod.gated = true;
     pod.unschedulable = {};
   });
+}
+
+/// A new process finds w1, which holds room for the steps of r1's job.
+void adopt_claim_for_steps(Scene& scene) {
+  scene.add({.name = "w1", .role = Role::workflow_placeholder, .serves = "r1", .slot = "r1"});
+  scene.change("w1", [](model::Pod& pod) {
+    pod.purpose = model::Purpose::claim;
+    pod.for_steps = true;
+  });
+  scene.hear(1, 1);
+  scene.restart();
 }
 
 /// Runner r1 has a job, and has claimed w1 on node b.
@@ -359,16 +372,10 @@ TEST(TwoPods, AWorkflowPodThatIsBeingDeletedNeedsNoNewRoom) {
 }
 
 TEST(TwoPods, AStepThatCameAndWentUnseenLeavesItsRoomToTheNext) {
-  Scene scene("{containerMode: kubernetes, reserve: {spare: 1, maxProbe: 0, containerSteps: true}}");
+  Scene scene(with_steps);
   scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
   scene.add({.name = "r1-workflow", .role = Role::workflow, .serves = "r1"});
-  scene.add({.name = "w1", .role = Role::workflow_placeholder, .serves = "r1", .slot = "r1"});
-  scene.change("w1", [](model::Pod& pod) {
-    pod.purpose = model::Purpose::claim;
-    pod.for_steps = true;
-  });
-  scene.hear(1, 1);
-  scene.restart();
+  adopt_claim_for_steps(scene);
   scene.settle();
   add_gated(scene, "r1-step-0", Role::step);
   ASSERT_THAT(scene.settle(), Contains("ungate r1-step-0 on a"));
@@ -377,15 +384,9 @@ TEST(TwoPods, AStepThatCameAndWentUnseenLeavesItsRoomToTheNext) {
 }
 
 TEST(TwoPods, AWorkflowPodWithoutRoomGetsThatOfTheSteps) {
-  Scene scene("{containerMode: kubernetes, reserve: {spare: 1, maxProbe: 0, containerSteps: true}}");
+  Scene scene(with_steps);
   scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
-  scene.add({.name = "w1", .role = Role::workflow_placeholder, .serves = "r1", .slot = "r1"});
-  scene.change("w1", [](model::Pod& pod) {
-    pod.purpose = model::Purpose::claim;
-    pod.for_steps = true;
-  });
-  scene.hear(1, 1);
-  scene.restart();
+  adopt_claim_for_steps(scene);
   add_gated(scene, "r1-workflow", Role::workflow);
   EXPECT_THAT(scene.settle(), testing::IsSupersetOf({"delete w1 (claimed)", "ungate r1-workflow on a"}));
 }
@@ -415,7 +416,7 @@ TEST(TwoPods, ANewProcessDoesNotCountOnRoomThatAJobHasLost) {
 }
 
 TEST(TwoPods, AClaimThatMayHaveBeenBoundUnseenIsNotReplacedByThatOfTheSteps) {
-  Scene scene("{containerMode: kubernetes, reserve: {spare: 1, maxProbe: 0, containerSteps: true}}");
+  Scene scene(with_steps);
   scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
   for (const bool for_steps : {false, true}) {
     const std::string name = for_steps ? "steps" : "workflow";
