@@ -786,7 +786,7 @@ items:
                         runnerGroup: {description: "Its group, unless that is the default one.", type: string}
                         origin: {description: Whether Berth created it., type: string, enum: [Created, Adopted]}
                         sessionId: {description: "The open session, which a restarted operator resumes.", type: string}
-                        earlierOffer: {description: "The offer of an earlier poll that GitHub may still act on, while it is above `offered`.", type: integer}
+                        highestOffer: {description: "The highest offer that GitHub may act on or is about to hear, while it is above `offered`.", type: integer}
                     history:
                       description: How `berth jobs` reaches the pool's records.
                       type: object

@@ -78,5 +78,40 @@ TEST(Sharing, TheHalfThatIsFurthestOnIsKeptForATakenJob) {
   EXPECT_TRUE(portion && !portion->clearings.empty());
 }
 
+/// Its workflow pod needs all of node a, where the placeholder of its runner has gone.
+class AWedgedSlot : public testing::Test {
+ public:
+  Scene scene{
+      "{containerMode: kubernetes-novolume, reserve: {spare: 1}, template: {spec: {containers: [{name: runner, "
+      "resources: {requests: {cpu: 1}}}]}}, workflowTemplate: {spec: {containers: [{name: job, resources: {requests: "
+      "{cpu: 8}}}]}}}"};
+
+  Words wait_for_room(std::string_view other_node) {
+    scene.add_node({.name = "b"}, other_node);
+    scene.configure("reserve: {spare: 0}", "other");
+    scene.add({.name = "runner-half", .slot = "wedged"});
+    scene.add({.name = "job-half", .role = Role::workflow_placeholder, .node = "", .slot = "wedged"});
+    scene.hear(1, 0);
+    Words done;
+    for (int second = 0; second < 60; ++second) {
+      scene.after(1s, "other");
+      done.append_range(scene.settle());
+      for (const plan::NewPod& pod : scene.made) {
+        if (pod.purpose == model::Purpose::beacon && scene.book().state().pod(pod.name) != nullptr)
+          scene.change(pod.name.text(), [](model::Pod& beacon) { beacon.nominated_to = "a"; });
+      }
+    }
+    return done;
+  }
+};
+
+TEST_F(AWedgedSlot, MovesItsOwnHalfOutOfTheWay) {
+  EXPECT_THAT(wait_for_room("{cpu: 2, memory: 64Gi, pods: 110}"), Contains(StartsWith("delete runner-half")));
+}
+
+TEST_F(AWedgedSlot, KeepsAHalfThatHasNowhereElseToGo) {
+  EXPECT_THAT(wait_for_room("{cpu: 500m, memory: 64Gi, pods: 110}"), Not(Contains(StartsWith("delete runner-half"))));
+}
+
 }  // namespace
 }  // namespace berth::decisions

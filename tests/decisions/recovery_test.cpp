@@ -230,7 +230,7 @@ TEST(ANewProcess, ReadsTheOfferOfAnAbandonedPollFromTheStatus) {
   const Json same = status_with(1);
   EXPECT_EQ(control::read_live_offer(higher), 3);
   EXPECT_EQ(control::read_live_offer(same), 1);
-  EXPECT_FALSE(JsonView(same)["scaleSet"]["earlierOffer"]);
+  EXPECT_FALSE(JsonView(same)["scaleSet"]["highestOffer"]);
 }
 
 TEST(ANewProcess, NamesTheCapWhileASpentSlotThatItCannotOfferFillsIt) {

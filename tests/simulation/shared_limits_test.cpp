@@ -39,6 +39,21 @@ TEST_F(Sharing, ABudgetHoldsWhileSpentSlotsAreReplacedAndCallsFail) {
   }
 }
 
+TEST_F(Sharing, UnderABudgetTheStatusHasEachOfferBeforeGitHubDoes) {
+  recipe.node_cpus = {64};
+  recipe.budgets = {budget_for("red", "max: {runners: 8},")};
+  add_pool(1, "", "red");
+  queue(0, 1s, 30, 30s);
+  start();
+  int highest = 0;
+  const auto is_off_record = [&] {
+    highest = std::max(highest, trial->world().github.capacity(0));
+    return trial->world().github.capacity(0) > trial->records()[0].live_offer;
+  };
+  EXPECT_FALSE(trial->run_for(5min, is_off_record));
+  EXPECT_EQ(highest, 8);
+}
+
 TEST_F(Sharing, SpareSlotsLeaveAFullQuotaToTheWorkersThatItRefuses) {
   recipe.quota_cpus = 4;
   PoolRecipe& pool = recipe.pools.emplace_back(PoolRecipe{.name = "w", .spare = 3, .workers = 1});

@@ -16,6 +16,8 @@ using End = plan::Polls::End;
 constexpr Duration acceptance_time = 1s;
 /// For the last poll to reach GitHub, over a new connection if need be.
 constexpr Duration withdrawal_time = 1s;
+/// After that a poll opens with the offer that the status already has.
+constexpr Duration announcement_time = 2s;
 
 Problem describe(const github::Error& error) {
   switch (error.kind) {
@@ -65,7 +67,7 @@ void Listener::set_problem(std::optional<Problem> problem) {
 
 void Listener::lose_session() {
   session_.reset();
-  advertised_ = 0;
+  advertised_ = announced_ = 0;
   wiring_.book->lose_session();
   wiring_.on_change();
 }
@@ -152,12 +154,27 @@ net::Task<> Listener::receive(std::optional<Polled>* result) {
   stirred_.notify();
 }
 
+int Listener::highest_offer() const {
+  return std::max(wiring_.book->state().polls.live_total(net::now()), announced_);
+}
+
+/// A new process knows the old one's polls only from the status, and would give their part of a shared limit to others.
+net::Task<int> Listener::announce(int total) {
+  announced_ = total;
+  const bool is_stored = co_await net::within(announcement_time, wiring_.keeping.save());
+  announced_ = 0;
+  co_return is_stored ? total : highest_offer();
+}
+
 net::Task<std::optional<Listener::Polled>> Listener::poll() {
   plan::Polls& polls = wiring_.book->polls();
+  const bool must_announce = wiring_.book->state().grant.cap && offer().total > highest_offer();
+  const int most = must_announce ? co_await announce(offer().total) : offer().total;
+  const plan::Offer made{.total = std::min(offer().total, most), .backed = std::min(offer().backed, most)};
   const Time opened = net::now();
   const int exposure = polls.exposure(opened);
-  polls.open(offer(), opened);
-  if (std::exchange(advertised_, offer().total) != offer().total || exposure != offer().backed) wiring_.on_change();
+  polls.open(made, opened);
+  if (std::exchange(advertised_, made.total) != made.total || exposure != made.backed) wiring_.on_change();
 
   const bool recalls = wiring_.restart_polls && wiring_.book->lacks_available_jobs();
 

@@ -36,6 +36,8 @@ class Listener {
   [[nodiscard]] const std::optional<Problem>& problem() const { return problem_; }
   /// What the latest poll told GitHub.
   [[nodiscard]] int advertised() const { return connected() ? advertised_ : 0; }
+  /// The highest that GitHub may act on, or is about to hear.
+  [[nodiscard]] int highest_offer() const;
 
  private:
   using Polled = github::Answer<std::optional<github::Message>>;
@@ -44,6 +46,8 @@ class Listener {
   net::Task<github::Answer<>> advance();
   net::Task<github::Answer<>> open_session();
   net::Task<github::Answer<>> refresh_session();
+  /// Has an offer written to the status, and gives the highest that is known to be there.
+  net::Task<int> announce(int total);
   /// Nothing if the poll was abandoned for a new offer.
   net::Task<std::optional<Polled>> poll();
   net::Task<> receive(std::optional<Polled>* result);
@@ -84,6 +88,7 @@ class Listener {
   github::PollLimit poll_limit_;
   plan::Offer offer_;
   int advertised_ = 0;
+  int announced_ = 0;
   Time restarted_at_;
   Time next_recall_;
   std::optional<Problem> problem_;

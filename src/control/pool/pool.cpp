@@ -379,7 +379,7 @@ Report Pool::report() const {
           .plan = &pilot_.plan(),
           .scale_set = equipment_.scale_set,
           .advertised = listener_.advertised(),
-          .live_offer = book_.state().polls.live_total(net::now()),
+          .live_offer = listener_.highest_offer(),
           .deleting = deleting_,
           .stale = services_->view().stale,
           .rejection = failure_ ? failure_ : rejection_,

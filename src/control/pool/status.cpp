@@ -133,7 +133,7 @@ Json make_status(const Report& report, JsonView previous, Time wall_time) {
             {"runnerGroup", or_null(set.group)},
             {"origin", or_null(origin)},
             {"sessionId", or_null(set.session)},
-            {"earlierOffer", report.live_offer > report.advertised ? Json(report.live_offer) : Json()}}},
+            {"highestOffer", report.live_offer > report.advertised ? Json(report.live_offer) : Json()}}},
           {"architectures", report.architectures},
           {"defaults", report.defaults},
           {"images", report.images},
@@ -151,7 +151,7 @@ ScaleSetRecord read_scale_set_record(JsonView status) {
 }
 
 int read_live_offer(JsonView status) {
-  return static_cast<int>(std::max(status["offered"].integer(), status["scaleSet"]["earlierOffer"].integer()));
+  return static_cast<int>(std::max(status["offered"].integer(), status["scaleSet"]["highestOffer"].integer()));
 }
 
 }  // namespace berth::control

@@ -4,11 +4,6 @@
 #include "net/retry.hpp"
 
 namespace berth::control {
-namespace {
-
-constexpr Duration spacing = 1s;
-
-}  // namespace
 
 StatusWriter::StatusWriter(kube::Client* client, std::string path, std::string uid, Json stored, Source source)
     : client_(client),

@@ -7,6 +7,7 @@ namespace berth::control {
 /// Writes a pool's status when it differs from the last one written, at most once a second.
 class StatusWriter {
  public:
+  static constexpr Duration spacing = 1s;
   /// Makes the status from the previous one.
   using Source = std::function<Json(JsonView previous)>;
 

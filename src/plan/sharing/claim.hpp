@@ -84,6 +84,8 @@ struct Clearing {
   int jobs = 0;
   /// A Pending placeholder that is nominated there keeps others out of the room as it comes free.
   bool has_beacon = false;
+  /// The pool's own placeholders of the other kind, which look for another node once the beacon is there.
+  std::vector<Name> in_the_way;
   /// Since when nothing has been in the way.
   std::optional<Time> clear_since;
 

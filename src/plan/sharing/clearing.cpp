@@ -61,6 +61,23 @@ int parts_with_room(const Slot& slot) {
   return static_cast<int>(std::ranges::count_if(slot.parts, &Part::has_own_room));
 }
 
+bool is_of_other_kind(const Part& part, model::Role role) {
+  return part.tenant != nullptr && part.tenant->is_placeholder() &&
+         is_runner_side(part.tenant->pod.role) != is_runner_side(role);
+}
+
+/// Of the slots whose pods may be on different nodes, and that have some of their room and no runner.
+const Slot* furthest_half(const Contender& pool) {
+  if (pool.shape->layout != model::SlotShape::Layout::two_nodes || pool.claim().halves == 0) return nullptr;
+  const Slot* furthest = nullptr;
+  for (const Slot* slot : pool.state->active) {
+    if (slot->runner() == nullptr && !has_all_room(*slot, *pool.shape) &&
+        parts_with_room(*slot) > (furthest != nullptr ? parts_with_room(*furthest) : 0))
+      furthest = slot;
+  }
+  return furthest;
+}
+
 class Search {
  public:
   Search(std::span<const Contender> pools, std::span<const Hand> hands, const Turf* turf, const Ledger* ledger,
@@ -109,6 +126,7 @@ class Search {
       if (!is_eligible(pool, *nodes[index])) continue;
       if (const auto option = option_on(*nodes[index], pool, need, wanted)) cheapest.emplace(option->cost, index);
     }
+    if (cheapest.empty()) dislodge(pool, wanted);
     bool is_draining = false;
     for (int found = 0; !cheapest.empty();) {
       const auto [cost, index] = cheapest.top();
@@ -136,6 +154,49 @@ class Search {
     return suits_whole_job(node, *pools_[pool].shape) &&
            !pools_[pool].state->memory.suspects.nodes.contains(node.name) &&
            !std::ranges::contains(portions_[pool].futile, node.name, &std::pair<Name, Time>::first);
+  }
+
+  /// The slot's own placeholders of the other kind may be what keeps it off a node. They go, if they have somewhere to.
+  void dislodge(std::size_t pool, const Request& request) {
+    const Contender& claimant = pools_[pool];
+    const Slot* slot = furthest_half(claimant);
+    if (slot == nullptr || yielded_.contains(slot)) return;
+    const model::Role role = claimant.claim().shortage->role;
+    const Resources need = room_needed(*claimant.shape, role);
+    for (const Part& part : slot->parts) {
+      const model::Node* node = is_of_other_kind(part, role) ? ledger_->nodes.find(part.node()) : nullptr;
+      if (node == nullptr || !is_open_to(*node, side_of(*claimant.shape, role)) || !is_eligible(pool, *node)) continue;
+      Occupancy::OfNode& there = occupancy_.of(*node);
+      const auto own = std::ranges::find(there.occupants, slot, &Occupant::slot);
+      if (own == there.occupants.end()) continue;
+      Resources freed;
+      std::vector<Name> in_the_way;
+      for (const Part& other : slot->parts) {
+        if (!is_of_other_kind(other, role) || other.node() != node->name) continue;
+        freed += other.tenant->footprint.amount;
+        in_the_way.push_back(other.tenant->name());
+      }
+      own->room -= freed;
+      there.free += freed;
+      const auto option = option_on(*node, pool, need, request);
+      if (option && has_refuge(pool, part.tenant->pod.role, *node, request)) {
+        Clearing& clearing = take(*option, *node, pool, need);
+        clearing.in_the_way = std::move(in_the_way);
+        clearing.clear_since.reset();
+        clearing.has_beacon |= beaconed_.insert(node->name).second;
+        return;
+      }
+      own->room += freed;
+      there.free -= freed;
+    }
+  }
+
+  bool has_refuge(std::size_t pool, model::Role role, const model::Node& left, const Request& request) {
+    const model::SlotShape& shape = *pools_[pool].shape;
+    const Resources need = room_needed(shape, role);
+    return std::ranges::any_of(ledger_->nodes.open_to(side_of(shape, role)), [&](const model::Node* node) {
+      return node != &left && is_eligible(pool, *node) && option_on(*node, pool, need, request);
+    });
   }
 
   bool may_drain(std::size_t pool, bool has_one) {
@@ -227,7 +288,7 @@ class Search {
     return option;
   }
 
-  void take(const Option& option, const model::Node& node, std::size_t pool, const Resources& need) {
+  Clearing& take(const Option& option, const model::Node& node, std::size_t pool, const Resources& need) {
     Portion& portion = portions_[pool];
     if (!std::ranges::contains(portion.clearings, node.name, &Clearing::node))
       portion.clearings.push_back(
@@ -250,6 +311,7 @@ class Search {
     const Clearing* before = clearing_on(pools_[pool].state->grant.portion, node.name);
     if (!option.victims.empty() || (before != nullptr && before->has_beacon))
       clearing.has_beacon |= beaconed_.insert(node.name).second;
+    return clearing;
   }
 
   void note_wait(Portion& portion, const PoolState& other) const {

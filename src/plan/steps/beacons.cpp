@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "plan/sharing/contender.hpp"
 #include "plan/steps/steps.hpp"
 
 namespace berth::plan {
@@ -25,6 +26,15 @@ void send_beacon(Draft& draft, const Clearing& clearing) {
   reserve(draft, std::move(pod));
 }
 
+void make_way(Draft& draft, const Clearing& clearing) {
+  for (const Name& name : clearing.in_the_way) {
+    const Tracked* pod = draft.pod(name);
+    // The grant may be a second old.
+    if (pod != nullptr && pod->alive() && pod->slot->runner() == nullptr && !has_all_room(*pod->slot, *draft.shape))
+      draft.release(*pod, Why::gave_way);
+  }
+}
+
 }  // namespace
 
 void tend_beacons(Draft& draft) {
@@ -42,10 +52,13 @@ void tend_beacons(Draft& draft) {
     const auto is_its_own = [&](const Clearing* it) {
       return it->node == beacon->place() && it->role == beacon->pod.role;
     };
-    if (std::erase_if(unmarked, is_its_own) == 0) {
+    const auto own = std::ranges::find_if(unmarked, is_its_own);
+    if (own == unmarked.end()) {
       draft.release(*beacon, Why::excess);
       continue;
     }
+    if (beacon->pod.nominated_to == beacon->place()) make_way(draft, **own);
+    unmarked.erase(own);
     ++slots;
     if (beacon->at.turned_down && !draft.is_nominated(*beacon, beacon->place()) && draft.can_write(*beacon))
       draft.act(*beacon, MakeWay{.pod = beacon->ref(), .slot = beacon->slot->id, .nomination = beacon->place()});

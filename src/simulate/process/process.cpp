@@ -3,6 +3,7 @@
 #include <limits>
 #include <stdexcept>
 
+#include "control/report/status_writer.hpp"
 #include "simulate/process/model_service.hpp"
 
 namespace berth::simulate {
@@ -27,7 +28,7 @@ Process::Pool::Pool(Process* process, std::size_t index, PoolRecord* pool_record
       listener({.book = &book,
                 .keeping = {.record = &equipment.scale_set,
                             .events = process,
-                            .save = [=] { return process->save_scale_set(index); }},
+                            .save = [=] { return process->save_status(index); }},
                 .on_news = [=](const model::JobNews& news) { process->hear(index, news); },
                 .on_change = [this] { pilot.wake(); },
                 .on_exception = give_up}),
@@ -116,7 +117,9 @@ void Process::decide(std::size_t pool) {
   it.book.set_demand(demand_of(pool));
   it.pilot.decide(watches_.is_stale());
   it.book.take_notices();
-  it.record->live_offer = it.book.state().polls.live_total(now());
+  if (it.status_writing.due() || it.record->live_offer == it.listener.highest_offer()) return;
+  it.status_writing.after(control::StatusWriter::spacing,
+                          [&it] { it.record->live_offer = it.listener.highest_offer(); });
 }
 
 void Process::hear(std::size_t pool, const model::JobNews& news) {
@@ -126,9 +129,11 @@ void Process::hear(std::size_t pool, const model::JobNews& news) {
   decide(pool);
 }
 
-net::Task<> Process::save_scale_set(std::size_t pool) {
-  pools_[pool].record->scale_set = pools_[pool].equipment.scale_set;
-  co_return;
+net::Task<> Process::save_status(std::size_t pool) {
+  if (const Duration trip = world_->travel_time(); trip > 0s) co_await net::sleep(trip);
+  Pool& it = pools_[pool];
+  it.record->scale_set = it.equipment.scale_set;
+  it.record->live_offer = it.listener.highest_offer();
 }
 
 void Process::demand_changed(std::size_t pool) {

@@ -44,6 +44,7 @@ class Process : net::Clock, control::Journal {
     control::Pilot pilot;
     plan::FeedState feed;
     net::Timer feed_reading;
+    net::Timer status_writing;
   };
 
   [[nodiscard]] Time now() const override { return world_->now(); }
@@ -56,7 +57,7 @@ class Process : net::Clock, control::Journal {
   void wake(const std::optional<model::Key>& pool);
   void decide(std::size_t pool);
   void hear(std::size_t pool, const model::JobNews& news);
-  net::Task<> save_scale_set(std::size_t pool);
+  net::Task<> save_status(std::size_t pool);
   void demand_changed(std::size_t pool);
   [[nodiscard]] plan::Demand demand_of(std::size_t pool) const;
 
