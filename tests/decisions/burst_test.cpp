@@ -120,6 +120,17 @@ TEST(Burst, OnlyABurstNodeIsBoughtAndFixedRoomIsStillUsed) {
   EXPECT_TRUE(next_placeholder(scene, 10s).held_to);
 }
 
+TEST(Burst, TwoPlaceholdersThatTheSchedulerKeepsOutOfOneRoomDoNotReplaceEachOther) {
+  Scene scene(bursting("", "reserve: {spare: 2}"));
+  fill(scene);
+  scene.crowd(6);
+  scene.settle();
+  ASSERT_EQ(scene.made.size(), 2);
+  scene.crowd(7);
+  scene.change(scene.made.back().name, [](model::Pod& pod) { pod.unschedulable = {}; });
+  EXPECT_THAT(scene.settle(), IsEmpty());
+}
+
 TEST(Burst, JobsTakeFixedSlotsFirst) {
   Scene scene(bursting("", "reserve: {spare: 2}"));
   scene.add_node({"b", {{"spot", ""}}});

@@ -154,6 +154,18 @@ TEST(Polls, OneThatFailsDoesNotEndTheOfferBeforeIt) {
   EXPECT_EQ(polls.exposure(now + 22s), 0);
 }
 
+TEST(Polls, AMessageFromBeforeAFailureDoesNotEndItEither) {
+  plan::Polls polls;
+  const Time now;
+  polls.open({.total = 3, .backed = 3}, now);
+  polls.end(plan::Polls::End::message, now);
+  polls.open({}, now + 5s);
+  polls.end(plan::Polls::End::old_message, now + 5s);
+  EXPECT_EQ(polls.exposure(now + 14s), 3) << "its acknowledgement may hang";
+  polls.open({}, now + 15s);
+  EXPECT_EQ(polls.exposure(now + 17s), 0);
+}
+
 TEST(AnAbandonedPoll, KeepsItsRoomUntilTheJobsThatItBroughtLastCanBeHeardOf) {
   using End = plan::Polls::End;
   for (const bool has_poll_between : {true, false}) {

@@ -10,6 +10,8 @@ constexpr std::string_view apart = "{containerMode: kubernetes-novolume, reserve
 constexpr std::string_view together = "{containerMode: kubernetes, reserve: {spare: 1, maxProbe: 0}}";
 constexpr std::string_view with_steps =
     "{containerMode: kubernetes, reserve: {spare: 1, maxProbe: 0, containerSteps: true}}";
+constexpr std::string_view with_steps_apart =
+    "{containerMode: kubernetes-novolume, reserve: {spare: 2, maxProbe: 0, containerSteps: true}}";
 
 void add_gated(Scene& scene, const std::string& name, Role role) {
   scene.add({.name = name, .role = role, .node = "", .serves = "r1"});
@@ -86,6 +88,34 @@ TEST(TwoPods, AWorkflowPodThatIsLetGoWithoutRoomCountsOnlyOnceItIsBound) {
   });
   scene.settle();
   EXPECT_EQ(scene.last.counts.without_room, 0);
+}
+
+TEST(TwoPods, TwoSlotsThatBeganAsBeaconsDoNotPassAHalfBackAndForth) {
+  Scene scene(with_steps_apart);
+  scene.add({.name = "old", .node = "", .slot = "one"});
+  scene.now += 1s;
+  scene.add({.name = "held", .slot = "two"});
+  for (const std::string slot : {"one", "two"}) {
+    scene.add({.name = slot + "-job", .role = Role::workflow_placeholder, .phase = Phase::pending, .slot = slot});
+    scene.change(slot + "-job", [](model::Pod& pod) { pod.purpose = model::Purpose::beacon; });
+  }
+  scene.settle();
+  EXPECT_EQ(scene.book().state().pod("held")->slot->id, "two");
+}
+
+TEST(TwoPods, APlaceholderIsLabelledAgainIfAWriteThatFailedMayHaveGivenItAway) {
+  Scene scene(apart);
+  scene.add({.name = "s1", .slot = "own"});
+  scene.add({.name = "w1", .role = Role::workflow_placeholder, .slot = "own"});
+  const plan::PodRef half = scene.book().state().pod("s1")->ref();
+  for (const char* slot : {"other", "own"}) {
+    const plan::Mark mark{.pod = half, .slot = slot};
+    scene.book().commit({.actions = {mark}, .memory = scene.book().state().memory}, scene.now);
+    scene.book().finished(mark, {plan::Outcome::Kind::failed}, scene.now);
+  }
+  EXPECT_EQ(scene.decide().offer.total, 0);
+  scene.after(5s);
+  EXPECT_EQ(scene.last.offer.total, 1);
 }
 
 TEST(TwoPods, TheOfferIsTheScarcerSide) {

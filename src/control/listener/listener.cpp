@@ -205,8 +205,10 @@ net::Task<std::optional<Listener::Polled>> Listener::poll() {
   }
   if (!result || !*result) doubted_.notify();
   const End unanswered = result ? End::failed : End::abandoned;
-  polls.end(!result || !*result ? unanswered : (**result ? End::message : End::expired), net::now());
-  wiring_.on_change();
+  const End with_message = has_call_failed_ ? End::old_message : End::message;
+  polls.end(!result || !*result ? unanswered : (**result ? with_message : End::expired), net::now());
+  // A message brings a decision of its own.
+  if (!result || !*result || !**result) wiring_.on_change();
   co_return result;
 }
 
@@ -225,6 +227,7 @@ net::Task<Answer<>> Listener::listen() {
   if (verified_) set_problem(std::nullopt);
 
   const std::optional<github::Message>& message = **polled;
+  has_call_failed_ = false;
   if (!message) {
     co_await check_statistics();
     co_await recall_lost_jobs();
@@ -246,6 +249,7 @@ net::Task<Answer<>> Listener::listen() {
 }
 
 net::Task<Answer<>> Listener::recover(github::Error error) {
+  has_call_failed_ = true;
   if (error.status == 401 && !token_just_refreshed_) {
     const Answer<> refreshed = co_await refresh_session();
     token_just_refreshed_ = refreshed.has_value();

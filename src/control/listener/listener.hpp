@@ -79,6 +79,8 @@ class Listener {
   std::optional<github::Session> session_;
   bool token_just_refreshed_ = false;
   std::int64_t last_message_ = 0;
+  /// A poll or an acknowledgement, since the last poll that was answered.
+  bool has_call_failed_ = false;
   /// The statistics came with a message, and GitHub has not been asked since.
   bool statistics_unchecked_ = false;
   /// When the last message or session came.

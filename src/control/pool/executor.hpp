@@ -61,7 +61,7 @@ class Executor {
 
   Wiring wiring_;
   /// GitHub's IDs of the runners that this process registered, which saves a look-up.
-  std::map<Name, std::int64_t> runner_ids_;
+  boost::unordered_flat_map<Name, std::int64_t> runner_ids_;
   net::Scope running_;
 };
 

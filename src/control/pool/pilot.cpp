@@ -23,6 +23,13 @@ void Pilot::wake() {
   });
 }
 
+/// A deadline usually moves before it is reached, so the timer is only ever brought forward.
+void Pilot::await_deadline() {
+  if (!plan_.wake_at || *plan_.wake_at >= deadline_.due().value_or(Time::max())) return;
+  deadline_.after(*plan_.wake_at - net::now(),
+                  [this] { plan_.wake_at.value_or(Time::max()) <= net::now() ? wake() : await_deadline(); });
+}
+
 void Pilot::decide(bool is_view_stale) {
   const Executor::Wiring& parts = wiring_.executor;
   const auto started = net::stopwatch();
@@ -36,9 +43,7 @@ void Pilot::decide(bool is_view_stale) {
 
   if (wiring_.on_plan) wiring_.on_plan(plan_);
   if (parts.listener != nullptr) parts.listener->set_offer(plan_.offer);
-  // A deadline usually moves before it is reached, and a pass that comes early only sets it again.
-  if (plan_.wake_at && *plan_.wake_at < deadline_.due().value_or(Time::max()))
-    deadline_.after(*plan_.wake_at - now, [this] { wake(); });
+  await_deadline();
   executor_.start(std::exchange(plan_.actions, {}));
   parts.wake(std::nullopt);
 }

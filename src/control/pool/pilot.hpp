@@ -27,6 +27,8 @@ class Pilot {
   [[nodiscard]] bool idle() const { return executor_.idle(); }
 
  private:
+  void await_deadline();
+
   Wiring wiring_;
   plan::Plan plan_;
   Executor executor_;

@@ -369,8 +369,9 @@ void Pool::hear(const model::JobNews& news) {
     metrics_.count_job(event);
     if (event.kind == model::JobEvent::Kind::started) demand_.note_started_job();
   }
-  // The next poll must carry the offer that follows from this news.
+  // The next poll must carry the offer that follows from this news. The rest of a pass cannot be done from here.
   decide();
+  wake();
 }
 
 Report Pool::report() const {

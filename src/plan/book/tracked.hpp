@@ -41,6 +41,8 @@ struct Writes {
   /// The last Mark, which stands whatever the cache says. On a job's own pod it does so only until the cache shows it,
   /// so that a protection which somebody removes is put back.
   std::shared_ptr<const Mark> mark;
+  /// A Mark that named another slot has failed, perhaps only after it took effect.
+  bool is_slot_in_doubt = false;
 };
 
 /// How far a runner is with its JIT config.

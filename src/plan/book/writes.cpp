@@ -294,9 +294,12 @@ void Book::note_still_busy(Tracked& runner, Time now) {
 
 void Book::finished(const Mark& action, const Outcome& outcome, Time now) {
   Tracked* tracked = end_write(action.pod, outcome, now);
-  if (tracked == nullptr || !outcome.ok()) return;
-  // The cache may have shown it before the reply came.
+  if (tracked == nullptr) return;
   const model::Pod& pod = tracked->pod;
+  bool& is_in_doubt = tracked->writes.is_slot_in_doubt;
+  is_in_doubt = !outcome.ok() && (is_in_doubt || (outcome.kind == Outcome::Kind::failed && action.slot != pod.slot));
+  if (!outcome.ok()) return;
+  // The cache may have shown it before the reply came.
   if (!is_shown(action, pod)) tracked->writes.mark = std::make_shared<Mark>(action);
   const bool was_sentry = pod.sentry;
   show(action, tracked->pod);

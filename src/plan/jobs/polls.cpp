@@ -21,8 +21,8 @@ void Polls::end(End how, Time now) {
   poll.abandoned = how == End::abandoned || how == End::failed;
   if (!poll.abandoned) longest_ = std::max(longest_, now - poll.opened);
   if (how == End::expired) ++expiries_;
+  if (how == End::failed || how == End::old_message) keep_unheard(now);
   if (!poll.abandoned) return;
-  if (how == End::failed) keep_unheard(now);
   // It outlasts all earlier polls, so those with no higher offer add nothing.
   const auto adds_nothing = [&](const Poll& other) {
     return !other.inherited && other.backed <= poll.backed && other.total <= poll.total;

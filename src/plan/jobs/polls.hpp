@@ -33,7 +33,14 @@ class Polls {
   /// The least time between two restarts of a poll whose offer has changed.
   static constexpr Duration restart_spacing = 500ms;
 
-  enum class End { message, expired, abandoned, failed };
+  enum class End {
+    message,
+    /// It may have been made before a call failed, and then the news since comes only with the next.
+    old_message,
+    expired,
+    abandoned,
+    failed,
+  };
 
   void open(Offer offer, Time now);
   void end(End how, Time now);
@@ -82,11 +89,11 @@ class Polls {
     std::optional<Time> replaced;
     bool abandoned = false;
     bool inherited = false;
-    /// A later poll has failed, and this one counts as having ended then.
+    /// A later poll has brought no news, and this one counts as having ended then.
     bool is_unheard = false;
   };
 
-  /// The last poll has failed, and so has not told of the jobs that earlier offers brought.
+  /// The last poll has not told of the jobs that earlier offers brought.
   void keep_unheard(Time now);
   [[nodiscard]] Time lapses_at(const Poll& poll) const;
 

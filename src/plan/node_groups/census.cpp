@@ -12,8 +12,11 @@ Census::Sites::iterator Census::site_named(const Name& name) {
 }
 
 void Census::rank(Site& site) {
-  if (site.rank) by_free_cpu_.erase(*std::exchange(site.rank, std::nullopt));
-  if (site.host) site.rank = by_free_cpu_.emplace(site.node().allocatable.cpu() - site.used.cpu(), &site);
+  auto entry = site.rank ? by_free_cpu_.extract(*std::exchange(site.rank, std::nullopt)) : Site::Ranking::node_type();
+  if (!site.host) return;
+  const model::Milli free = site.node().allocatable.cpu() - site.used.cpu();
+  if (entry) entry.key() = free;
+  site.rank = entry ? by_free_cpu_.insert(std::move(entry)) : by_free_cpu_.emplace(free, &site);
 }
 
 std::vector<const Site*> Census::with_free_cpu(model::Milli least) const {

@@ -122,8 +122,9 @@ class Search {
     using Entry = std::pair<Option::Cost, std::size_t>;
     std::priority_queue<Entry, std::vector<Entry>, std::greater<>> cheapest;
     const auto nodes = ledger_->nodes.open_to(side_of(*claimant.shape, role));
+    const std::vector<const PoolState*> givers = givers_of_jobs(pool, wanted);
     for (std::size_t index = 0; index < nodes.size(); ++index) {
-      if (!is_eligible(pool, *nodes[index])) continue;
+      if (!occupancy_.may_have_room(*nodes[index], need, givers) || !is_eligible(pool, *nodes[index])) continue;
       if (const auto option = option_on(*nodes[index], pool, need, wanted)) cheapest.emplace(option->cost, index);
     }
     if (cheapest.empty()) dislodge(pool, wanted);
@@ -154,6 +155,15 @@ class Search {
     return suits_whole_job(node, *pools_[pool].shape) &&
            !pools_[pool].state->memory.suspects.nodes.contains(node.name) &&
            !std::ranges::contains(portions_[pool].futile, node.name, &std::pair<Name, Time>::first);
+  }
+
+  [[nodiscard]] std::vector<const PoolState*> givers_of_jobs(std::size_t claimant, const Request& request) const {
+    std::vector<const PoolState*> givers;
+    for (std::size_t pool = 0; pool < pools_.size() && request.reach == Kind::job; ++pool) {
+      if (pool != claimant && pools_[pool].claim().held - given_[pool].slots > hands_[pool].slots_before(request.rank))
+        givers.push_back(pools_[pool].state);
+    }
+    return givers;
   }
 
   /// The slot's own placeholders of the other kind may be what keeps it off a node. They go, if they have somewhere to.

@@ -7,7 +7,23 @@
 namespace berth::plan {
 
 Occupancy::Occupancy(std::span<const Contender> pools, const Ledger* ledger) : pools_(pools), ledger_(ledger) {
-  for (std::size_t pool = 0; pool < pools.size(); ++pool) indices_[pools[pool].state] = pool;
+  for (std::size_t pool = 0; pool < pools.size(); ++pool) {
+    indices_[pools[pool].state] = pool;
+    for (const Slot* slot : pools[pool].state->active) {
+      for (const Tracked* pod : slot->pods) astir_.insert(pod->pod.node);
+      for (const Part& part : slot->parts) astir_.insert(part.node());
+    }
+  }
+}
+
+bool Occupancy::may_have_room(const model::Node& node, const model::Resources& need,
+                              std::span<const PoolState* const> givers) const {
+  const auto is_givers = [&](const Ledger::Resident& each) {
+    return std::ranges::contains(givers, &each.book->state());
+  };
+  return astir_.contains(node.name) || nodes_.contains(&node) ||
+         std::ranges::any_of(ledger_->residents(node.name), is_givers) ||
+         !need.meets_debt_in(ledger_->free_room(node) - need);
 }
 
 void Occupancy::add(OfNode& there, const PoolState& state, const Slot& slot, const model::Resources& room) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <boost/unordered/unordered_flat_set.hpp>
+
 #include "plan/room/ledger.hpp"
 #include "plan/sharing/contender.hpp"
 
@@ -37,6 +39,10 @@ class Occupancy {
 
   /// It stays where it is, and keeps what is written to it.
   OfNode& of(const model::Node& node);
+  /// False only if the node lacks that room even without all slots that are not steady, and all jobs of those pools. It
+  /// reads none of the node's pods.
+  [[nodiscard]] bool may_have_room(const model::Node& node, const model::Resources& need,
+                                   std::span<const PoolState* const> givers) const;
 
  private:
   void add(OfNode& there, const PoolState& state, const Slot& slot, const model::Resources& room) const;
@@ -45,6 +51,8 @@ class Occupancy {
   const Ledger* ledger_;
   std::map<const PoolState*, std::size_t> indices_;
   boost::unordered_node_map<const model::Node*, OfNode> nodes_;
+  /// The nodes of slots that are not steady.
+  boost::unordered_flat_set<Name> astir_;
 };
 
 }  // namespace berth::plan

@@ -300,11 +300,14 @@ const Tracked* beacon_of(const Slot& slot) {
   return is_beacon && pod->alive() ? pod : nullptr;
 }
 
+/// Regrouping gives a part to a slot that is ahead, so a part that has room must count for more than any age.
+using Rank = std::tuple<int, int, bool, Time>;
+
 /// Jobs take slots from the front, and shrinking from the back, so burst nodes are filled last and emptied first.
-std::tuple<int, bool, Time> rank_of(Draft& draft, const SlotView& slot) {
+Rank rank_of(Draft& draft, const SlotView& slot) {
   if (const auto* spent = std::get_if<Spent>(&slot.state)) {
     const Duration age = draft.now - spent->vacant_since.value_or(draft.now);
-    return {is_squatted(draft, slot) ? 1 : 0, slot.is_misplaced, Time(age)};
+    return {is_squatted(draft, slot) ? 1 : 0, 0, slot.is_misplaced, Time(age)};
   }
   int grades = 0;
   Time since = Time::max();
@@ -316,15 +319,14 @@ std::tuple<int, bool, Time> rank_of(Draft& draft, const SlotView& slot) {
   const auto is_beacon = [](const PartView& part) {
     return part.placeholder != nullptr && part.placeholder->pod.purpose == Purpose::beacon;
   };
-  if (std::ranges::any_of(slot.parts, is_beacon)) grades = std::min(grades, 1);
-  return {grades, slot.is_misplaced, since};
+  return {std::ranges::any_of(slot.parts, is_beacon) ? std::min(grades, 1) : grades, grades, slot.is_misplaced, since};
 }
 
 }  // namespace
 
 void read_slots(Draft& draft) {
   struct Ranked {
-    std::tuple<int, bool, Time> rank;
+    Rank rank;
     std::size_t index = 0;
   };
   List<SlotView> views(draft.scratch());

@@ -14,8 +14,9 @@ using model::Purpose;
 /// So many in a row may come from a quota that is given back late.
 constexpr int passing_refusals = 3;
 
-const Name& slot_named_by(const Tracked& placeholder) {
-  return placeholder.pod.slot.empty() ? placeholder.name() : placeholder.pod.slot;
+bool names_its_slot(const Tracked& placeholder) {
+  const Name& named = placeholder.pod.slot.empty() ? placeholder.name() : placeholder.pod.slot;
+  return named == placeholder.slot->id && !placeholder.writes.is_slot_in_doubt;
 }
 
 Protection protection_with(const Tracked& runner) {
@@ -129,7 +130,7 @@ bool keep_job_room(Draft& draft, SlotView& slot) {
 
 bool is_mislabelled(const SlotView& slot) {
   return std::ranges::any_of(slot.parts, [&](const PartView& part) {
-    return part.placeholder != nullptr && slot_named_by(*part.placeholder) != slot.slot->id;
+    return part.placeholder != nullptr && !names_its_slot(*part.placeholder);
   });
 }
 
@@ -146,9 +147,8 @@ bool label_placeholders(Draft& draft, SlotView& slot) {
     const Name runner = is_claimed ? slot.runner->name() : Name();
     const Protection protection = is_claimed ? protection_with(*slot.runner) : Protection::none;
     const bool is_sentry = std::ranges::contains(draft.sentries, placeholder);
-    const bool is_right = pod.sentry == is_sentry && slot_named_by(*placeholder) == slot.slot->id &&
-                          pod.runner == runner && pod.protection == protection &&
-                          pod.for_steps == (placeholder->part == Slot::for_steps);
+    const bool is_right = pod.sentry == is_sentry && names_its_slot(*placeholder) && pod.runner == runner &&
+                          pod.protection == protection && pod.for_steps == (placeholder->part == Slot::for_steps);
     if (is_right || !draft.can_write(*placeholder)) continue;
     Mark mark = mark_of(*placeholder);
     mark.runner = runner;

@@ -101,6 +101,8 @@ struct Hosts {
   /// How many more placeholders they have room for, and how many of those on fixed nodes.
   int slots = 0;
   int fixed_slots = 0;
+  /// Even if placeholders are on their way there, since the scheduler may turn those down too.
+  bool has_fixed_room = false;
 };
 
 /// A plan being written. Its steps share it, so that no pod gets two actions. Private to decide().

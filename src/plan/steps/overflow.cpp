@@ -33,6 +33,7 @@ Hosts find_hosts(const Draft& draft, Role role) {
     if (hosts.names.size() == max_named_nodes) break;
   }
   hosts.with_room = hosts.names.size();
+  hosts.has_fixed_room = hosts.fixed_slots > 0;
   hosts.names.append_range(full | std::views::take(max_named_nodes - hosts.with_room));
   for (const Tracked& other : draft.pods()) {
     if (!other.pod.held || !other.seeks_room() || other.pod.role != role || other.at.turned_down) continue;
@@ -63,7 +64,7 @@ bool should_be_replaced(Draft& draft, const Tracked& placeholder, int& free) {
   if (misses_room && free-- > 0) return true;
   if (!draft.reached(placeholder.waiting_since() + placement.scale_up_delay) || !placeholder.at.turned_down)
     return false;
-  if (!placement.overflows() || hosts.fixed_slots <= 0 || misses_room) return true;
+  if (!placement.overflows() || !hosts.has_fixed_room || misses_room) return true;
   if (!draft.reached(*placeholder.at.turned_down + hand_over_time)) return false;
   // Something that the ledger does not know of keeps it out of that room.
   draft.plan.memory.fixed_room_doubted_until = draft.now + move_back_off;
