@@ -54,7 +54,7 @@ void take_sample(const CrowdedFleet& fleet, simulate::World& world, Use& use) {
 
 Use play(const CrowdedFleet& fleet, simulate::Policy policy) {
   simulate::World world(&fleet.scenario, &fleet.workload, start - 2min, 1);
-  simulate::Meter meter(&world, &fleet.workload);
+  simulate::Meter meter(&world, &fleet.workload, {0, fleet.workload.jobs.size()});
   world.populate(true);
   std::vector<simulate::PoolRecord> records;
   records.reserve(fleet.scenario.pools.size());
@@ -68,7 +68,7 @@ Use play(const CrowdedFleet& fleet, simulate::Policy policy) {
     world.agenda.at(at, [&] { take_sample(fleet, world, use); });
   while (world.agenda.step(start + warm_up + measured)) {
   }
-  use.replay = meter.read();
+  use.replay = sum_up(fleet.scenario, std::array{meter.read()});
   return use;
 }
 

@@ -5,7 +5,7 @@
 namespace berth::simulate {
 namespace {
 
-constexpr std::size_t most_samples = 500;
+constexpr Duration backlog_age = 10min;
 
 double hours_of(Duration duration) {
   return std::chrono::duration<double, std::ratio<3600>>(duration).count();
@@ -18,23 +18,6 @@ double share_of(const Pod& pod) {
                    static_cast<double>(requests.memory()) * pod.node->per_memory, 1e-3});
 }
 
-void raise(Sample& sample, const Sample& other) {
-  for (const auto figure : {&Sample::waiting_jobs, &Sample::running_jobs, &Sample::unused_cpus, &Sample::nodes})
-    sample.*figure = std::max(sample.*figure, other.*figure);
-}
-
-QueueTimes summarise(std::vector<Duration>& waits) {
-  if (waits.empty()) return {};
-  std::ranges::sort(waits);
-  QueueTimes times;
-  for (std::size_t percent = 0; percent <= 100; ++percent)
-    times.percentiles.push_back(waits[std::max<std::size_t>((waits.size() * percent + 99) / 100, 1) - 1]);
-  times.p50 = times.percentiles[50];
-  times.p95 = times.percentiles[95];
-  times.p99 = times.percentiles[99];
-  return times;
-}
-
 }  // namespace
 
 void Meter::Level::add(double change, Time now) {
@@ -45,10 +28,12 @@ void Meter::Level::add(double change, Time now) {
   if (value < 1e-9) value = 0;
 }
 
-Meter::Meter(World* world, const Workload* workload)
+Meter::Meter(World* world, const Workload* workload, JobRange own)
     : world_(world),
       workload_(workload),
-      from_(workload->jobs.empty() ? world->now() : workload->jobs.front().queued_at),
+      own_(own),
+      from_(workload->jobs.empty() ? world->now() : workload->jobs[own.first].queued_at),
+      unsettled_(own.size()),
       pools_(world->scenario->pools.size()),
       machines_(world->scenario->groups.size()),
       peaks_(machines_.size()) {
@@ -59,17 +44,36 @@ Meter::Meter(World* world, const Workload* workload)
     nodes_.add(change, now());
     peaks_[group] = std::max(peaks_[group], static_cast<int>(machines_[group].value));
   };
-  world->runners.on_work = [this](JobId job) { note_work(job); };
+  world->runners.on_work = [this](JobId job, std::size_t pool) { note_work(job, pool); };
   world->runners.on_taken = [this](const Pod& runner) { note_unused(runner, -1); };
   GitHub::Hooks& hooks = world->github.hooks;
-  hooks.on_queued = [this](JobId) {
+  hooks.on_queued = [this](JobId job) {
+    jobs_.try_emplace(job);
     waiting_.add(1, now());
     ++arrived_;
     note_lull();
   };
   hooks.on_handed_back = [this](JobId job, std::size_t) { jobs_[job].stranded = true; };
   hooks.on_ended = [this](JobId job, std::size_t pool, GitHub::Ending ending) { note_end(job, pool, ending); };
-  world->agenda.at(from_, [this] { take_sample(); });
+  world->agenda.at(from_, [this] {
+    reading_.at_start = snapshot();
+    peaks_ = reading_.at_start.nodes;
+    take_sample();
+  });
+  if (has_sequel()) world->agenda.at(workload->jobs[own.end].queued_at, [this] { note_spending(); });
+}
+
+Snapshot Meter::snapshot() const {
+  Snapshot seen;
+  for (const auto& [job, marks] : jobs_)
+    seen.backlog += !marks.wait && now() - workload_->jobs[job].queued_at > backlog_age ? 1 : 0;
+  for (const Level& group : machines_) seen.nodes.push_back(static_cast<int>(group.value));
+  return seen;
+}
+
+bool Meter::has_seen_all() const {
+  return has_sequel() ? unsettled_ == 0 && !reading_.pools.empty()
+                      : world_->github.jobs_ended() == std::ssize(workload_->jobs);
 }
 
 void Meter::pod_changed(const Pod& pod, Change change) {
@@ -86,8 +90,11 @@ void Meter::note_unused(const Pod& pod, double sign) {
   unused_cpus_.add(cpus, now());
 }
 
-void Meter::note_work(JobId job) {
-  jobs_[job].wait = now() - workload_->jobs[job].queued_at;
+void Meter::note_work(JobId job, std::size_t pool) {
+  JobMarks& marks = jobs_[job];
+  marks.wait = now() - workload_->jobs[job].queued_at;
+  marks.pool = pool;
+  unsettled_ -= own_.contains(job) ? 1 : 0;
   waiting_.add(-1, now());
   running_.add(1, now());
 }
@@ -97,6 +104,12 @@ void Meter::note_end(JobId job, std::size_t pool, GitHub::Ending ending) {
   jobs_.erase(job);
   (marks.wait ? running_ : waiting_).add(-1, now());
   if (marks.wait) note_lull();
+  if (!own_.contains(job)) return;
+  unsettled_ -= marks.wait ? 0 : 1;
+  count(marks, pool, ending);
+}
+
+void Meter::count(const JobMarks& marks, std::size_t pool, GitHub::Ending ending) {
   Tally& tally = pools_[pool].tally;
   ++tally.total;
   tally.stranded += marks.stranded || ending == GitHub::Ending::no_room ? 1 : 0;
@@ -134,61 +147,40 @@ std::vector<Sample> Meter::samples() {
   return closed;
 }
 
-void Meter::share_out(std::size_t supply, double node_hours, double price, Replay& result) {
-  result.all.node_hours += node_hours;
-  result.all.cost += node_hours * price;
-  std::vector<double> used(pools_.size());
-  double all_used = 0;
-  for (std::size_t pool = 0; pool < pools_.size(); ++pool) {
-    const auto share = pools_[pool].shares.find(supply);
-    if (share == pools_[pool].shares.end()) continue;
-    share->second.add(0, now());
-    all_used += used[pool] = share->second.hours;
-  }
-  for (std::size_t pool = 0; pool < pools_.size() && all_used > 0; ++pool) {
-    result.pools[pool].node_hours += node_hours * used[pool] / all_used;
-    result.pools[pool].cost += node_hours * price * used[pool] / all_used;
-  }
-}
-
 /// This may be the end of all that will run. The day for which a hopeless job stays queued is not to be paid for.
 void Meter::note_lull() {
-  if (arrived_ < workload_->jobs.size() || running_.value > 0) return;
-  Replay& result = spent_ = {.from = from_, .to = now(), .samples = samples()};
-  for (PoolLevels& pool : pools_) {
-    pool.unused_cpus.add(0, now());
-    result.pools.push_back({.unused_cpu_hours = pool.unused_cpus.hours});
-    result.all.unused_cpu_hours += pool.unused_cpus.hours;
-  }
-  const Scenario& scenario = *world_->scenario;
-  for (std::size_t group = 0; group < machines_.size(); ++group) {
-    machines_[group].add(0, now());
-    const double price = scenario.groups[group].hourly_price;
-    result.groups.push_back({machines_[group].hours, machines_[group].hours * price, peaks_[group]});
-    share_out(group, machines_[group].hours, price, result);
-  }
-  for (std::size_t node = 0; node < scenario.nodes.size(); ++node)
-    share_out(machines_.size() + node, hours_of(now() - from_), scenario.nodes[node].hourly_price, result);
+  if (!has_sequel() && arrived_ == workload_->jobs.size() && running_.value == 0) note_spending();
 }
 
-Replay Meter::read() {
-  if (spent_.pools.empty()) note_lull();
-  Replay result = std::move(spent_);
-  // Jobs may still be running.
-  result.pools.resize(pools_.size());
-  std::vector<Duration> waits;
-  for (std::size_t index = 0; index < pools_.size(); ++index) {
-    PoolLevels& pool = pools_[index];
-    for (Tally* tally : {&result.pools[index], &result.all}) {
-      tally->total += pool.tally.total;
-      tally->completed += pool.tally.completed;
-      tally->stranded += pool.tally.stranded;
+void Meter::note_spending() {
+  reading_ = {.from = from_, .to = now(), .samples = samples(), .at_start = reading_.at_start, .at_end = snapshot()};
+  for (PoolLevels& pool : pools_) {
+    pool.unused_cpus.add(0, now());
+    Reading::OfPool& spent = reading_.pools.emplace_back(Tally{.unused_cpu_hours = pool.unused_cpus.hours});
+    for (auto& [supply, share] : pool.shares) {
+      share.add(0, now());
+      spent.shares[supply] = share.hours;
     }
-    result.pools[index].queue = summarise(pool.waits);
-    waits.append_range(pool.waits);
   }
-  result.all.queue = summarise(waits);
-  return result;
+  for (std::size_t group = 0; group < machines_.size(); ++group) {
+    machines_[group].add(0, now());
+    reading_.groups.push_back({.node_hours = machines_[group].hours, .peak_nodes = peaks_[group]});
+  }
+}
+
+Reading Meter::read() {
+  if (reading_.pools.empty()) note_spending();
+  // Nothing in a forecast ends a job early once its steps have begun, so a leg need not see those out.
+  for (const auto& [job, marks] : jobs_) {
+    if (has_sequel() && own_.contains(job) && marks.wait) count(marks, marks.pool, GitHub::Ending::succeeded);
+  }
+  for (std::size_t pool = 0; pool < pools_.size(); ++pool) {
+    Reading::OfPool& result = reading_.pools[pool];
+    pools_[pool].tally.unused_cpu_hours = result.tally.unused_cpu_hours;
+    result.tally = pools_[pool].tally;
+    result.waits = std::move(pools_[pool].waits);
+  }
+  return std::move(reading_);
 }
 
 }  // namespace berth::simulate

@@ -34,11 +34,11 @@ Scenario with_own_names(Scenario scenario) {
 
 }  // namespace
 
-Replay replay(const Scenario& given, const Workload& workload, const ReplayOptions& options) {
+Reading measure(const Scenario& given, const Workload& workload, JobRange own, const ReplayOptions& options) {
   const Scenario scenario = with_own_names(given);
   const Time first = workload.jobs.empty() ? Time() : workload.jobs.front().queued_at;
   World world(&scenario, &workload, first - warm_up_of(scenario), options.seed);
-  Meter meter(&world, &workload);
+  Meter meter(&world, &workload, own);
   world.populate(options.policy == Policy::berth);
 
   std::vector<PoolRecord> records;
@@ -52,7 +52,7 @@ Replay replay(const Scenario& given, const Workload& workload, const ReplayOptio
     fixed_maximum.emplace(&world);
   }
 
-  for (std::int64_t next_report = jobs_per_report; world.github.jobs_ended() < std::ssize(workload.jobs);) {
+  for (std::int64_t next_report = jobs_per_report; !meter.has_seen_all();) {
     world.agenda.step(Time::max());
     if (world.github.jobs_ended() < next_report || !options.on_progress) continue;
     options.on_progress(world.github.jobs_ended());
@@ -60,6 +60,10 @@ Replay replay(const Scenario& given, const Workload& workload, const ReplayOptio
   }
   if (options.on_progress) options.on_progress(world.github.jobs_ended());
   return meter.read();
+}
+
+Replay replay(const Scenario& scenario, const Workload& workload, const ReplayOptions& options) {
+  return sum_up(scenario, std::array{measure(scenario, workload, {0, workload.jobs.size()}, options)});
 }
 
 }  // namespace berth::simulate

@@ -75,6 +75,6 @@ struct ReplayOptions {
 };
 
 /// The same arguments give the same result. It shares nothing, so several can run at once.
-Replay replay(const Scenario& given, const Workload& workload, const ReplayOptions& options);
+Replay replay(const Scenario& scenario, const Workload& workload, const ReplayOptions& options);
 
 }  // namespace berth::simulate

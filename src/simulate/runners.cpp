@@ -120,7 +120,7 @@ void Runners::work(PodId runner) {
   Program* program = running(runner);
   if (program == nullptr) return;
   program->working = true;
-  if (on_work) on_work(*program->job);
+  if (on_work) on_work(*program->job, *cluster_->pod(runner)->pool);
   const Duration duration = github_->job(*program->job).duration;
   if (!program->hook.has_steps) {
     setting_->agenda.after(duration, [this, runner] { finish(runner, Ending::succeeded); });

@@ -25,7 +25,7 @@ class Runners : public Watcher {
 
   /// The runner has taken a job, and the job's steps have begun.
   std::function<void(const Pod& runner)> on_taken;
-  std::function<void(JobId job)> on_work;
+  std::function<void(JobId job, std::size_t pool)> on_work;
 
   std::function<bool(const Mold& workflow)> is_admitted;
   /// Their runners fail as they start.

@@ -93,4 +93,14 @@ struct Workload {
   std::vector<Job> jobs;
 };
 
+/// Indices into a workload's jobs, without `end` itself.
+struct JobRange {
+  std::size_t first = 0;
+  std::size_t end = 0;
+
+  [[nodiscard]] std::size_t size() const { return end - first; }
+  [[nodiscard]] bool contains(std::size_t job) const { return first <= job && job < end; }
+  bool operator==(const JobRange&) const = default;
+};
+
 }  // namespace berth::simulate

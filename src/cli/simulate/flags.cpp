@@ -166,6 +166,8 @@ void add_simulate_flags(Command& command, SimulateSettings* settings) {
                           &settings->target));
   command.add(at_most(
       integer_flag("--threads", "How many runs go at once; 0 for one on each core", 0, &settings->threads), 1024));
+  command.add(
+      toggle_flag("--in-one-piece", "Do not cut a long trace into legs that run at once", &settings->in_one_piece));
   command.add(toggle_flag("--no-arc", "Leave out the model of ARC's policy", &settings->without_arc));
   command.add(text_flag("--report", "FILE", "Also write one HTML page with charts", &settings->report));
   command.add(output_flag({"table", "json", "yaml"}, &settings->output));

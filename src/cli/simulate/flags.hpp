@@ -27,6 +27,7 @@ struct SimulateSettings {
   std::set<std::string> flags_for_traces;
   std::set<std::string> flags_for_demands;
 
+  bool in_one_piece = false;
   bool without_arc = false;
   bool sweep = false;
   std::vector<std::string> ranges;

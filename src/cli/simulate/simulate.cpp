@@ -18,6 +18,7 @@
 #include "forecast/page.hpp"
 #include "forecast/tables.hpp"
 #include "net/loop.hpp"
+#include "simulate/relay.hpp"
 
 namespace berth::cli {
 namespace {
@@ -182,9 +183,43 @@ void record(forecast::Trial& trial, const simulate::Replay& replay) {
   trial.pools = replay.pools;
 }
 
+std::size_t threads_of(const Settings& settings) {
+  return settings.threads > 0 ? settings.threads : std::thread::hardware_concurrency();
+}
+
 /// Each run writes only its own result, so the number of threads changes nothing.
-void replay_all(const Settings& settings, const ModelCluster& cluster, const simulate::Workload& workload,
-                Forecast& forecast) {
+void replay_as_given(const Settings& settings, const ModelCluster& cluster, const simulate::Workload& workload,
+                     Forecast& forecast) {
+  using simulate::Policy;
+  const simulate::Course course =
+      settings.in_one_piece ? simulate::Course{{{0, workload.jobs.size()}}} : simulate::course_of(workload);
+  std::map<Policy, simulate::Relay> relays;
+  relays.try_emplace(Policy::berth, &cluster.scenario, &workload, course);
+  if (!settings.without_arc) relays.try_emplace(Policy::fixed_maximum, &cluster.scenario, &workload, course);
+  while (true) {
+    std::vector<Run> runs;
+    for (auto& [policy, relay] : relays) {
+      for (const std::size_t leg : relay.next_legs())
+        runs.emplace_back([&, leg](const auto& tell) { relay.run(leg, {policy, forecast.seed, tell}); });
+    }
+    if (runs.empty()) break;
+    run_all(runs, std::ssize(workload.jobs), threads_of(settings), false);
+  }
+  std::size_t legs = 0;
+  for (auto& [policy, relay] : relays) {
+    legs = std::max(legs, relay.legs());
+    (policy == Policy::berth ? forecast.berth : forecast.arc.emplace()) = std::move(relay).result();
+  }
+  if (legs > 1) {
+    forecast.notes.push_back(formatted(
+        "To use several cores, the trace was replayed in {} legs that overlap. --in-one-piece replays it whole.",
+        legs));
+  }
+}
+
+/// Its runs keep the cores busy, so each is in one piece.
+void replay_sweep(const Settings& settings, const ModelCluster& cluster, const simulate::Workload& workload,
+                  Forecast& forecast) {
   using simulate::Policy;
   const auto replay = [&](const simulate::Scenario& scenario, Policy policy, const auto& on_progress) {
     return simulate::replay(scenario, workload, {policy, forecast.seed, on_progress});
@@ -192,14 +227,12 @@ void replay_all(const Settings& settings, const ModelCluster& cluster, const sim
   std::vector<Run> runs{[&](const auto& tell) { forecast.berth = replay(cluster.scenario, Policy::berth, tell); }};
   if (!settings.without_arc)
     runs.emplace_back([&](const auto& tell) { forecast.arc = replay(cluster.scenario, Policy::fixed_maximum, tell); });
-  for (std::size_t index = 1; forecast.sweep && index < forecast.sweep->trials.size(); ++index) {
+  for (std::size_t index = 1; index < forecast.sweep->trials.size(); ++index) {
     runs.emplace_back([&, trial = &forecast.sweep->trials[index]](const auto& tell) {
       record(*trial, replay(*with_patches(cluster, trial->settings.patches), Policy::berth, tell));
     });
   }
-  const std::size_t threads = settings.threads > 0 ? settings.threads : std::thread::hardware_concurrency();
-  run_all(runs, std::ssize(workload.jobs), threads, forecast.sweep.has_value());
-  if (!forecast.sweep) return;
+  run_all(runs, std::ssize(workload.jobs), threads_of(settings), true);
   record(forecast.sweep->trials.front(), forecast.berth);
   for (const std::size_t pool : forecast::excuse_hopeless_pools(*forecast.sweep)) {
     forecast.notes.push_back(formatted("No setting runs any job of {}, so the sweep does not judge by those.",
@@ -282,7 +315,7 @@ ExitCode run_simulation(const Settings& settings) {
         "Pools that were not chosen take no room; if they share nodes, waits come out too short.");
   forecast.notes = cluster->notes;
   for (const std::string& note : forecast.notes) complain(success, note);
-  replay_all(settings, *cluster, routed.workload, forecast);
+  (forecast.sweep ? replay_sweep : replay_as_given)(settings, *cluster, routed.workload, forecast);
   for (const std::string& note : forecast.notes | std::views::drop(cluster->notes.size())) complain(success, note);
   return show(settings, forecast);
 }

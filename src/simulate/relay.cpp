@@ -1,0 +1,110 @@
+#include "simulate/relay.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+
+namespace berth::simulate {
+namespace {
+
+/// So lead-ins add a fifth to the work at most.
+constexpr std::size_t lead_ins_in_leg = 5;
+/// Two replays that differ only in their seeds are up to about half as far apart.
+constexpr double nodes_tolerance = 0.05;
+constexpr double backlog_tolerance = 0.1;
+
+std::size_t jobs_of_busiest_day(const std::vector<Job>& jobs) {
+  std::size_t most = 0;
+  for (std::size_t first = 0, last = 0; last < jobs.size(); ++last) {
+    while (jobs[last].queued_at - jobs[first].queued_at > 24h) ++first;
+    most = std::max(most, last - first + 1);
+  }
+  return most;
+}
+
+/// The jobs from `first` on. Earlier ones that would still be running at `seam` come with the first of them.
+Workload from_job(const Workload& whole, std::size_t first, Time seam) {
+  Workload rest{.routes = whole.routes};
+  const std::span jobs(whole.jobs);
+  for (const Job& job : jobs.first(first)) {
+    const Time end = job.queued_at + job.duration;
+    if (end > seam) rest.jobs.push_back({jobs[first].queued_at, end - jobs[first].queued_at, job.route});
+  }
+  rest.jobs.append_range(jobs.subspan(first));
+  return rest;
+}
+
+}  // namespace
+
+Course course_of(const Workload& workload, std::size_t least_jobs) {
+  const std::size_t jobs = workload.jobs.size();
+  Course course{.lead_in = jobs_of_busiest_day(workload.jobs)};
+  // Machines mostly have a power of two of cores.
+  const std::size_t legs =
+      std::bit_floor(std::max<std::size_t>(1, jobs / std::max(least_jobs, course.lead_in * lead_ins_in_leg)));
+  for (std::size_t leg = 0; leg < legs; ++leg) course.legs.push_back({jobs * leg / legs, jobs * (leg + 1) / legs});
+  return course;
+}
+
+bool are_alike(const Snapshot& one, const Snapshot& other) {
+  int nodes = 0;
+  int apart = 0;
+  for (std::size_t group = 0; group < one.nodes.size(); ++group) {
+    nodes += std::max(one.nodes[group], other.nodes[group]);
+    apart += std::abs(one.nodes[group] - other.nodes[group]);
+  }
+  return apart <= nodes_tolerance * nodes &&
+         std::abs(one.backlog - other.backlog) <= backlog_tolerance * std::max(one.backlog, other.backlog);
+}
+
+Relay::Relay(const Scenario* scenario, const Workload* workload, const Course& course)
+    : scenario_(scenario), workload_(workload), lead_in_(course.lead_in) {
+  for (const JobRange& jobs : course.legs) legs_.push_back({jobs});
+}
+
+std::vector<std::size_t> Relay::next_legs() {
+  std::vector<Leg> mended;
+  std::optional<Snapshot> last_end;
+  for (Leg& leg : legs_) {
+    const bool is_torn = last_end && leg.reading && !are_alike(*last_end, leg.reading->at_start);
+    last_end = leg.reading.transform([](const Reading& reading) { return reading.at_end; });
+    if (is_torn) {
+      mended.back() = {{mended.back().jobs.first, leg.jobs.end}};
+    } else {
+      mended.push_back(std::move(leg));
+    }
+  }
+  legs_ = std::move(mended);
+  std::vector<std::size_t> due;
+  for (std::size_t leg = 0; leg < legs_.size(); ++leg) {
+    if (!legs_[leg].reading) due.push_back(leg);
+  }
+  return due;
+}
+
+void Relay::run(std::size_t leg, ReplayOptions options) {
+  const JobRange jobs = legs_[leg].jobs;
+  const std::size_t all = workload_->jobs.size();
+  const std::size_t lead_in = std::min(jobs.first, lead_in_);
+  if (options.on_progress && jobs.size() < all) {
+    options.on_progress = [tell = options.on_progress, all, own = lead_in + jobs.size()](std::int64_t ended) {
+      tell(static_cast<std::int64_t>(static_cast<std::size_t>(ended) * all / own));
+    };
+  }
+  if (jobs.first == 0) {
+    legs_[leg].reading = measure(*scenario_, *workload_, jobs, options);
+    return;
+  }
+  const Workload rest = from_job(*workload_, jobs.first - lead_in, workload_->jobs[jobs.first].queued_at);
+  const std::size_t left_out = all - rest.jobs.size();
+  legs_[leg].reading = measure(*scenario_, rest, {jobs.first - left_out, jobs.end - left_out}, options);
+}
+
+Replay Relay::result() && {
+  std::vector<Reading> readings;
+  readings.reserve(legs_.size());
+  for (Leg& leg : legs_) readings.push_back(std::move(leg.reading).value());
+  return sum_up(*scenario_, readings);
+}
+
+}  // namespace berth::simulate
