@@ -804,6 +804,7 @@ items:
                           run: {description: The workflow run's ID., type: integer, format: int64}
                           runner: {description: The runner that had the job., type: string}
                           since: {description: When it was lost., type: string, format: date-time}
+                          runnerLived: {description: The node was that of its workflow or step pod., type: boolean}
                     architectures: &architectures
                       description: What the pool's images allow, kept for when their registry is down.
                       type: object

@@ -70,6 +70,8 @@ class Account {
   net::Task<Answer<Reply>> post(std::string doing, const std::string& path);
   /// Nothing for a fine-grained token, of which GitHub does not say.
   net::Task<Answer<std::optional<bool>>> may_write_actions();
+  /// GitHub judges tokens and resets limits by its own clock. Until it has answered, this machine's stands in.
+  [[nodiscard]] Time github_time() const;
 
  private:
   struct Admin {
@@ -90,8 +92,6 @@ class Account {
   net::Task<Answer<Reply>> persist(Call call, bool counted);
   net::Task<Answer<Reply>> attempt(Call call, bool counted);
   net::Task<Answer<Reply>> exchange(Call call);
-  /// GitHub judges tokens and resets limits by its own clock. Until it has answered, this machine's stands in.
-  [[nodiscard]] Time github_time() const;
 
   net::HttpClient* http_;
   Access access_;

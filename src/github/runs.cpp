@@ -10,6 +10,8 @@ namespace berth::github {
 namespace {
 
 constexpr int most_pages = 30;
+/// GitHub's times and its Date header are both cut to seconds.
+constexpr Duration rounding = 2s;
 
 RunJob decode_job(JsonView job) {
   RunJob decoded{.id = job["id"].integer(),
@@ -19,8 +21,9 @@ RunJob decode_job(JsonView job) {
                  .conclusion = printable(job["conclusion"].view(), 40),
                  .runner = printable(job["runner_name"].view(), 256),
                  .created_at = parse_time(job["created_at"].view()),
-                 .started_at = parse_time(job["started_at"].view()),
-                 .has_failed_step = static_cast<bool>(job["steps"].find("conclusion", "failure"))};
+                 .started_at = parse_time(job["started_at"].view())};
+  if (const JsonView step = job["steps"].find("conclusion", "failure"))
+    decoded.step_failed_at = parse_time(step["completed_at"].view()).value_or(Time());
   for (const std::string& label : job["labels"].strings()) decoded.labels.push_back(printable(label, 256));
   return decoded;
 }
@@ -47,8 +50,9 @@ net::Task<Answer<std::vector<RunJob>>> list_run_jobs(std::shared_ptr<Account> ac
   co_return std::unexpected(Error{.message = formatted("the run lists over {} jobs", most_pages * 100)});
 }
 
-RerunVerdict judge_rerun(const std::vector<RunJob>& jobs, std::string_view runner, int limit) {
+RerunVerdict judge_rerun(const std::vector<RunJob>& jobs, const Loss& loss, int limit) {
   using enum RerunVerdict::Kind;
+  const std::string& runner = loss.runner;
   const RunJob* lost = nullptr;
   std::int64_t attempts = 0;
   for (const RunJob& job : jobs) {
@@ -57,7 +61,9 @@ RerunVerdict judge_rerun(const std::vector<RunJob>& jobs, std::string_view runne
   }
   if (lost == nullptr) return {not_listed};
   if (lost->conclusion != "failure") return {not_failed};
-  if (lost->has_failed_step) return {failed_by_itself};
+  // A step cannot fail by itself on a node that is down.
+  if (lost->step_failed_at && *lost->step_failed_at + rounding < loss.of_steps_since.value_or(Time::max()))
+    return {failed_by_itself};
 
   std::set<std::optional<Time>> earlier_losses;
   const RunJob* latest = nullptr;
@@ -65,7 +71,8 @@ RerunVerdict judge_rerun(const std::vector<RunJob>& jobs, std::string_view runne
     if (job.name != lost->name) continue;
     const bool is_same = job.started_at == lost->started_at && (job.runner == runner || job.runner.empty());
     if (is_same && job.attempt == attempts && job.conclusion == "failure") latest = &job;
-    if (!is_same && job.attempt < lost->attempt && job.conclusion == "failure" && !job.has_failed_step)
+    if (!is_same && job.attempt < lost->attempt && job.conclusion == "failure" &&
+        (!job.step_failed_at || loss.has_step_pods))
       earlier_losses.insert(job.started_at);
   }
   if (latest == nullptr) return {already_done};

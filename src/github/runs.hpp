@@ -16,7 +16,8 @@ struct RunJob {
   std::vector<std::string> labels;
   std::optional<Time> created_at;
   std::optional<Time> started_at;
-  bool has_failed_step = false;
+  /// When the first step that failed ended. If GitHub does not say, that counts as long ago.
+  std::optional<Time> step_failed_at;
 };
 
 /// "/repos/OWNER/NAME/actions".
@@ -34,8 +35,16 @@ struct RerunVerdict {
   std::int64_t job = 0;
 };
 
-/// For the job of a runner that was lost, in a run that has ended. It rests on GitHub's list alone, so that no process
-/// needs to remember what an earlier one did.
-RerunVerdict judge_rerun(const std::vector<RunJob>& jobs, std::string_view runner, int limit);
+/// A job that has lost a node.
+struct Loss {
+  std::string runner;
+  /// Set if its runner lived on: since when, by GitHub's clock, the node of its steps was down.
+  std::optional<Time> of_steps_since;
+  /// Its pool runs steps in pods of their own, so an earlier loss may have shown as a failed step.
+  bool has_step_pods = false;
+};
+
+/// For a run that has ended. It rests on GitHub's list, so that no process needs to remember what an earlier one did.
+RerunVerdict judge_rerun(const std::vector<RunJob>& jobs, const Loss& loss, int limit);
 
 }  // namespace berth::github

@@ -69,6 +69,7 @@ Json with_nulls(const std::optional<Mishap>& mishap) {
   if (!mishap) return {};
   JsonObject object{{"cause", name_of(mishap->cause)}};
   for (const auto& [key, text] : mishap_texts) object[key] = or_null((*mishap).*text);
+  object["since"] = mishap->since ? Json(format_precise_time(*mishap->since)) : Json();
   return object;
 }
 
@@ -117,7 +118,8 @@ void drop_blanks(JsonObject& object) {
 
 std::optional<Mishap> decode_mishap(JsonView object) {
   if (!object) return std::nullopt;
-  Mishap mishap{.cause = named(causes, object["cause"].view(), Cause::none)};
+  Mishap mishap{.cause = named(causes, object["cause"].view(), Cause::none),
+                .since = parse_time(object["since"].view())};
   for (const auto& [key, text] : mishap_texts) mishap.*text = object[key].string();
   return mishap;
 }

@@ -5,11 +5,13 @@
 namespace berth::model {
 
 Node decode_node(JsonView object) {
+  const JsonView readiness = object["status"]["conditions"].find("type", "Ready");
   Node node{.name = object["metadata"]["name"].string(),
             .labels = object["metadata"]["labels"].string_map(),
             .allocatable = in_scheduler_units(Resources::from_json(object["status"]["allocatable"])).of_node(),
-            .ready = object["status"]["conditions"].find("type", "Ready")["status"].view() == "True",
+            .ready = readiness["status"].view() == "True",
             .cordoned = object["spec"]["unschedulable"].boolean() || object["metadata"]["deletionTimestamp"]};
+  if (!node.ready) node.down_since = parse_time(readiness["lastTransitionTime"].view());
   // A kubelet always sets it, but a node that is described in a file may lack it.
   node.labels.emplace(label::os, "linux");
   for (const JsonView taint : object["spec"]["taints"].array()) {

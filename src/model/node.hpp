@@ -1,10 +1,12 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/name.hpp"
+#include "base/time.hpp"
 #include "model/names.hpp"
 #include "model/resources.hpp"
 
@@ -28,6 +30,8 @@ struct Node {
   bool ready = true;
   /// Marked unschedulable, or being deleted.
   bool cordoned = false;
+  /// When it stopped being ready, if it says.
+  std::optional<Time> down_since;
 
   bool operator==(const Node&) const = default;
 };

@@ -42,7 +42,9 @@ Course course_of(const Workload& workload, std::size_t least_jobs) {
   // Machines mostly have a power of two of cores.
   const std::size_t legs =
       std::bit_floor(std::max<std::size_t>(1, jobs / std::max(least_jobs, course.lead_in * lead_ins_in_leg)));
-  for (std::size_t leg = 0; leg < legs; ++leg) course.legs.push_back({jobs * leg / legs, jobs * (leg + 1) / legs});
+  // The first needs no lead-in, so it takes as many more of its own.
+  const auto end_of = [&](std::size_t leg) { return course.lead_in + ((jobs - course.lead_in) * (leg + 1) / legs); };
+  for (std::size_t leg = 0; leg < legs; ++leg) course.legs.push_back({leg == 0 ? 0 : end_of(leg - 1), end_of(leg)});
   return course;
 }
 

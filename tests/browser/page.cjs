@@ -19,6 +19,20 @@ const sees = (page, selector, text) => page.locator(selector, { hasText: text })
  */
 const shoot = (page, name) => page.screenshot({ path: `build/screenshots/${name}.png`, fullPage: true });
 
+/**
+ * By WCAG's formula.
+ * @param {string[]} colours Each as "rgb(R, G, B)".
+ */
+function contrastOf(colours) {
+  const luminances = colours.map((colour) => {
+    const [red = 0, green = 0, blue = 0] = (colour.match(/\d+/g) ?? []).map(
+      (part) => ((Number(part) / 255 + 0.055) / 1.055) ** 2.4,
+    );
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05;
+  });
+  return Math.max(...luminances) / Math.min(...luminances);
+}
+
 /** @param {Page} page */
 async function fitsTheWindow(page) {
   assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), "it scrolls sideways");
@@ -181,6 +195,11 @@ const scenarios = {
     assert.ok(await page.locator(".pool .name").evaluate((name) => name.scrollWidth <= name.clientWidth));
     for (const control of await page.locator("button:visible, select:visible").all())
       assert.ok(((await control.boundingBox())?.height ?? 0) >= 36);
+    const colours = await page.locator("#alarm").evaluate((alarm) => {
+      const style = getComputedStyle(alarm);
+      return [style.color, style.backgroundColor];
+    });
+    assert.ok(contrastOf(colours) >= 4.5, `the notice is ${colours.join(" on ")}`);
     await shoot(page, "unsure");
 
     await page.evaluate(() => location.assign("#pool=ci/gone"));

@@ -232,6 +232,18 @@ TEST(Stock, TheRateOfNewSlotsIsLimitedApartFromTheirNumber) {
       << "15 have timed out and are made again, and a pause saves up one second's worth";
 }
 
+TEST(Stock, AFailureToReachTheApiServerIsNoLongerBlamedOnceThatHasAnsweredAList) {
+  Scene scene;
+  const auto reserve = std::get<plan::Reserve>(scene.decide().actions.at(0));
+  const plan::Outcome failure{plan::Outcome::Kind::failed, "Failed to connect"};
+  scene.book().created(reserve.pod, "", failure, scene.now);
+  scene.book().finished(reserve, failure, scene.now);
+  EXPECT_THAT(explain::in_words(scene.decide().room_wait.value()).message, HasSubstr("Failed to connect"));
+  scene.fleet->pods_listed("", scene.now, scene.now);
+  EXPECT_THAT(scene.settle(), ElementsAre("create runner-placeholder"));
+  EXPECT_THAT(explain::in_words(scene.last.room_wait.value()).message, Not(HasSubstr("Failed to connect")));
+}
+
 TEST(Stock, AQuotaLimitsTheStockBeforeTheApiServerHasTo) {
   Scene scene("reserve: {spare: 5}");
   scene.fleet->observe(

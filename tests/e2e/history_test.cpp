@@ -233,6 +233,36 @@ TEST_F(History, AJobOfACancelledRunIsNotRerun) {
   EXPECT_EQ(figure("jobs.queued"), 0);
 }
 
+TEST_F(History, AJobThatLosesOnlyTheNodeOfItsWorkflowPodIsRerunOnce) {
+  start();
+  add_busy_neighbour();
+  add_node("runners", 4, "labels: {only: runners}");
+  apply_pool("linux",
+             "{containerMode: kubernetes-novolume, rerun: {onNodeLoss: true}, reserve: {spare: 2}, template: {spec: "
+             "{nodeSelector: {only: runners}}}, workflowTemplate: {spec: {nodeSelector: {only: steps}}}}");
+  const auto reserved = [&] {
+    const Json pool = get(kube::runner_pools, "linux");
+    return at(pool, "status.reserved").integer();
+  };
+  queue_jobs("linux", 1, "1h", "{name: build, container: true}");
+  for (const std::string node : {"first", "second"}) {
+    add_node(node, 16, "labels: {only: steps}");
+    EVENTUALLY(to_text(jobs({"--pool=linux", "--outcome=running"})).contains(R"("workflowPodStartedAt":"2)"));
+    EVENTUALLY(reserved() > 0);
+    // The step hangs for long enough that Kubernetes notices.
+    const Json silent{
+        {"status",
+         JsonObject{{"conditions", JsonArray{JsonObject{{"type", "Ready"},
+                                                        {"status", "Unknown"},
+                                                        {"lastTransitionTime", format_time(net::wall_time())}}}}}}};
+    ASSERT_EQ(kubectl({"patch", "node", node, "--subresource=status", "-p", to_text(silent)}).exit_code, 0);
+    EVENTUALLY(reserved() == 0);
+    control("/nodes/lose", formatted("{{name: {}}}", node));
+    EVENTUALLY(events().contains(node == "first" ? "Berth has had it re-run" : "as often as rerun.limit allows"));
+  }
+  EVENTUALLY(outcomes() == Words{"build failed NodeLost", "build failed NodeLost"});
+}
+
 TEST_F(History, AJobThatDiesWithItsNodeIsRerunOnceAcrossRestarts) {
   start_sandbox();
   start_keeping();

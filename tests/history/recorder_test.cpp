@@ -147,6 +147,29 @@ TEST_F(Recording, AFailureOnANodeThatIsDownIsItsLossButASuccessIsNot) {
   EXPECT_EQ(stored.fate(), nullptr);
 }
 
+TEST_F(Recording, ANodeIsSilentFromWhenItSaysAndNotFromWhenThatIsSeen) {
+  start_job();
+  nodes["a"].ready = false;
+  nodes["a"].down_since = now + 48s;
+  recorder.review(now + 1min);
+  EXPECT_EQ(record().silent_at, now + 48s);
+}
+
+TEST_F(Recording, TheLossOfAWorkflowPodsNodeKeepsItsTimeAfterThatNodeHasGone) {
+  start_job();
+  nodes["b"] = {.name = "b"};
+  recorder.observe({.key = {"ci", "r-workflow"}, .role = Role::workflow, .runner = "r", .node = "b"}, false, now);
+  nodes["b"].ready = false;
+  const Time lost_at = now + 1min;
+  recorder.review(lost_at);
+  nodes.erase("b");
+  recorder.review(now += 2min);
+  hear(Kind::completed, "failed");
+  EXPECT_EQ(cause(), "NodeLost");
+  const Json encoded = encode(stored);
+  EXPECT_EQ(decode_record(encoded).mishap.value_or(Mishap()).since, lost_at);
+}
+
 TEST_F(Recording, AJobThatOutlivesAnOutageOfItsNodeIsChargedInFull) {
   start_job();
   nodes["a"].ready = false;

@@ -139,18 +139,24 @@ TEST(Reruns, OnlyALostJobIsRerunAndOnlyUpToTheLimit) {
   };
   std::vector jobs{job(1, 1, "a", "r1", monday), job(2, 1, "b", "r2", monday), job(3, 1, "c", "r3", monday),
                    job(4, 1, "d", "r4", monday)};
-  jobs[2].has_failed_step = true;
+  jobs[2].step_failed_at = monday + 10min;
   jobs[3].conclusion = "cancelled";
-  EXPECT_EQ(judge_rerun(jobs, "r1", 1).job, 1);
-  EXPECT_EQ(judge_rerun(jobs, "r3", 1).kind, failed_by_itself);
-  EXPECT_EQ(judge_rerun(jobs, "r4", 1).kind, not_failed);
-  EXPECT_EQ(judge_rerun(jobs, "r9", 1).kind, not_listed);
+  EXPECT_EQ(judge_rerun(jobs, {"r1"}, 1).job, 1);
+  EXPECT_EQ(judge_rerun(jobs, {"r3"}, 1).kind, failed_by_itself);
+  EXPECT_EQ(judge_rerun(jobs, {"r3", monday + 11min}, 1).kind, failed_by_itself);
+  EXPECT_EQ(judge_rerun(jobs, {"r3", monday + 9min}, 1).job, 3) << "the node of its steps was down by then";
+  EXPECT_EQ(judge_rerun(jobs, {"r4"}, 1).kind, not_failed);
+  EXPECT_EQ(judge_rerun(jobs, {"r9"}, 1).kind, not_listed);
 
   jobs.insert(jobs.end(), {job(5, 2, "a", "r5", monday + 1h), job(6, 2, "b", "", monday)});
-  EXPECT_EQ(judge_rerun(jobs, "r1", 1).kind, already_done);
-  EXPECT_EQ(judge_rerun(jobs, "r2", 1).job, 6) << "by its copy in the current attempt";
-  EXPECT_EQ(judge_rerun(jobs, "r5", 1).kind, at_limit);
-  EXPECT_EQ(judge_rerun(jobs, "r5", 2).job, 5);
+  EXPECT_EQ(judge_rerun(jobs, {"r1"}, 1).kind, already_done);
+  EXPECT_EQ(judge_rerun(jobs, {"r2"}, 1).job, 6) << "by its copy in the current attempt";
+  EXPECT_EQ(judge_rerun(jobs, {"r5"}, 1).kind, at_limit);
+  EXPECT_EQ(judge_rerun(jobs, {"r5"}, 2).job, 5);
+
+  jobs.push_back(job(7, 2, "c", "r7", monday + 1h));
+  EXPECT_EQ(judge_rerun(jobs, {"r7"}, 1).job, 7);
+  EXPECT_EQ(judge_rerun(jobs, {.runner = "r7", .has_step_pods = true}, 1).kind, at_limit);
 }
 
 }  // namespace

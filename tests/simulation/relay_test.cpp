@@ -74,7 +74,7 @@ TEST_F(Legs, AreReplayedAsOneWhereTheLeadInMissesABacklog) {
 TEST_F(Legs, AreAPowerOfTwoAndFiveBusiestDaysLongAtLeast) {
   EXPECT_EQ(course_of(workload, 1).legs.size(), 1);
   for (int job = 1152; job < 288 * 19; ++job) workload.jobs.push_back({trial_start + 5min * job, 1min});
-  EXPECT_THAT(course_of(workload, 1).legs, testing::ElementsAre(JobRange{0, 2736}, JobRange{2736, 5472}));
+  EXPECT_THAT(course_of(workload, 1).legs, testing::ElementsAre(JobRange{0, 2880}, JobRange{2880, 5472}));
   EXPECT_EQ(course_of(workload, 1).lead_in, 289);
   EXPECT_EQ(course_of(workload).legs.size(), 1) << "so few jobs take no time";
 }

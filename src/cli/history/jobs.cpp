@@ -28,6 +28,7 @@ std::vector<std::string> row_of(const Record& record, Time now) {
   const history::PoolName pool(record.pool);
   const history::PodRecord* runner = record.pod("runner");
   const bool has_started = record.started_at || !record.runner.empty();
+  const bool is_silent = record.is_open() && record.silent_at;
   const auto length = [](std::optional<Duration> known) { return known ? history::rounded(*known) : "unknown"; };
   const auto so_far = [&](std::optional<Time> since) {
     return since ? history::rounded(now - *since) + "+" : "unknown";
@@ -40,7 +41,8 @@ std::vector<std::string> row_of(const Record& record, Time now) {
           cell_for(record.repository),
           cell_for(record.name, 48),
           std::string(to_text(record.outcome)),
-          record.fate() != nullptr ? std::string(history::name_of(record.fate()->cause)) : "-",
+          record.fate() != nullptr ? std::string(history::name_of(record.fate()->cause))
+                                   : (is_silent ? "(node silent)" : "-"),
           std::move(waited),
           has_started ? std::move(ran) : "-",
           has_started ? cell_for(record.runner) : "-",

@@ -34,7 +34,7 @@ Ending ending_of(Verdict verdict) {
     case Verdict::not_failed:
       return fail("GitHub does not count it as failed");
     case Verdict::failed_by_itself:
-      return fail("one of its steps had failed");
+      return fail("one of its steps had failed before the node was known to be down");
     case Verdict::at_limit:
       break;
   }
@@ -46,13 +46,14 @@ Ending ending_of(Verdict verdict) {
 Reruns::Reruns(Wiring wiring, JsonView status) : wiring_(std::move(wiring)) {
   for (const JsonView entry : status.array()) {
     waiting_.push_back({entry["repository"].string(), entry["run"].integer(), entry["runner"].string(),
-                        parse_time(entry["since"].view()).value_or(Time())});
+                        parse_time(entry["since"].view()).value_or(Time()), entry["runnerLived"].boolean()});
     seen_.push_back(waiting_.back().runner);
   }
 }
 
-void Reruns::configure(model::RerunSpec spec, std::shared_ptr<github::Account> account) {
-  spec_ = spec;
+void Reruns::configure(const model::PoolSpec& spec, std::shared_ptr<github::Account> account) {
+  spec_ = spec.rerun;
+  has_step_pods_ = spec.has_workflow_pods();
   account_ = std::move(account);
   if (!spec_.on_node_loss || !account_) running_.cancel();
   if (!spec_.on_node_loss) waiting_.clear();
@@ -66,11 +67,10 @@ void Reruns::consider(const history::Record& record) {
     return;
   seen_.push_back(record.runner);
   if (seen_.size() > 2 * capacity) seen_.pop_front();
-  if (fate->role != "runner")
-    return wiring_.on_news(record.runner, "It was not re-run: its runner lived on, so GitHub shows only a failed step");
   if (waiting_.size() >= capacity)
     return wiring_.on_news(record.runner, formatted("It was not re-run: {} other jobs waited for that", capacity));
-  waiting_.push_back({record.repository, record.run, record.runner, net::wall_time()});
+  waiting_.push_back(
+      {record.repository, record.run, record.runner, fate->since.value_or(net::wall_time()), fate->role != "runner"});
   wiring_.on_news(record.runner, "Berth will have it re-run once its workflow run has ended");
   wiring_.on_change();
   wake();
@@ -84,8 +84,11 @@ void Reruns::wake() {
 Json Reruns::status() const {
   JsonArray entries;
   for (const Entry& it : waiting_)
-    entries.push_back(
-        {{"repository", it.repository}, {"run", it.run}, {"runner", it.runner}, {"since", format_time(it.since)}});
+    entries.push_back({{"repository", it.repository},
+                       {"run", it.run},
+                       {"runner", it.runner},
+                       {"since", format_time(it.since)},
+                       {"runnerLived", it.runner_lived}});
   return entries.empty() ? Json() : Json(std::move(entries));
 }
 
@@ -104,7 +107,9 @@ net::Task<Ending> Reruns::attempt(Entry* entry) {
 
   const auto jobs = co_await github::list_run_jobs(account, entry->repository, entry->run);
   if (!jobs) co_return after(jobs.error());
-  const github::RerunVerdict verdict = judge_rerun(*jobs, entry->runner, spec_.limit);
+  github::Loss loss{.runner = entry->runner, .has_step_pods = has_step_pods_};
+  if (entry->runner_lived) loss.of_steps_since = entry->since + (account->github_time() - net::wall_time());
+  const github::RerunVerdict verdict = judge_rerun(*jobs, loss, spec_.limit);
   if (verdict.kind != Verdict::rerun) co_return ending_of(verdict.kind);
   const auto posted = co_await account->post("re-running a job", formatted("{}/jobs/{}/rerun", actions, verdict.job));
   co_await net::sleep(write_spacing);

@@ -28,8 +28,8 @@ class Reruns {
   Reruns(Wiring wiring, JsonView status);
 
   /// Null while the pool has no credentials.
-  void configure(model::RerunSpec spec, std::shared_ptr<github::Account> account);
-  /// Takes it up if it has died with its runner's node.
+  void configure(const model::PoolSpec& spec, std::shared_ptr<github::Account> account);
+  /// Takes it up if it has died with a node.
   void consider(const history::Record& record);
   /// `status.reruns`.
   [[nodiscard]] Json status() const;
@@ -41,6 +41,8 @@ class Reruns {
     std::int64_t run = 0;
     std::string runner;
     Time since;
+    /// The node was that of its workflow or step pod.
+    bool runner_lived = false;
     /// Of the run while it has not ended. A reading that has not changed costs none of the rate limit.
     std::string etag;
   };
@@ -52,6 +54,7 @@ class Reruns {
 
   Wiring wiring_;
   model::RerunSpec spec_;
+  bool has_step_pods_ = false;
   std::shared_ptr<github::Account> account_;
   std::list<Entry> waiting_;
   /// The latest runners that have been taken up.

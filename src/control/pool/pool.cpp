@@ -247,7 +247,7 @@ void Pool::apply_inputs() {
   account_ = nullptr;
   if (!inputs->access) {
     demand_.poll_with(nullptr);
-    chronicle_.reruns().configure(judged_spec_->rerun, nullptr);
+    chronicle_.reruns().configure(*judged_spec_, nullptr);
     const Problem& problem = inputs->access.error();
     if (!access_problem_ || access_problem_->message != problem.message)
       events_.warning(problem.reason, problem.message);
@@ -258,7 +258,7 @@ void Pool::apply_inputs() {
   const auto service = services_->accounts->service_for(*inputs->access);
   account_ = service->account();
   demand_.poll_with(account_);
-  chronicle_.reruns().configure(judged_spec_->rerun, account_);
+  chronicle_.reruns().configure(*judged_spec_, account_);
   equipment_.github = service;
   equipment_.proxy_variables = inputs->proxy_variables;
 

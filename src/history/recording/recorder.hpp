@@ -74,6 +74,8 @@ class Recorder {
     std::optional<Time> idle_since;
     std::optional<Time> ended_at;
     std::optional<Time> gone_at;
+    /// The node of its workflow pod may be removed later, and then tells no time.
+    std::optional<Time> workflow_node_down_since;
   };
 
   struct Job {
@@ -92,6 +94,8 @@ class Recorder {
   void place(Record& facts, std::string_view role, const Name& node, const model::Resources& requests) const;
   [[nodiscard]] Holding holding_on(const Name& node, const model::Resources& requests) const;
   [[nodiscard]] bool is_down(const std::string& name) const;
+  /// Unset while it is up.
+  [[nodiscard]] std::optional<Time> down_since(const std::string& name, Time now) const;
   [[nodiscard]] Mishap mishap_of(const model::Pod& pod) const;
   void check_node(Runner& runner, Time now);
   void look_for_lost_nodes(const std::string& name, Time now);

@@ -68,6 +68,12 @@ bool Recorder::is_down(const std::string& name) const {
   return !name.empty() && (node == nodes_->end() || !node->second.ready);
 }
 
+std::optional<Time> Recorder::down_since(const std::string& name, Time now) const {
+  if (!is_down(name)) return std::nullopt;
+  const auto node = nodes_->find(name);
+  return node == nodes_->end() ? now : std::min(now, node->second.down_since.value_or(now));
+}
+
 Mishap Recorder::mishap_of(const model::Pod& pod) const {
   Mishap mishap{.cause = pod.trouble.cause(),
                 .role = std::string(to_text(pod.role)),
@@ -195,15 +201,18 @@ bool Recorder::may_blame(const Runner& runner, const Mishap& mishap) {
   if (is_late && !model::Trouble(mishap.detail).is_kubelets()) return false;
   if (!runner.mishap) return true;
   if (runner.mishap->cause == Cause::node_lost)
-    return mishap.cause == Cause::node_lost && runner.mishap->role != "runner";
+    return mishap.cause == Cause::node_lost && mishap.role == "runner" && runner.mishap->role != "runner";
   return is_vague(runner.mishap->cause) && runner.mishap->cause != mishap.cause;
 }
 
 /// A job may go on although its node does not answer, so this ends nothing.
 void Recorder::check_node(Runner& runner, Time now) {
+  const PodRecord* workflow = runner.facts.pod("workflow");
+  const std::optional<Time> since = workflow != nullptr ? down_since(workflow->node, now) : std::nullopt;
+  if (!since || !runner.workflow_node_down_since) runner.workflow_node_down_since = since;
   const PodRecord* pod = runner.ended_at ? nullptr : runner.facts.pod("runner");
   if (pod == nullptr || is_down(pod->node) == runner.facts.silent_at.has_value()) return;
-  runner.facts.silent_at = runner.facts.silent_at ? std::nullopt : std::optional(now);
+  runner.facts.silent_at = down_since(pod->node, now);
   runner.facts.seen_at = now;
   update_job(runner);
 }
@@ -224,6 +233,11 @@ void Recorder::note_mishap(const std::string& name, Mishap mishap, Time now) {
   if (!may_blame(*runner, mishap)) return;
   if (mishap.cause == Cause::node_lost && mishap.role == "runner")
     runner->ended_at = runner->facts.silent_at.value_or(runner->ended_at.value_or(now));
+  if (mishap.cause == Cause::node_lost && mishap.role != "runner") {
+    const PodRecord* pod = runner->facts.pod(mishap.role);
+    mishap.since = mishap.role == "workflow" ? runner->workflow_node_down_since : std::nullopt;
+    if (!mishap.since) mishap.since = pod != nullptr ? down_since(pod->node, now).value_or(now) : now;
+  }
   runner->mishap = std::move(mishap);
   runner->is_used ? update_job(*runner) : tell_waiting_jobs(*runner->mishap);
 }

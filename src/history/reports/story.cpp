@@ -55,8 +55,7 @@ std::string remedy_for(const Mishap& mishap) {
           "much.",
           field);
     case Cause::node_lost:
-      return mishap.role == "runner" ? "Re-run the job. With rerun.onNodeLoss, Berth does that for you."
-                                     : "Re-run the job.";
+      return "Re-run the job. With rerun.onNodeLoss, Berth does that for you.";
     case Cause::evicted:
       return formatted("If the node was short of memory or disk, request in {} what the job uses.", field);
     case Cause::preempted:
