@@ -1,4 +1,4 @@
-// How long `berth simulate` takes on one core for the fleet in bench/data, from reading the trace to the result.
+// How long `berth simulate` takes for the fleet in bench/data, from reading the trace to the result.
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
@@ -102,8 +102,7 @@ struct Measurement {
 };
 
 Measurement simulate(const fs::path& folder, bool with_arc) {
-  Words words{"berth",   "simulate",           "-f",     folder / "fleet.yaml",
-              "--trace", folder / "trace.csv", "-ojson", "--threads=1"};
+  Words words{"berth", "simulate", "-f", folder / "fleet.yaml", "--trace", folder / "trace.csv", "-ojson"};
   if (!with_arc) words.emplace_back("--no-arc");
   std::vector<char*> arguments(words.size() + 1);
   std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
@@ -179,6 +178,6 @@ void run(const Words& arguments) {
 }  // namespace berth::bench
 
 int main(int argc, char** argv) {
-  return berth::bench::run_benchmark("berth simulate on one core: generated jobs for the fleet, two pods each",
+  return berth::bench::run_benchmark("berth simulate on all cores: generated jobs for the fleet, two pods each",
                                      [&] { berth::bench::run({argv + 1, argv + argc}); });
 }

@@ -715,7 +715,7 @@ items:
                       type: object
                       properties:
                         onNodeLoss:
-                          description: Re-run a job that died with its runner's node, once its workflow run has ended.
+                          description: Re-run a job that died with a node of its pods, once its workflow run has ended.
                           type: boolean
                           default: false
                         limit: {description: The most re-runs of one job., type: integer, minimum: 1, maximum: 10, default: 1}

@@ -124,6 +124,7 @@ JsonObject workflow_job_event(const Job& job) {
     steps.push_back({{"number", 1},
                      {"name", "Run"},
                      {"status", job.finished_at && !job.was_lost ? "completed" : "in_progress"},
+                     {"started_at", format_time(*job.started_at)},
                      {"completed_at", job.finished_at && !job.was_lost ? Json(format_time(*job.finished_at)) : Json()},
                      {"conclusion", job.was_lost ? Json() : details["conclusion"]}});
   }

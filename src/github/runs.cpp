@@ -23,9 +23,15 @@ RunJob decode_job(JsonView job) {
                  .created_at = parse_time(job["created_at"].view()),
                  .started_at = parse_time(job["started_at"].view())};
   if (const JsonView step = job["steps"].find("conclusion", "failure"))
-    decoded.step_failed_at = parse_time(step["completed_at"].view()).value_or(Time());
+    decoded.failed_step = {parse_time(step["started_at"].view()).value_or(Time()),
+                           parse_time(step["completed_at"].view()).value_or(Time())};
   for (const std::string& label : job["labels"].strings()) decoded.labels.push_back(printable(label, 256));
   return decoded;
+}
+
+bool was_cut_off(const RunJob::Step& step, const Loss& loss) {
+  return loss.of_steps_since && step.from <= *loss.of_steps_since + rounding &&
+         *loss.of_steps_since <= step.to + rounding;
 }
 
 }  // namespace
@@ -61,9 +67,7 @@ RerunVerdict judge_rerun(const std::vector<RunJob>& jobs, const Loss& loss, int 
   }
   if (lost == nullptr) return {not_listed};
   if (lost->conclusion != "failure") return {not_failed};
-  // A step cannot fail by itself on a node that is down.
-  if (lost->step_failed_at && *lost->step_failed_at + rounding < loss.of_steps_since.value_or(Time::max()))
-    return {failed_by_itself};
+  if (lost->failed_step && !was_cut_off(*lost->failed_step, loss)) return {failed_by_itself};
 
   std::set<std::optional<Time>> earlier_losses;
   const RunJob* latest = nullptr;
@@ -72,7 +76,7 @@ RerunVerdict judge_rerun(const std::vector<RunJob>& jobs, const Loss& loss, int 
     const bool is_same = job.started_at == lost->started_at && (job.runner == runner || job.runner.empty());
     if (is_same && job.attempt == attempts && job.conclusion == "failure") latest = &job;
     if (!is_same && job.attempt < lost->attempt && job.conclusion == "failure" &&
-        (!job.step_failed_at || loss.has_step_pods))
+        (!job.failed_step || loss.has_step_pods))
       earlier_losses.insert(job.started_at);
   }
   if (latest == nullptr) return {already_done};

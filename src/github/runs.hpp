@@ -6,6 +6,11 @@
 namespace berth::github {
 
 struct RunJob {
+  struct Step {
+    Time from;
+    Time to;
+  };
+
   /// The number in its URL.
   std::int64_t id = 0;
   std::int64_t attempt = 1;
@@ -16,8 +21,8 @@ struct RunJob {
   std::vector<std::string> labels;
   std::optional<Time> created_at;
   std::optional<Time> started_at;
-  /// When the first step that failed ended. If GitHub does not say, that counts as long ago.
-  std::optional<Time> step_failed_at;
+  /// The first. A time that GitHub does not give counts as long ago.
+  std::optional<Step> failed_step;
 };
 
 /// "/repos/OWNER/NAME/actions".

@@ -69,7 +69,7 @@ struct Mishap {
   std::string detail;
   /// The end of a crashed runner's.
   std::string log;
-  /// For a workflow or step pod whose node was lost: since when that is known to have been down.
+  /// For a workflow or step pod whose node was lost: since when that pod is known to have been out of reach.
   std::optional<Time> since;
 
   bool operator==(const Mishap&) const = default;

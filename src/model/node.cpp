@@ -11,7 +11,7 @@ Node decode_node(JsonView object) {
             .allocatable = in_scheduler_units(Resources::from_json(object["status"]["allocatable"])).of_node(),
             .ready = readiness["status"].view() == "True",
             .cordoned = object["spec"]["unschedulable"].boolean() || object["metadata"]["deletionTimestamp"]};
-  if (!node.ready) node.down_since = parse_time(readiness["lastTransitionTime"].view());
+  if (readiness["status"].view() == "Unknown") node.silent_since = parse_time(readiness["lastTransitionTime"].view());
   // A kubelet always sets it, but a node that is described in a file may lack it.
   node.labels.emplace(label::os, "linux");
   for (const JsonView taint : object["spec"]["taints"].array()) {

@@ -30,8 +30,8 @@ struct Node {
   bool ready = true;
   /// Marked unschedulable, or being deleted.
   bool cordoned = false;
-  /// When it stopped being ready, if it says.
-  std::optional<Time> down_since;
+  /// Set while its kubelet does not answer. One that only calls it not ready may still run its pods.
+  std::optional<Time> silent_since;
 
   bool operator==(const Node&) const = default;
 };

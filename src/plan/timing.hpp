@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "base/time.hpp"
 #include "plan/jobs/polls.hpp"
 
@@ -22,6 +24,25 @@ inline constexpr Duration quota_lag = 1s;
 /// small.
 inline constexpr Duration overdraft_patience = 5s;
 
+// Failures.
+
+/// A pause that doubles with each failure in a row.
+struct BackOff {
+  Duration first;
+  Duration longest;
+
+  [[nodiscard]] constexpr Duration after(int failures) const {
+    return std::min(longest, first * (std::int64_t{1} << std::clamp(failures - 1, 0, 16)));
+  }
+};
+
+/// Most failed writes on a pod are conflicts or blips. One that is refused for good costs two calls a minute.
+inline constexpr BackOff write_back_off{500ms, 30s};
+/// Each runner that fails to start uses up a registration, of which GitHub allows few.
+inline constexpr BackOff start_back_off{1s, 80s};
+/// The pool offers nothing new meanwhile, so it soon notices that the refusal has been mended.
+inline constexpr BackOff reservation_back_off{500ms, 15s};
+
 // The scheduler.
 
 /// A pinned pod that has been turned down for this long will not get its room.
@@ -36,6 +57,8 @@ inline constexpr Duration slow_bind_patience = 2 * successor_patience;
 inline constexpr Duration scheduling_patience = 3min;
 /// How long a pod that may be scheduled is left to the scheduler, with its own preemption.
 inline constexpr Duration scheduler_turn = 1s;
+/// For a swap's writes, before the deadline of a placeholder with a very short life.
+inline constexpr Duration least_renewal_time = 700ms;
 /// How often a swap looks whether that turn is over.
 inline constexpr Duration turn_review = 20ms;
 /// A hand-over that takes longer no longer holds up refills, and room that comes free by itself does so sooner.
@@ -59,6 +82,8 @@ inline constexpr Duration search_patience = 5min;
 inline constexpr Duration longest_steering_pause = 4s;
 /// GitHub's counts and the cluster disagree for moments; a surplus of runners must outlast those.
 inline constexpr Duration surplus_patience = 2s;
+/// Until GitHub is asked again which of the busy runners it no longer counts. That takes a call for each.
+inline constexpr Duration questioning_pause = 1min;
 /// How long naming a job on its pod may wait behind a burst's launches.
 inline constexpr Duration naming_patience = 30s;
 
@@ -109,6 +134,10 @@ inline constexpr Duration allocation_review = 5s;
 inline constexpr Duration cap_spacing = 250ms;
 /// For an autoscaler to add a node, before Pending slots leave their part of a cap to pools that can use it.
 inline constexpr Duration node_wait = 5min;
+/// For an autoscaler to see a Pending slot, after any delay. The node that it orders then comes even if the slot goes.
+inline constexpr Duration node_order_wait = 2min;
+/// Until a pool that no node fits may again keep another from its only slot for that long.
+inline constexpr Duration node_retry_pause = 15 * node_order_wait;
 /// Until a node is cleared again on which the scheduler did not use the room.
 inline constexpr Duration futile_pause = 2min;
 /// A pool with a queue and nothing running then gets one slot, whatever the priorities and guarantees.

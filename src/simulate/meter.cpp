@@ -64,9 +64,10 @@ Meter::Meter(World* world, const Workload* workload, JobRange own)
 }
 
 Snapshot Meter::snapshot() const {
-  Snapshot seen;
+  Snapshot seen{.backlogs = std::vector<int>(workload_->routes.size())};
   for (const auto& [job, marks] : jobs_)
-    seen.backlog += !marks.wait && now() - workload_->jobs[job].queued_at > backlog_age ? 1 : 0;
+    seen.backlogs[workload_->jobs[job].route] +=
+        !marks.wait && now() - workload_->jobs[job].queued_at > backlog_age ? 1 : 0;
   for (const Level& group : machines_) seen.nodes.push_back(static_cast<int>(group.value));
   return seen;
 }

@@ -12,8 +12,8 @@ namespace berth::simulate {
 
 /// What a moment hands on to the time after it.
 struct Snapshot {
-  /// Jobs that have waited for longer than it takes to add a node.
-  int backlog = 0;
+  /// By route, the jobs that have waited for longer than it takes to add a node.
+  std::vector<int> backlogs;
   /// By group.
   std::vector<int> nodes;
 };

@@ -9,9 +9,17 @@ namespace {
 
 /// So lead-ins add a fifth to the work at most.
 constexpr std::size_t lead_ins_in_leg = 5;
-/// Two replays that differ only in their seeds are up to about half as far apart.
-constexpr double nodes_tolerance = 0.05;
-constexpr double backlog_tolerance = 0.1;
+/// Chance alone puts two replays some way apart, the more so for a single group.
+struct Tolerance {
+  double share = 0;
+  int slack = 0;
+
+  [[nodiscard]] bool allows(int apart, int whole) const { return apart <= slack + (share * whole); }
+  bool operator()(int one, int other) const { return allows(std::abs(one - other), std::max(one, other)); }
+};
+constexpr Tolerance for_all_nodes{0.05, 2};
+constexpr Tolerance for_a_group{0.2, 3};
+constexpr Tolerance for_a_backlog{0.1, 2};
 
 std::size_t jobs_of_busiest_day(const std::vector<Job>& jobs) {
   std::size_t most = 0;
@@ -22,15 +30,16 @@ std::size_t jobs_of_busiest_day(const std::vector<Job>& jobs) {
   return most;
 }
 
-/// The jobs from `first` on. Earlier ones that would still be running at `seam` come with the first of them.
-Workload from_job(const Workload& whole, std::size_t first, Time seam) {
+/// Earlier jobs that would still be running at `seam` come with the first of the range.
+Workload part_of(const Workload& whole, JobRange range, Time seam) {
+  const std::size_t first = range.first;
   Workload rest{.routes = whole.routes};
   const std::span jobs(whole.jobs);
   for (const Job& job : jobs.first(first)) {
     const Time end = job.queued_at + job.duration;
     if (end > seam) rest.jobs.push_back({jobs[first].queued_at, end - jobs[first].queued_at, job.route});
   }
-  rest.jobs.append_range(jobs.subspan(first));
+  rest.jobs.append_range(jobs.subspan(first, range.size()));
   return rest;
 }
 
@@ -55,8 +64,8 @@ bool are_alike(const Snapshot& one, const Snapshot& other) {
     nodes += std::max(one.nodes[group], other.nodes[group]);
     apart += std::abs(one.nodes[group] - other.nodes[group]);
   }
-  return apart <= nodes_tolerance * nodes &&
-         std::abs(one.backlog - other.backlog) <= backlog_tolerance * std::max(one.backlog, other.backlog);
+  return for_all_nodes.allows(apart, nodes) && std::ranges::equal(one.nodes, other.nodes, for_a_group) &&
+         std::ranges::equal(one.backlogs, other.backlogs, for_a_backlog);
 }
 
 Relay::Relay(const Scenario* scenario, const Workload* workload, const Course& course)
@@ -97,8 +106,10 @@ void Relay::run(std::size_t leg, ReplayOptions options) {
     legs_[leg].reading = measure(*scenario_, *workload_, jobs, options);
     return;
   }
-  const Workload rest = from_job(*workload_, jobs.first - lead_in, workload_->jobs[jobs.first].queued_at);
-  const std::size_t left_out = all - rest.jobs.size();
+  // Its own jobs have all begun or been cancelled within two days of the last.
+  const JobRange range{jobs.first - lead_in, std::min(all, jobs.end + (2 * lead_in_))};
+  const Workload rest = part_of(*workload_, range, workload_->jobs[jobs.first].queued_at);
+  const std::size_t left_out = range.end - rest.jobs.size();
   legs_[leg].reading = measure(*scenario_, rest, {jobs.first - left_out, jobs.end - left_out}, options);
 }
 

@@ -15,6 +15,8 @@ struct Mishaps {
   /// The odds that a call fails, and that it takes effect and fails all the same.
   double failed_call = 0;
   double half_failed_call = 0;
+  /// The odds that the write of a status fails, if they are higher.
+  double failed_status = 0;
   /// The odds that a message from GitHub repeats the last statistics, and that it lacks an event.
   double stale_statistics = 0;
   double lost_event = 0;

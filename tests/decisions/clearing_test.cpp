@@ -88,14 +88,12 @@ class AWedgedSlot : public testing::Test {
 
   Words wait_for_room(std::string_view other_node) {
     scene.add_node({.name = "b"}, other_node);
-    scene.configure("reserve: {spare: 0}", "other");
     scene.add({.name = "runner-half", .slot = "wedged"});
     scene.add({.name = "job-half", .role = Role::workflow_placeholder, .node = "", .slot = "wedged"});
     scene.hear(1, 0);
     Words done;
     for (int second = 0; second < 60; ++second) {
-      scene.after(1s, "other");
-      done.append_range(scene.settle());
+      done.append_range(scene.after(1s));
       for (const plan::NewPod& pod : scene.made) {
         if (pod.purpose == model::Purpose::beacon && scene.book().state().pod(pod.name) != nullptr)
           scene.change(pod.name.text(), [](model::Pod& beacon) { beacon.nominated_to = "a"; });

@@ -150,7 +150,7 @@ TEST_F(Recording, AFailureOnANodeThatIsDownIsItsLossButASuccessIsNot) {
 TEST_F(Recording, ANodeIsSilentFromWhenItSaysAndNotFromWhenThatIsSeen) {
   start_job();
   nodes["a"].ready = false;
-  nodes["a"].down_since = now + 48s;
+  nodes["a"].silent_since = now + 48s;
   recorder.review(now + 1min);
   EXPECT_EQ(record().silent_at, now + 48s);
 }
@@ -159,8 +159,8 @@ TEST_F(Recording, TheLossOfAWorkflowPodsNodeKeepsItsTimeAfterThatNodeHasGone) {
   start_job();
   nodes["b"] = {.name = "b"};
   recorder.observe({.key = {"ci", "r-workflow"}, .role = Role::workflow, .runner = "r", .node = "b"}, false, now);
-  nodes["b"].ready = false;
   const Time lost_at = now + 1min;
+  nodes["b"] = {.name = "b", .ready = false, .silent_since = lost_at};
   recorder.review(lost_at);
   nodes.erase("b");
   recorder.review(now += 2min);
@@ -168,6 +168,27 @@ TEST_F(Recording, TheLossOfAWorkflowPodsNodeKeepsItsTimeAfterThatNodeHasGone) {
   EXPECT_EQ(cause(), "NodeLost");
   const Json encoded = encode(stored);
   EXPECT_EQ(decode_record(encoded).mishap.value_or(Mishap()).since, lost_at);
+}
+
+TEST_F(Recording, AWorkflowPodOnANodeThatStillAnswersIsNotKnownToBeOutOfReach) {
+  start_job();
+  nodes["b"] = {.name = "b", .ready = false};
+  recorder.observe({.key = {"ci", "r-workflow"}, .role = Role::workflow, .runner = "r", .node = "b"}, false, now);
+  recorder.review(now += 1min);
+  hear(Kind::completed, "failed");
+  EXPECT_EQ(record().mishap.value_or(Mishap{.since = now}).since, std::nullopt);
+}
+
+TEST_F(Recording, AStepThatTheHooksGiveUpOnASilentNodeWasLostWithIt) {
+  start_job();
+  nodes["b"] = {.name = "b"};
+  recorder.observe({.key = {"ci", "r-step"}, .role = Role::step, .runner = "r", .node = "b"}, false, now);
+  const Time lost_at = now + 1min;
+  nodes["b"] = {.name = "b", .ready = false, .silent_since = lost_at};
+  recorder.forget_pod("r-step", now += 2min);
+  hear(Kind::completed, "failed");
+  EXPECT_EQ(cause(), "NodeLost");
+  EXPECT_EQ(stored.mishap.value_or(Mishap()).since, lost_at);
 }
 
 TEST_F(Recording, AJobThatOutlivesAnOutageOfItsNodeIsChargedInFull) {

@@ -139,10 +139,11 @@ TEST(Reruns, OnlyALostJobIsRerunAndOnlyUpToTheLimit) {
   };
   std::vector jobs{job(1, 1, "a", "r1", monday), job(2, 1, "b", "r2", monday), job(3, 1, "c", "r3", monday),
                    job(4, 1, "d", "r4", monday)};
-  jobs[2].step_failed_at = monday + 10min;
+  jobs[2].failed_step = {monday + 5min, monday + 10min};
   jobs[3].conclusion = "cancelled";
   EXPECT_EQ(judge_rerun(jobs, {"r1"}, 1).job, 1);
   EXPECT_EQ(judge_rerun(jobs, {"r3"}, 1).kind, failed_by_itself);
+  EXPECT_EQ(judge_rerun(jobs, {"r3", monday + 4min}, 1).kind, failed_by_itself) << "it outlived that loss";
   EXPECT_EQ(judge_rerun(jobs, {"r3", monday + 11min}, 1).kind, failed_by_itself);
   EXPECT_EQ(judge_rerun(jobs, {"r3", monday + 9min}, 1).job, 3) << "the node of its steps was down by then";
   EXPECT_EQ(judge_rerun(jobs, {"r4"}, 1).kind, not_failed);

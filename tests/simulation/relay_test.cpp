@@ -82,6 +82,9 @@ TEST_F(Legs, AreAPowerOfTwoAndFiveBusiestDaysLongAtLeast) {
 TEST(Seams, HoldOnlyWhereEachGroupHasAboutTheSameNodes) {
   EXPECT_TRUE(simulate::are_alike({.nodes = {100, 50}}, {.nodes = {103, 48}}));
   EXPECT_FALSE(simulate::are_alike({.nodes = {100, 50}}, {.nodes = {50, 100}}));
+  EXPECT_FALSE(simulate::are_alike({.nodes = {1000, 60}}, {.nodes = {1000, 20}}));
+  EXPECT_TRUE(simulate::are_alike({.backlogs = {0}, .nodes = {3}}, {.backlogs = {1}, .nodes = {4}}));
+  EXPECT_FALSE(simulate::are_alike({.backlogs = {5000, 400}}, {.backlogs = {5000, 0}}));
 }
 
 }  // namespace

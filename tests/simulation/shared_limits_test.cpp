@@ -54,6 +54,17 @@ TEST_F(Sharing, UnderABudgetTheStatusHasEachOfferBeforeGitHubDoes) {
   EXPECT_EQ(highest, 8);
 }
 
+TEST_F(Sharing, UnderABudgetAPoolWhoseStatusCannotBeWrittenGoesOnWithTheOfferThatItHas) {
+  recipe.budgets = {budget_for("red", "max: {runners: 8},")};
+  add_pool(1, "", "red");
+  const simulate::JobId last = queue(0, 1min, 6, 10s);
+  start();
+  run_until(30s);
+  trial->world().mishaps.failed_status = 1;
+  EXPECT_LT(wait_of(last), 120);
+  EXPECT_EQ(trial->world().github.capacity(0), 1);
+}
+
 TEST_F(Sharing, SpareSlotsLeaveAFullQuotaToTheWorkersThatItRefuses) {
   recipe.quota_cpus = 4;
   PoolRecipe& pool = recipe.pools.emplace_back(PoolRecipe{.name = "w", .spare = 3, .workers = 1});
@@ -131,6 +142,18 @@ TEST_F(Sharing, APoolThatNoNodeFitsLeavesItsBudgetToTheOthers) {
   start();
   run_until(8min);
   EXPECT_THAT(mean_jobs(2min)[0], DoubleNear(9, 0.2));
+}
+
+TEST_F(Sharing, APoolForWhichNoNodeCameGivesUpEvenTheLastSlotOfItsBudgetAndTriesAgainLater) {
+  recipe.budgets = {budget_for("red", "max: {runners: 1},")};
+  add_pool(1, webhook, "red");
+  add_pool(9, webhook, "red");
+  queue(1, 1s);
+  queue(0, 1min, 1000);
+  start();
+  run_until(5min);
+  EXPECT_GT(mean_jobs(20min)[0], 0.8);
+  EXPECT_TRUE(trial->run_for(1h, [&] { return !trial->state(1).pods.empty(); }));
 }
 
 TEST_F(Sharing, APoolWhosePodsFitOnlyOneByOneDoesNotWinItsBudgetBack) {

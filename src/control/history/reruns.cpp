@@ -34,7 +34,7 @@ Ending ending_of(Verdict verdict) {
     case Verdict::not_failed:
       return fail("GitHub does not count it as failed");
     case Verdict::failed_by_itself:
-      return fail("one of its steps had failed before the node was known to be down");
+      return fail("one of its steps has failed, and not while the node fell silent");
     case Verdict::at_limit:
       break;
   }
@@ -67,6 +67,9 @@ void Reruns::consider(const history::Record& record) {
     return;
   seen_.push_back(record.runner);
   if (seen_.size() > 2 * capacity) seen_.pop_front();
+  if (fate->role != "runner" && !fate->since)
+    return wiring_.on_news(record.runner,
+                           "It was not re-run: that node still answered, so a step may have failed by itself");
   if (waiting_.size() >= capacity)
     return wiring_.on_news(record.runner, formatted("It was not re-run: {} other jobs waited for that", capacity));
   waiting_.push_back(

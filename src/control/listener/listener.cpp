@@ -18,6 +18,8 @@ constexpr Duration acceptance_time = 1s;
 constexpr Duration withdrawal_time = 1s;
 /// After that a poll opens with the offer that the status already has.
 constexpr Duration announcement_time = 2s;
+/// Meanwhile polls bring news as usual.
+constexpr Duration announcement_pause = 10s;
 
 Problem describe(const github::Error& error) {
   switch (error.kind) {
@@ -158,19 +160,34 @@ int Listener::highest_offer() const {
   return std::max(wiring_.book->state().polls.live_total(net::now()), announced_);
 }
 
+void Listener::note_lapsed_offers() {
+  on_record_ = std::min(on_record_, highest_offer());
+}
+
 /// A new process knows the old one's polls only from the status, and would give their part of a shared limit to others.
-net::Task<int> Listener::announce(int total) {
-  announced_ = total;
-  const bool is_stored = co_await net::within(announcement_time, wiring_.keeping.save());
-  announced_ = 0;
-  co_return is_stored ? total : highest_offer();
+net::Task<plan::Offer> Listener::announce_offer() {
+  note_lapsed_offers();
+  if (!wiring_.book->state().grant.cap) co_return offer();
+  if (offer().total > on_record_ && net::now() >= next_announcement_) {
+    announced_ = offer().total;
+    const bool is_stored = co_await net::within(announcement_time, wiring_.keeping.save());
+    if (is_stored) on_record_ = announced_;
+    if (!is_stored) next_announcement_ = net::now() + announcement_pause;
+    announced_ = 0;
+  }
+  co_return plan::Offer{.total = std::min(offer().total, on_record_), .backed = std::min(offer().backed, on_record_)};
+}
+
+End Listener::end_of(const std::optional<Polled>& result) const {
+  if (!result) return End::abandoned;
+  if (!*result) return End::failed;
+  if (!**result) return End::expired;
+  return has_call_failed_ || (**result)->id == last_message_ ? End::old_message : End::message;
 }
 
 net::Task<std::optional<Listener::Polled>> Listener::poll() {
   plan::Polls& polls = wiring_.book->polls();
-  const bool must_announce = wiring_.book->state().grant.cap && offer().total > highest_offer();
-  const int most = must_announce ? co_await announce(offer().total) : offer().total;
-  const plan::Offer made{.total = std::min(offer().total, most), .backed = std::min(offer().backed, most)};
+  const plan::Offer made = co_await announce_offer();
   const Time opened = net::now();
   const int exposure = polls.exposure(opened);
   polls.open(made, opened);
@@ -186,7 +203,7 @@ net::Task<std::optional<Listener::Polled>> Listener::poll() {
     const Time may_restart_at = restarted_at_ + plan::Polls::restart_spacing;
     if (recalls) wait = std::max(may_restart_at, next_recall_) - net::now();
     if (checked_aim_ != aims_ || (wiring_.restart_polls && offer().replaces(advertised_)))
-      wait = may_restart_at - net::now();
+      wait = std::max(may_restart_at, offer().total > advertised_ ? next_announcement_ : Time()) - net::now();
     if (wait && *wait <= 0s) break;
     if (problem_ && verified_) {
       if (net::now() - opened >= acceptance_time) set_problem(std::nullopt);
@@ -204,9 +221,9 @@ net::Task<std::optional<Listener::Polled>> Listener::poll() {
                   format_duration(std::chrono::ceil<std::chrono::seconds>(polls.lifetime()))));
   }
   if (!result || !*result) doubted_.notify();
-  const End unanswered = result ? End::failed : End::abandoned;
-  const End with_message = has_call_failed_ ? End::old_message : End::message;
-  polls.end(!result || !*result ? unanswered : (**result ? with_message : End::expired), net::now());
+  // The end of a poll can bring an earlier offer back into force.
+  note_lapsed_offers();
+  polls.end(end_of(result), net::now());
   // A message brings a decision of its own.
   if (!result || !*result || !**result) wiring_.on_change();
   co_return result;

@@ -46,8 +46,11 @@ class Listener {
   net::Task<github::Answer<>> advance();
   net::Task<github::Answer<>> open_session();
   net::Task<github::Answer<>> refresh_session();
-  /// Has an offer written to the status, and gives the highest that is known to be there.
-  net::Task<int> announce(int total);
+  /// The status follows the offers down.
+  void note_lapsed_offers();
+  /// The offer for the next poll. Under a cap it is no more than the status is known to have.
+  net::Task<plan::Offer> announce_offer();
+  [[nodiscard]] plan::Polls::End end_of(const std::optional<Polled>& result) const;
   /// Nothing if the poll was abandoned for a new offer.
   net::Task<std::optional<Polled>> poll();
   net::Task<> receive(std::optional<Polled>* result);
@@ -90,7 +93,10 @@ class Listener {
   github::PollLimit poll_limit_;
   plan::Offer offer_;
   int advertised_ = 0;
+  /// The offer that is being written to the status, and the highest that is sure to be there.
   int announced_ = 0;
+  int on_record_ = 0;
+  Time next_announcement_;
   Time restarted_at_;
   Time next_recall_;
   std::optional<Problem> problem_;

@@ -28,15 +28,18 @@ net::Task<> StatusWriter::run() {
   net::Backoff backoff(200ms, 10s);
   // Most changes come in flurries, and some undo themselves.
   Duration pause = 100ms;
+  // A write that has failed may have taken effect.
+  bool is_unsure = false;
   while (stored_touches_ < touches_) {
     if (urgent_touches_ > stored_touches_) pause = 0s;
     co_await hurried_.wait(pause);
     const std::uint64_t reflected = touches_;
     Json status = source_(written_);
-    if (status != written_) {
+    if (status != written_ || is_unsure) {
       const Json patch{{"metadata", JsonObject{{"uid", uid_}}}, {"status", status}};
       const auto answer = co_await client_->merge_patch(path_ + "/status", patch);
-      if (!answer && !answer.error().not_found()) {
+      is_unsure = !answer && !answer.error().not_found();
+      if (is_unsure) {
         log::warning("cannot write the status", {{"object", path_}, {"error", answer.error().message}});
         co_await net::sleep(backoff.next());
         continue;

@@ -4,7 +4,7 @@
 
 namespace berth::control {
 
-/// Writes a pool's status when it differs from the last one written, at most once a second.
+/// Writes a pool's status when it differs from the last one written, at most once a second unless it is flushed.
 class StatusWriter {
  public:
   static constexpr Duration spacing = 1s;

@@ -75,7 +75,13 @@ class Recorder {
     std::optional<Time> ended_at;
     std::optional<Time> gone_at;
     /// The node of its workflow pod may be removed later, and then tells no time.
-    std::optional<Time> workflow_node_down_since;
+    std::optional<Time> workflow_node_silent_since;
+  };
+
+  struct HookPod {
+    std::string runner;
+    /// Set for a step's.
+    std::string step_node;
   };
 
   struct Job {
@@ -94,8 +100,8 @@ class Recorder {
   void place(Record& facts, std::string_view role, const Name& node, const model::Resources& requests) const;
   [[nodiscard]] Holding holding_on(const Name& node, const model::Resources& requests) const;
   [[nodiscard]] bool is_down(const std::string& name) const;
-  /// Unset while it is up.
-  [[nodiscard]] std::optional<Time> down_since(const std::string& name, Time now) const;
+  /// Unset while the node is there and its kubelet answers.
+  [[nodiscard]] std::optional<Time> silent_since(const std::string& name, Time now) const;
   [[nodiscard]] Mishap mishap_of(const model::Pod& pod) const;
   void check_node(Runner& runner, Time now);
   void look_for_lost_nodes(const std::string& name, Time now);
@@ -114,8 +120,8 @@ class Recorder {
   std::unordered_map<std::string, Runner> runners_;
   /// By GitHub's ID.
   std::unordered_map<std::string, Job> jobs_;
-  /// The runner of each workflow or step pod.
-  std::unordered_map<std::string, std::string> hook_pods_;
+  /// Workflow and step pods, by name.
+  std::unordered_map<std::string, HookPod> hook_pods_;
   bool is_any_waiting_ = true;
   std::set<std::string> touched_;
   std::vector<Record> settled_;

@@ -68,10 +68,11 @@ bool Recorder::is_down(const std::string& name) const {
   return !name.empty() && (node == nodes_->end() || !node->second.ready);
 }
 
-std::optional<Time> Recorder::down_since(const std::string& name, Time now) const {
+std::optional<Time> Recorder::silent_since(const std::string& name, Time now) const {
   if (!is_down(name)) return std::nullopt;
   const auto node = nodes_->find(name);
-  return node == nodes_->end() ? now : std::min(now, node->second.down_since.value_or(now));
+  return node == nodes_->end() ? now
+                               : node->second.silent_since.transform([&](Time since) { return std::min(since, now); });
 }
 
 Mishap Recorder::mishap_of(const model::Pod& pod) const {
@@ -139,7 +140,7 @@ void Recorder::observe_runner(const model::Pod& pod, bool is_listed, Time now) {
 void Recorder::observe_hook_pod(const model::Pod& pod, bool is_listed, Time now) {
   Runner* runner = find_runner(pod.runner);
   if (runner == nullptr) return;
-  hook_pods_[pod.key.name] = pod.runner;
+  hook_pods_[pod.key.name] = {pod.runner, pod.role == Role::step && !pod.finished() ? pod.node : Name()};
   note_start(pod.runner, now, now);
   if (pod.role == Role::workflow && !pod.node.empty()) {
     place(runner->facts, "workflow", pod.node, pod.requests);
@@ -151,13 +152,19 @@ void Recorder::observe_hook_pod(const model::Pod& pod, bool is_listed, Time now)
     if (runner->mishap && runner->mishap->cause == Cause::image && runner->mishap->pod == pod.key.name.text())
       runner->mishap.reset();
   }
-  if (Mishap mishap = mishap_of(pod); mishap.cause != Cause::none) note_mishap(pod.runner, std::move(mishap), now);
+  Mishap mishap = mishap_of(pod);
+  if (mishap.cause == Cause::node_lost) mishap.since = silent_since(pod.node, now).value_or(now);
+  if (mishap.cause != Cause::none) note_mishap(pod.runner, std::move(mishap), now);
   update_job(*runner);
 }
 
 void Recorder::forget_pod(const std::string& name, Time now) {
   idle_.set(name, {}, now);
-  hook_pods_.erase(name);
+  // The hooks delete a step's pod as soon as they give it up.
+  const auto hook_pod = hook_pods_.extract(name);
+  if (const auto since = hook_pod ? silent_since(hook_pod.mapped().step_node, now) : std::nullopt)
+    note_mishap(hook_pod.mapped().runner, {.cause = Cause::node_lost, .role = "step", .pod = name, .since = since},
+                now);
   Runner* runner = find_runner(name);
   if (runner == nullptr) return;
   runner->gone_at = now;
@@ -188,7 +195,7 @@ void Recorder::note_spent(const std::string& name) {
 
 void Recorder::note_use(const std::string& pod, const std::string& container, const model::Resources& use) {
   const auto hook_pod = hook_pods_.find(pod);
-  Runner* runner = find_runner(hook_pod != hook_pods_.end() ? hook_pod->second : pod);
+  Runner* runner = find_runner(hook_pod != hook_pods_.end() ? hook_pod->second.runner : pod);
   if (runner == nullptr || !runner->is_used) return;
   const auto record = std::ranges::find(runner->facts.pods, pod, &PodRecord::name);
   if (record != runner->facts.pods.end()) record->peaks[container].raise_to(use);
@@ -208,11 +215,12 @@ bool Recorder::may_blame(const Runner& runner, const Mishap& mishap) {
 /// A job may go on although its node does not answer, so this ends nothing.
 void Recorder::check_node(Runner& runner, Time now) {
   const PodRecord* workflow = runner.facts.pod("workflow");
-  const std::optional<Time> since = workflow != nullptr ? down_since(workflow->node, now) : std::nullopt;
-  if (!since || !runner.workflow_node_down_since) runner.workflow_node_down_since = since;
+  const std::optional<Time> since = workflow != nullptr ? silent_since(workflow->node, now) : std::nullopt;
+  if (!since || !runner.workflow_node_silent_since) runner.workflow_node_silent_since = since;
   const PodRecord* pod = runner.ended_at ? nullptr : runner.facts.pod("runner");
   if (pod == nullptr || is_down(pod->node) == runner.facts.silent_at.has_value()) return;
-  runner.facts.silent_at = down_since(pod->node, now);
+  runner.facts.silent_at =
+      runner.facts.silent_at ? std::nullopt : std::optional(silent_since(pod->node, now).value_or(now));
   runner.facts.seen_at = now;
   update_job(runner);
 }
@@ -233,11 +241,8 @@ void Recorder::note_mishap(const std::string& name, Mishap mishap, Time now) {
   if (!may_blame(*runner, mishap)) return;
   if (mishap.cause == Cause::node_lost && mishap.role == "runner")
     runner->ended_at = runner->facts.silent_at.value_or(runner->ended_at.value_or(now));
-  if (mishap.cause == Cause::node_lost && mishap.role != "runner") {
-    const PodRecord* pod = runner->facts.pod(mishap.role);
-    mishap.since = mishap.role == "workflow" ? runner->workflow_node_down_since : std::nullopt;
-    if (!mishap.since) mishap.since = pod != nullptr ? down_since(pod->node, now).value_or(now) : now;
-  }
+  if (mishap.cause == Cause::node_lost && mishap.role == "workflow" && runner->workflow_node_silent_since)
+    mishap.since = runner->workflow_node_silent_since;
   runner->mishap = std::move(mishap);
   runner->is_used ? update_job(*runner) : tell_waiting_jobs(*runner->mishap);
 }
@@ -259,8 +264,9 @@ void Recorder::look_for_lost_nodes(const std::string& name, Time now) {
   if (runner == nullptr || runner->ended_at) return;
   const auto lost = std::ranges::find_if(runner->facts.pods,
                                          [&](const PodRecord& pod) { return !pod.name.empty() && is_down(pod.node); });
-  if (lost != runner->facts.pods.end())
-    note_mishap(name, {.cause = Cause::node_lost, .role = lost->role, .pod = lost->name}, now);
+  if (lost == runner->facts.pods.end()) return;
+  const std::optional<Time> since = lost->role == "runner" ? std::nullopt : silent_since(lost->node, now);
+  note_mishap(name, {.cause = Cause::node_lost, .role = lost->role, .pod = lost->name, .since = since}, now);
 }
 
 Recorder::Runner* Recorder::find_runner(const std::string& name) {

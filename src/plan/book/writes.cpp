@@ -10,12 +10,8 @@ namespace {
 using model::Role;
 using Stage = Writes::Stage;
 
-Duration doubled(Duration first, int failures, Duration longest) {
-  return std::min(longest, first * (std::int64_t{1} << std::clamp(failures - 1, 0, 16)));
-}
-
 void back_off(Writes& writes, Time now) {
-  writes.retry_at = now + doubled(500ms, ++writes.failures, 30s);
+  writes.retry_at = now + write_back_off.after(++writes.failures);
 }
 
 void note_nomination(Writes& writes, const Name& node, Time now) {
@@ -64,7 +60,7 @@ void Book::commit(const Plan& plan, Time now) {
                             runner->writes.retired_for = action.fate.reason();
                             // The back-off begins when GitHub has answered, and no successor is to start before.
                             if (action.fate.verdict() == Verdict::failed_to_start && !runner->is_hard_to_retire())
-                              state_.starts.retry_at = std::max(state_.starts.retry_at, now + 1s);
+                              state_.starts.retry_at = std::max(state_.starts.retry_at, now + start_back_off.first);
                           },
                           [&](const Mark& action) { begin(action, now); },
                           [&](const Steer& action) { begin_write(action.pod)->writes.stage = Stage::ungating; },
@@ -314,7 +310,7 @@ void Book::note_failed_start(Time runner_since, Failure failure, Time now) {
   starts.count =
       std::max(starts.count + 1, reason_of(failure) == Reason::runner_outdated ? failures_to_stop_offering : 0);
   starts.at = now;
-  starts.retry_at = now + doubled(1s, starts.count, 80s);
+  starts.retry_at = now + start_back_off.after(starts.count);
   starts.last = std::move(failure);
 }
 
@@ -323,7 +319,7 @@ void Book::note_failed_reservation(PodRefused refusal, Time now) {
   if (now < setback.retry_at) return;
   ++setback.count;
   setback.at = now;
-  setback.retry_at = now + doubled(500ms, setback.count, 15s);
+  setback.retry_at = now + reservation_back_off.after(setback.count);
   setback.last = std::move(refusal);
 }
 

@@ -109,7 +109,8 @@ void Allocator::note_claim(const PoolState& pool) {
       unregistered * member.scope->pools > member.scope->registrations.free_at(pool.memory.served.at);
   if (caps_.is_in_force || pool.grant.cap || claim.lacks_quota || may_lack_registrations)
     caps_.ask(caps_.ran_at + cap_spacing);
-  if ((nodes_.is_in_force || claim.shortage || is_newcomer) && members_.size() > 1)
+  if ((nodes_.is_in_force || claim.shortage || is_newcomer) &&
+      (members_.size() > 1 || (claim.shortage && claim.halves > 0)))
     nodes_.ask(nodes_.ran_at + nodes_spacing());
 }
 

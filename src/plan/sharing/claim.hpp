@@ -53,6 +53,8 @@ struct Claim {
   /// Unset if it could not take another job anyway.
   std::optional<Sight> sight;
   std::optional<Shortage> shortage;
+  /// When it last had no slot although it had waited for long enough that a node could have been ordered.
+  std::optional<Time> waited_in_vain_at;
   bool lacks_quota = false;
 
   bool operator==(const Claim&) const = default;

@@ -71,7 +71,7 @@ const Slot* furthest_half(const Contender& pool) {
   if (pool.shape->layout != model::SlotShape::Layout::two_nodes || pool.claim().halves == 0) return nullptr;
   const Slot* furthest = nullptr;
   for (const Slot* slot : pool.state->active) {
-    if (slot->runner() == nullptr && !has_all_room(*slot, *pool.shape) &&
+    if (slot->runner() == nullptr && slot->shape == pool.shape->id && !has_all_room(*slot, *pool.shape) &&
         parts_with_room(*slot) > (furthest != nullptr ? parts_with_room(*furthest) : 0))
       furthest = slot;
   }
@@ -191,7 +191,8 @@ class Search {
       const auto option = option_on(*node, pool, need, request);
       if (option && has_refuge(pool, part.tenant->pod.role, *node, request)) {
         Clearing& clearing = take(*option, *node, pool, need);
-        clearing.in_the_way = std::move(in_the_way);
+        // They go last, so that the beacon is bound before their replacements are made.
+        if (option->victims.empty()) clearing.in_the_way = std::move(in_the_way);
         clearing.clear_since.reset();
         clearing.has_beacon |= beaconed_.insert(node->name).second;
         return;

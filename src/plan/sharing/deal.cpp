@@ -17,7 +17,8 @@ struct Standing {
   bool is_beyond_guarantee = false;
   int negated_priority = 0;
   double share = 0;
-  /// Among those that have nothing yet.
+  /// These two are among those that have nothing yet.
+  bool is_in_vain = false;
   double served = 0;
   /// So that a tie moves no room.
   bool lacks_it = false;
@@ -132,6 +133,7 @@ class Dealer {
   [[nodiscard]] Standing standing(std::size_t index, double share, double served, int weight) const {
     const Bid& bid = bids_[index];
     return {.share = share == 0 ? 0 : (share + (bid.size / 2)) / weight,
+            .is_in_vain = bid.is_in_vain,
             .served = share == 0 ? served / weight : 0,
             .lacks_it = bid.pool->claim().held <= hands_[index].slots(),
             .index = index};
@@ -143,8 +145,8 @@ class Dealer {
       const Bid& bid = bids_[index];
       const int slots = hands_[index].slots();
       Standing own = standing(index, slots * bid.size, bid.served * bid.size, share_of(index).weight);
-      own.is_beyond_guarantee = party.budget != nullptr && slots >= share_of(index).guaranteed;
-      own.negated_priority = -share_of(index).priority;
+      own.is_beyond_guarantee = party.budget != nullptr && (bid.is_in_vain || slots >= share_of(index).guaranteed);
+      own.negated_priority = -(bid.is_in_vain ? std::min(0, share_of(index).priority) : share_of(index).priority);
       return own;
     };
     const Standing next = std::ranges::min(party.playing | std::views::transform(within_party));
@@ -197,7 +199,7 @@ Time next_look(const Contender& pool, double size, int lookers, Duration last_wa
   const bool has_source = pool.state->has_source();
   if (sight.kind == Sight::Kind::filled && !has_source) return sight.since;
   // The next look may cost more than the last.
-  constexpr double margin = 1.05;
+  constexpr double margin = 1.02;
   const std::chrono::duration<double> cost = (look_time + last_waste) * margin;
   const auto pause = std::clamp<std::chrono::duration<double>>(cost * ((size * lookers / look_budget) - 1),
                                                                has_source ? reported_look_pause : shortest_look_pause,

@@ -31,6 +31,8 @@ struct Bid {
   double size = 1;
   /// False if no node could hold its slot, which would then be of no use for now.
   bool fits = true;
+  /// Nor has a node come for it, so it has no rank, and all others get a first slot before it.
+  bool is_in_vain = false;
 
   /// How far each round is to take it.
   int fixed = 0;

@@ -64,8 +64,7 @@ bool launch_on_trial(Draft& draft, const SlotView& slot) {
 
 /// Only where nobody else has a use for the room.
 bool reuse_if_undisputed(Draft& draft, SlotView& slot) {
-  return draft.crew.missing() > 0 && !slot.is_outgoing && !slot.is_misplaced && !is_squatted(draft, slot) &&
-         launch(draft, slot);
+  return draft.crew.missing() > 0 && is_undisputed(draft, slot) && launch(draft, slot);
 }
 
 bool hand_over_if_offered(Draft& draft, SlotView& slot) {

@@ -73,6 +73,8 @@ bool swap(Draft& draft, Successors successors, Why why);
 bool make_way_for(Draft& draft, const Tracked& guest, const Slot& slot);
 /// Whether other placeholders sit in the slot's vacant room.
 bool is_squatted(Draft& draft, const SlotView& slot);
+/// Its room is where the pool wants it, and no other pool has or is to get it.
+bool is_undisputed(Draft& draft, const SlotView& slot);
 bool is_due(Draft& draft, const Tracked& placeholder);
 /// The room of a job's other pods, as its runner is to record it. Lost room has no node.
 std::vector<model::Room> rooms_of(const Slot& slot, const model::SlotShape& shape);

@@ -137,13 +137,16 @@ bool restore(Draft& draft, SlotView& slot) {
   return was_cut_short && std::get<Spent>(slot.state).vacant_since && fill_vacancies(draft, slot);
 }
 
+bool is_undisputed(Draft& draft, const SlotView& slot) {
+  return !slot.is_outgoing && !slot.is_misplaced && !is_squatted(draft, slot);
+}
+
 bool may_stay(Draft& draft, const SlotView& slot) {
   const auto is_wanted_by_others = [&](const PartView& view) {
     const model::Node* node = draft.node(view.part->node());
     return node == nullptr || draft.ledger.is_contested(*node, *view.part);
   };
-  return !slot.is_outgoing && !slot.is_misplaced && !is_squatted(draft, slot) &&
-         std::ranges::none_of(slot.parts, is_wanted_by_others);
+  return is_undisputed(draft, slot) && std::ranges::none_of(slot.parts, is_wanted_by_others);
 }
 
 bool release_if_disputed(Draft& draft, SlotView& slot) {

@@ -164,7 +164,7 @@ bool is_being_split(const SlotView& slot) {
 bool is_near_its_end(Draft& draft, const Tracked& placeholder, int divisor) {
   const Duration lifetime = placeholder.pod.lifetime;
   if (lifetime == 0s || !placeholder.at.started) return false;
-  return draft.reached(*placeholder.at.started + lifetime - std::max<Duration>(lifetime / divisor, 700ms));
+  return draft.reached(*placeholder.at.started + lifetime - std::max<Duration>(lifetime / divisor, least_renewal_time));
 }
 
 }  // namespace

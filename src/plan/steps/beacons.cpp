@@ -30,8 +30,9 @@ void make_way(Draft& draft, const Clearing& clearing) {
   for (const Name& name : clearing.in_the_way) {
     const Tracked* pod = draft.pod(name);
     // The grant may be a second old.
-    if (pod != nullptr && pod->alive() && pod->slot->runner() == nullptr && !has_all_room(*pod->slot, *draft.shape))
-      draft.release(*pod, Why::gave_way);
+    const bool is_half = pod != nullptr && pod->alive() && pod->slot->runner() == nullptr &&
+                         pod->slot->shape == draft.shape->id && !has_all_room(*pod->slot, *draft.shape);
+    if (is_half && draft.release(*pod, Why::gave_way)) draft.plan.memory.next_refill_at = draft.now + scheduler_turn;
   }
 }
 

@@ -119,6 +119,13 @@ void state_claim(Draft& draft) {
   if (claim.want > 0 && claim.working == 0) claim.starved_since = before.starved_since.value_or(draft.now);
   claim.sight = find_sight(draft, claim.want);
   claim.shortage = find_shortage(draft);
+  // To the minute, so that the claim does not change with every decision.
+  const bool is_in_vain =
+      claim.shortage &&
+      draft.now >= claim.shortage->since + draft.placement(claim.shortage->role).scale_up_delay + node_order_wait;
+  if (claim.held == 0)
+    claim.waited_in_vain_at =
+        is_in_vain ? std::chrono::floor<std::chrono::minutes>(draft.now) : before.waited_in_vain_at;
   claim.lacks_quota = draft.quota_shortage.has_value();
 }
 

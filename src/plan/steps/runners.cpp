@@ -210,7 +210,7 @@ void question_busy(Draft& draft, const Crew& crew, int busy) {
   auto& since = draft.plan.memory.busy_surplus_since;
   const bool is_in_doubt = draft.state.statistics ? busy > crew.jobs : busy > 0 && draft.state.settings.closed;
   if (!draft.has_lasted(since, is_in_doubt, draft.spec.lifecycle.linger_timeout)) return;
-  since = draft.now + 1min;
+  since = draft.now + questioning_pause;
   for (const Tracked* runner : crew.runners) {
     if (runner->has_job()) retire(draft, *runner, {Fate::Kind::outlived_job});
   }

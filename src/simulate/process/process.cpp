@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "control/report/status_writer.hpp"
+#include "net/retry.hpp"
 #include "simulate/process/model_service.hpp"
 
 namespace berth::simulate {
@@ -131,6 +132,9 @@ void Process::hear(std::size_t pool, const model::JobNews& news) {
 
 net::Task<> Process::save_status(std::size_t pool) {
   if (const Duration trip = world_->travel_time(); trip > 0s) co_await net::sleep(trip);
+  for (net::Backoff backoff(200ms, 10s);
+       world_->dice.chance(std::max(world_->mishaps.failed_call, world_->mishaps.failed_status));)
+    co_await net::sleep(backoff.next());
   Pool& it = pools_[pool];
   it.record->scale_set = it.equipment.scale_set;
   it.record->live_offer = it.listener.highest_offer();
