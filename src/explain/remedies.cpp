@@ -91,7 +91,11 @@ constexpr auto remedies = std::to_array<Remedy>({
     {"ClearingNode", "Wait for those jobs to end; none is evicted. More nodes would spare the wait."},
     {"AwaitingLook", "Give the pool a source of demand, such as demand.poll, and it learns of a job at once."},
     {"HeldByWorkers", "Add nodes, or give that WorkerPool fewer replicas. No worker is evicted."},
-    {"AtBudget", "Have that Budget's spec.max raised. `kubectl get budgets -o yaml` shows its use, and who waits."},
+    {"AtBudget",
+     "Have that Budget's spec.max raised. `kubectl get budgets -o yaml` shows its use, and who waits. Pending slots "
+     "count, so `berth explain` on a pool that is named may show that no node fits it."},
+    {"NoNodeFound",
+     "Add a node that fits the pool's pods, or lower their requests. A higher limit alone would start no job."},
     {"RegistrationLimit",
      "Wait: jobs stay queued at GitHub until their runners can be registered. Each repository and organisation has a "
      "limit of its own; if yours is higher, set --registration-limit."},

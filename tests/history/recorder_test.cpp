@@ -155,6 +155,15 @@ TEST_F(Recording, ANodeIsSilentFromWhenItSaysAndNotFromWhenThatIsSeen) {
   EXPECT_EQ(record().silent_at, now + 48s);
 }
 
+TEST_F(Recording, AJobThatIsLostBeforeAnyReviewStillEndsWhenItsNodeFellSilent) {
+  start_job();
+  nodes["a"].ready = false;
+  nodes["a"].silent_since = now + 3s;
+  now += 10min;
+  hear(Kind::completed, "failed");
+  EXPECT_EQ(record().ran(), 3s);
+}
+
 TEST_F(Recording, TheLossOfAWorkflowPodsNodeKeepsItsTimeAfterThatNodeHasGone) {
   start_job();
   nodes["b"] = {.name = "b"};

@@ -153,6 +153,7 @@ TEST_F(Sharing, APoolForWhichNoNodeCameGivesUpEvenTheLastSlotOfItsBudgetAndTries
   start();
   run_until(5min);
   EXPECT_GT(mean_jobs(20min)[0], 0.8);
+  EXPECT_THAT(granted(1), AllOf(HasSubstr("NoNodeFound"), HasSubstr("Budget red")));
   EXPECT_TRUE(trial->run_for(1h, [&] { return !trial->state(1).pods.empty(); }));
 }
 

@@ -87,6 +87,8 @@ std::string JobReach::how_to_move(const model::Key& pool, const std::string& spa
   std::erase_if(moved, [&](const auto& entry) {
     return entry.first.space != space || model::secret_namespace(*entry.second, entry.first) != space;
   });
+  // Its spec has been edited since, perhaps by those very commands.
+  if (!moved.contains(pool)) return "move them to another namespace";
   return "move them with: " + manifest::SecretMove(std::move(moved), space, own_namespace_).commands();
 }
 

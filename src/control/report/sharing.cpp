@@ -46,7 +46,14 @@ class Story {
     auto by_nodes = is_held_by_nodes(state_) ? wait_for_nodes(*portion) : std::nullopt;
     // A higher cap would not help a pool that cannot fill this one.
     const bool is_below_cap = claim_.shortage && state_.grant.cap && claim_.held < state_.grant.cap->slots;
-    return is_below_cap ? by_nodes : wait_for_cap().or_else([&] { return by_nodes; });
+    if (is_below_cap) return by_nodes;
+    const std::optional<Problem> by_cap = wait_for_cap();
+    const auto& tried_at = claim_.waited_in_vain_at;
+    if (by_cap && tried_at && standing_.now < *tried_at + plan::node_retry_pause) {
+      return Problem{"NoNodeFound",
+                     formatted("the pool's last placeholder found no node, and now {}", by_cap->message)};
+    }
+    return by_cap ? by_cap : by_nodes;
   }
 
  private:

@@ -87,6 +87,7 @@ void Recorder::inherit(const Record& record, Time now) {
   if (runner == nullptr) return;
   note_start(job->second.record.runner, record.started_at.value_or(now), now);
   runner->job = record.job;
+  if (record.silent_at && !runner->facts.silent_at) runner->facts.silent_at = record.silent_at;
   update_job(*runner);
 }
 

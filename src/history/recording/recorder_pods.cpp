@@ -236,6 +236,8 @@ bool Recorder::note_still_busy(const std::string& name, Time now) {
 void Recorder::note_mishap(const std::string& name, Mishap mishap, Time now) {
   Runner* runner = find_runner(name);
   if (runner == nullptr) return;
+  // The node may have fallen silent since the last review, or before this process began.
+  if (mishap.cause == Cause::node_lost && mishap.role == "runner") check_node(*runner, now);
   // A node that has restarted reports its containers as failed.
   if (runner->facts.silent_at && mishap.cause == Cause::crashed) mishap.cause = Cause::node_lost;
   if (!may_blame(*runner, mishap)) return;
