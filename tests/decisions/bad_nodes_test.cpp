@@ -157,6 +157,18 @@ TEST(BadNodes, SoDoesOneThatAQuotaAllowsNoOtherSlot) {
   EXPECT_THAT(scene.after(10s), Contains(HasSubstr("runner on a")).Times(1));
 }
 
+TEST(BadNodes, ATakenJobWithNoOtherRoomGetsASlotWhoseWorkflowRoomAloneIsThere) {
+  Scene scene("{containerMode: kubernetes-novolume, maxRunners: 1, reserve: {spare: 1}}");
+  scene.add_node({.name = "b"});
+  scene.hear(1, 0);
+  crash_a_runner(scene, "r1");
+  scene.add({.name = "s1", .node = "b", .slot = "s1"});
+  scene.add({.name = "w1", .role = Role::workflow_placeholder, .slot = "s1"});
+  scene.settle();
+  ASSERT_THAT(scene.last.shunned, ElementsAre("a"));
+  EXPECT_THAT(scene.after(5s), Contains(HasSubstr("runner on b")).Times(1));
+}
+
 TEST(BadNodes, SlotsThereDoNotKeepATakenJobFromRoomThatAnotherHasLeft) {
   Scene scene;
   scene.add_node({.name = "b"}, "{cpu: 1, memory: 64Gi, pods: 110}");

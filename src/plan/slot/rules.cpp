@@ -52,6 +52,7 @@ constexpr std::array job_rules{
     Rule{in<Secured>,                      hand_over_if_offered,     to_runner},
     Rule{in<Secured>,                      hand_over_for_taken_job,  to_runner},
     Rule{in<Spent>,                        hand_over_for_taken_job,  to_runner},
+    Rule{in<Sentry>,                       hand_over_for_stranded_job, to_runner},
     Rule{in<Sentry>,                       dismiss_sentry,           Released()},
     Rule{in<Sentry, Secured>,              try_node_again},
     Rule{in<Spent>,                        restore,                  to_placeholder},

@@ -39,6 +39,7 @@ bool launch_on_trial(Draft& draft, const SlotView& slot);
 // sentry.cpp
 /// At most one for each node.
 List<const Slot*> choose_sentries(Draft& draft);
+bool hand_over_for_stranded_job(Draft& draft, SlotView& slot);
 bool try_node_again(Draft& draft, SlotView& slot);
 
 // stock.cpp

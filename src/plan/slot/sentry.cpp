@@ -59,6 +59,14 @@ List<const Slot*> choose_sentries(Draft& draft) {
   return chosen;
 }
 
+/// Only its other pods would go to the node that it marks, and their placeholders run there.
+bool hand_over_for_stranded_job(Draft& draft, SlotView& slot) {
+  const auto is_sound = [&](const PartView& part) {
+    return part.grade == Grade::held && part.placeholder != nullptr && !lacks_volumes(draft, *part.placeholder);
+  };
+  return has_stranded_job(draft) && std::ranges::all_of(slot.parts, is_sound) && hand_over_for_taken_job(draft, slot);
+}
+
 /// Where runners have failed, only a runner can show that they start again. No job is taken for it, but one that is
 /// taken and has no other room is better off with any slot there than with none.
 bool try_node_again(Draft& draft, SlotView& slot) {
