@@ -413,6 +413,16 @@ TEST(TwoPods, AStepThatCameAndWentUnseenLeavesItsRoomToTheNext) {
   EXPECT_EQ(scene.promises(), 1);
 }
 
+TEST(TwoPods, AWorkflowPodThatCameAndWentUnseenLeavesItsRoomToTheNextJob) {
+  Scene scene(apart);
+  take_a_job(scene);
+  add_gated(scene, "r1-workflow", Role::workflow);
+  ASSERT_THAT(scene.settle(), Contains("ungate r1-workflow on b"));
+  scene.finish("r1");
+  scene.remove("r1-workflow");
+  EXPECT_EQ(scene.fleet->ledger().promises_on("b"), 1);
+}
+
 TEST(TwoPods, AWorkflowPodWithoutRoomGetsThatOfTheSteps) {
   Scene scene(with_steps);
   scene.add({.name = "r1", .role = Role::runner, .serves = "job"});

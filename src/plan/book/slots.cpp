@@ -83,11 +83,11 @@ Cast cast(const Slot& slot, std::size_t index) {
   return part;
 }
 
-/// A runner that goes before it is bound says nothing against its room, unless that is why it goes. A short step may
+/// A runner that goes before it is bound says nothing against its room, unless that is why it goes. A hook's pod may
 /// have been bound and have ended unseen.
 bool leaves_promise_standing(const Tracked& heir) {
   const std::optional<Reason>& reason = heir.writes.retired_for;
-  return (heir.pod.role == Role::runner || heir.pod.role == Role::step) && heir.pod.node.empty() &&
+  return !heir.is_placeholder() && heir.pod.role != Role::worker && heir.pod.node.empty() &&
          !(reason && may_be_its_room(*reason));
 }
 
