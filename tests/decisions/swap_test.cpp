@@ -385,6 +385,21 @@ TEST(Promises, APlaceholderThatIsPreemptedKeepsItsRoomOnlyIfARunnerMayHaveDoneTh
   }
 }
 
+TEST(Promises, OneThatIsLostDoesNotGetTheRoomOfALaterSwap) {
+  Scene scene("maxRunners: 1");
+  scene.add_slots(1);
+  scene.crowd(7);
+  scene.settle();
+  scene.configure("{}", "rival");
+  scene.add({.name = "late", .role = Role::runner, .node = "", .pool = "rival"});
+  scene.change("late", [](model::Pod& pod) { pod.pinned_to = "a"; });
+  scene.after(1s);
+  scene.now += 1s;
+  scene.hear(1, 0);
+  ASSERT_THAT(scene.decide().actions, testing::SizeIs(1));
+  EXPECT_EQ(scene.decide().counts.without_room, 0);
+}
+
 TEST(Promises, ARunnerOnItsWayComesBeforeRoomThatOnlyARecordVouchesFor) {
   Scene scene(two_pods);
   scene.configure("{}", "rival");

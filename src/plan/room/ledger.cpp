@@ -12,12 +12,14 @@ bool is_for_job(const Part& part) {
   return part.heir() != nullptr && part.heir()->has_job_priority();
 }
 
-/// As the scheduler would choose. It knows nothing of room that only a runner's record vouches for.
-std::tuple<bool, bool, bool, Time> precedence_of(const Ledger::Promised& promised) {
+/// As the scheduler would choose. It knows nothing of room that only a runner's record vouches for. One that is lost
+/// does not get the room of a like one's swap.
+std::tuple<bool, bool, bool, bool, Time> precedence_of(const Ledger::Promised& promised) {
   const Tracked* heir = promised.part->heir();
   const bool is_on_its_way = heir != nullptr && (heir->is_successor() || !heir->pod.nominated_to.empty());
   const Promise& promise = *promised.part->promise;
-  return {!is_for_job(*promised.part), heir == nullptr, promise.is_recovered && !is_on_its_way, promise.since};
+  return {!is_for_job(*promised.part), heir == nullptr, promise.is_lost, promise.is_recovered && !is_on_its_way,
+          promise.since};
 }
 
 }  // namespace
