@@ -34,7 +34,7 @@ std::vector<Sample> join_samples(std::span<const Reading> legs) {
   return joined;
 }
 
-void add(Tally& sum, const Tally& more) {
+void add_to(Tally& sum, const Tally& more) {
   sum.total += more.total;
   sum.completed += more.completed;
   sum.stranded += more.stranded;
@@ -74,10 +74,10 @@ Replay sum_up(const Scenario& scenario, std::span<const Reading> legs) {
     Tally& tally = result.pools.emplace_back();
     std::vector<Duration> waits;
     for (const Reading& leg : legs) {
-      add(tally, leg.pools[pool].tally);
+      add_to(tally, leg.pools[pool].tally);
       waits.append_range(leg.pools[pool].waits);
     }
-    add(result.all, tally);
+    add_to(result.all, tally);
     tally.queue = summarise(waits);
     all_waits.append_range(waits);
   }
