@@ -114,7 +114,7 @@ std::string Record::run_url() const {
 }
 
 const PodRecord* Record::pod(std::string_view role) const {
-  const auto found = std::ranges::find(pods, role, &PodRecord::role);
+  const auto found = std::ranges::find_if(pods, [&](const PodRecord& each) { return each.role == role; });
   return found == pods.end() ? nullptr : &*found;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/json.hpp"
+#include "base/name.hpp"
 #include "base/time.hpp"
 #include "model/resources.hpp"
 #include "model/verdicts.hpp"
@@ -25,7 +26,7 @@ std::vector<std::string> outcome_names();
 /// Room on a kind of node.
 struct Holding {
   /// Those of the node's labels that prices may go by, as "a=b,c=d".
-  std::string node_labels;
+  Name node_labels;
   model::Resources requests;
   /// The largest part that they are of any of the node's resources.
   double node_share = 0;
@@ -36,9 +37,9 @@ struct Holding {
 /// One of a job's pods, or the room that was kept for one.
 struct PodRecord {
   /// "runner", "workflow" or "step".
-  std::string role;
-  std::string name;
-  std::string node;
+  Name role;
+  Name name;
+  Name node;
   Holding holding;
   /// By container.
   std::map<std::string, model::Resources> peaks;
@@ -62,9 +63,9 @@ struct Wait {
 
 struct Mishap {
   Cause cause = Cause::none;
-  std::string role;
-  std::string pod;
-  std::string container;
+  Name role;
+  Name pod;
+  Name container;
   /// In Kubernetes' words.
   std::string detail;
   /// The end of a crashed runner's.

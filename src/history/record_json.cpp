@@ -39,13 +39,6 @@ constexpr auto times = std::to_array<std::pair<std::string_view, std::optional<T
     {"seenAt", &Record::seen_at},
     {"nodeSilentAt", &Record::silent_at},
 });
-constexpr auto mishap_texts = std::to_array<std::pair<std::string_view, std::string Mishap::*>>({
-    {"role", &Mishap::role},
-    {"pod", &Mishap::pod},
-    {"container", &Mishap::container},
-    {"detail", &Mishap::detail},
-    {"log", &Mishap::log},
-});
 
 template <class Enum>
 Enum named(const auto& names, std::string_view name, Enum fallback) {
@@ -67,16 +60,19 @@ Json in_seconds(std::optional<Duration> duration) {
 
 Json with_nulls(const std::optional<Mishap>& mishap) {
   if (!mishap) return {};
-  JsonObject object{{"cause", name_of(mishap->cause)}};
-  for (const auto& [key, text] : mishap_texts) object[key] = or_null((*mishap).*text);
-  object["since"] = mishap->since ? Json(format_precise_time(*mishap->since)) : Json();
-  return object;
+  return JsonObject{{"cause", name_of(mishap->cause)},
+                    {"role", or_null(mishap->role)},
+                    {"pod", or_null(mishap->pod)},
+                    {"container", or_null(mishap->container)},
+                    {"detail", or_null(mishap->detail)},
+                    {"log", or_null(mishap->log)},
+                    {"since", mishap->since ? Json(format_precise_time(*mishap->since)) : Json()}};
 }
 
 Json with_nulls(const PodRecord& pod) {
   JsonObject peaks;
   for (const auto& [container, peak] : pod.peaks) peaks[container] = peak.to_json();
-  return JsonObject{{"role", pod.role},
+  return JsonObject{{"role", pod.role.text()},
                     {"name", or_null(pod.name)},
                     {"node", or_null(pod.node)},
                     {"nodeLabels", or_null(pod.holding.node_labels)},
@@ -118,10 +114,13 @@ void drop_blanks(JsonObject& object) {
 
 std::optional<Mishap> decode_mishap(JsonView object) {
   if (!object) return std::nullopt;
-  Mishap mishap{.cause = named(causes, object["cause"].view(), Cause::none),
+  return Mishap{.cause = named(causes, object["cause"].view(), Cause::none),
+                .role = object["role"].view(),
+                .pod = object["pod"].view(),
+                .container = object["container"].view(),
+                .detail = object["detail"].string(),
+                .log = object["log"].string(),
                 .since = parse_time(object["since"].view())};
-  for (const auto& [key, text] : mishap_texts) mishap.*text = object[key].string();
-  return mishap;
 }
 
 PodRecord decode_pod(JsonView object) {

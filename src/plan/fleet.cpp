@@ -61,7 +61,7 @@ void Fleet::close_book(const model::Key& pool, Time now) {
   books_by_key_.erase(key);
   books_.erase(found);
   for (const model::Pod& pod : pods) {
-    pods_.at(pod.key).book = &book(key);
+    pods_.at(pod.key) = &book(key);
     book(key).observe(pod, true, now);
     note_change(key);
   }
@@ -69,36 +69,26 @@ void Fleet::close_book(const model::Key& pool, Time now) {
 
 void Fleet::observe(const model::Pod& pod, bool adopted, Time now) {
   const bool is_foreign = pod.role == model::Role::foreign;
-  auto [known, is_new] = pods_.try_emplace(pod.key);
-  Book* owner = known->second.book;
-  if (owner != nullptr ? is_foreign || owner->state().key.name != pod.pool : !is_foreign) {
-    if (!is_new) {
-      forget_pod(pod.key, now);
-      known = pods_.try_emplace(pod.key).first;
-    }
-    owner = is_foreign ? nullptr : &book({pod.key.space, pod.pool});
-  }
-  known->second.book = owner;
-  if (is_foreign) {
-    count_foreign(known->second, footprint_of_foreign(pod));
-    if (known->second.footprint.kind == Footprint::Kind::none) pods_.erase(known);
-    return;
-  }
+  const Book* known = book_of(pod.key);
+  if (known != nullptr ? is_foreign || known->state().key.name != pod.pool : !is_foreign) forget_pod(pod.key, now);
+  if (is_foreign) return count_foreign(pod.key, footprint_of_foreign(pod));
+  Book*& owner = pods_[pod.key];
+  if (owner == nullptr) owner = &book({pod.key.space, pod.pool});
   if (pod.role == model::Role::worker) allocator_.note_new_ground();
   owner->observe(pod, adopted, now);
   note_change(*owner);
 }
 
 void Fleet::forget_pod(const model::Key& key, Time now) {
-  const auto found = pods_.extract(key);
-  if (!found) return;
-  Entry& entry = found.mapped();
-  count_foreign(entry, {});
-  if (entry.book == nullptr) return;
-  const Tracked* known = entry.book->state().pod(found.key().name);
+  const auto found = pods_.find(key);
+  if (found == pods_.end()) return count_foreign(key, {});
+  // A copy, as `key` may lie in the book.
+  const auto [gone, owner] = *found;
+  pods_.erase(found);
+  const Tracked* known = owner->state().pod(gone.name);
   if (known != nullptr && known->pod.role == model::Role::worker) allocator_.note_new_ground();
-  entry.book->forget(found.key().name, now);
-  note_change(*entry.book);
+  owner->forget(gone.name, now);
+  note_change(*owner);
 }
 
 void Fleet::pods_listed(const Name& space, Time began, Time now) {
@@ -109,10 +99,13 @@ void Fleet::pods_listed(const Name& space, Time began, Time now) {
   }
 }
 
-void Fleet::count_foreign(Entry& entry, Footprint footprint) {
+void Fleet::count_foreign(const model::Key& pod, Footprint footprint) {
+  if (footprint.kind == Footprint::Kind::none && !foreign_pods_.contains(pod)) return;
   const auto is_bound = [](const Footprint& it) { return it.kind == Footprint::Kind::foreign; };
-  if (footprint != entry.footprint && (is_bound(footprint) || is_bound(entry.footprint))) room_changed();
-  ledger_.replace(entry.footprint, std::move(footprint));
+  Footprint& entered = foreign_pods_[pod];
+  if (footprint != entered && (is_bound(footprint) || is_bound(entered))) room_changed();
+  ledger_.replace(entered, std::move(footprint));
+  if (entered.kind == Footprint::Kind::none) foreign_pods_.erase(pod);
 }
 
 void Fleet::removal_failed(const PodRef& pod, Time now) {

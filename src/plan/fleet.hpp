@@ -42,7 +42,7 @@ class Fleet {
   /// Null unless the cache has shown the pod, as one of Berth's.
   [[nodiscard]] const Book* book_of(const model::Key& pod) const {
     const auto entry = pods_.find(pod);
-    return entry == pods_.end() ? nullptr : entry->second.book;
+    return entry == pods_.end() ? nullptr : entry->second;
   }
   Allocator& allocator() { return allocator_; }
   [[nodiscard]] const Allocator& allocator() const { return allocator_; }
@@ -53,11 +53,6 @@ class Fleet {
   std::span<const Book* const> take_changed();
 
  private:
-  /// The pool that a pod is booked in, or what it is in the ledger if it is not Berth's.
-  struct Entry {
-    Book* book = nullptr;
-    Footprint footprint;
-  };
   /// What a pool's ceiling was last worked out from.
   struct Survey {
     std::shared_ptr<const model::PoolSpec> spec;
@@ -67,7 +62,7 @@ class Fleet {
 
   void note_change(const Book& pool_book);
   void note_change(const model::Key& pool);
-  void count_foreign(Entry& entry, Footprint footprint);
+  void count_foreign(const model::Key& pod, Footprint footprint);
   void room_changed();
   /// Brings the pool's ceiling up to date. Returns when to come back, if that has to wait.
   std::optional<Time> survey(Book& pool_book, Time now);
@@ -94,7 +89,9 @@ class Fleet {
   std::vector<const Book*> clearing_;
   std::map<model::Key, Book> books_;
   boost::unordered_flat_map<model::Key, Book*> books_by_key_;
-  boost::unordered_node_map<model::Key, Entry> pods_;
+  /// The book of each pod of Berth's, and what each other pod is in the ledger.
+  boost::unordered_flat_map<model::Key, Book*> pods_;
+  boost::unordered_node_map<model::Key, Footprint> foreign_pods_;
   Allocator allocator_{&books_, &ledger_};
   /// The pool that is to be woken when the allocator is due, and when.
   const Book* timekeeper_ = nullptr;

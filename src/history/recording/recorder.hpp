@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include <boost/unordered/unordered_flat_map.hpp>
+
 #include "history/recording/idle_meter.hpp"
 #include "history/recording/wait_log.hpp"
 #include "model/jobs.hpp"
@@ -62,9 +64,23 @@ class Recorder {
   IdleMeter& idle() { return idle_; }
 
  private:
+  /// What a runner's pods tell, as in Record.
+  struct Facts {
+    std::optional<Time> bound_at;
+    std::optional<Time> running_at;
+    std::optional<Time> working_at;
+    std::optional<Time> seen_at;
+    std::optional<Time> silent_at;
+    std::vector<PodRecord> pods;
+
+    /// Null if it has none.
+    PodRecord* pod(std::string_view role);
+    [[nodiscard]] std::vector<Holding> holdings() const;
+    [[nodiscard]] Record as_record() const;
+  };
+
   struct Runner {
-    /// What its pods tell: their times, nodes and peaks.
-    Record facts;
+    Facts facts;
     std::optional<Mishap> mishap;
     /// A key of `jobs_`, once it is known.
     std::string job;
@@ -79,9 +95,9 @@ class Recorder {
   };
 
   struct HookPod {
-    std::string runner;
+    Name runner;
     /// Set for a step's.
-    std::string step_node;
+    Name step_node;
   };
 
   struct Job {
@@ -94,10 +110,10 @@ class Recorder {
 
   void hear(const model::JobEvent& event, Time now);
   void note_start(const std::string& name, Time started_at, Time now);
-  void note_binding(Record& facts, const model::Pod& pod, Time bound_at);
+  void note_binding(Facts& facts, const model::Pod& pod, Time bound_at);
   void observe_runner(const model::Pod& pod, bool is_listed, Time now);
   void observe_hook_pod(const model::Pod& pod, bool is_listed, Time now);
-  void place(Record& facts, std::string_view role, const Name& node, const model::Resources& requests) const;
+  void place(Facts& facts, std::string_view role, const Name& node, const model::Resources& requests) const;
   [[nodiscard]] Holding holding_on(const Name& node, const model::Resources& requests) const;
   [[nodiscard]] bool is_down(const std::string& name) const;
   /// Unset while the node is there and its kubelet answers.
@@ -121,7 +137,7 @@ class Recorder {
   /// By GitHub's ID.
   std::unordered_map<std::string, Job> jobs_;
   /// Workflow and step pods, by name.
-  std::unordered_map<std::string, HookPod> hook_pods_;
+  boost::unordered_flat_map<Name, HookPod> hook_pods_;
   bool is_any_waiting_ = true;
   std::set<std::string> touched_;
   std::vector<Record> settled_;

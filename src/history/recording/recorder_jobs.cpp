@@ -94,7 +94,7 @@ void Recorder::inherit(const Record& record, Time now) {
 void Recorder::update_job(const Runner& runner) {
   Job* job = job_of(runner);
   if (job == nullptr) return;
-  Record news = runner.facts;
+  Record news = runner.facts.as_record();
   news.ended_at = runner.ended_at;
   const bool has_died = runner.mishap && runner.mishap->role == "runner" && runner.ended_at;
   if (has_died) news.outcome = Outcome::failed;
@@ -141,7 +141,7 @@ void Recorder::settle(Job& job) {
 
 /// GitHub cuts long lists of events short.
 void Recorder::settle_unnamed(const std::string& name, const Runner& runner) {
-  Record record = runner.facts;
+  Record record = runner.facts.as_record();
   record.runner = name;
   record.ended_at = runner.ended_at;
   record.mishap = runner.mishap;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "base/text.hpp"
 #include "history/recording/recorder.hpp"
@@ -14,24 +15,30 @@ using model::Role;
 /// By then GitHub has taken in the end of a job that ended in good order.
 constexpr Duration report_time = 20s;
 
-std::vector<Holding> holdings_of(const Record& facts) {
-  std::vector<Holding> holdings;
-  holdings.reserve(facts.pods.size());
-  for (const PodRecord& pod : facts.pods) holdings.push_back(pod.holding);
-  return holdings;
-}
-
-PodRecord* find_pod(Record& facts, std::string_view role) {
-  const auto found = std::ranges::find(facts.pods, role, &PodRecord::role);
-  return found == facts.pods.end() ? nullptr : &*found;
-}
-
 /// These say only that the runner has ended, and an image may yet be pulled.
 bool is_vague(Cause cause) {
   return cause == Cause::crashed || cause == Cause::deleted || cause == Cause::image;
 }
 
 }  // namespace
+
+PodRecord* Recorder::Facts::pod(std::string_view role) {
+  const auto found = std::ranges::find_if(pods, [&](const PodRecord& each) { return each.role == role; });
+  return found == pods.end() ? nullptr : &*found;
+}
+
+std::vector<Holding> Recorder::Facts::holdings() const {
+  return pods | std::views::transform(&PodRecord::holding) | std::ranges::to<std::vector>();
+}
+
+Record Recorder::Facts::as_record() const {
+  return {.bound_at = bound_at,
+          .running_at = running_at,
+          .working_at = working_at,
+          .seen_at = seen_at,
+          .silent_at = silent_at,
+          .pods = pods};
+}
 
 Holding Recorder::holding_on(const Name& node_name, const model::Resources& requests) const {
   Holding holding;
@@ -55,10 +62,10 @@ Holding Recorder::holding_on(const Name& node_name, const model::Resources& requ
   return holding;
 }
 
-void Recorder::place(Record& facts, std::string_view role, const Name& node, const model::Resources& requests) const {
-  PodRecord* pod = find_pod(facts, role);
-  if (pod == nullptr) pod = &facts.pods.emplace_back(std::string(role));
-  if (pod->node == node.text()) return;
+void Recorder::place(Facts& facts, std::string_view role, const Name& node, const model::Resources& requests) const {
+  PodRecord* pod = facts.pod(role);
+  if (pod == nullptr) pod = &facts.pods.emplace_back(role);
+  if (pod->node == node) return;
   pod->node = node;
   pod->holding = holding_on(node, requests);
 }
@@ -77,7 +84,7 @@ std::optional<Time> Recorder::silent_since(const std::string& name, Time now) co
 
 Mishap Recorder::mishap_of(const model::Pod& pod) const {
   Mishap mishap{.cause = pod.trouble.cause(),
-                .role = std::string(to_text(pod.role)),
+                .role = to_text(pod.role),
                 .pod = pod.key.name,
                 .container = pod.trouble.container(),
                 .detail = pod.trouble.words};
@@ -101,10 +108,10 @@ bool Recorder::observe(const model::Pod& pod, bool is_listed, Time now) {
   return !had_ended && !pod.terminating && pod.exit_code.value_or(0) != 0;
 }
 
-void Recorder::note_binding(Record& facts, const model::Pod& pod, Time bound_at) {
+void Recorder::note_binding(Facts& facts, const model::Pod& pod, Time bound_at) {
   if (!facts.bound_at) facts.bound_at = bound_at;
   place(facts, "runner", pod.node, pod.requests);
-  find_pod(facts, "runner")->name = pod.key.name;
+  facts.pod("runner")->name = pod.key.name;
   for (std::size_t room = 0; room < pod.rooms.size(); ++room) {
     const auto& [node, requests] = pod.rooms[room];
     // The record keeps the node on which room was lost.
@@ -115,7 +122,7 @@ void Recorder::note_binding(Record& facts, const model::Pod& pod, Time bound_at)
 void Recorder::observe_runner(const model::Pod& pod, bool is_listed, Time now) {
   const std::string& name = pod.key.name;
   Runner& runner = runners_[name];
-  Record& facts = runner.facts;
+  Facts& facts = runner.facts;
   const bool has_ended = pod.finished() || pod.exit_code || pod.terminating;
   const Mishap mishap = mishap_of(pod);
   if (!pod.node.empty()) note_binding(facts, pod, is_listed ? pod.started.value_or(pod.created) : now);
@@ -126,7 +133,7 @@ void Recorder::observe_runner(const model::Pod& pod, bool is_listed, Time now) {
 
   const bool is_idle = !runner.is_used && !runner.ended_at && !has_ended && !pod.node.empty();
   if (is_idle && !runner.idle_since) runner.idle_since = now;
-  idle_.set(name, is_idle ? holdings_of(facts) : std::vector<Holding>(), now);
+  idle_.set(name, is_idle ? facts.holdings() : std::vector<Holding>(), now);
   // What befalls a runner that has ended well is no matter, unless it is why it ended.
   const bool was_done = runner.ended_at && !runner.mishap;
   if (has_ended && !runner.ended_at) runner.ended_at = is_listed ? std::min(pod.exited.value_or(now), now) : now;
@@ -144,12 +151,12 @@ void Recorder::observe_hook_pod(const model::Pod& pod, bool is_listed, Time now)
   note_start(pod.runner, now, now);
   if (pod.role == Role::workflow && !pod.node.empty()) {
     place(runner->facts, "workflow", pod.node, pod.requests);
-    find_pod(runner->facts, "workflow")->name = pod.key.name;
+    runner->facts.pod("workflow")->name = pod.key.name;
   }
   if (pod.phase == model::Phase::running) {
     if (pod.role == Role::workflow && !runner->facts.working_at)
       runner->facts.working_at = is_listed ? pod.started.value_or(now) : now;
-    if (runner->mishap && runner->mishap->cause == Cause::image && runner->mishap->pod == pod.key.name.text())
+    if (runner->mishap && runner->mishap->cause == Cause::image && runner->mishap->pod == pod.key.name)
       runner->mishap.reset();
   }
   Mishap mishap = mishap_of(pod);
@@ -161,10 +168,12 @@ void Recorder::observe_hook_pod(const model::Pod& pod, bool is_listed, Time now)
 void Recorder::forget_pod(const std::string& name, Time now) {
   idle_.set(name, {}, now);
   // The hooks delete a step's pod as soon as they give it up.
-  const auto hook_pod = hook_pods_.extract(name);
-  if (const auto since = hook_pod ? silent_since(hook_pod.mapped().step_node, now) : std::nullopt)
-    note_mishap(hook_pod.mapped().runner, {.cause = Cause::node_lost, .role = "step", .pod = name, .since = since},
-                now);
+  if (const auto hook_pod = hook_pods_.find(name); hook_pod != hook_pods_.end()) {
+    if (const auto since = silent_since(hook_pod->second.step_node, now))
+      note_mishap(hook_pod->second.runner, {.cause = Cause::node_lost, .role = "step", .pod = name, .since = since},
+                  now);
+    hook_pods_.erase(hook_pod);
+  }
   Runner* runner = find_runner(name);
   if (runner == nullptr) return;
   runner->gone_at = now;
@@ -184,7 +193,7 @@ void Recorder::note_start(const std::string& name, Time started_at, Time now) {
   if (!idle_since) return;
   idle_.set(name, {}, now);
   const Duration overlap = runner->ended_at.value_or(now) - std::max(*idle_since, started_at);
-  idle_.charge(holdings_of(runner->facts), -std::max<Duration>(overlap, 0s));
+  idle_.charge(runner->facts.holdings(), -std::max<Duration>(overlap, 0s));
 }
 
 void Recorder::note_spent(const std::string& name) {
@@ -195,9 +204,9 @@ void Recorder::note_spent(const std::string& name) {
 
 void Recorder::note_use(const std::string& pod, const std::string& container, const model::Resources& use) {
   const auto hook_pod = hook_pods_.find(pod);
-  Runner* runner = find_runner(hook_pod != hook_pods_.end() ? hook_pod->second.runner : pod);
+  Runner* runner = find_runner(hook_pod != hook_pods_.end() ? hook_pod->second.runner.text() : pod);
   if (runner == nullptr || !runner->is_used) return;
-  const auto record = std::ranges::find(runner->facts.pods, pod, &PodRecord::name);
+  const auto record = std::ranges::find(runner->facts.pods, Name(pod), &PodRecord::name);
   if (record != runner->facts.pods.end()) record->peaks[container].raise_to(use);
 }
 
