@@ -35,17 +35,16 @@ void count_slots(Draft& draft) {
   Counts& counts = draft.plan.counts;
   counts.wanted = draft.target.wanted();
   const auto has_no_pod = [&](const SlotView& slot) {
-    const auto* swapping = std::get_if<Swapping>(&slot.state);
-    return swapping != nullptr && !swapping->is_for_runner && !slot.is_outgoing && awaits_successor(draft, slot);
+    return slot.is_swapping_to_placeholders() && !slot.is_outgoing && awaits_successor(draft, slot);
   };
-  counts.reserved = stock.secured - static_cast<int>(std::ranges::count_if(draft.slots, has_no_pod));
+  counts.reserved = stock.secured - count_of(draft.slots, has_no_pod);
   counts.pending = stock.pending;
   counts.starting_runners += crew.launched;
   counts.desired_runners = crew.desired;
   const auto is_lost = [](const SlotView& slot) {
     return slot.runner != nullptr && slot.runner->has_job() && !slot.has_room && slot.runner->has_died();
   };
-  const int live_jobs = crew.jobs - static_cast<int>(std::ranges::count_if(draft.slots, is_lost));
+  const int live_jobs = crew.jobs - count_of(draft.slots, is_lost);
   counts.without_room = std::max(0, live_jobs - stock.holders - stock.usable() - stock.vacant - stock.emptying);
   counts.spare = draft.limits.spare;
   counts.min_runners = draft.limits.min_runners;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <optional>
@@ -222,6 +223,10 @@ inline const model::PodShape& side_of(const model::SlotShape& shape, model::Role
 
 inline int count_of(const auto& range) {
   return static_cast<int>(range.size());
+}
+
+int count_of(auto&& range, auto is_counted) {
+  return static_cast<int>(std::ranges::count_if(range, is_counted));
 }
 
 }  // namespace berth::plan

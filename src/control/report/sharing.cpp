@@ -48,8 +48,7 @@ class Story {
     const bool is_below_cap = claim_.shortage && state_.grant.cap && claim_.held < state_.grant.cap->slots;
     if (is_below_cap) return by_nodes;
     const std::optional<Problem> by_cap = wait_for_cap();
-    const auto& tried_at = claim_.waited_in_vain_at;
-    if (by_cap && tried_at && standing_.now < *tried_at + plan::node_retry_pause) {
+    if (by_cap && claim_.has_lately_waited_in_vain(standing_.now)) {
       return Problem{"NoNodeFound",
                      formatted("the pool's last placeholder found no node, and now {}", by_cap->message)};
     }

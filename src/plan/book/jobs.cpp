@@ -38,7 +38,7 @@ int arrivals_in(const model::JobNews& news) {
 /// Jobs that have started and whose end GitHub has not reported.
 int jobs_under_way(const PoolState& state) {
   const auto has_job = [](const Tracked& it) { return it.has_job() && !it.work.end && !it.work.stray; };
-  return state.steady_jobs + static_cast<int>(std::ranges::count_if(pods_of(state.active), has_job));
+  return state.steady_jobs + count_of(pods_of(state.active), has_job);
 }
 
 /// A message may carry the statistics of the one before. They would still count the jobs that it reports as ended, and

@@ -155,7 +155,7 @@ QuotaUse quota_use(const Slot& slot, const PoolState& pool) {
   }
   if (!is_in_use) return use;
   const auto is_of_hooks = [](const Tracked* pod) { return !pod->is_placeholder() && pod->part != Slot::for_runner; };
-  use.awaited = std::max(0, shape->workflow_pods - static_cast<int>(std::ranges::count_if(slot.pods, is_of_hooks)));
+  use.awaited = std::max(0, shape->workflow_pods - count_of(slot.pods, is_of_hooks));
   return use;
 }
 

@@ -92,7 +92,7 @@ void Allocator::admit(const PoolState& pool) {
     return entry.second.alive() &&
            (entry.second.pod.role == model::Role::runner || entry.second.pod.role == model::Role::worker);
   };
-  const auto running = static_cast<int>(std::ranges::count_if(pool.pods, is_working));
+  const auto running = count_of(pool.pods, is_working);
   books_->at(pool.key).set_grant({.cap = Cap{.name = (*capped)->name, .slots = running}});
 }
 
@@ -109,8 +109,7 @@ void Allocator::note_claim(const PoolState& pool) {
       unregistered * member.scope->pools > member.scope->registrations.free_at(pool.memory.served.at);
   if (caps_.is_in_force || pool.grant.cap || claim.lacks_quota || may_lack_registrations)
     caps_.ask(caps_.ran_at + cap_spacing);
-  if ((nodes_.is_in_force || claim.shortage || is_newcomer) &&
-      (members_.size() > 1 || (claim.shortage && claim.halves > 0)))
+  if ((nodes_.is_in_force || claim.shortage || is_newcomer) && (members_.size() > 1 || claim.may_be_wedged()))
     nodes_.ask(nodes_.ran_at + nodes_spacing());
 }
 

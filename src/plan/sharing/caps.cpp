@@ -50,7 +50,7 @@ Bid bid_within_limits(const Contender& pool, const Stake& stake, bool fits, Time
   bid.fits = claim.held > 0 || (fits && !waits_in_vain);
   const auto& portion = pool.state->grant.portion;
   if (waits_in_vain) bid.want = std::min(bid.want, std::max(claim.held + 1, portion ? portion->due : 0));
-  bid.is_in_vain = !fits && claim.waited_in_vain_at && now < *claim.waited_in_vain_at + node_retry_pause;
+  bid.is_in_vain = !fits && claim.has_lately_waited_in_vain(now);
   if (bid.is_in_vain) bid.turn_since.reset();
   return bid;
 }

@@ -7,6 +7,10 @@
 
 namespace berth::plan {
 
+bool Claim::has_lately_waited_in_vain(Time now) const {
+  return waited_in_vain_at && now < *waited_in_vain_at + node_retry_pause;
+}
+
 Served Served::until(Time now, int current) const {
   const double kept = std::exp2(-std::chrono::duration<double>(now - at) / served_half_life);
   return {(jobs * kept) + (current * (1 - kept)), now};

@@ -57,6 +57,9 @@ struct Claim {
   std::optional<Time> waited_in_vain_at;
   bool lacks_quota = false;
 
+  /// Its own halves may be what keeps it from room, even with no other pool there.
+  [[nodiscard]] bool may_be_wedged() const { return shortage && halves > 0; }
+  [[nodiscard]] bool has_lately_waited_in_vain(Time now) const;
   bool operator==(const Claim&) const = default;
 };
 

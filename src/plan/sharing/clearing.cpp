@@ -58,7 +58,7 @@ bool has_room_for(const Slot& slot, model::Role role) {
 }
 
 int parts_with_room(const Slot& slot) {
-  return static_cast<int>(std::ranges::count_if(slot.parts, &Part::has_own_room));
+  return count_of(slot.parts, &Part::has_own_room);
 }
 
 bool is_of_other_kind(const Part& part, model::Role role) {
@@ -71,8 +71,7 @@ const Slot* furthest_half(const Contender& pool) {
   if (pool.shape->layout != model::SlotShape::Layout::two_nodes || pool.claim().halves == 0) return nullptr;
   const Slot* furthest = nullptr;
   for (const Slot* slot : pool.state->active) {
-    if (slot->runner() == nullptr && slot->shape == pool.shape->id && !has_all_room(*slot, *pool.shape) &&
-        parts_with_room(*slot) > (furthest != nullptr ? parts_with_room(*furthest) : 0))
+    if (is_half(*slot, *pool.shape) && parts_with_room(*slot) > (furthest != nullptr ? parts_with_room(*furthest) : 0))
       furthest = slot;
   }
   return furthest;
@@ -157,11 +156,15 @@ class Search {
            !std::ranges::contains(portions_[pool].futile, node.name, &std::pair<Name, Time>::first);
   }
 
+  /// The whole slots that the pool still holds beyond those that were dealt to it before the request.
+  [[nodiscard]] int slots_to_give(std::size_t pool, const Request& request) const {
+    return pools_[pool].claim().held - given_[pool].slots - hands_[pool].slots_before(request.rank);
+  }
+
   [[nodiscard]] std::vector<const PoolState*> givers_of_jobs(std::size_t claimant, const Request& request) const {
     std::vector<const PoolState*> givers;
     for (std::size_t pool = 0; pool < pools_.size() && request.reach == Kind::job; ++pool) {
-      if (pool != claimant && pools_[pool].claim().held - given_[pool].slots > hands_[pool].slots_before(request.rank))
-        givers.push_back(pools_[pool].state);
+      if (pool != claimant && slots_to_give(pool, request) > 0) givers.push_back(pools_[pool].state);
     }
     return givers;
   }
@@ -221,23 +224,18 @@ class Search {
   /// `chosen` are about to be given too.
   [[nodiscard]] bool may_give(const Occupant& occupant, std::span<const Occupant* const> chosen, std::size_t claimant,
                               const Request& request) const {
-    const bool is_half = occupant.kind == Kind::half;
-    const auto is_alike = [&](const Occupant* other) {
-      return other->pool == occupant.pool && (other->kind == Kind::half) == is_half;
-    };
+    const bool is_whole = occupant.kind != Kind::half;
+    const int alike = count_of(chosen, [&](const Occupant* other) {
+      return other->pool == occupant.pool && (other->kind != Kind::half) == is_whole;
+    });
     const Claim& claim = pools_[occupant.pool].claim();
-    const Given& given = given_[occupant.pool];
-    const int left = (is_half ? claim.halves - given.halves : claim.held - given.slots) -
-                     static_cast<int>(std::ranges::count_if(chosen, is_alike));
-    if (occupant.pool == claimant) {
-      // Placeholders of one kind can fill the nodes that their partners need.
-      return is_half && !has_room_for(*occupant.slot, claim.shortage->role) && left > 1;
-    }
+    const int left = claim.halves - given_[occupant.pool].halves - alike;
+    // Placeholders of one kind can fill the nodes that their partners need.
+    if (occupant.pool == claimant) return !is_whole && !has_room_for(*occupant.slot, claim.shortage->role) && left > 1;
     if (occupant.kind > request.reach) return false;
-    if (is_half && !turf_->ground(occupant.pool).fits) return left > 0;
-    const int kept = hands_[occupant.pool].slots_before(request.rank);
-    if (!is_half) return left > kept;
-    const int kept_halves = std::max(claim.owed, kept - claim.held);
+    if (is_whole) return slots_to_give(occupant.pool, request) > alike;
+    if (!turf_->ground(occupant.pool).fits) return left > 0;
+    const int kept_halves = std::max(claim.owed, hands_[occupant.pool].slots_before(request.rank) - claim.held);
     return left > kept_halves && !is_among_furthest_on(occupant, kept_halves);
   }
 

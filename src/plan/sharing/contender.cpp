@@ -9,6 +9,10 @@ bool has_all_room(const Slot& slot, const model::SlotShape& shape) {
                              &Part::has_own_room);
 }
 
+bool is_half(const Slot& slot, const model::SlotShape& shape) {
+  return slot.runner() == nullptr && slot.shape == shape.id && !has_all_room(slot, shape);
+}
+
 model::Resources excess_of_old_slots(const PoolState& state, const model::SlotShape& shape) {
   model::Resources excess;
   const model::Resources current = budget_charge(shape);

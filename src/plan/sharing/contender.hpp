@@ -25,5 +25,7 @@ model::Resources excess_of_old_slots(const PoolState& state, const model::SlotSh
 
 /// Whether each of the slot's pods has a place on some node, running or not.
 bool has_all_room(const Slot& slot, const model::SlotShape& shape);
+/// Whether it is a slot of that shape which has no runner, and lacks some of its room.
+bool is_half(const Slot& slot, const model::SlotShape& shape);
 
 }  // namespace berth::plan

@@ -103,10 +103,9 @@ std::vector<std::optional<Portion>> share_nodes(std::span<const Contender> pools
   std::map<std::size_t, int> lookers;
   for (std::size_t pool = 0; pool < pools.size(); ++pool) {
     lookers[turf.ground(pool).zone] += is_looker(pools[pool]) ? 1 : 0;
-    // With no rival, its own halves may still be in its way.
     const Claim& claim = pools[pool].claim();
-    const bool may_be_wedged = claim.shortage && claim.halves > 0 && now >= claim.shortage->since + slow_bind_patience;
-    if (rivals[pool].empty() && !may_be_wedged) continue;
+    const bool is_wedged = claim.may_be_wedged() && now >= claim.shortage->since + slow_bind_patience;
+    if (rivals[pool].empty() && !is_wedged) continue;
     zones.insert(turf.ground(pool).zone);
     for (const std::size_t rival : rivals[pool]) zones.insert(turf.ground(rival).zone);
   }

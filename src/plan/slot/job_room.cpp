@@ -136,8 +136,7 @@ bool is_mislabelled(const SlotView& slot) {
 
 /// A placeholder names its slot and its runner. One that serves no job must not hold its node.
 bool label_placeholders(Draft& draft, SlotView& slot) {
-  const auto* swapping = std::get_if<Swapping>(&slot.state);
-  const bool has_new_runner = swapping != nullptr && swapping->is_for_runner && slot.runner == nullptr;
+  const bool has_new_runner = slot.is_swapping_to_runner() && slot.runner == nullptr;
   if (has_new_runner || slot.is<Spent>()) return false;
   for (const PartView& part : slot.parts) {
     const Tracked* placeholder = part.placeholder;

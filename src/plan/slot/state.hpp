@@ -84,6 +84,8 @@ struct SlotView {
   [[nodiscard]] bool is() const {
     return std::holds_alternative<State>(state);
   }
+  [[nodiscard]] bool is_swapping_to_runner() const { return is<Swapping>() && std::get<Swapping>(state).is_for_runner; }
+  [[nodiscard]] bool is_swapping_to_placeholders() const { return is<Swapping>() && !is_swapping_to_runner(); }
   [[nodiscard]] bool is_on_one_node() const {
     return shape != nullptr && shape->layout == model::SlotShape::Layout::one_node;
   }

@@ -41,11 +41,6 @@ bool release(Draft& draft, const SlotView& slot, Why why) {
   return true;
 }
 
-bool is_spare(const SlotView& slot) {
-  const auto* swapping = std::get_if<Swapping>(&slot.state);
-  return swapping == nullptr || !swapping->is_for_runner;
-}
-
 /// A newcomer that a new process takes for a squatter may have been on offer.
 bool may_back_an_offer(Draft& draft, const SlotView& slot) {
   const auto is_bound = [](const PartView& part) { return part.grade < Grade::wanting; };
@@ -201,12 +196,12 @@ bool release_if_unwanted(Draft& draft, SlotView& slot) {
 }
 
 bool release_if_outgoing(Draft& draft, SlotView& slot) {
-  return slot.is_outgoing && is_spare(slot) && is_uncommitted(draft, slot) &&
+  return slot.is_outgoing && !slot.is_swapping_to_runner() && is_uncommitted(draft, slot) &&
          release(draft, slot, slot.shape == draft.shape ? Why::reclaimed : Why::outdated);
 }
 
 bool release_if_cold(Draft& draft, SlotView& slot) {
-  return !slot.is_outgoing && is_spare(slot) && draft.stock.secured > draft.target.keep &&
+  return !slot.is_outgoing && !slot.is_swapping_to_runner() && draft.stock.secured > draft.target.keep &&
          is_uncommitted(draft, slot) && release(draft, slot, Why::excess);
 }
 

@@ -256,8 +256,7 @@ bool is_due(Draft& draft, const Tracked& placeholder) {
 }
 
 bool renew(Draft& draft, SlotView& slot) {
-  const auto* swapping = std::get_if<Swapping>(&slot.state);
-  if (slot.shape == nullptr || (swapping != nullptr && swapping->is_for_runner)) return false;
+  if (slot.shape == nullptr || slot.is_swapping_to_runner()) return false;
   Successors successors;
   Why why = Why::renewed;
   for (std::size_t index = 0; index < slot.parts.size(); ++index) {

@@ -30,9 +30,8 @@ void make_way(Draft& draft, const Clearing& clearing) {
   for (const Name& name : clearing.in_the_way) {
     const Tracked* pod = draft.pod(name);
     // The grant may be a second old.
-    const bool is_half = pod != nullptr && pod->alive() && pod->slot->runner() == nullptr &&
-                         pod->slot->shape == draft.shape->id && !has_all_room(*pod->slot, *draft.shape);
-    if (is_half && draft.release(*pod, Why::gave_way)) draft.plan.memory.next_refill_at = draft.now + scheduler_turn;
+    if (pod != nullptr && pod->alive() && is_half(*pod->slot, *draft.shape) && draft.release(*pod, Why::gave_way))
+      draft.plan.memory.next_refill_at = draft.now + scheduler_turn;
   }
 }
 

@@ -94,7 +94,7 @@ void count_room(const Draft& draft, Claim& claim) {
     const auto* reserve = std::get_if<Reserve>(&action);
     return reserve != nullptr && reserve->pod.slot == reserve->pod.name;
   };
-  claim.committed += static_cast<int>(std::ranges::count_if(draft.plan.actions, starts_slot));
+  claim.committed += count_of(draft.plan.actions, starts_slot);
   const int offered =
       std::max({committed_room(draft), draft.plan.offer.total, draft.state.polls.live_total(draft.now)});
   claim.committed = std::max(claim.committed, offered + count_of(draft.crew.on_trial));
@@ -111,7 +111,7 @@ void state_claim(Draft& draft) {
   const Crew& crew = draft.crew;
   count_room(draft, claim);
   claim.working = std::min(crew.jobs, draft.spec.workers ? claim.held : crew.size() + crew.launched);
-  claim.registered = crew.steady + static_cast<int>(std::ranges::count_if(crew.runners, &Tracked::registered));
+  claim.registered = crew.steady + count_of(crew.runners, &Tracked::registered);
   claim.owed = draft.spec.workers ? 0 : draft.plan.counts.without_room;
   claim.want = draft.plan.failing ? std::min(draft.limits.ceiling, claim.working + 1) : draft.target.want;
   claim.wish = std::max(claim.want, draft.target.wish);

@@ -58,7 +58,7 @@ int affordable_window(Draft& draft, Probe& probe) {
   const auto is_placed = [](const SlotView& slot) {
     return slot.is<Pending>() && slot.parts.back().grade < Grade::squatting;
   };
-  const int placed = draft.stock.secured + static_cast<int>(std::ranges::count_if(draft.slots, is_placed));
+  const int placed = draft.stock.secured + count_of(draft.slots, is_placed);
   return std::min(probe.window,
                   std::max(bought, placed + (last.shortage ? 0 : slots_in_free_room(draft, probe.window))));
 }
@@ -94,9 +94,7 @@ void withhold(Draft& draft) {
   }
   for (const SlotView& slot : draft.slots) {
     if (!slot.has_room || !draft.yields(*slot.slot)) continue;
-    const auto* swapping = std::get_if<Swapping>(&slot.state);
-    const bool is_holder = slot.is<Starting>() || slot.is<Busy>() || (swapping != nullptr && swapping->is_for_runner);
-    draft.target.withheld += is_holder ? 1 : 0;
+    draft.target.withheld += slot.is<Starting>() || slot.is<Busy>() || slot.is_swapping_to_runner() ? 1 : 0;
     draft.target.withheld_spent += slot.is<Spent>() ? 1 : 0;
   }
 }

@@ -20,11 +20,9 @@ Backing find_backing(Draft& draft) {
   int holders = stock.holders;
   int spent = stock.emptying + stock.vacant;
   for (const SlotView& slot : draft.slots) {
-    const auto* swapping = std::get_if<Swapping>(&slot.state);
-    const bool is_for_runner = slot.is<Starting>() || (swapping != nullptr && swapping->is_for_runner);
     if (slot.has_room && awaits_successor(draft, slot)) {
-      holders -= is_for_runner ? 1 : 0;
-      ready -= !is_for_runner && swapping != nullptr && !slot.is_outgoing ? 1 : 0;
+      holders -= slot.is<Starting>() || slot.is_swapping_to_runner() ? 1 : 0;
+      ready -= slot.is_swapping_to_placeholders() && !slot.is_outgoing ? 1 : 0;
       spent -= slot.is<Spent>() ? 1 : 0;
     }
     const bool is_spare = slot.is<Secured>();

@@ -55,7 +55,7 @@ int returning_slots(Draft& draft) {
     if (runner == nullptr) return spent->vacant_since.has_value();
     return runner->work.end && !draft.reached(runner->work.end->at + wind_down_patience);
   };
-  return std::max(0, static_cast<int>(std::ranges::count_if(draft.slots, returns)) - draft.crew.missing());
+  return std::max(0, count_of(draft.slots, returns) - draft.crew.missing());
 }
 
 /// A token bucket that holds one second's worth.

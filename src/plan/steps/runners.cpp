@@ -340,7 +340,7 @@ void tend_runners(Draft& draft) {
     if (runner.pod.role == Role::runner) muster(draft, runner, crew);
   }
 
-  const int busy = crew.steady + static_cast<int>(std::ranges::count_if(crew.runners, &Tracked::has_job));
+  const int busy = crew.steady + count_of(crew.runners, &Tracked::has_job);
   crew.jobs = crew.strays + count_jobs(draft, crew, busy - crew.strays);
   crew.waiting = std::max(0, crew.jobs - busy);
   if (draft.state.statistics)
