@@ -29,6 +29,16 @@ RunJob decode_job(JsonView job) {
   return decoded;
 }
 
+std::string_view pool_of(std::string_view runner) {
+  return runner.substr(0, runner.rfind("-runner-"));
+}
+
+/// Where steps run in pods of their own, a loss shows as a failed step. Nothing tells whether another pool's do.
+bool may_have_been_lost(const RunJob& job, const Loss& loss) {
+  return !job.failed_step || loss.has_step_pods ||
+         (job.runner.contains("-runner-") && pool_of(job.runner) != pool_of(loss.runner));
+}
+
 bool was_cut_off(const RunJob::Step& step, const Loss& loss) {
   return loss.of_steps_since && step.from <= *loss.of_steps_since + rounding &&
          *loss.of_steps_since <= step.to + rounding;
@@ -75,8 +85,7 @@ RerunVerdict judge_rerun(const std::vector<RunJob>& jobs, const Loss& loss, int 
     if (job.name != lost->name) continue;
     const bool is_same = job.started_at == lost->started_at && (job.runner == runner || job.runner.empty());
     if (is_same && job.attempt == attempts && job.conclusion == "failure") latest = &job;
-    if (!is_same && job.attempt < lost->attempt && job.conclusion == "failure" &&
-        (!job.failed_step || loss.has_step_pods))
+    if (!is_same && job.attempt < lost->attempt && job.conclusion == "failure" && may_have_been_lost(job, loss))
       earlier_losses.insert(job.started_at);
   }
   if (latest == nullptr) return {already_done};

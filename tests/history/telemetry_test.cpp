@@ -158,6 +158,12 @@ TEST(Reruns, OnlyALostJobIsRerunAndOnlyUpToTheLimit) {
   jobs.push_back(job(7, 2, "c", "r7", monday + 1h));
   EXPECT_EQ(judge_rerun(jobs, {"r7"}, 1).job, 7);
   EXPECT_EQ(judge_rerun(jobs, {.runner = "r7", .has_step_pods = true}, 1).kind, at_limit);
+
+  jobs[2].runner = "plain-runner-bcdfg";
+  jobs.back().runner = "plain-runner-hjklm";
+  EXPECT_EQ(judge_rerun(jobs, {"plain-runner-hjklm"}, 1).job, 7);
+  jobs[2].runner = "hooks-runner-bcdfg";
+  EXPECT_EQ(judge_rerun(jobs, {"plain-runner-hjklm"}, 1).kind, at_limit) << "that pool may hide a loss in a step";
 }
 
 }  // namespace
