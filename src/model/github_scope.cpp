@@ -50,6 +50,10 @@ std::string GitHubScope::identity() const {
   return lowercase(formatted("{}/{}", without_www(host), path_of(*this)));
 }
 
+bool GitHubScope::shares_host(const GitHubScope& other) const {
+  return without_www(host) == without_www(other.host);
+}
+
 bool GitHubScope::covers(const GitHubScope& job) const {
   const auto same = [](std::string_view mine, std::string_view theirs) {
     return mine.empty() || lowercase(mine) == lowercase(theirs);

@@ -18,7 +18,8 @@ struct GitHubScope {
   [[nodiscard]] std::string url() const;
   /// Equal for any two spellings of one scope.
   [[nodiscard]] std::string identity() const;
-  /// Whether a job of this repository could be given to runners of this scope.
+  [[nodiscard]] bool shares_host(const GitHubScope& other) const;
+  /// Whether a job of this repository, on the same host, could be given to runners of this scope.
   [[nodiscard]] bool covers(const GitHubScope& job) const;
 
   bool operator==(const GitHubScope&) const = default;

@@ -86,10 +86,11 @@ class Webhook : public testing::Test {
   }
 
   int deliver(std::string_view action, int id, std::string_view labels = R"("linux")", std::string_view key = "key",
-              std::string_view owner = "acme") {
+              std::string_view owner = "acme", std::string_view host = "github.test") {
     const std::string body = formatted(
-        R"({{"action": "{}", "workflow_job": {{"id": {}, "labels": [{}]}}, "repository": {{"owner": {{"login": "{}"}}}}}})",
-        action, id, labels, owner);
+        R"({{"action": "{0}", "workflow_job": {{"id": {1}, "labels": [{2}]}},
+             "repository": {{"owner": {{"login": "{3}"}}, "html_url": "https://{4}/{3}/widgets"}}}})",
+        action, id, labels, owner, host);
     const net::Headers headers{{"x-github-event", "workflow_job"},
                                {"x-hub-signature-256", "sha256=" + to_hex(net::hmac_sha256(key, body))}};
     return webhook.receive({.method = "POST", .headers = headers, .body = body}, Time(1h)).status;
@@ -132,6 +133,16 @@ TEST_F(Webhook, ADeliveryCountsOnlyForPoolsWhoseSecretSignedIt) {
   EXPECT_EQ(deliver("queued", 1, R"("linux")", "other"), 200);
   EXPECT_EQ(deliver("queued", 1, "oops"), 400);
   EXPECT_EQ(queued("linux"), 0);
+}
+
+TEST_F(Webhook, TwoGitHubsThatShareASecretKeepTheirJobsApart) {
+  join("cloud", "github: {labels: [any]}");
+  join("server", "github: {url: 'https://git.corp.test/acme', labels: [any]}");
+  deliver("queued", 1, R"("any")", "key", "acme", "git.corp.test");
+  deliver("queued", 2, R"("any")", "key", "acme", "git.corp.test");
+  deliver("queued", 1, R"("any")");
+  EXPECT_THAT((std::vector{queued("cloud"), queued("server")}), ElementsAre(1, 2));
+  EXPECT_EQ(deliver("queued", 3, R"("any")", "key", "acme", "alias.test"), 202) << "a pool may use another name";
 }
 
 TEST(Schedules, FollowTheLocalClockAcrossMidnightAndDaylightSaving) {

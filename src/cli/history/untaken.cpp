@@ -27,7 +27,7 @@ bool may_serve(const ReportedPool& pool, const history::Reference& job) {
   const model::GitHubScope& scope = pool.spec.github.scope;
   const auto wanted = model::parse_github_scope(formatted("{}://{}/{}", scope.scheme, job.host, job.repository));
   // A URL does not say which enterprise its organisation is in.
-  return wanted && scope.host == wanted->host && (!scope.enterprise.empty() || scope.covers(*wanted));
+  return wanted && scope.shares_host(*wanted) && (!scope.enterprise.empty() || scope.covers(*wanted));
 }
 
 net::Task<> ask_github(kube::Client* client, const std::vector<ReportedPool>* pools, history::Reference job,

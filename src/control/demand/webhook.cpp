@@ -20,6 +20,16 @@ model::GitHubScope scope_of(JsonView payload) {
           .repository = repository["name"].string()};
 }
 
+/// Two GitHubs may share a secret and an organisation's name. A pool may also reach its own under another name, so
+/// without any pool of that host, all stay.
+void keep_those_of_host(std::vector<plan::Candidate>& pools, JsonView payload) {
+  const auto repository = model::parse_github_scope(payload["repository"]["html_url"].view());
+  const auto is_elsewhere = [&](const plan::Candidate& pool) {
+    return !pool.spec->github.scope.shares_host(*repository);
+  };
+  if (repository && !std::ranges::all_of(pools, is_elsewhere)) std::erase_if(pools, is_elsewhere);
+}
+
 }  // namespace
 
 void JobWebhook::leave(const model::Key& pool) {
@@ -43,7 +53,7 @@ std::vector<plan::Candidate> JobWebhook::signers_of(const net::ServerRequest& re
 
 net::Response JobWebhook::receive(const net::ServerRequest& request, Time now) {
   if (request.method != "POST") return net::text_response(405, "deliveries are POSTed\n");
-  const std::vector<plan::Candidate> pools = signers_of(request);
+  std::vector<plan::Candidate> pools = signers_of(request);
   if (pools.empty()) return net::text_response(401, "the signature matches no pool's webhook secret\n");
   if (net::value_of(request.headers, "x-github-event") != "workflow_job")
     return net::text_response(200, "ignored: not a workflow_job event\n");
@@ -57,6 +67,7 @@ net::Response JobWebhook::receive(const net::ServerRequest& request, Time now) {
   // A job that waits for approval is not in the queue yet.
   if (action != "queued" && action != "in_progress" && action != "completed")
     return net::text_response(200, "ignored: not queued\n");
+  keep_those_of_host(pools, *payload);
   const plan::Candidate* pool = plan::choose_pool(job["labels"].strings(), scope_of(*payload), pools);
   if (pool == nullptr) return net::text_response(200, "ignored: no pool has the job's labels and scope\n");
 
