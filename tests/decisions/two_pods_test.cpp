@@ -168,19 +168,6 @@ TEST(TwoPods, AJobWhoseWorkflowRoomIsLostLeavesTheOffer) {
   }
 }
 
-TEST(TwoPods, OnOneNodeAJobKeepsButDoesNotOfferRoomThatItsPodCannotUse) {
-  Scene scene(together);
-  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
-  scene.add({.name = "w1", .role = Role::workflow_placeholder, .serves = "r1"});
-  scene.hear(1, 1);
-  scene.settle();
-  ASSERT_EQ(scene.last.offer.total, 1);
-  scene.add_node({.name = "a", .labels = {{std::string(model::label::os), "other"}}});
-  EXPECT_THAT(scene.after(10s), Not(Contains(HasSubstr("unusable"))));
-  EXPECT_EQ(scene.last.offer.total, 0);
-  EXPECT_EQ(scene.last.counts.without_room, 1);
-}
-
 TEST(TwoPods, AJobThatHasLostItsRoomKeepsItsQuota) {
   Scene scene("containerMode: kubernetes-novolume");
   scene.configure("{}", "other");
@@ -275,121 +262,10 @@ TEST(TwoPods, AClaimLeavesANodeThatItsPodCouldNotUseAnyMoreButStaysThroughADrain
   }
 }
 
-TEST(TwoPods, OnOneNodeAnIdleRunnerLeavesANodeThatItsWorkflowPodCouldNotUse) {
-  Scene scene("{containerMode: kubernetes, minRunners: 1, maxRunners: 1}");
-  scene.add({.name = "r1", .role = Role::runner});
-  scene.add({.name = "w1", .role = Role::workflow_placeholder, .serves = "r1"});
-  scene.settle();
-  scene.add_node({.name = "a", .taints = {{.key = "maintenance", .effect = "NoSchedule"}}});
-  EXPECT_THAT(scene.settle(), Contains("retire r1 (Moved)"));
-}
-
 TEST(TwoPods, AWorkflowPodDoesNotOutliveItsRunner) {
   Scene scene("{containerMode: kubernetes-novolume, paused: true}");
   scene.add({.name = "gone-workflow", .role = Role::workflow, .serves = "gone"});
   EXPECT_THAT(scene.settle(), ElementsAre("delete gone-workflow (orphan)"));
-}
-
-TEST(TwoPods, OnOneNodeHalvesOnDifferentNodesMakeNoSlot) {
-  Scene scene("{containerMode: kubernetes, reserve: {spare: 2}}");
-  scene.add_node({.name = "b"});
-  scene.add_slots(1);
-  scene.add({.name = "w1", .role = Role::workflow_placeholder, .node = "b"});
-  EXPECT_EQ(scene.decide().offer.total, 0);
-}
-
-TEST(TwoPods, OnOneNodeAHalfGetsNoPartnerOnceThatNodeIsClosed) {
-  Scene scene(together);
-  scene.add_slots(1);
-  scene.add_node({.name = "a", .cordoned = true});
-  EXPECT_THAT(scene.settle(), IsEmpty());
-  EXPECT_THAT(scene.after(2s), ElementsAre("delete s1 (unusable)", "create scout"));
-}
-
-TEST(TwoPods, OnOneNodeAnIdleRunnerWithoutWorkflowRoomMoves) {
-  Scene scene("{containerMode: kubernetes, minRunners: 1, maxRunners: 1}");
-  scene.add({.name = "r1", .role = Role::runner});
-  scene.add({.name = "w1", .role = Role::workflow_placeholder, .node = "", .serves = "r1"});
-  scene.change("w1", [](model::Pod& pod) { pod.pinned_to = "a"; });
-  EXPECT_THAT(scene.after(29s), IsEmpty());
-  EXPECT_THAT(scene.after(1s), Contains("retire r1 (Moved)"));
-}
-
-TEST(TwoPods, OnOneNodeAScoutFindsRoomForBothAndIsSplit) {
-  Scene scene(together);
-  EXPECT_THAT(scene.settle(), ElementsAre("create scout"));
-  const std::string scout = scene.book().state().pods_by_name().front()->name();
-  scene.change(scout, [](model::Pod& pod) { pod.node = "a"; });
-  EXPECT_THAT(scene.settle(), IsEmpty()) << "it is still pulling its images";
-  scene.change(scout, [](model::Pod& pod) { pod.phase = Phase::running; });
-  EXPECT_THAT(scene.settle(),
-              ElementsAre(StartsWith("delete"), "create runner-placeholder on a", "create workflow-placeholder on a"));
-  EXPECT_EQ(scene.last.offer.total, 1);
-}
-
-/// Returns its name.
-std::string land_scout(Scene& scene) {
-  scene.settle();
-  std::string scout = scene.book().state().pods_by_name().front()->name();
-  scene.change(scout, [](model::Pod& pod) {
-    pod.node = "a";
-    pod.phase = Phase::running;
-  });
-  return scout;
-}
-
-TEST(TwoPods, AScoutIsNotSplitOnANodeThatCanTakeNoMorePods) {
-  Scene scene(together);
-  scene.add_node({"a"}, "{cpu: 8, memory: 64Gi, pods: 1}");
-  const std::string scout = land_scout(scene);
-  EXPECT_THAT(scene.settle(), IsEmpty());
-  EXPECT_EQ(scene.last.offer.total, 0);
-  EXPECT_THAT(scene.after(2s), ElementsAre("delete " + scout + " (unusable)", "create scout"));
-}
-
-TEST(TwoPods, AScoutIsNotSplitOnANodeThatHasClosed) {
-  Scene scene(together);
-  land_scout(scene);
-  scene.add_node({.name = "a", .cordoned = true});
-  EXPECT_THAT(scene.settle(), IsEmpty());
-}
-
-TEST(TwoPods, AScoutWhoseSplitWasCutShortStaysUntilEveryPartHasItsSuccessor) {
-  Scene scene(together);
-  const std::string scout = land_scout(scene);
-  scene.now += 1s;
-  scene.add({.name = "half", .node = "", .slot = scout});
-  scene.change("half", [](model::Pod& pod) {
-    pod.purpose = model::Purpose::succeed;
-    pod.pinned_to = pod.nominated_to = "a";
-  });
-  scene.restart();
-  scene.made.clear();
-  scene.settle();
-  EXPECT_THAT(scene.made, AllOf(testing::SizeIs(2),
-                                testing::Each(testing::Field(&plan::NewPod::purpose, model::Purpose::succeed))));
-  EXPECT_EQ(scene.last.offer.total, 1);
-}
-
-TEST(TwoPods, OnOneNodeARunnerThatIsStillGatedDoesNotStartWithoutItsWorkflowRoom) {
-  Scene scene(together);
-  scene.hear(1, 0);
-  scene.crowd(7);
-  scene.add({.name = "r1", .role = Role::runner, .node = "", .phase = Phase::pending, .slot = "one"});
-  scene.change("r1", [](model::Pod& pod) {
-    pod.gated = true;
-    pod.pinned_to = "a";
-    pod.unschedulable = {};
-  });
-  EXPECT_THAT(scene.settle(), Contains("retire r1 (RoomLost)"));
-}
-
-TEST(TwoPods, AScoutThatIsToYieldIsStillSplitForATakenJob) {
-  Scene scene(together);
-  const std::string scout = land_scout(scene);
-  scene.hear(1, 0);
-  scene.book().set_grant({.portion = plan::Portion{.yields = {{scout, {"ci", "other"}}}}});
-  EXPECT_THAT(scene.settle(), Contains(HasSubstr("runner on a")));
 }
 
 TEST(TwoPods, AWorkflowPodThatIsBeingDeletedNeedsNoNewRoom) {

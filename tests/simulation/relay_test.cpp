@@ -58,6 +58,18 @@ TEST_F(Legs, CountEachJobOnceAndAddUpToTheWhole) {
   EXPECT_EQ(joined.samples[in_second_leg].running_jobs, whole.samples[in_second_leg].running_jobs);
 }
 
+TEST_F(Legs, CountAJobThatNoNodeFitsOnceThoughItWaitsAcrossASeam) {
+  scenario =
+      Recipe{.has_burst_nodes = true, .pools = {{.name = "p0"}, {.name = "huge", .runner_cpus = 500}}}.scenario();
+  workload.routes = {{0}, {1}};
+  for (const std::size_t job : {570, 580, 1150}) workload.jobs[job].route = 1;
+  const Replay joined = in_legs();
+  EXPECT_EQ(legs, 2);
+  EXPECT_EQ(joined.pools[1].total, 3);
+  EXPECT_EQ(joined.all.total, 1152);
+  EXPECT_EQ(joined.all.completed, 1149);
+}
+
 TEST_F(Legs, AreReplayedAsOneWhereTheLeadInMissesABacklog) {
   scenario.groups[0].spec.max_size = 1;
   for (int job = 0; job < 280; ++job) workload.jobs[job].duration = 2h;
