@@ -79,6 +79,8 @@ history:
   clusterName: ""
   # The nodes' labels that prices may go by. Empty: the instance type, the architecture and whether it is a spot node.
   nodeLabels: []
+  # For the cost on the dashboard, as in the file of `berth usage --prices`: {currency: USD, hourly: {cpu: 0.032}}.
+  prices: {}
   # For SQLite. A million records take about 1.7 GB.
   storage:
     # Empty: the default class. If the cluster has none, the pod is left out, and pools say so.

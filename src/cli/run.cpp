@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <set>
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -27,6 +28,7 @@ struct RunSettings {
   std::set<std::string> arch_flags;
   control::Endpoint dashboard;
   std::vector<std::string> dashboard_hosts;
+  std::optional<history::Prices> prices;
 
   [[nodiscard]] bool runs(std::string_view component) const { return std::ranges::contains(components, component); }
 };
@@ -42,6 +44,14 @@ void raise_file_limit() {
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
   limit.rlim_cur = limit.rlim_max;
   setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+/// By itself the allocator gives back only the top of its heap, so the memory of the largest burst would stay for good.
+net::Task<> give_back_free_memory() {
+  while (true) {
+    co_await net::sleep(15s);
+    ::malloc_trim(0);
+  }
 }
 
 Flag address_flag(std::string name, std::string_view what, std::string usual, control::Endpoint* endpoint) {
@@ -72,7 +82,10 @@ Result<> check_arch(ArchComponentOptions& arch) {
 }
 
 net::Task<Result<>> run_components(RunSettings settings, kube::Config cluster) {
+  net::Scope tidying;
+  tidying.spawn(give_back_free_memory());
   dashboard::Dashboard board(std::move(settings.dashboard_hosts));
+  board.set_prices(std::move(settings.prices));
   if (settings.runs("pools")) {
     const auto served = board.serve(settings.dashboard);
     if (!served) co_return fail(served.error());
@@ -218,6 +231,7 @@ Command run_command() {
   command.add(list_flag("--dashboard-hosts", "HOST",
                         "Names that the dashboard answers to, besides localhost and addresses",
                         &settings->dashboard_hosts));
+  command.add(prices_flag("--dashboard-prices", &settings->prices));
   command.add(toggle_flag("--no-poll-restart", "Never abandon a poll: a changed offer waits for the next one",
                           &settings->no_poll_restart));
   command.add(duration_flag("--stale-after", "Offer nothing after this long without word from the API server", 3s,

@@ -43,7 +43,7 @@ Result<std::optional<std::uint16_t>> Dashboard::serve(const control::Endpoint& e
 
 net::Task<net::Response> Dashboard::handle(net::ServerRequest request) {
   if (!is_for_records(request, hosts_)) co_return answer(request);
-  net::Response response = co_await answer_about_records(desk_, std::move(request));
+  net::Response response = co_await answer_about_records(desk_, prices_ ? &*prices_ : nullptr, std::move(request));
   co_return confined(std::move(response));
 }
 

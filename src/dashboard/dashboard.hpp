@@ -4,6 +4,7 @@
 #include "control/report/observer.hpp"
 #include "dashboard/history.hpp"
 #include "dashboard/journal.hpp"
+#include "history/reports/prices.hpp"
 #include "net/loop.hpp"
 
 namespace berth::dashboard {
@@ -19,6 +20,8 @@ class Dashboard final : public control::Observer {
   /// Returns the port; none if it is not to be served, or is a default that is taken.
   Result<std::optional<std::uint16_t>> serve(const control::Endpoint& endpoint);
   [[nodiscard]] net::Response answer(const net::ServerRequest& request) const;
+
+  void set_prices(std::optional<history::Prices> prices) { prices_ = std::move(prices); }
 
   void attach(const plan::Fleet* fleet) override;
   void open_records(history::Desk* desk) override { desk_ = desk; }
@@ -50,6 +53,7 @@ class Dashboard final : public control::Observer {
   std::function<Time()> clock_;
   const plan::Fleet* fleet_ = nullptr;
   history::Desk* desk_ = nullptr;
+  std::optional<history::Prices> prices_;
   std::optional<std::string> staleness_;
   std::map<model::Key, Pool> pools_;
   /// Their statuses.

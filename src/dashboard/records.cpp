@@ -35,7 +35,8 @@ Result<history::Query> query_for(JsonView asked) {
 
 }  // namespace
 
-net::Task<net::Response> answer_about_records(history::Desk* desk, net::ServerRequest request) {
+net::Task<net::Response> answer_about_records(history::Desk* desk, const history::Prices* prices,
+                                              net::ServerRequest request) {
   if (desk == nullptr) co_return problem("this replica is on standby");
   const Json asked = parse_json(request.body).value_or(Json());
   const auto query = query_for(asked);
@@ -50,9 +51,11 @@ net::Task<net::Response> answer_about_records(history::Desk* desk, net::ServerRe
   JsonObject answer;
   JsonArray items;
   if (is_for_usage) {
-    const history::Bill bill = make_bill(history::decode_usage(*reply), query->by, nullptr);
+    const history::Bill bill = make_bill(history::decode_usage(*reply), query->by, prices);
     for (const auto& row : to_rows(bill, 2)) items.emplace_back(to_json(row));
     answer["names"] = bill.by.size();
+    answer["isPriced"] = prices != nullptr;
+    answer["notes"] = to_json(bill.notes);
   } else {
     const history::Page page = history::decode_page(*reply);
     for (const history::Record& record : page.records)

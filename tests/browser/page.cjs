@@ -181,7 +181,14 @@ const scenarios = {
     await sees(page, "#results", /acme\/widgets816\.00.*\(idle\)07\.00.*\(total\)823\.00/);
     await page.selectOption("#by", "pool");
     await sees(page, "#results", "ci/linux (idle)");
+    await sees(page, "#results", "For cost, give your prices");
     await fitsTheWindow(page);
+  },
+
+  async priced(page) {
+    await page.evaluate((ticket) => location.replace(`#view=usage&tickets=${ticket}`), process.argv[4]);
+    await sees(page, "#results", /Cost, USD.*acme\/widgets816\.00.*8\.00\(idle\).*3\.50\(total\).*11\.50/);
+    await sees(page, "#results", "The cost leaves out what has no price: memory.");
   },
 
   async unsure(page) {

@@ -160,7 +160,10 @@ TEST_F(Page, FindsJobsAndSumsUsageForWhoeverHasATicket) {
   ASSERT_TRUE(net::run_until_done(archive.ask("put", encode(batch))));
   history::Desk desk(&archive, [] { return "key"; });
   board.open_records(&desk);
-  visit("records", history::issue_ticket("key", "lab/ci/linux", today));
+  const std::string ticket = history::issue_ticket("key", "lab/ci/linux", today);
+  visit("records", ticket);
+  board.set_prices(history::parse_prices("{currency: usd, hourly: {cpu: 0.5}}").value());
+  visit("priced", ticket);
 }
 
 TEST_F(Page, SaysWhatItDoesNotKnow) {

@@ -156,6 +156,20 @@ TEST(Chart, BerthRunTakesEveryFlagThatItPasses) {
   }
 }
 
+TEST(Chart, PricesGoWithThePodsThatReadThem) {
+  const auto pod_with = [](const Words& settings) {
+    const Json deployment = only(render_chart("berth", settings, "templates/deployment.yaml"), "Deployment");
+    return Json(at(deployment, "spec.template").json());
+  };
+  const Json pod = pod_with({"history.prices.hourly.cpu=0.03", "podAnnotations.team=ci"});
+  const JsonView annotations = at(pod, "metadata.annotations");
+  EXPECT_EQ(annotations["berth.dev/prices"].view(), R"({"hourly":{"cpu":"0.03"}})");
+  EXPECT_EQ(annotations["team"].view(), "ci");
+  EXPECT_THAT(at(pod, "spec.containers.0.args").strings(), Contains(testing::StartsWith("--dashboard-prices=")));
+  EXPECT_THAT(to_text(pod_with({})), Not(HasSubstr("prices")));
+  EXPECT_THAT(run({"berth", "run", "--dashboard-prices=charts/berth/Chart.yaml"}).text, HasSubstr("unknown field"));
+}
+
 TEST(Chart, AlertsAndPanelsUseDocumentedMetricsAndEveryRoleIsExplained) {
   const JsonArray objects = render_chart("ci", {"monitoring.rules.enabled=true", "monitoring.dashboard.enabled=true",
                                                 "monitoring.serviceMonitor.enabled=true"});

@@ -92,7 +92,7 @@ TEST_F(RealNode, HelmInstallsTheImageAndJobsRunInContainersThroughAnUpgrade) {
   must({"kubectl", "create", "namespace", "berth-system"});
   must({"kubectl", "label", "namespace", "berth-system", "pod-security.kubernetes.io/enforce=restricted"});
   const std::string registry = host() + ":5000";
-  Words settings{formatted("extraArgs={{--insecure-registries={}}}", registry)};
+  Words settings{formatted("extraArgs={{--insecure-registries={}}}", registry), "history.prices.hourly.cpu=0.03"};
   install(settings);
   ASSERT_FALSE(HasFailure());
   const Words first_replicas = pods(std::string(replicas), "Running", "berth-system");

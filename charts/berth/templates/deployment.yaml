@@ -1,6 +1,7 @@
 {{- $admission := include "berth.servesAdmission" . }}
 {{- $jobWebhook := include "berth.servesJobWebhook" . }}
 {{- $certificate := and $admission .Values.webhook.certificateSecret }}
+{{- $prices := and .Values.pools.enabled (.Values.history | default dict).prices }}
 {{- if not (or .Values.pools.enabled $admission) }}
 {{- fail "nothing to run: set pools.enabled, or arch.enabled and arch.webhook" }}
 {{- end }}
@@ -22,7 +23,8 @@ spec:
   template:
     metadata:
       labels: {{- merge (include "berth.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
+      {{- /* Prices are read at the start, so new ones have to bring new pods. */}}
+      {{- with merge (ternary (dict "berth.dev/prices" (toJson $prices)) dict (not (empty $prices))) (.Values.podAnnotations | default dict) }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
@@ -71,6 +73,9 @@ spec:
             {{- end }}
             {{- with (.Values.history | default dict).nodeLabels }}
             - --history-node-labels={{ join "," . }}
+            {{- end }}
+            {{- if $prices }}
+            - --dashboard-prices=/etc/berth/prices/prices.json
             {{- end }}
             {{- with (.Values.tracing | default dict).endpoint }}
             - {{ printf "--otlp-endpoint=%s" . | quote }}
@@ -140,7 +145,7 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext: {{- toYaml .Values.securityContext | nindent 12 }}
-          {{- if or $certificate .Values.vaults .Values.extraVolumeMounts }}
+          {{- if or $certificate $prices .Values.vaults .Values.extraVolumeMounts }}
           volumeMounts:
             {{- if .Values.vaults }}
             - {name: vault-token, mountPath: /var/run/berth/vault, readOnly: true}
@@ -148,17 +153,25 @@ spec:
             {{- if $certificate }}
             - {name: tls, mountPath: /etc/berth/tls, readOnly: true}
             {{- end }}
+            {{- if $prices }}
+            - {name: prices, mountPath: /etc/berth/prices, readOnly: true}
+            {{- end }}
             {{- range .Values.extraVolumeMounts }}
             - {{ toJson . }}
             {{- end }}
           {{- end }}
-      {{- if or $certificate .Values.vaults .Values.extraVolumes }}
+      {{- if or $certificate $prices .Values.vaults .Values.extraVolumes }}
       volumes:
         {{- if .Values.vaults }}
         - {name: vault-token, projected: {sources: [{serviceAccountToken: {audience: vault, path: token}}]}}
         {{- end }}
         {{- if $certificate }}
         - {name: tls, secret: {secretName: {{ quote $certificate }}}}
+        {{- end }}
+        {{- if $prices }}
+        - name: prices
+          downwardAPI:
+            items: [{path: prices.json, fieldRef: {fieldPath: "metadata.annotations['berth.dev/prices']"}}]
         {{- end }}
         {{- range .Values.extraVolumes }}
         - {{ toJson . }}

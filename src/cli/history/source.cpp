@@ -8,6 +8,7 @@
 #include "cli/status/pools.hpp"
 #include "history/access/ticket.hpp"
 #include "model/schema.hpp"
+#include "net/files.hpp"
 #include "net/loop.hpp"
 
 namespace berth::cli {
@@ -113,6 +114,21 @@ void add_period_flags(Command& command, history::Query* query, const std::string
   command.add(std::move(since));
   command.add(moment_flag("--until", "Up to then, in the same words. A date means its start, so that day is left out",
                           &query->until));
+}
+
+Flag prices_flag(std::string name, std::optional<history::Prices>* prices) {
+  return {.names = std::move(name),
+          .value_name = "FILE",
+          .help = "Hourly prices by resource or node label, as YAML",
+          .take = [prices](const std::string& path) -> Result<> {
+            if (path.empty()) return {};
+            const auto text = net::read_file(path);
+            if (!text) return fail(text.error());
+            const auto read = history::parse_prices(*text);
+            if (!read) return fail(formatted("{}: {}", printable(path), read.error()));
+            *prices = *read;
+            return {};
+          }};
 }
 
 void add_query_flags(Command& command, history::Query* query, const std::string& usual_since) {

@@ -2,6 +2,7 @@
 
 #include "cli/command.hpp"
 #include "history/access/archive.hpp"
+#include "history/reports/prices.hpp"
 #include "kube/client.hpp"
 
 // How the commands reach job records, and choose among them.
@@ -10,6 +11,7 @@ namespace berth::cli {
 /// --history. Its default is $BERTH_HISTORY, which keeps a password out of the command line.
 Flag history_flag(std::string help, std::string* location);
 Flag reading_history_flag(std::string* location);
+Flag prices_flag(std::string name, std::optional<history::Prices>* prices);
 /// --history-keep and --history-max-records.
 void add_retention_flags(Command& command, Duration* age, std::int64_t* records);
 

@@ -8,7 +8,6 @@
 #include "cli/history/source.hpp"
 #include "cli/output.hpp"
 #include "history/reports/bill.hpp"
-#include "net/files.hpp"
 #include "net/loop.hpp"
 
 namespace berth::cli {
@@ -18,7 +17,7 @@ struct UsageSettings {
   kube::ConfigChoice cluster;
   std::string location;
   history::Query query{.by = {"repository"}};
-  std::string prices;
+  std::optional<history::Prices> prices;
   std::string format;
 };
 
@@ -33,14 +32,6 @@ std::string bill_in_words(const history::Bill& bill) {
 }
 
 ExitCode show_usage(UsageSettings settings) {
-  std::optional<history::Prices> prices;
-  if (!settings.prices.empty()) {
-    const auto text = net::read_file(settings.prices);
-    if (!text) return complain(bad_usage, text.error());
-    const auto read = history::parse_prices(*text);
-    if (!read) return complain(bad_usage, formatted("{}: {}", printable(settings.prices), read.error()));
-    prices = *read;
-  }
   // Every repository has a ci.yml.
   std::vector<std::string>& by = settings.query.by;
   if (!std::ranges::contains(by, "repository") && std::ranges::contains(by, "workflow"))
@@ -49,7 +40,7 @@ ExitCode show_usage(UsageSettings settings) {
   if (!archive) return archive.error();
   const auto usage = net::run_until_done((*archive)->usage(settings.query));
   if (!usage) return complain(failure, usage.error());
-  const history::Bill bill = make_bill(*usage, by, prices ? &*prices : nullptr);
+  const history::Bill bill = make_bill(*usage, by, settings.prices ? &*settings.prices : nullptr);
   if (settings.format != "table" && settings.format != "csv") {
     print(to_format(describe(bill), settings.format));
     return success;
@@ -73,7 +64,7 @@ Command usage_command() {
   Flag by = list_flag("--by", join(history::dimensions(), "|"), "What gets a line of its own", &settings->query.by);
   by.choices = history::dimensions();
   command.add(std::move(by));
-  command.add(text_flag("--prices", "FILE", "Hourly prices by resource or node label, as YAML", &settings->prices));
+  command.add(prices_flag("--prices", &settings->prices));
   add_query_flags(command, &settings->query, "30d");
   command.add(output_flag({"table", "json", "yaml", "csv"}, &settings->format));
   add_cluster_flags(command, &settings->cluster);

@@ -184,12 +184,21 @@ export class Records {
    */
   async #showUsage(days, by) {
     const asked = this.#asked;
-    /** @type {{items: string[][], names: number} | Refusal} */
+    /** @type {{items: string[][], names: number, isPriced: boolean, notes: string[]} | Refusal} */
     const usage = await ask("usage", { days, by });
     if (asked !== this.#asked) return;
     if ("error" in usage) return show(part("results"), refusalView(usage));
     const [headings = [], ...rows] = usage.items;
-    const words = headings.map((heading) => sentence(heading.replace("cpu", "CPU").replace("-gib", " GiB")));
+    const words = headings.map((heading) =>
+      heading.startsWith("cost-")
+        ? `Cost, ${heading.slice("cost-".length).toUpperCase()}`
+        : sentence(heading.replace("cpu", "CPU").replace("-gib", " GiB")),
+    );
+    const notes = usage.notes.map((note) => html("p", "muted", note));
+    if (!usage.isPriced) {
+      const ways = [html("code", "", "history.prices"), " or ", html("code", "", "berth run --dashboard-prices")];
+      notes.push(html("p", "muted", "For cost, give your prices to the chart's ", ...ways));
+    }
     show(
       part("results"),
       table(
@@ -197,7 +206,7 @@ export class Records {
         rows.map((cells) => cells.map(named)),
         usage.names,
       ),
-      html("p", "muted", "For cost, give your prices to ", html("code", "", "berth usage --prices")),
+      ...notes,
     );
   }
 }
