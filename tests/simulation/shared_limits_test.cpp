@@ -24,6 +24,26 @@ TEST_F(Sharing, ABudgetsMaxIsSharedByItsPoolsAndNeverExceeded) {
   EXPECT_EQ(trial->world().github.capacity(2), 1);
 }
 
+TEST_F(Sharing, WorkersThatAQuotaKeepsFewClaimNoMoreOnceTheyAreCapped) {
+  recipe.node_cpus = {32};
+  recipe.quota_cpus = 9;
+  add_pool(2);
+  add_pool(2);
+  PoolRecipe& hooks = add_pool(1, webhook);
+  hooks.mode = "kubernetes";
+  hooks.workflow_cpus = 3;
+  PoolRecipe& workers = recipe.pools.emplace_back(PoolRecipe{.name = "w", .runner_cpus = 2, .workers = 1});
+  queue(2, 1s, 10);
+  const simulate::JobId job = queue(1, 2min);
+  start();
+  run_until(30s);
+  workers.workers = 3;
+  trial->apply(3, workers);
+  run_until(1min);
+  EXPECT_FALSE(trial->run_for(1min, [&] { return trial->state(3).memory.claim.want > 1; }));
+  EXPECT_LT(wait_of(job), 10);
+}
+
 TEST_F(Sharing, ABudgetHoldsWhileSpentSlotsAreReplacedAndCallsFail) {
   for (std::uint64_t seed = 1; seed <= 40; ++seed) {
     recipe = {.node_cpus = {64},

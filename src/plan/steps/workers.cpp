@@ -66,6 +66,9 @@ void set_replicas(Draft& draft, int ending) {
     draft.target.has_most_workers = draft.quota_shortage.has_value();
     if (draft.quota_shortage || !take_quota(draft, draft.quotas, charge)) break;
   }
+  // Also where a cap has stopped it, or its claim would rise again as soon as the cap had followed it down.
+  if (replicas == wanted && wanted < draft.spec.workers->replicas)
+    draft.target.has_most_workers = charge_quotas(beside_hooks, charge).has_value();
   if (!draft.quota_shortage) return;
   draft.quota_shortage->is_for_worker = true;
   draft.quota_shortage->has_replacement = draft.quota_shortage->needed > worker[draft.quota_shortage->resource];
