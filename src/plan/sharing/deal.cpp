@@ -71,7 +71,8 @@ class Dealer {
     const auto time_without_sight = [](const Bid& bid) {
       const Sight sight = bid.pool->claim().sight.value_or(Sight());
       const bool is_open = sight.kind == Sight::Kind::open;
-      return std::tuple(!bid.fits, is_open, sight.since.time_since_epoch() * (is_open ? -1 : 1));
+      // Or two pools could take the one slot from each other for ever, and no poll would let go of either's room.
+      return std::tuple(!bid.fits, bid.is_withdrawing, is_open, sight.since.time_since_epoch() * (is_open ? -1 : 1));
     };
     for (const std::size_t index : in_line(time_without_sight))
       give(index, bids_[index].open - hands_[index].slots(), Round::open);
@@ -218,6 +219,7 @@ Bid bid_for(const Contender& pool, std::optional<Time> look_due, bool keeps_spar
   if (!is_looker(pool)) return bid;
 
   const bool is_open = claim.sight->kind == Sight::Kind::open;
+  bid.is_withdrawing = claim.sight->kind == Sight::Kind::withdrawn && pool.state->polls.exposure(now) > claim.want;
   const bool is_due = look_due && now >= *look_due;
   if (is_open || is_due || !pool.state->has_source()) bid.open = claim.want + 1;
   if (is_due || keeps_spare) bid.want = claim.want + 1;

@@ -33,6 +33,8 @@ struct Bid {
   bool fits = true;
   /// Nor has a node come for it, so it has no rank, and all others get a first slot before it.
   bool is_in_vain = false;
+  /// It has withdrawn its offer, and a poll still stands on that room.
+  bool is_withdrawing = false;
 
   /// How far each round is to take it.
   int fixed = 0;
