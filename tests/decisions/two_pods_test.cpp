@@ -318,6 +318,20 @@ TEST(TwoPods, ARunnerWhoseNodeHasNoWorkflowRoomLeavesBeforeAWaitingJobReachesIt)
   }
 }
 
+TEST(TwoPods, ANewProcessOffersAJobsRoomOnlyOnceItsClaimExistsAgain) {
+  Scene scene("{containerMode: kubernetes-novolume, maxRunners: 1}");
+  take_a_job(scene);
+  scene.settle();
+  ASSERT_EQ(scene.last.offer.total, 1);
+  scene.remove("w1");
+  scene.restart();
+  const plan::Plan plan = scene.decide();
+  ASSERT_EQ(scene.fleet->ledger().promises_on("b"), 1);
+  EXPECT_EQ(plan.offer.total, 0);
+  scene.book().created(std::get<plan::Swap>(plan.actions.at(0)).successors.at(0), "claim", {}, scene.now);
+  EXPECT_EQ(scene.decide().offer.total, 1);
+}
+
 TEST(TwoPods, ANewProcessDoesNotCountOnRoomThatAJobHasLost) {
   Scene scene(apart);
   take_a_job(scene);

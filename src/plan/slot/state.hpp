@@ -86,6 +86,7 @@ struct SlotView {
   }
   [[nodiscard]] bool is_swapping_to_runner() const { return is<Swapping>() && std::get<Swapping>(state).is_for_runner; }
   [[nodiscard]] bool is_swapping_to_placeholders() const { return is<Swapping>() && !is_swapping_to_runner(); }
+  [[nodiscard]] bool is_holder() const { return is<Starting>() || is<Busy>() || is_swapping_to_runner(); }
   [[nodiscard]] bool is_on_one_node() const {
     return shape != nullptr && shape->layout == model::SlotShape::Layout::one_node;
   }

@@ -94,7 +94,7 @@ void withhold(Draft& draft) {
   }
   for (const SlotView& slot : draft.slots) {
     if (!slot.has_room || !draft.yields(*slot.slot)) continue;
-    draft.target.withheld += slot.is<Starting>() || slot.is<Busy>() || slot.is_swapping_to_runner() ? 1 : 0;
+    draft.target.withheld += slot.is_holder() ? 1 : 0;
     draft.target.withheld_spent += slot.is<Spent>() ? 1 : 0;
   }
 }

@@ -21,7 +21,7 @@ Backing find_backing(Draft& draft) {
   int spent = stock.emptying + stock.vacant;
   for (const SlotView& slot : draft.slots) {
     if (slot.has_room && awaits_successor(draft, slot)) {
-      holders -= slot.is<Starting>() || slot.is_swapping_to_runner() ? 1 : 0;
+      holders -= slot.is_holder() ? 1 : 0;
       ready -= slot.is_swapping_to_placeholders() && !slot.is_outgoing ? 1 : 0;
       spent -= slot.is<Spent>() ? 1 : 0;
     }
@@ -50,9 +50,11 @@ bool can_register(Draft& draft) {
 
 bool awaits_successor(Draft& draft, const SlotView& slot) {
   return std::ranges::any_of(slot.parts, [&](const PartView& view) {
+    const std::optional<Promise>& promise = view.part->promise;
+    // The hooks delete a workflow pod before its runner ends, and no successor is due until then.
+    if (!promise || (slot.is<Busy>() && promise->cause == Promise::Cause::job_ended)) return false;
     const Tracked* heir = view.part->heir();
-    return view.part->promise && (heir == nullptr || heir->pod.uid.empty()) &&
-           draft.reached(view.part->promise->stale_at);
+    return (heir == nullptr || heir->pod.uid.empty()) && draft.reached(promise->stale_at);
   });
 }
 
