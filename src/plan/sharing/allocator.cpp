@@ -175,14 +175,26 @@ std::vector<Limit> Allocator::budget_limits(std::span<const Contender> pools, Ti
   return limits;
 }
 
-void Allocator::add_quota_limits(std::span<const Contender> pools, std::vector<Limit>& limits) {
-  const auto is_concerned = [](const Contender& pool) {
+Resources Allocator::Peak::after(const Resources& current, Time now) {
+  Resources higher = current;
+  for (const auto& [name, amount] : current.entries())
+    higher.set(name, std::max(amount, room.has(name) ? room[name] : amount));
+  if (higher == current) at = now;
+  return room = higher;
+}
+
+void Allocator::add_quota_limits(std::span<const Contender> pools, std::vector<Limit>& limits, Time now) {
+  const auto is_concerned = [&](const Contender& pool) {
     const auto& cap = pool.state->grant.cap;
-    return pool.claim().lacks_quota || (cap && cap->kind == Cap::Kind::quota);
+    // A cap names only one of its limits, and a quota that left the deal would be full again at once.
+    const auto is_its_own = [&](const auto& peak) { return peak.first.space == pool.key().space; };
+    return pool.claim().lacks_quota ||
+           (cap && (cap->kind == Cap::Kind::quota || std::ranges::any_of(quota_peaks_, is_its_own)));
   };
   const auto are_neighbours = [](const Contender& left, const Contender& right) {
     return left.key().space == right.key().space;
   };
+  std::erase_if(quota_peaks_, [&](const auto& entry) { return now >= entry.second.at + overdraft_patience; });
   for (const auto neighbours : pools | std::views::chunk_by(are_neighbours)) {
     if (neighbours.size() < 2 || std::ranges::none_of(neighbours, is_concerned)) continue;
     const Name& space = neighbours.front().key().space;
@@ -190,6 +202,7 @@ void Allocator::add_quota_limits(std::span<const Contender> pools, std::vector<L
     for (const QuotaRoom& quota : ledger_->quotas.room_in(space)) {
       Limit& limit = limits.emplace_back(Cap::Kind::quota, quota.name);
       for (const auto& [name, left] : quota.left.entries()) limit.room.set(name, left + committed[name]);
+      limit.room = quota_peaks_[{space, quota.name}].after(limit.room, now);
       for (const Contender& pool : neighbours) {
         limit.members.push_back({static_cast<std::size_t>(&pool - pools.data()),
                                  quota_commitment(*pool.state, *pool.shape, model::Role::runner, true)});
@@ -224,7 +237,7 @@ void Allocator::give(const Contender& pool, Grant grant) {
 
 void Allocator::grant_caps(std::span<const Contender> pools, Time now) {
   std::vector<Limit> limits = budget_limits(pools, now);
-  add_quota_limits(pools, limits);
+  add_quota_limits(pools, limits, now);
   add_registration_limits(pools, limits, now);
   const std::vector<std::optional<Cap>> caps = limits.empty() ? std::vector<std::optional<Cap>>(pools.size())
                                                               : share_limits(pools, limits, turf_of(pools, now), now);

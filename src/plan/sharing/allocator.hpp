@@ -66,12 +66,21 @@ class Allocator {
     void ask(Time time) { due = std::min(due.value_or(time), time); }
   };
 
+  /// The most that a quota has lately had for its pools. For a moment, a pod that comes or goes looks like somebody
+  /// else's, and caps that followed that would make more pods come and go.
+  struct Peak {
+    model::Resources room;
+    Time at;
+
+    model::Resources after(const model::Resources& current, Time now);
+  };
+
   void find_budgets();
   [[nodiscard]] Duration nodes_spacing() const;
   [[nodiscard]] std::vector<Contender> contenders() const;
   const Turf& turf_of(std::span<const Contender> pools, Time now);
   [[nodiscard]] std::vector<Limit> budget_limits(std::span<const Contender> pools, Time now) const;
-  void add_quota_limits(std::span<const Contender> pools, std::vector<Limit>& limits);
+  void add_quota_limits(std::span<const Contender> pools, std::vector<Limit>& limits, Time now);
   void add_registration_limits(std::span<const Contender> pools, std::vector<Limit>& limits, Time now) const;
   void grant_caps(std::span<const Contender> pools, Time now);
   void grant_portions(std::span<const Contender> pools, Time now);
@@ -83,6 +92,7 @@ class Allocator {
   std::map<Name, StringMap> namespaces_;
   std::map<Name, Scope> scopes_;
   boost::unordered_node_map<model::Key, Member> members_;
+  std::map<model::Key, Peak> quota_peaks_;
   Stage caps_;
   Stage nodes_;
   bool is_summoned_ = false;

@@ -70,7 +70,9 @@ void hold_back(std::span<const Contender> pools, std::span<const Bid> bids, std:
     const bool has_beacon = std::ranges::any_of(portions[rival].clearings, &Clearing::has_beacon);
     if ((has_work || has_beacon) && !claim.shortage && portion.waits_for.size() < most_named)
       portion.waits_for.push_back(pools[rival].key());
-    if (has_beacon) portion.offer_limit = std::max(portion.due, claim.held - count_of(portion.yields));
+    // One that yields a slot which is due to it would otherwise offer the next that it finds, in the same room.
+    if (has_beacon)
+      portion.offer_limit = std::max(portion.yields.empty() ? portion.due : 0, claim.held - count_of(portion.yields));
     std::vector<model::Key>& named = portions[rival].waits_for;
     if (portions[rival].clearings.empty() && claim.held > 0 && named.size() < most_named)
       named.push_back(pools[pool].key());

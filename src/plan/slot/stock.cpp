@@ -86,6 +86,18 @@ bool release_if_uncommitted(Draft& draft, const SlotView& slot) {
   return is_free && (!is_off_record(draft, slot) || release(draft, slot, Why::excess));
 }
 
+/// A placeholder that has just started there may be swapped at once. The node's beacon stands back for that, and room
+/// that came free meanwhile would go to the next Pending placeholder.
+bool may_lack_beacon(Draft& draft, const SlotView& slot) {
+  const auto is_new = [&](const Ledger::Resident& each) {
+    const Tracked& pod = *each.tracked;
+    return !pod.has_job_priority() && pod.at.running && !draft.reached(*pod.at.running + scheduler_turn);
+  };
+  return slot.is_yielding && std::ranges::any_of(slot.parts, [&](const PartView& part) {
+           return std::ranges::any_of(draft.ledger.residents(part.part->node()), is_new);
+         });
+}
+
 bool lacks_slots(const Draft& draft) {
   return draft.stock.secured + draft.stock.pending < draft.target.wanted();
 }
@@ -197,6 +209,7 @@ bool release_if_unwanted(Draft& draft, SlotView& slot) {
 
 bool release_if_outgoing(Draft& draft, SlotView& slot) {
   return slot.is_outgoing && !slot.is_swapping_to_runner() && is_uncommitted(draft, slot) &&
+         !may_lack_beacon(draft, slot) &&
          release(draft, slot, slot.shape == draft.shape ? Why::reclaimed : Why::outdated);
 }
 

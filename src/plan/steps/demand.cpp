@@ -175,7 +175,9 @@ void set_target(Draft& draft) {
   const auto with_work = [&](int more) { return work + std::clamp(limits.ceiling - work, 0, more); };
   target.has_queue = queue > 0;
   target.want = with_work(draft.spec.workers ? 0 : queue);
-  target.wish = with_work(draft.spec.workers ? limits.spare : warm + limits.min_runners + limits.floor);
+  // Idle runners that a cap holds back count too, or the cap would change the wish that it is made from.
+  const int spares = std::clamp(limits.ceiling - crew.jobs - limits.min_runners, 0, warm);
+  target.wish = with_work(draft.spec.workers ? limits.spare : spares + limits.min_runners + limits.floor);
 }
 
 }  // namespace berth::plan

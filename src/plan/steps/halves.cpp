@@ -17,7 +17,8 @@ bool is_lacking(Draft& draft, const SlotView& slot, std::size_t index) {
   if (placeholder == nullptr) return part->tenant == nullptr && part->next == nullptr && grade == Grade::wanting;
   if (placeholder->pod.scout || (part->tenant != nullptr && part->next != nullptr)) return false;
   if (slot.runner == nullptr)
-    return grade == Grade::wanting && placeholder->seeks_room() && placeholder->at.turned_down;
+    return grade == Grade::squatting ||
+           (grade == Grade::wanting && placeholder->seeks_room() && placeholder->at.turned_down);
   const model::Node* node = draft.node(placeholder->pod.node);
   return grade > Grade::vacant || (!slot.is_on_one_node() && node != nullptr && is_draining(*node));
 }
@@ -30,12 +31,25 @@ Name node_of(const SlotView& slot) {
   return held != slot.parts.end() ? held->part->node() : Name();
 }
 
+/// It has the room that was cleared for its pool. Its own slot is one too many, and would go before it ran.
+bool has_landed_beacon(const PartView& part) {
+  const Tracked* pod = part.placeholder;
+  return part.grade <= Grade::bound && pod != nullptr && pod->pod.purpose == model::Purpose::beacon && !pod->pod.scout;
+}
+
+bool is_better(const PartView& gift, const SlotView& needy, std::size_t index) {
+  if (needy.runner == nullptr && has_landed_beacon(gift)) return true;
+  // A squatter may yet be left its room.
+  return gift.grade == Grade::held && (needy.runner != nullptr || needy.parts[index].grade != Grade::squatting);
+}
+
 /// Gives the part the first that suits it of the donor's. Its own may yet come good, and goes to the donor.
 bool take_part(Draft& draft, const SlotView& needy, std::size_t index, const SlotView& donor) {
   const Tracked* own = needy.parts[index].placeholder;
   for (const PartView& part : donor.parts) {
     const Tracked* gift = part.placeholder;
-    if (part.grade != Grade::held || gift == nullptr || gift->pod.role != role_for(index) || part.part->next != nullptr)
+    if (gift == nullptr || !is_better(part, needy, index) || gift->pod.role != role_for(index) ||
+        part.part->next != nullptr)
       continue;
     if (!side_of(*needy.shape, gift->pod.role).requests.fits_in(gift->pod.requests) ||
         (needy.is_on_one_node() && gift->pod.node != node_of(needy)) || !draft.can_write(*gift))
@@ -108,11 +122,11 @@ bool trade_on(Draft& draft, const model::Node& node, const std::vector<const Tra
 
 bool regroup(Draft& draft) {
   const auto is_spare = [](const SlotView& slot) { return slot.is<Pending>() || slot.is<Secured>(); };
+  const auto has_room = [](const PartView& part) { return part.grade == Grade::held || has_landed_beacon(part); };
   // Worst first.
   List<const SlotView*> donors(draft.scratch());
   for (const SlotView& slot : draft.slots | std::views::reverse) {
-    if (slot.parts.size() > 1 && is_spare(slot) && std::ranges::contains(slot.parts, Grade::held, &PartView::grade))
-      donors.push_back(&slot);
+    if (slot.parts.size() > 1 && is_spare(slot) && std::ranges::any_of(slot.parts, has_room)) donors.push_back(&slot);
   }
   // One at a time, since each changes who is behind whom.
   for (const bool for_job : {true, false}) {

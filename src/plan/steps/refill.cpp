@@ -58,6 +58,13 @@ int returning_slots(Draft& draft) {
   return std::max(0, count_of(draft.slots, returns) - draft.crew.missing());
 }
 
+/// A full quota may allow no beacon, and a new placeholder would then take the room that is cleared for another pool.
+int slots_ahead(const Draft& draft) {
+  const auto& [cap, portion] = draft.state.grant;
+  if (!cap || cap->kind != Cap::Kind::quota || !portion || !portion->offer_limit) return draft.target.ahead;
+  return std::clamp(portion->due - draft.crew.jobs + draft.crew.dead, 0, draft.target.ahead);
+}
+
 /// A token bucket that holds one second's worth.
 bool is_within_rate(Draft& draft) {
   return draft.reached(std::chrono::ceil<Duration>(draft.plan.memory.refills_paid_at) - 999ms);
@@ -128,7 +135,7 @@ void refill(Draft& draft) {
   const Target& target = draft.target;
   int slots = draft.stock.secured + draft.stock.pending;
   const bool may_add_spare = slots < target.wanted() && !has_hand_over_in_flight(draft);
-  const int limit = target.owed + (may_add_spare ? std::max(0, target.ahead - returning_slots(draft)) : 0);
+  const int limit = target.owed + (may_add_spare ? std::max(0, slots_ahead(draft) - returning_slots(draft)) : 0);
   for (; slots < limit; ++slots) {
     const bool is_spare = slots >= target.owed;
     if ((is_spare && !is_within_rate(draft)) || !add_slot(draft)) break;
