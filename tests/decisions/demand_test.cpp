@@ -143,6 +143,9 @@ TEST_F(Webhook, TwoGitHubsThatShareASecretKeepTheirJobsApart) {
   deliver("queued", 1, R"("any")");
   EXPECT_THAT((std::vector{queued("cloud"), queued("server")}), ElementsAre(1, 2));
   EXPECT_EQ(deliver("queued", 3, R"("any")", "key", "acme", "alias.test"), 202) << "a pool may use another name";
+  join("inside", "github: {url: 'https://git.internal.test/acme', labels: [own]}");
+  deliver("queued", 4, R"("own")", "key", "acme", "git.corp.test");
+  EXPECT_EQ(queued("inside"), 1) << "even beside one that uses the job's";
 }
 
 TEST(Schedules, FollowTheLocalClockAcrossMidnightAndDaylightSaving) {

@@ -1,5 +1,7 @@
 #include "control/demand/webhook.hpp"
 
+#include <utility>
+
 #include "base/encoding.hpp"
 #include "base/text.hpp"
 #include "net/crypto.hpp"
@@ -20,14 +22,19 @@ model::GitHubScope scope_of(JsonView payload) {
           .repository = repository["name"].string()};
 }
 
-/// Two GitHubs may share a secret and an organisation's name. A pool may also reach its own under another name, so
-/// without any pool of that host, all stay.
-void keep_those_of_host(std::vector<plan::Candidate>& pools, JsonView payload) {
+/// Two GitHubs may share a secret and an organisation's name, so pools of the job's host come first. The others count
+/// too, since a pool may reach its GitHub under another name.
+std::optional<plan::Candidate> pool_for(JsonView payload, const std::vector<plan::Candidate>& signers) {
   const auto repository = model::parse_github_scope(payload["repository"]["html_url"].view());
-  const auto is_elsewhere = [&](const plan::Candidate& pool) {
-    return !pool.spec->github.scope.shares_host(*repository);
-  };
-  if (repository && !std::ranges::all_of(pools, is_elsewhere)) std::erase_if(pools, is_elsewhere);
+  std::vector<plan::Candidate> of_host = signers;
+  std::erase_if(of_host, [&](const plan::Candidate& pool) {
+    return !repository || !pool.spec->github.scope.shares_host(*repository);
+  });
+  for (const auto* pools : {&std::as_const(of_host), &signers}) {
+    if (const auto* pool = plan::choose_pool(payload["workflow_job"]["labels"].strings(), scope_of(payload), *pools))
+      return *pool;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -53,7 +60,7 @@ std::vector<plan::Candidate> JobWebhook::signers_of(const net::ServerRequest& re
 
 net::Response JobWebhook::receive(const net::ServerRequest& request, Time now) {
   if (request.method != "POST") return net::text_response(405, "deliveries are POSTed\n");
-  std::vector<plan::Candidate> pools = signers_of(request);
+  const std::vector<plan::Candidate> pools = signers_of(request);
   if (pools.empty()) return net::text_response(401, "the signature matches no pool's webhook secret\n");
   if (net::value_of(request.headers, "x-github-event") != "workflow_job")
     return net::text_response(200, "ignored: not a workflow_job event\n");
@@ -67,9 +74,8 @@ net::Response JobWebhook::receive(const net::ServerRequest& request, Time now) {
   // A job that waits for approval is not in the queue yet.
   if (action != "queued" && action != "in_progress" && action != "completed")
     return net::text_response(200, "ignored: not queued\n");
-  keep_those_of_host(pools, *payload);
-  const plan::Candidate* pool = plan::choose_pool(job["labels"].strings(), scope_of(*payload), pools);
-  if (pool == nullptr) return net::text_response(200, "ignored: no pool has the job's labels and scope\n");
+  const auto pool = pool_for(*payload, pools);
+  if (!pool) return net::text_response(200, "ignored: no pool has the job's labels and scope\n");
 
   const std::string& host = pool->spec->github.scope.host;
   const auto changed = action == "queued" ? ledger_.add(*id, host, pool->key, now) : ledger_.end(*id, host);
