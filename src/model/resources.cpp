@@ -224,6 +224,10 @@ Resources with_pod_slot(Resources requests) {
   return requests;
 }
 
+Resources pod_slots(int count) {
+  return with_pod_slot({}).times(count);
+}
+
 Resources effective_requests(JsonView pod_spec) {
   return with_pod_level(sum_containers(pod_spec, requests_of), pod_spec);
 }

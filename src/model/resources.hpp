@@ -78,6 +78,7 @@ Resources in_scheduler_units(Resources amounts);
 
 /// A pod's requests, and the one of its node's `pods` that it takes.
 Resources with_pod_slot(Resources requests);
+Resources pod_slots(int count);
 
 /// What the scheduler charges for a pod spec: the larger of its running containers (sidecars included) and its
 /// hungriest init step, or the pod-level figure where there is one, plus overhead. A limit without a request stands for

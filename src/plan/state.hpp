@@ -94,8 +94,7 @@ struct Memory {
   int jobs = 0;
   std::optional<Time> offer_unused_since;
   /// The most slots wanted lately, which stay warm for the shrink delay.
-  std::optional<int> peak;
-  std::optional<Time> below_peak_since;
+  std::optional<Peak> warm;
   /// The refill rate's token bucket, as the time at which it is full again.
   std::chrono::sys_time<std::chrono::microseconds> refills_paid_at;
   std::optional<Time> idle_surplus_since;

@@ -131,6 +131,22 @@ TEST(Burst, TwoPlaceholdersThatTheSchedulerKeepsOutOfOneRoomDoNotReplaceEachOthe
   EXPECT_THAT(scene.settle(), IsEmpty());
 }
 
+TEST(Burst, FixedRoomThatIsGatheredForAnotherPoolCallsNoPlaceholderBack) {
+  Scene scene(bursting("", "reserve: {spare: 1}"));
+  fill(scene);
+  ASSERT_TRUE(next_placeholder(scene, 0s).burst_only);
+  scene.configure("template: {spec: {containers: [{name: runner, resources: {requests: {cpu: 8}}}]}}", "large");
+  scene.add({.name = "beacon", .node = "", .pool = "large", .slot = "beacon"});
+  scene.change("beacon", [](model::Pod& pod) {
+    pod.purpose = model::Purpose::beacon;
+    pod.pinned_to = "a";
+  });
+  scene.crowd(4);
+  EXPECT_THAT(scene.after(2s), IsEmpty());
+  scene.remove("beacon");
+  EXPECT_TRUE(next_placeholder(scene, 2s).held_to);
+}
+
 TEST(Burst, JobsTakeFixedSlotsFirst) {
   Scene scene(bursting("", "reserve: {spare: 2}"));
   scene.add_node({"b", {{"spot", ""}}});

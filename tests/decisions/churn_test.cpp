@@ -41,6 +41,87 @@ TEST(ABeaconThatHasLanded, ReplacesAHalfThatSitsInRoomOnOffer) {
   EXPECT_EQ(scene.book().state().pod("beacon")->slot->id, "first");
 }
 
+plan::Grant clearing_of_a(int slots) {
+  return {.portion = plan::Portion{
+              .due = slots, .clearings = {{.node = "a", .slots = slots, .has_beacon = true}}, .goal = slots}};
+}
+
+int beacons_in(const plan::Plan& plan) {
+  return count_of(plan.actions, [](const plan::Action& action) {
+    const auto* reserve = std::get_if<plan::Reserve>(&action);
+    return reserve != nullptr && reserve->pod.purpose == model::Purpose::beacon;
+  });
+}
+
+TEST(ABeaconThatSitsInRoomOnOffer, IsFollowedByAnotherOnlyIfTheNodeIsClearedForMore) {
+  for (const int slots : {1, 2}) {
+    Scene scene("reserve: {spare: 2}");
+    scene.add_node({.name = "a"}, "{cpu: 8, memory: 64Gi, pods: 1}");
+    scene.configure("{}", "other");
+    scene.add({.name = "r1", .role = Role::runner, .serves = "job", .pool = "other"});
+    scene.finish("r1");
+    scene.add({.name = "beacon", .slot = "beacon"});
+    scene.change("beacon", [](model::Pod& pod) { pod.purpose = model::Purpose::beacon; });
+    for (const std::string name : {"refused", "refused-too"}) scene.add({.name = name, .node = ""});
+    scene.book().set_grant(clearing_of_a(slots));
+    EXPECT_EQ(beacons_in(scene.decide()), slots - 1);
+  }
+}
+
+TEST(ABeacon, IsNotSentToANodeOnWhichRoomIsBeingMadeForARunner) {
+  for (const bool is_gated : {true, false}) {
+    Scene scene("reserve: {spare: 1}");
+    scene.add({.name = "refused", .node = ""});
+    scene.configure("{}", "other");
+    scene.add({.name = "r1", .role = Role::runner, .node = "", .pool = "other", .slot = "one"});
+    scene.change("r1", [&](model::Pod& pod) {
+      pod.pinned_to = "a";
+      pod.gated = is_gated;
+    });
+    scene.book().set_grant(clearing_of_a(1));
+    EXPECT_EQ(beacons_in(scene.decide()), is_gated ? 0 : 1);
+  }
+}
+
+TEST(TheProbe, KeepsItsPendingSlotsForAWhileAfterOneHasLandedOnASmallerNode) {
+  Scene scene("{template: {spec: {containers: [{name: runner, resources: {requests: {cpu: 1}}}]}}}");
+  scene.add_node({.name = "b"}, "{cpu: 1, memory: 64Gi, pods: 110}");
+  scene.add_slots(1);
+  scene.add({.name = "refused", .node = ""});
+  scene.book().commit({.memory = {.probe = {.window = 16}, .claim = {.shortage = plan::Shortage()}}}, scene.now);
+  scene.settle();
+  ASSERT_EQ(scene.last.counts.wanted, 8);
+  scene.now += 1s;
+  scene.change("refused", [](model::Pod& pod) {
+    pod.node = "b";
+    pod.unschedulable = {};
+  });
+  EXPECT_THAT(scene.settle(), Not(Contains(HasSubstr("(excess)"))));
+  EXPECT_THAT(scene.after(plan::Probe::half_life), Contains(HasSubstr("(excess)")));
+}
+
+TEST(ASlotOfThreePods, KeepsTheFirstUntilTheOthersAreMade) {
+  Scene scene("{containerMode: kubernetes-novolume, reserve: {spare: 1, containerSteps: true}}");
+  scene.add({.name = "first", .role = Role::workflow_placeholder, .node = "", .slot = "first"});
+  scene.change("first", [](model::Pod& pod) { pod.for_steps = true; });
+  scene.restart();
+  EXPECT_THAT(scene.settle(), UnorderedElementsAre("create workflow-placeholder", "create runner-placeholder"));
+}
+
+TEST(ASuccessor, EvictsNoScoutForPodsThatTheSchedulerDoesNotCount) {
+  Scene scene;
+  scene.add_node({.name = "a"}, "{cpu: 64, memory: 64Gi, pods: 2}");
+  scene.configure("containerMode: kubernetes", "other");
+  scene.add_slots(1);
+  scene.now += 1s;
+  scene.add({.name = "scout", .role = Role::workflow_placeholder, .pool = "other", .slot = "scout"});
+  scene.change("scout", [](model::Pod& pod) { pod.scout = true; });
+  scene.hear(1, 0);
+  const Words done = scene.settle();
+  EXPECT_THAT(done, Contains(HasSubstr("runner on a")));
+  EXPECT_THAT(done, Not(Contains(StartsWith("delete scout"))));
+}
+
 TEST(APoolsWish, IsTheSameUnderAnyCap) {
   for (const int cap : {1, 2, 3}) {
     Scene scene("{maxRunners: 6, minRunners: 2, reserve: {spare: 6}}");
@@ -82,6 +163,32 @@ TEST(ASlotThatYields, IsNotMadeUpForByItsPoolsDue) {
   ASSERT_EQ(portion.due, 1);
   ASSERT_EQ(portion.yields.size(), 1);
   EXPECT_EQ(portion.offer_limit, 0);
+}
+
+TEST(AHalfThatYields, TakesNoWholeSlotOffItsPoolsOffer) {
+  const std::string requests = "{spec: {containers: [{name: job, resources: {requests: {cpu: 2}}}]}}";
+  Scene scene(
+      formatted("{{containerMode: kubernetes-novolume, workflowTemplate: {}, reserve: {{spare: 2}}}}", requests));
+  scene.add_node({.name = "b"}, "{cpu: 6, memory: 64Gi, pods: 110}");
+  scene.add({.name = "whole", .role = Role::workflow_placeholder, .node = "b", .slot = "whole"});
+  scene.add({.name = "its-runner", .node = "b", .slot = "whole"});
+  scene.add({.name = "half", .role = Role::workflow_placeholder, .slot = "half"});
+  scene.settle();
+  scene.configure("template: {spec: {containers: [{name: runner, resources: {requests: {cpu: 8}}}]}}", "large");
+  scene.hear(1, 0, "large");
+  scene.settle("large");
+  scene.after(2s, "large");
+  const plan::Portion portion = scene.book().state().grant.portion.value_or(plan::Portion());
+  ASSERT_THAT(portion.yields, ElementsAre(testing::Field(&plan::Yield::slot, "half")));
+  EXPECT_EQ(portion.offer_limit, 1);
+}
+
+TEST(UnderAFullQuota, AnIdleRunnerIsPartOfItsPoolsDue) {
+  Scene scene("{minRunners: 1, reserve: {spare: 1}}");
+  scene.add({.name = "idle", .role = Role::runner});
+  scene.book().set_grant({.cap = plan::Cap{.kind = plan::Cap::Kind::quota, .slots = 2},
+                          .portion = plan::Portion{.due = 1, .offer_limit = 1}});
+  EXPECT_THAT(scene.decide().actions, Not(Contains(testing::VariantWith<plan::Reserve>(testing::_))));
 }
 
 TEST(UnderAFullQuota, APoolSeeksNoRoomBeyondItsDueWhileRoomIsMadeForAnother) {

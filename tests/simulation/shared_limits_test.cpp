@@ -41,6 +41,7 @@ TEST_F(Sharing, WorkersThatAQuotaKeepsFewClaimNoMoreOnceTheyAreCapped) {
   trial->apply(3, workers);
   run_until(1min);
   EXPECT_FALSE(trial->run_for(1min, [&] { return trial->state(3).memory.claim.want > 1; }));
+  EXPECT_TRUE(trial->state(3).memory.claim.lacks_quota);
   EXPECT_LT(wait_of(job), 10);
 }
 

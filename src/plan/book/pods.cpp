@@ -58,7 +58,7 @@ void Book::configure(Settings settings) {
   const Settings& old = state_.settings;
   if (old.spec && old.spec != settings.spec) {
     // A person asked for the change, so it waits for no shrink delay and no back-off.
-    state_.memory.peak = 0;
+    state_.memory.warm = Peak();
     state_.memory.probe = {};
     state_.reservations = {};
   }

@@ -34,10 +34,12 @@ Footprint footprint_of(const Tracked& tracked, const PoolState& state) {
   if (pod.occupies_node()) {
     // A sentry may mark a node that can attach no more volumes, and so holds none.
     model::Resources amount = with_pod_slot(pod.sentry ? pod.requests.without(model::attached_volumes) : pod.requests);
-    // The scheduler counts a scout as one pod, but it is split into several.
-    if (const model::SlotShape* shape = pod.scout ? state.settings.shape_or_current(pod.shape) : nullptr)
-      amount += with_pod_slot(model::Resources()).times(shape->workflow_pods);
-    return {Kind::taken, pod.node, std::move(amount)};
+    const model::SlotShape* split = pod.scout ? state.settings.shape_or_current(pod.shape) : nullptr;
+    if (split == nullptr) return {Kind::taken, pod.node, std::move(amount)};
+    return {.kind = Kind::taken,
+            .node = pod.node,
+            .amount = amount + model::pod_slots(split->workflow_pods),
+            .unseen_pods = split->workflow_pods};
   }
   if (!tracked.alive() || pod.gated || tracked.is_successor()) return {};
   // While there is room enough, it is bound elsewhere in a moment.
@@ -94,8 +96,9 @@ bool leaves_promise_standing(const Tracked& heir) {
 /// What a hook or a Deployment has made says nothing about the slot.
 const Tracked* pod_that_sets_shape(const Slot& slot) {
   const Part& first = slot.parts[Slot::for_runner];
-  for (const Tracked* pod : {first.next, first.tenant, slot.parts[Slot::for_workflow].tenant,
-                             slot.parts[Slot::for_workflow].next, slot.parts[Slot::for_steps].tenant}) {
+  for (const Tracked* pod :
+       {first.next, first.tenant, slot.parts[Slot::for_workflow].tenant, slot.parts[Slot::for_workflow].next,
+        slot.parts[Slot::for_steps].tenant, slot.parts[Slot::for_steps].next}) {
     const bool tells = pod != nullptr && (pod->pod.role == Role::runner || pod->is_placeholder());
     if (tells && (pod->part == Slot::for_runner || !first.promise)) return pod;
   }

@@ -132,7 +132,10 @@ struct Footprint {
   model::Role role = model::Role::foreign;
   /// As in model::Pod.
   bool comes_with_node = false;
+  /// The amount includes the pods that a scout is split into, but the scheduler counts it as one.
+  int unseen_pods = 0;
 
+  [[nodiscard]] model::Resources visible_amount() const { return amount - model::pod_slots(unseen_pods); }
   auto operator<=>(const Footprint&) const = default;
 };
 

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "base/time.hpp"
+#include "plan/jobs/peak.hpp"
 
 namespace berth::plan {
 
@@ -26,6 +27,8 @@ struct Probe {
   /// How many slots one of the pool's nodes holds, and its jobs when it last had no room left.
   int node_slots = 0;
   int full_at = 0;
+  /// Of most_slots(), which moves by whole nodes as single jobs come and go, or land on nodes of another size.
+  Peak reach;
 
   struct Arrival {
     int jobs = 0;

@@ -53,6 +53,7 @@ void Ledger::count(const Footprint& footprint, bool is_present, const model::Pod
   } else {
     Account& account = accounts_[footprint.node];
     change(footprint.kind == Kind::taken ? account.taken : account.leaving);
+    account.unseen_pods += is_present ? footprint.unseen_pods : -footprint.unseen_pods;
     touch(footprint.node, account);
   }
 }

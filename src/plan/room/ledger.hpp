@@ -56,9 +56,11 @@ class Ledger {
   [[nodiscard]] model::Resources promised_room(const Name& node) const;
   /// What is neither taken nor promised.
   [[nodiscard]] model::Resources free_room(const model::Node& node) const;
+  /// The same, without what beacons there wait for.
+  [[nodiscard]] model::Resources unsought_room(const model::Node& node) const;
   /// What the scheduler finds free.
   [[nodiscard]] model::Resources visible_room(const model::Node& node) const;
-  /// What is left once the successors that are on their way are bound.
+  /// What it will find once the successors that are on their way are bound.
   [[nodiscard]] model::Resources room_after_swaps(const model::Node& node) const;
 
   /// Those that are not settled, in the order of their coming.
@@ -81,6 +83,7 @@ class Ledger {
   struct Account {
     model::Resources taken;
     model::Resources leaving;
+    int unseen_pods = 0;
     std::vector<Resident> residents;
     std::vector<Resident> newcomers;
     std::vector<Promised> promises;

@@ -38,14 +38,22 @@ Resources Ledger::free_room(const model::Node& node) const {
   return account.promises.empty() ? untaken(node, account) : untaken(node, account) - promised_room(node.name);
 }
 
+Resources Ledger::unsought_room(const model::Node& node) const {
+  Resources room = free_room(node);
+  for (const auto& [kind, rivals] : rivals_) {
+    if (kind.node == node.name) room -= kind.amount.times(rivals.count);
+  }
+  return room;
+}
+
 Resources Ledger::visible_room(const model::Node& node) const {
   const Account& account = at(node.name);
-  return untaken(node, account) - account.leaving;
+  return untaken(node, account) + model::pod_slots(account.unseen_pods) - account.leaving;
 }
 
 Resources Ledger::room_after_swaps(const model::Node& node) const {
   const Account& account = at(node.name);
-  Resources room = untaken(node, account);
+  Resources room = untaken(node, account) + model::pod_slots(account.unseen_pods);
   for (const Promised& each : account.promises) {
     if (!each.part->promise->is_lost && each.part->heir() != nullptr) room -= with_pod_slot(each.part->requests());
   }

@@ -175,7 +175,7 @@ std::vector<Limit> Allocator::budget_limits(std::span<const Contender> pools, Ti
   return limits;
 }
 
-Resources Allocator::Peak::after(const Resources& current, Time now) {
+Resources Allocator::QuotaPeak::after(const Resources& current, Time now) {
   Resources higher = current;
   for (const auto& [name, amount] : current.entries())
     higher.set(name, std::max(amount, room.has(name) ? room[name] : amount));

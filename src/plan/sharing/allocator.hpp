@@ -68,7 +68,7 @@ class Allocator {
 
   /// The most that a quota has lately had for its pools. For a moment, a pod that comes or goes looks like somebody
   /// else's, and caps that followed that would make more pods come and go.
-  struct Peak {
+  struct QuotaPeak {
     model::Resources room;
     Time at;
 
@@ -92,7 +92,7 @@ class Allocator {
   std::map<Name, StringMap> namespaces_;
   std::map<Name, Scope> scopes_;
   boost::unordered_node_map<model::Key, Member> members_;
-  std::map<model::Key, Peak> quota_peaks_;
+  std::map<model::Key, QuotaPeak> quota_peaks_;
   Stage caps_;
   Stage nodes_;
   bool is_summoned_ = false;

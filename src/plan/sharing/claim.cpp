@@ -16,6 +16,10 @@ Served Served::until(Time now, int current) const {
   return {(jobs * kept) + (current * (1 - kept)), now};
 }
 
+int Portion::whole_yields() const {
+  return static_cast<int>(std::ranges::count(yields, false, &Yield::is_half));
+}
+
 const Yield* Grant::yield_of(const Name& slot) const {
   if (!portion) return nullptr;
   const auto found = std::ranges::lower_bound(portion->yields, slot, {}, &Yield::slot);

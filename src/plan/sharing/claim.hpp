@@ -76,6 +76,7 @@ struct Served {
 struct Yield {
   Name slot;
   model::Key to;
+  bool is_half = false;
 
   bool operator==(const Yield&) const = default;
 };
@@ -128,6 +129,8 @@ struct Portion {
   /// Nodes on which the scheduler has not used the room that was there, and when to try each again.
   std::vector<std::pair<Name, Time>> futile;
 
+  /// The yields that are among Claim::held.
+  [[nodiscard]] int whole_yields() const;
   bool operator==(const Portion&) const = default;
 };
 

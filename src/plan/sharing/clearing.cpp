@@ -313,7 +313,7 @@ class Search {
       clearing.clear_since.reset();
       yielded_.insert(victim->slot);
       ++(victim->kind == Kind::half ? given_[victim->pool].halves : given_[victim->pool].slots);
-      portions_[victim->pool].yields.push_back({victim->slot->id, pools_[pool].key()});
+      portions_[victim->pool].yields.push_back({victim->slot->id, pools_[pool].key(), victim->kind == Kind::half});
       if (victim->pool != pool) note_wait(portion, *pools_[victim->pool].state);
     }
     // The scheduler binds a pod only if there is room for all that are nominated there, so one goes at a time.

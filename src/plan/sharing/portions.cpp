@@ -64,6 +64,7 @@ void hold_back(std::span<const Contender> pools, std::span<const Bid> bids, std:
                std::size_t pool, std::span<Portion> portions) {
   Portion& portion = portions[pool];
   const Claim& claim = pools[pool].claim();
+  const int given = portion.whole_yields();
   for (const std::size_t rival : rivals) {
     const bool has_work = bids[rival].want > pools[rival].claim().held;
     portion.is_contested |= has_work;
@@ -71,8 +72,7 @@ void hold_back(std::span<const Contender> pools, std::span<const Bid> bids, std:
     if ((has_work || has_beacon) && !claim.shortage && portion.waits_for.size() < most_named)
       portion.waits_for.push_back(pools[rival].key());
     // One that yields a slot which is due to it would otherwise offer the next that it finds, in the same room.
-    if (has_beacon)
-      portion.offer_limit = std::max(portion.yields.empty() ? portion.due : 0, claim.held - count_of(portion.yields));
+    if (has_beacon) portion.offer_limit = std::max(given == 0 ? portion.due : 0, claim.held - given);
     std::vector<model::Key>& named = portions[rival].waits_for;
     if (portions[rival].clearings.empty() && claim.held > 0 && named.size() < most_named)
       named.push_back(pools[pool].key());
@@ -92,7 +92,7 @@ void hold_workers_back(std::span<const Contender> pools, std::span<const Bid> bi
     portion.is_contested = true;
     is_room_needed |= !portions[other].clearings.empty();
   }
-  const int kept = is_room_needed ? 0 : pools[pool].claim().held - count_of(portion.yields);
+  const int kept = is_room_needed ? 0 : pools[pool].claim().held - portion.whole_yields();
   portion.offer_limit = portion.is_contested ? std::optional(std::max(portion.due, kept)) : std::nullopt;
 }
 

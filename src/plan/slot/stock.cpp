@@ -59,8 +59,8 @@ bool may_back_an_offer(Draft& draft, const SlotView& slot) {
 bool is_due_to_queue(const Draft& draft, const SlotView& slot) {
   const auto& portion = draft.state.grant.portion;
   const Claim& claim = draft.state.memory.claim;
-  return portion && claim.has_queue && !slot.is_outgoing && claim.held - count_of(portion->yields) <= portion->due &&
-         (!portion->yields.empty() || !draft.state.available.empty());
+  return portion && claim.has_queue && !slot.is_outgoing && claim.held - portion->whole_yields() <= portion->due &&
+         (portion->whole_yields() > 0 || !draft.state.available.empty());
 }
 
 /// A squatter is offered as soon as the promise ends, and from then on no new process may find that promise again.

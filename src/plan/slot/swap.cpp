@@ -38,7 +38,7 @@ Resources room_on(Draft& draft, const Name& name) {
 
 void evict(Draft& draft, const Tracked& newcomer, std::vector<Removal>& removals) {
   removals.push_back(draft.remove(newcomer, Why::gave_way));
-  draft.nodes[newcomer.pod.node].freed += newcomer.footprint.amount;
+  draft.nodes[newcomer.pod.node].freed += newcomer.footprint.visible_amount();
 }
 
 bool may_be_evicted(const Draft& draft, const Tracked& newcomer) {
@@ -199,7 +199,7 @@ bool swap(Draft& draft, Successors successors, Why why) {
   for (const auto& [pod, part] : successors) {
     if (part->tenant != nullptr) {
       action.predecessors.push_back(draft.remove(*part->tenant, why));
-      draft.nodes[pod.node].freed += part->tenant->footprint.amount;
+      draft.nodes[pod.node].freed += part->tenant->footprint.visible_amount();
     }
     if (part->next != nullptr) action.predecessors.push_back(draft.remove(*part->next, Why::excess));
     draft.nodes[pod.node].freed -= with_pod_slot(requests_of(draft, pod));

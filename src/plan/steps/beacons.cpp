@@ -18,6 +18,9 @@ bool must_stand_back(Draft& draft, const Name& node) {
 }
 
 void send_beacon(Draft& draft, const Clearing& clearing) {
+  // It would land in the room that is being made for that pod, and be deleted for it.
+  const auto is_gated = [](const Tracked& heir) { return heir.pod.gated; };
+  if (draft.ledger.expects(clearing.node, is_gated) && !draft.reached(draft.now + 5 * turn_review)) return;
   NewPod pod =
       draft.new_placeholder({}, is_runner_side(clearing.role) ? Slot::for_runner : Slot::for_workflow, draft.shape->id);
   pod.node = clearing.node;
@@ -48,6 +51,8 @@ void tend_beacons(Draft& draft) {
     }
   }
   int slots = claim.held;
+  std::pmr::map<Name, int> landed(draft.scratch());
+  put_in_order(draft.beacons, [](const Tracked* beacon) { return beacon->pod.node.empty(); });
   for (const Tracked* beacon : draft.beacons) {
     const auto is_its_own = [&](const Clearing* it) {
       return it->node == beacon->place() && it->role == beacon->pod.role;
@@ -58,7 +63,8 @@ void tend_beacons(Draft& draft) {
       continue;
     }
     if (beacon->pod.nominated_to == beacon->place()) make_way(draft, **own);
-    unmarked.erase(own);
+    // One that sits in room which is still on offer keeps nobody out of the rest.
+    if (beacon->pod.node.empty() || ++landed[beacon->pod.node] == (*own)->slots) unmarked.erase(own);
     ++slots;
     if (beacon->at.turned_down && !draft.is_nominated(*beacon, beacon->place()) && draft.can_write(*beacon))
       draft.act(*beacon, MakeWay{.pod = beacon->ref(), .slot = beacon->slot->id, .nomination = beacon->place()});

@@ -47,13 +47,18 @@ int slots_in_free_room(const Draft& draft, int most) {
   return slots;
 }
 
+int follow(Draft& draft, Peak& peak, int slots, Duration delay) {
+  if (draft.has_lasted(peak.too_high_since, slots < peak.slots, delay) || slots > peak.slots) peak = {slots};
+  return peak.slots;
+}
+
 /// Room that is there costs nothing to try, but each slot beyond it may buy a node.
 int affordable_window(Draft& draft, Probe& probe) {
   const int jobs = draft.crew.jobs;
   const Claim& last = draft.state.memory.claim;
   note_node_size(draft, probe);
   if (last.shortage && last.held <= jobs && draft.state.polls.last_total() <= jobs) probe.full_at = jobs;
-  const int bought = probe.most_slots(jobs) - jobs;
+  const int bought = follow(draft, probe.reach, probe.most_slots(jobs), Probe::half_life) - jobs;
   if (bought >= probe.window) return probe.window;
   const auto is_placed = [](const SlotView& slot) {
     return slot.is<Pending>() && slot.parts.back().grade < Grade::squatting;
@@ -69,19 +74,18 @@ int probe_window(Draft& draft) {
   const bool unused = draft.state.polls.last_total() > draft.crew.jobs;
   probe.is_sated |= draft.has_lasted(draft.plan.memory.offer_unused_since, unused && probe.window > 0, Probe::at_once);
   probe = probe.decayed(unused || probe.is_sated || draft.limits.ceiling == 0, draft.limits.spare, draft.now);
+  if (probe.window == 0 || probe.is_sated) probe.reach = {};
   if (probe.window == 0) return 0;
   if (probe.unused_since) draft.reached(*probe.unused_since + Probe::half_life);
   if (probe.is_sated || draft.shape == nullptr) return std::min(probe.window, draft.stock.secured);
   return affordable_window(draft, probe);
 }
 
-int delayed_peak(Draft& draft, int ahead) {
-  Memory& memory = draft.plan.memory;
+int warm_slots(Draft& draft, int ahead) {
+  std::optional<Peak>& warm = draft.plan.memory.warm;
   // What a new process finds warm is as good as recently wanted.
-  const int peak = std::max(ahead, memory.peak.value_or(draft.stock.secured));
-  memory.peak = draft.has_lasted(memory.below_peak_since, ahead < peak, draft.spec.reserve.shrink_delay) ? ahead : peak;
-  if (memory.peak == ahead) memory.below_peak_since.reset();
-  return *memory.peak;
+  if (!warm) warm = {draft.stock.secured};
+  return follow(draft, *warm, ahead, draft.spec.reserve.shrink_delay);
 }
 
 void withhold(Draft& draft) {
@@ -158,9 +162,9 @@ void set_target(Draft& draft) {
   // A dead job uses up a slot of the offer until GitHub gives it up, and that slot is then filled at once.
   const int usual =
       crew.dead + target.withheld + std::max({limits.spare + queued, draft.state.demand.fallback, guessed});
-  const int members = std::max(crew.desired, crew.size() + crew.launched);
+  const int members = crew.members();
   const int own_most = std::max(0, std::min(limits.ceiling - members, draft.spec.reserve.max.value_or(limits.ceiling)));
-  const int warm = std::min(own_most, delayed_peak(draft, std::min(own_most, usual)));
+  const int warm = std::min(own_most, warm_slots(draft, std::min(own_most, usual)));
   // Spare slots must not use up the quota that workers are waiting for.
   const bool yields_to_workers = draft.quota_shortage && draft.quota_shortage->is_for_worker;
   const int most = slots_within_quota(draft, yields_to_workers ? 0 : std::clamp(limits.allowed - members, 0, warm));

@@ -58,6 +58,7 @@ struct Crew {
   bool offers_trial_runner = false;
 
   [[nodiscard]] int size() const { return count_of(runners) + steady; }
+  [[nodiscard]] int members() const { return std::max(desired, size() + launched); }
   /// Runners that are desired and do not exist.
   [[nodiscard]] int missing() const { return std::max(0, desired - size() - launched); }
   [[nodiscard]] int jobs_without_runner() const { return std::max(0, jobs - size() - launched); }

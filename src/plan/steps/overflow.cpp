@@ -24,7 +24,7 @@ Hosts find_hosts(const Draft& draft, Role role) {
   for (const model::Node* node : draft.open_nodes(role)) {
     const auto host = node->labels.find(model::label::hostname);
     if (host == node->labels.end() || !draft.could_reserve_on(*node)) continue;
-    const int slots = need.copies_in(draft.ledger.free_room(*node), most_slots_on_node);
+    const int slots = need.copies_in(draft.ledger.unsought_room(*node), most_slots_on_node);
     if (slots == 0 && full.size() < max_named_nodes) full.push_back(host->second);
     if (slots == 0) continue;
     hosts.names.push_back(host->second);

@@ -62,7 +62,7 @@ int returning_slots(Draft& draft) {
 int slots_ahead(const Draft& draft) {
   const auto& [cap, portion] = draft.state.grant;
   if (!cap || cap->kind != Cap::Kind::quota || !portion || !portion->offer_limit) return draft.target.ahead;
-  return std::clamp(portion->due - draft.crew.jobs + draft.crew.dead, 0, draft.target.ahead);
+  return std::clamp(portion->due - draft.crew.members() + draft.crew.dead, 0, draft.target.ahead);
 }
 
 /// A token bucket that holds one second's worth.

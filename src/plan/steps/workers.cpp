@@ -47,7 +47,7 @@ bool steer(Draft& draft, const Tracked& worker) {
 /// The API server cannot see a hook's headroom or the room between two pods, and would let a worker have either. So the
 /// Deployment is asked only for workers that the ledger has quota for.
 void set_replicas(Draft& draft, int ending) {
-  const int wanted = replicas_of(draft.state).count;
+  const auto [wanted, is_held_back] = replicas_of(draft.state);
   int& replicas = draft.plan.memory.replicas;
   const auto& overdrawn_since = draft.state.memory.overdrawn_since;
   // Or a rollout would lose one more worker for each that is slow to end.
@@ -61,14 +61,12 @@ void set_replicas(Draft& draft, int ending) {
   std::vector<QuotaRoom> beside_hooks;
   beside_hooks.reserve(draft.quotas.size());
   for (const QuotaRoom& quota : draft.quotas) beside_hooks.push_back({.name = quota.name, .left = quota.beside_hooks});
-  for (; replicas < wanted; ++replicas) {
+  // One beyond its share too, or its claim would rise again as soon as a cap had followed it down.
+  for (; replicas < wanted + (is_held_back ? 1 : 0); ++replicas) {
     draft.quota_shortage = charge_quotas(beside_hooks, charge);
     draft.target.has_most_workers = draft.quota_shortage.has_value();
-    if (draft.quota_shortage || !take_quota(draft, draft.quotas, charge)) break;
+    if (draft.quota_shortage || replicas == wanted || !take_quota(draft, draft.quotas, charge)) break;
   }
-  // Also where a cap has stopped it, or its claim would rise again as soon as the cap had followed it down.
-  if (replicas == wanted && wanted < draft.spec.workers->replicas)
-    draft.target.has_most_workers = charge_quotas(beside_hooks, charge).has_value();
   if (!draft.quota_shortage) return;
   draft.quota_shortage->is_for_worker = true;
   draft.quota_shortage->has_replacement = draft.quota_shortage->needed > worker[draft.quota_shortage->resource];
