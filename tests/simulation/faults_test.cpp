@@ -25,6 +25,7 @@ TEST(Simulation, ThePromisesHoldUnderFaults) {
   Trial::Counts all;
   Coverage covered;
   int preemptions = 0;
+  int worst_churn = 0;
   for (std::int64_t seed = first; seed <= last; ++seed) {
     Trial trial(recipe_for(seed), seed);
     trial.is_told = first == last;
@@ -37,11 +38,13 @@ TEST(Simulation, ThePromisesHoldUnderFaults) {
     all.faults += trial.counts.faults;
     all.succeeded += trial.counts.succeeded;
     preemptions += trial.promises().preemptions;
+    worst_churn = std::max(worst_churn, trial.promises().worst_churn);
     for (const auto sum : {&Coverage::all, &Coverage::offers, &Coverage::taken_jobs, &Coverage::waits})
       covered.*sum += trial.promises().coverage.*sum;
   }
   std::cout << formatted("{} steps, {} faults, {} jobs, {} handed back, {} bystanders preempted\n", all.steps,
                          all.faults, all.succeeded, all.handed_back, preemptions);
+  std::cout << formatted("At most {} placeholders made in vain in {}\n", worst_churn, format_duration(Churn::period));
   const auto share = [&](std::int64_t part) {
     return 100 * static_cast<double>(part) / static_cast<double>(covered.all);
   };
@@ -240,6 +243,17 @@ TEST(Checks, CatchALeakedRegistration) {
     }
   };
   EXPECT_EQ(promise_broken_by(skip_github), 6);
+}
+
+TEST(Checks, CatchPlaceholdersThatAreMadeAndDeletedInALoop) {
+  Trial trial(plain_recipe(), 1);
+  trial.sabotage = [&](std::size_t pool, plan::Plan& plan) {
+    for (const auto& [name, tracked] : trial.state(pool).pods) {
+      if (tracked.seeks_room() && tracked.at.turned_down && tracked.alive())
+        plan.actions.emplace_back(plan::Release{{tracked.ref(), plan::Why::excess}});
+    }
+  };
+  EXPECT_THAT(trial.run().value_or(Breach()).words, testing::HasSubstr("made in vain"));
 }
 
 TEST(Checks, CatchAWaitWithoutAReason) {

@@ -192,6 +192,7 @@ void Promises::check_ending(simulate::JobId job, std::size_t pool, Ending ending
 void Promises::pod_changed(const Pod& pod, Change change) {
   if (pod.deleted_by != Actor::nobody) check_deletion(pod);
   if (!pod.pool) return;
+  check_churn(pod, change);
   if (change == Change::stopped) note_death(pod);
   const bool is_step_given_up = change == Change::removed && pod.api.role == Role::step && pod.api.node.empty();
   if (is_step_given_up && room_->has_lost_step_room(pod.api.runner) && dead_runners_.insert(pod.api.runner).second)
@@ -215,6 +216,13 @@ void Promises::note_death(const Pod& pod) {
                         (is_runner && (pod.deleted_by == Actor::other || pod.api.exit_code != 0));
   const bool is_of_job = !is_placeholder(pod.api.role) && world_->github.is_busy(*pod.pool, runner);
   if (is_fault && is_of_job && dead_runners_.insert(runner).second) ++pools_[*pod.pool].deaths;
+}
+
+void Promises::check_churn(const Pod& pod, Change change) {
+  churn_.note(pod, change, world_->now());
+  worst_churn = std::max(worst_churn, churn_.wasted());
+  if (worst_churn > Churn::most_wasted)
+    fail(6, formatted("{} placeholders were made in vain within {}", worst_churn, format_duration(Churn::period)));
 }
 
 void Promises::check_deletion(const Pod& pod) {

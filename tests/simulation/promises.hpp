@@ -10,6 +10,7 @@
 #include "plan/jobs/polls.hpp"
 #include "simulate/process/pool_record.hpp"
 #include "simulate/process/watches.hpp"
+#include "tests/simulation/churn.hpp"
 #include "tests/simulation/room.hpp"
 
 namespace berth::test {
@@ -41,6 +42,8 @@ class Promises : public simulate::Watcher {
   Coverage coverage;
   /// Placeholders in their own room that Berth's pods have preempted.
   int preemptions = 0;
+  /// The most placeholders that were made in vain in one period.
+  int worst_churn = 0;
   /// Promise 8 is checked from then on, and allows for jobs that long.
   Time calm_from = Time::max();
   Duration longest_job{};
@@ -105,6 +108,7 @@ class Promises : public simulate::Watcher {
   void check_wait(std::size_t pool);
   void check_starvation(std::size_t pool);
   void check_budgets();
+  void check_churn(const simulate::Pod& pod, Change change);
   void check_deletion(const simulate::Pod& pod);
   void note_death(const simulate::Pod& pod);
   void measure_coverage();
@@ -113,6 +117,7 @@ class Promises : public simulate::Watcher {
   const std::vector<simulate::PoolRecord>* records_;
   std::optional<RoomCensus> room_;
   std::vector<PoolWatch> pools_;
+  Churn churn_;
   std::set<Name> dead_runners_;
   /// Of the last crash or silence.
   Time absent_from_;

@@ -68,6 +68,16 @@ std::string in_words(const plan::Slot& slot) {
   return words;
 }
 
+std::string in_words(const plan::Grant& grant) {
+  std::string words = grant.cap ? formatted("; a cap of {}", grant.cap->slots) : "";
+  if (!grant.portion) return words;
+  words += formatted("; due {}", grant.portion->due);
+  for (const plan::Yield& yield : grant.portion->yields) words += formatted(", {} to {}", yield.slot, yield.to.name);
+  for (const plan::Clearing& it : grant.portion->clearings)
+    words += formatted(", {} clears{}", it.node, it.has_beacon ? " for a beacon" : "");
+  return words;
+}
+
 }  // namespace
 
 Trial::Trial(Recipe recipe, std::uint64_t seed)
@@ -176,8 +186,7 @@ void Trial::start_operator() {
       const std::string summary = formatted(
           "p{} offers {} ({} backed, {} tolerable); {} assigned, {} running; {} reserved, {} pending, {} wanted{}",
           pool, plan.offer.total, plan.offer.backed, plan.offer.tolerable, jobs.assigned_jobs, jobs.running_jobs,
-          plan.counts.reserved, plan.counts.pending, plan.counts.wanted,
-          state(pool).grant.cap ? formatted("; a cap of {}", state(pool).grant.cap->slots) : "");
+          plan.counts.reserved, plan.counts.pending, plan.counts.wanted, in_words(state(pool).grant));
       if (std::exchange(last[pool], summary) != summary) tell(summary);
       for (const plan::Action& action : plan.actions) tell("> " + in_words(action));
     }
