@@ -108,9 +108,7 @@ Answer<Message> decode_message(JsonView envelope) {
 
 std::string rest_base(const model::GitHubScope& scope, bool force_enterprise_server) {
   const std::string_view host = scope.host;
-  const bool hosted =
-      host == "github.com" || host == "www.github.com" || host == "github.localhost" || host.ends_with(".ghe.com");
-  if (!hosted || force_enterprise_server) return formatted("{}://{}/api/v3", scope.scheme, host);
+  if (!scope.is_hosted() || force_enterprise_server) return formatted("{}://{}/api/v3", scope.scheme, host);
   return formatted("{}://api.{}", scope.scheme, host == "www.github.com" ? "github.com" : host);
 }
 

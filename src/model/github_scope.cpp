@@ -50,6 +50,10 @@ std::string GitHubScope::identity() const {
   return lowercase(formatted("{}/{}", without_www(host), path_of(*this)));
 }
 
+bool GitHubScope::is_hosted() const {
+  return without_www(host) == "github.com" || host == "github.localhost" || host.ends_with(".ghe.com");
+}
+
 bool GitHubScope::shares_host(const GitHubScope& other) const {
   return without_www(host) == without_www(other.host);
 }

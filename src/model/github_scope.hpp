@@ -18,6 +18,8 @@ struct GitHubScope {
   [[nodiscard]] std::string url() const;
   /// Equal for any two spellings of one scope.
   [[nodiscard]] std::string identity() const;
+  /// By GitHub, and so no Enterprise Server.
+  [[nodiscard]] bool is_hosted() const;
   [[nodiscard]] bool shares_host(const GitHubScope& other) const;
   /// Whether a job of this repository, on the same host, could be given to runners of this scope.
   [[nodiscard]] bool covers(const GitHubScope& job) const;

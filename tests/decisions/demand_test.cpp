@@ -146,6 +146,9 @@ TEST_F(Webhook, TwoGitHubsThatShareASecretKeepTheirJobsApart) {
   join("inside", "github: {url: 'https://git.internal.test/acme', labels: [own]}");
   deliver("queued", 4, R"("own")", "key", "acme", "git.corp.test");
   EXPECT_EQ(queued("inside"), 1) << "even beside one that uses the job's";
+  join("hosted", "github: {url: 'https://github.com/acme', labels: [gpu]}");
+  deliver("queued", 5, R"("gpu")", "key", "acme", "git.corp.test");
+  EXPECT_EQ(queued("hosted"), 0) << "github.com has no other name";
 }
 
 TEST(Schedules, FollowTheLocalClockAcrossMidnightAndDaylightSaving) {

@@ -1,7 +1,5 @@
 #include "control/demand/webhook.hpp"
 
-#include <utility>
-
 #include "base/encoding.hpp"
 #include "base/text.hpp"
 #include "net/crypto.hpp"
@@ -22,16 +20,18 @@ model::GitHubScope scope_of(JsonView payload) {
           .repository = repository["name"].string()};
 }
 
-/// Two GitHubs may share a secret and an organisation's name, so pools of the job's host come first. The others count
-/// too, since a pool may reach its GitHub under another name.
+/// Two GitHubs may share a secret and an organisation's name, so pools of the job's host come first. A pool may also
+/// reach an Enterprise Server under another name.
 std::optional<plan::Candidate> pool_for(JsonView payload, const std::vector<plan::Candidate>& signers) {
   const auto repository = model::parse_github_scope(payload["repository"]["html_url"].view());
-  std::vector<plan::Candidate> of_host = signers;
-  std::erase_if(of_host, [&](const plan::Candidate& pool) {
-    return !repository || !pool.spec->github.scope.shares_host(*repository);
-  });
-  for (const auto* pools : {&std::as_const(of_host), &signers}) {
-    if (const auto* pool = plan::choose_pool(payload["workflow_job"]["labels"].strings(), scope_of(payload), *pools))
+  for (const bool allows_alias : {false, true}) {
+    std::vector<plan::Candidate> pools = signers;
+    std::erase_if(pools, [&](const plan::Candidate& pool) {
+      const model::GitHubScope& scope = pool.spec->github.scope;
+      if (!repository || scope.shares_host(*repository)) return false;
+      return !allows_alias || scope.is_hosted() || repository->is_hosted();
+    });
+    if (const auto* pool = plan::choose_pool(payload["workflow_job"]["labels"].strings(), scope_of(payload), pools))
       return *pool;
   }
   return std::nullopt;
