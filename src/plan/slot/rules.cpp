@@ -1,13 +1,15 @@
-// All the ways from one state of a slot to another that Berth takes. The cluster and GitHub cause the others:
+// The ways from one state of a slot to another that Berth takes. A worker, which a Deployment makes, gets its slot in
+// steps/workers.cpp. The cluster and GitHub cause the other changes:
 //
 //   Pending  -> Secured    its placeholders run
 //   Swapping -> Secured    its successors run
 //   Swapping -> Starting   its runner is bound
 //   Starting -> Busy       GitHub names the runner's job
 //   Busy     -> Spent      the runner ends
-//   any      -> Pending    a placeholder loses its room
-//   any      -> Sentry     pods do not start on its node, or that has no volumes left
-//   any      -> Lost       a runner loses its room
+//   Secured  -> Pending    a placeholder loses its room
+//   Swapping -> Spent      the successor is not made, or a swap beside it preempts the placeholder
+//   any      -> Sentry     pods do not start on its node, or that can take no more volumes or pods
+//   any      -> Lost       a runner, or room between two pods, loses its place
 //
 // Each rule is tried on all slots in its states before the next one is. A new rule is a function and a row here.
 
