@@ -319,6 +319,19 @@ TEST(Stock, TheProbeAsksForNoNodeWhileItsOfferGoesUnused) {
   EXPECT_EQ(scene.last.offer.total, 2);
 }
 
+TEST(Runners, OneThatMayYetProveBusyIsNotReplacedAtTheLimit) {
+  for (const int most : {1, 2}) {
+    Scene scene(formatted("{{minRunners: 1, maxRunners: {}}}", most));
+    scene.add({.name = "idle", .role = Role::runner});
+    scene.add_node({.name = "b"});
+    scene.add({.name = "spare", .node = "b"});
+    scene.add_node({.name = "a", .cordoned = true});
+    const plan::Plan plan = scene.decide();
+    ASSERT_THAT(plan.actions, Contains(testing::VariantWith<plan::Retire>(testing::_)));
+    EXPECT_THAT(plan.actions, Contains(testing::VariantWith<plan::Swap>(testing::_)).Times(most - 1));
+  }
+}
+
 TEST(Runners, AnIdleOneFromBeforeTheFailuresMakesWayForATrial) {
   Scene scene("{minRunners: 2, maxRunners: 2}");
   scene.add({.name = "old", .role = Role::runner});

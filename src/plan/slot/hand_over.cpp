@@ -10,15 +10,22 @@ namespace {
 
 using model::Protection;
 
+/// GitHub is being asked to let them go, and may answer that they have a job.
+int parting_runners(const Draft& draft) {
+  return count_of(draft.doomed | std::views::keys, [&](const Tracked* runner) {
+    return runner->serving() && runner->at.running && !runner->at.node_lost && !runner->has_job() &&
+           (runner->writes.stage == Writes::Stage::retiring || draft.has_action(*runner));
+  });
+}
+
 bool may_launch(Draft& draft) {
   const Crew& crew = draft.crew;
   if (draft.spec.workers || !draft.state.statistics || crew.has_fresh_failure || draft.runner_launches <= 0 ||
       !draft.reached(draft.state.starts.retry_at))
     return false;
   // A runner on trial may take a job as well.
-  if (!crew.on_trial.empty() &&
-      crew.size() + crew.launched + count_of(crew.on_trial) >= std::max(draft.limits.allowed, crew.jobs))
-    return false;
+  const int others = count_of(crew.on_trial) + parting_runners(draft);
+  if (others > 0 && crew.size() + crew.launched + others >= std::max(draft.limits.allowed, crew.jobs)) return false;
   return !draft.plan.failing || (crew.launched == 0 && std::ranges::all_of(crew.runners, &Tracked::has_job));
 }
 
