@@ -1,5 +1,6 @@
 // Decisions that must not undo each other, since each round costs the API server writes.
 #include "base/text.hpp"
+#include "control/pool/status.hpp"
 #include "tests/decisions/scene.hpp"
 
 namespace berth::decisions {
@@ -100,6 +101,17 @@ TEST(TheProbe, KeepsItsPendingSlotsForAWhileAfterOneHasLandedOnASmallerNode) {
   EXPECT_THAT(scene.after(plan::Probe::half_life), Contains(HasSubstr("(excess)")));
 }
 
+TEST(TheProbe, PausesBeforeItAsksAgainForFreeRoomThatTheSchedulerWouldNotGive) {
+  Scene scene("{template: {spec: {containers: [{name: runner, resources: {requests: {cpu: 4}}}]}}}");
+  scene.add_node({.name = "b"});
+  scene.add_slots(2);
+  scene.book().commit({.memory = {.probe = {.window = 16}}}, scene.now);
+  for (const Duration delay : {0ms, 500ms, 500ms, 500ms}) scene.after(delay);
+  EXPECT_EQ(scene.made.size(), 2);
+  scene.after(plan::Probe::half_life);
+  EXPECT_EQ(scene.made.size(), 4);
+}
+
 TEST(ASlotOfThreePods, KeepsTheFirstUntilTheOthersAreMade) {
   Scene scene("{containerMode: kubernetes-novolume, reserve: {spare: 1, containerSteps: true}}");
   scene.add({.name = "first", .role = Role::workflow_placeholder, .node = "", .slot = "first"});
@@ -197,6 +209,17 @@ TEST(UnderAFullQuota, APoolSeeksNoRoomBeyondItsDueWhileRoomIsMadeForAnother) {
     scene.book().set_grant({.cap = plan::Cap{.kind = kind, .slots = 4}, .portion = plan::Portion{.offer_limit = 0}});
     EXPECT_EQ(scene.decide().actions.empty(), kind == plan::Cap::Kind::quota);
   }
+}
+
+TEST(UnderAFullQuota, APoolThatSeeksNoRoomSaysWhoseTurnItIs) {
+  Scene scene("maxRunners: 3");
+  scene.book().set_demand({.queued = 9});
+  scene.book().set_grant({.cap = plan::Cap{.kind = plan::Cap::Kind::quota, .slots = 3},
+                          .portion = plan::Portion{.offer_limit = 0, .waits_for = {{"ci", "other"}}}});
+  const plan::Plan plan = scene.decide();
+  ASSERT_THAT(plan.actions, IsEmpty());
+  const Json status = control::make_status({.state = &scene.book().state(), .plan = &plan}, {}, scene.now);
+  EXPECT_EQ(JsonView(status)["conditions"].find("type", "RoomGranted")["reason"].view(), "AtFairShare");
 }
 
 TEST(CapsUnderAQuota, FollowOnlyAUseThatLasts) {

@@ -76,13 +76,33 @@ std::string land_scout(Scene& scene) {
   return scout;
 }
 
-TEST(OneNode, AScoutIsNotSplitOnANodeThatCanTakeNoMorePods) {
+TEST(OneNode, AScoutMarksANodeThatCanTakeNoMorePodsAndIsSplitOnceItCan) {
   Scene scene(on_one_node);
   scene.add_node({"a"}, "{cpu: 8, memory: 64Gi, pods: 1}");
   const std::string scout = land_scout(scene);
-  EXPECT_THAT(scene.settle(), IsEmpty());
+  EXPECT_THAT(scene.settle(), Contains("create scout"));
+  EXPECT_TRUE(scene.made.back().avoids_sentries);
+  EXPECT_THAT(scene.after(10s), IsEmpty());
   EXPECT_EQ(scene.last.offer.total, 0);
-  EXPECT_THAT(scene.after(2s), ElementsAre("delete " + scout + " (unusable)", "create scout"));
+  EXPECT_TRUE(scene.last.memory.claim.shortage) << "an autoscaler and the other pools see that it lacks room";
+  scene.add_node({"a"}, "{cpu: 8, memory: 64Gi, pods: 2}");
+  EXPECT_THAT(scene.after(2s), Contains("create workflow-placeholder on a"));
+  EXPECT_EQ(scene.last.offer.total, 1);
+}
+
+TEST(OneNode, AScoutThatHasTakenThePlacesOfTwoEndedJobsKeepsThem) {
+  Scene scene("reserve: {spare: 2}");
+  scene.add_node({"a"}, "{cpu: 64, memory: 64Gi, pods: 2}");
+  scene.configure(on_one_node, "other");
+  for (const std::string name : {"r1", "r2"}) {
+    scene.add({.name = name, .role = Role::runner, .serves = "job-" + name});
+    scene.finish(name);
+  }
+  scene.add({.name = "scout", .role = Role::workflow_placeholder, .pool = "other", .slot = "scout"});
+  scene.change("scout", [](model::Pod& pod) { pod.scout = true; });
+  scene.settle();
+  EXPECT_THAT(scene.after(5s), Not(Contains(HasSubstr("on a"))));
+  EXPECT_THAT(scene.made, testing::Each(testing::Field(&plan::NewPod::node, "")));
 }
 
 TEST(OneNode, AScoutIsNotSplitOnANodeThatHasClosed) {

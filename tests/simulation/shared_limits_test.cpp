@@ -45,6 +45,20 @@ TEST_F(Sharing, WorkersThatAQuotaKeepsFewClaimNoMoreOnceTheyAreCapped) {
   EXPECT_LT(wait_of(job), 10);
 }
 
+TEST_F(Sharing, CapsEndWithTheQuotaThatCausedThemEvenWhileNodesAreFull) {
+  recipe.node_cpus = {8};
+  recipe.quota_cpus = 6;
+  add_pool(1, webhook);
+  add_pool(4, webhook);
+  queue(0, 1s, 100);
+  queue(1, 1s, 100);
+  start();
+  const auto is_capped = [&] { return trial->state(0).grant.cap || trial->state(1).grant.cap; };
+  ASSERT_TRUE(trial->run_for(1min, is_capped));
+  trial->world().quota->set_hard({{"requests.cpu", 1000 * model::one_unit}});
+  EXPECT_TRUE(trial->run_for(20s, std::not_fn(is_capped)));
+}
+
 TEST_F(Sharing, ABudgetHoldsWhileSpentSlotsAreReplacedAndCallsFail) {
   for (std::uint64_t seed = 1; seed <= 40; ++seed) {
     recipe = {.node_cpus = {64},

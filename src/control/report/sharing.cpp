@@ -24,11 +24,12 @@ std::string listed(const std::vector<model::Key>& pools) {
   return listed("pool", pools | std::views::transform(pool_name) | std::ranges::to<std::set>());
 }
 
-/// A pool with no spare has no placeholder to lack room, but may have lost its floor.
+/// A pool may have no placeholder to lack room: it has no spare, or makes none under a full quota.
 bool is_held_by_nodes(const plan::PoolState& state) {
   const plan::Claim& claim = state.memory.claim;
   const auto& portion = state.grant.portion;
-  const bool is_full = claim.sight && claim.sight->kind != plan::Sight::Kind::open && claim.held == claim.committed;
+  const bool is_blind = claim.sight && claim.sight->kind != plan::Sight::Kind::open;
+  const bool is_full = (is_blind || claim.want > claim.held) && claim.held == claim.committed;
   return portion && (claim.shortage || ((portion->is_contested || portion->offer_limit) && is_full));
 }
 

@@ -32,9 +32,9 @@ Footprint footprint_of(const Tracked& tracked, const PoolState& state) {
   if (pod.occupies_node() && (!has_or_seeks_room(tracked) || is_superseded(tracked)))
     return {Kind::leaving, pod.node, with_pod_slot(pod.requests)};
   if (pod.occupies_node()) {
-    // A sentry may mark a node that can attach no more volumes, and so holds none.
+    // A sentry may mark a node that can take no more volumes or pods, and so holds none beside itself.
     model::Resources amount = with_pod_slot(pod.sentry ? pod.requests.without(model::attached_volumes) : pod.requests);
-    const model::SlotShape* split = pod.scout ? state.settings.shape_or_current(pod.shape) : nullptr;
+    const model::SlotShape* split = pod.scout && !pod.sentry ? state.settings.shape_or_current(pod.shape) : nullptr;
     if (split == nullptr) return {Kind::taken, pod.node, std::move(amount)};
     return {.kind = Kind::taken,
             .node = pod.node,

@@ -29,6 +29,8 @@ struct Probe {
   int full_at = 0;
   /// Of most_slots(), which moves by whole nodes as single jobs come and go, or land on nodes of another size.
   Peak reach;
+  /// After the scheduler has turned down slots beyond that, for which the ledger had room.
+  Time free_room_doubted_until;
 
   struct Arrival {
     int jobs = 0;

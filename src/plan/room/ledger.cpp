@@ -34,16 +34,20 @@ void Ledger::replace(Footprint& entered, Footprint current, const model::PodShap
 
 void Ledger::count(const Footprint& footprint, bool is_present, const model::PodShape* shape) {
   const auto change = [&](model::Resources& sum) { is_present ? sum += footprint.amount : sum -= footprint.amount; };
+  const auto change_on_node = [&](NodeUse& use) {
+    model::Resources& sum = use[footprint.node];
+    change(sum);
+    if (sum.is_zero()) use.erase(footprint.node);
+  };
   if (footprint.kind == Kind::none) return;
   if (footprint.kind == Kind::rival) {
     const auto [rivals, is_first] = rivals_.try_emplace(footprint);
     if (is_first && shape != nullptr) rivals->second.shape = *shape;
     rivals->second.count += is_present ? 1 : -1;
     if (rivals->second.count == 0) rivals_.erase(rivals);
+    if (!footprint.node.empty()) change_on_node(sought_);
   } else if (footprint.kind == Kind::foreign) {
-    model::Resources& use = foreign_[footprint.node];
-    change(use);
-    if (use.is_zero()) foreign_.erase(footprint.node);
+    change_on_node(foreign_);
     if (!footprint.comes_with_node) {
       auto& lodgers = lodgers_[footprint.node];
       lodgers += is_present ? 1 : -1;

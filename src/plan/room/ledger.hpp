@@ -53,6 +53,8 @@ class Ledger {
   [[nodiscard]] const NodeUse& foreign_use() const { return foreign_; }
   /// Whether any of those there would have to move before the node could go.
   [[nodiscard]] bool has_lodgers(const Name& node) const { return lodgers_.contains(node); }
+  /// As in Footprint.
+  [[nodiscard]] int unseen_pods(const Name& node) const { return at(node).unseen_pods; }
   [[nodiscard]] model::Resources promised_room(const Name& node) const;
   /// What is neither taken nor promised.
   [[nodiscard]] model::Resources free_room(const model::Node& node) const;
@@ -110,6 +112,8 @@ class Ledger {
 
   boost::unordered_node_map<Name, Account> accounts_;
   NodeUse foreign_;
+  /// By the rivals that are pinned there.
+  NodeUse sought_;
   boost::unordered_flat_map<Name, int> lodgers_;
   std::map<Footprint, Rivals> rivals_;
   std::vector<Name> outdated_;

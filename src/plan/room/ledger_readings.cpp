@@ -39,11 +39,8 @@ Resources Ledger::free_room(const model::Node& node) const {
 }
 
 Resources Ledger::unsought_room(const model::Node& node) const {
-  Resources room = free_room(node);
-  for (const auto& [kind, rivals] : rivals_) {
-    if (kind.node == node.name) room -= kind.amount.times(rivals.count);
-  }
-  return room;
+  const auto sought = sought_.find(node.name);
+  return sought == sought_.end() ? free_room(node) : free_room(node) - sought->second;
 }
 
 Resources Ledger::visible_room(const model::Node& node) const {

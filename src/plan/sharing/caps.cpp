@@ -56,11 +56,11 @@ Bid bid_within_limits(const Contender& pool, const Stake& stake, bool fits, Time
 }
 
 /// The API server enforces a quota, so a pool is held back only for another that waits for some of it.
-bool holds_back(const Limit& limit, std::size_t pool, std::span<const Contender> pools, std::span<const int> parts) {
-  return limit.kind != Cap::Kind::quota || std::ranges::any_of(limit.members, [&](const Limit::Member& other) {
-           const Claim& claim = pools[other.pool].claim();
-           return other.pool != pool && claim.committed - claim.owed < std::max(claim.want, parts[other.pool]);
-         });
+bool is_awaited(const Limit& quota, std::size_t pool, std::span<const Contender> pools, std::span<const int> parts) {
+  return std::ranges::any_of(quota.members, [&](const Limit::Member& other) {
+    const Claim& claim = pools[other.pool].claim();
+    return other.pool != pool && claim.committed - claim.owed < std::max(claim.want, parts[other.pool]);
+  });
 }
 
 /// Lowers the parts so that what the pools have, and may add, stays within the limits that only Berth enforces.
@@ -175,7 +175,10 @@ std::vector<std::optional<Cap>> share_limits(std::span<const Contender> pools, s
   std::vector<std::optional<Cap>> caps(pools.size());
   for (std::size_t pool = 0; pool < pools.size(); ++pool) {
     const Stake& stake = stakes[pool];
-    const auto applies = [&](std::size_t limit) { return holds_back(limits[limit], pool, pools, parts); };
+    const auto applies = [&](std::size_t limit) {
+      if (limits[limit].kind != Cap::Kind::quota) return true;
+      return std::ranges::contains(stakes, limit, &Stake::stopped_by) && is_awaited(limits[limit], pool, pools, parts);
+    };
     if (std::ranges::none_of(stake.limits, applies)) continue;
     const Limit& limit = limits[stake.stopped_by.value_or(stake.limits.front())];
     caps[pool] = {.kind = limit.kind, .name = limit.name, .slots = parts[pool]};

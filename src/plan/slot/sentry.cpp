@@ -1,5 +1,5 @@
-// The scheduler does not know that a node is bad, or that placeholders stand for volumes. So one placeholder stays on
-// such a node, with a label that the pool's new ones keep away from.
+// The scheduler does not know that a node is bad, that placeholders stand for volumes, or that a scout is several pods.
+// So one placeholder stays on such a node, with a label that the pool's new ones keep away from.
 
 #include <algorithm>
 
@@ -9,14 +9,24 @@
 namespace berth::plan {
 namespace {
 
-bool lacks_volumes(Draft& draft, const Tracked& placeholder) {
-  const model::Milli wanted = placeholder.pod.requests[model::attached_volumes];
-  const model::Node* node = draft.node(placeholder.pod.node);
-  if (wanted == 0 || node == nullptr || (!placeholder.pod.sentry && placeholder.tenure != Tenure::crowded_out))
-    return false;
+bool can_be_overbooked(const model::SlotShape& shape) {
+  return shape.layout == model::SlotShape::Layout::one_node || shape.runner.requests.has(model::attached_volumes) ||
+         shape.workflow.requests.has(model::attached_volumes);
+}
+
+/// Whether its node is short of something that the scheduler did not check.
+bool is_overbooked(Draft& draft, const Tracked& placeholder) {
+  const model::Pod& pod = placeholder.pod;
+  if (!pod.sentry && placeholder.tenure != Tenure::crowded_out) return false;
+  const model::Node* node = draft.node(pod.node);
+  const model::SlotShape* split = pod.scout ? draft.shape_of(placeholder) : nullptr;
+  const model::Resources unchecked{{std::string(model::attached_volumes), pod.requests[model::attached_volumes]},
+                                   {"pods", split != nullptr ? split->workflow_pods * model::one_unit : 0}};
+  if (node == nullptr || unchecked.is_zero()) return false;
   // A sentry's own are not counted. Others come free as any pod ends.
-  if (placeholder.pod.sentry) draft.reached(draft.now + look_spacing);
-  return draft.ledger.free_room(*node)[model::attached_volumes] < (placeholder.pod.sentry ? wanted : 0);
+  if (pod.sentry) draft.reached(draft.now + look_spacing);
+  const model::Resources room = draft.ledger.free_room(*node);
+  return unchecked.meets_debt_in(pod.sentry ? room - unchecked : room);
 }
 
 bool has_stranded_job(const Draft& draft) {
@@ -36,9 +46,7 @@ bool may_run_another_job(const Draft& draft) {
 
 List<const Slot*> choose_sentries(Draft& draft) {
   List<const Slot*> chosen(draft.scratch());
-  const bool has_volumes = draft.shape != nullptr && (draft.shape->runner.requests.has(model::attached_volumes) ||
-                                                      draft.shape->workflow.requests.has(model::attached_volumes));
-  if (draft.plan.shunned.empty() && !has_volumes) return chosen;
+  if (draft.plan.shunned.empty() && (draft.shape == nullptr || !can_be_overbooked(*draft.shape))) return chosen;
   const auto rank = [](const Tracked* pod) { return std::pair(!pod->pod.sentry, pod->at.created); };
   // Such room must first get its placeholder.
   const auto is_vacant = [](const Part& part) { return part.promise && part.next == nullptr; };
@@ -48,7 +56,7 @@ List<const Slot*> choose_sentries(Draft& draft) {
                          std::ranges::none_of(pod.slot->parts, is_vacant);
     const Tracked* tenant = pod.slot->parts.at(pod.part).tenant;
     if (!is_idle || (tenant != nullptr ? tenant != &pod : !pod.is_successor())) continue;
-    if (!draft.shuns(pod.place()) && !lacks_volumes(draft, pod)) continue;
+    if (!draft.shuns(pod.place()) && !is_overbooked(draft, pod)) continue;
     const Tracked*& best = by_node[pod.place()];
     if (best == nullptr || rank(&pod) < rank(best)) best = &pod;
   }
@@ -62,7 +70,7 @@ List<const Slot*> choose_sentries(Draft& draft) {
 /// Only its other pods would go to the node that it marks, and their placeholders run there.
 bool hand_over_for_stranded_job(Draft& draft, SlotView& slot) {
   const auto is_sound = [&](const PartView& part) {
-    return part.grade == Grade::held && part.placeholder != nullptr && !lacks_volumes(draft, *part.placeholder);
+    return part.grade == Grade::held && part.placeholder != nullptr && !is_overbooked(draft, *part.placeholder);
   };
   return has_stranded_job(draft) && std::ranges::all_of(slot.parts, is_sound) && hand_over_for_taken_job(draft, slot);
 }

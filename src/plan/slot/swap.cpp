@@ -247,7 +247,8 @@ bool is_squatted(Draft& draft, const SlotView& slot) {
   return std::ranges::any_of(slot.parts, [&](const PartView& part) {
     const Name& node = part.part->node();
     return part.grade == Grade::vacant && !draft.ledger.newcomers(node).empty() &&
-           !with_pod_slot(part.part->requests()).fits_in(room_on(draft, node));
+           !with_pod_slot(part.part->requests())
+                .fits_in(room_on(draft, node) - model::pod_slots(draft.ledger.unseen_pods(node)));
   });
 }
 

@@ -41,8 +41,8 @@ int slots_in_free_room(const Draft& draft, int most) {
   int slots = 0;
   for (const model::Node* node : draft.open_nodes(role)) {
     if (slots >= most) break;
-    const int fitting = need.copies_in(draft.ledger.free_room(*node), most - slots);
-    if (fitting > 0 && suits_whole_job(*node, *draft.shape)) slots += fitting;
+    const int fitting = need.copies_in(draft.ledger.unsought_room(*node), most - slots);
+    if (fitting > 0 && draft.could_reserve_on(*node)) slots += fitting;
   }
   return slots;
 }
@@ -64,8 +64,11 @@ int affordable_window(Draft& draft, Probe& probe) {
     return slot.is<Pending>() && slot.parts.back().grade < Grade::squatting;
   };
   const int placed = draft.stock.secured + count_of(draft.slots, is_placed);
+  if (last.shortage && draft.stock.secured + draft.stock.pending > std::max(bought, placed))
+    probe.free_room_doubted_until = draft.now + Probe::half_life;
+  const bool may_fit_more = !last.shortage && draft.reached(probe.free_room_doubted_until);
   return std::min(probe.window,
-                  std::max(bought, placed + (last.shortage ? 0 : slots_in_free_room(draft, probe.window))));
+                  std::max(bought, placed + (may_fit_more ? slots_in_free_room(draft, probe.window) : 0)));
 }
 
 int probe_window(Draft& draft) {

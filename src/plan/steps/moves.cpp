@@ -98,7 +98,7 @@ class Destinations {
  private:
   [[nodiscard]] auto with_room(Role role) const {
     const auto has_room = [this, need = room_needed(*draft_.shape, role)](const model::Node* node) {
-      const Resources free = draft_.ledger.free_room(*node);
+      const Resources free = draft_.ledger.unsought_room(*node);
       const auto taken = taken_.find(node->name);
       return need.fits_in(taken == taken_.end() ? free : free - taken->second) && draft_.could_reserve_on(*node);
     };
