@@ -140,6 +140,12 @@ void Promises::check_offer(std::size_t pool) {
     fail(1, formatted("{} offers {} with room for {} and a floor of {}", name_of(pool), offer, room, floor));
 }
 
+int Promises::take_new_losses(std::size_t pool) {
+  const int current = room_->losses_of(pool, world_->now());
+  const auto [at, known] = std::exchange(pools_[pool].last_losses, {world_->now(), current});
+  return current - (at == world_->now() ? known : 0);
+}
+
 void Promises::check_room(std::size_t pool) {
   PoolWatch& watch = pools_[pool];
   const int room = room_->room_of(pool);
@@ -151,7 +157,7 @@ void Promises::check_room(std::size_t pool) {
   }
   if (!room_->may_have_room(pool, lacking)) fail(2, watch.shortfall);
   // Room that comes and goes again was never the job's.
-  const int excusable = std::min(taken, std::max(allowance(pool), watch.excused_jobs()));
+  const int excusable = std::min(taken, std::max(allowance(pool), watch.excused_jobs() + take_new_losses(pool)));
   const int waiting = excusable > 0 ? std::min(excusable, taken - room_->sure_room_of(pool)) : 0;
   const auto without_room = static_cast<std::size_t>(std::max(room_->injured_in(pool), waiting));
   std::vector<Time>& short_at = watch.short_at;

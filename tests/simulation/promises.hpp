@@ -73,6 +73,8 @@ class Promises : public simulate::Watcher {
     std::vector<std::pair<int, Time>> floors;
     /// When one taken job last lacked room because of the floor or a fault, when two did, and so on.
     std::vector<Time> short_at;
+    /// The time of the last step, and the losses at that very time.
+    std::pair<Time, int> last_losses;
     /// Jobs whose pods a fault has stopped, and whose end GitHub has yet to report.
     int deaths = 0;
     /// When it ceased to have room for one job, for two, and so on.
@@ -101,6 +103,7 @@ class Promises : public simulate::Watcher {
   [[nodiscard]] int shortfall(std::size_t pool, int room) const;
   /// The most that an operator can count on whose view is that old.
   [[nodiscard]] int room_in_view(std::size_t pool, Time since) const;
+  int take_new_losses(std::size_t pool);
   void note_room(std::size_t pool);
   void note_floor(std::size_t pool);
   void check_offer(std::size_t pool);
