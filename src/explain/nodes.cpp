@@ -124,8 +124,10 @@ std::string remedy_on(const NodeCause& cause, std::string_view field) {
           "StorageClass can narrow it too, which `berth render --pods` shows.",
           field);
     case Kind::set_aside:
-      return formatted("Add nodes. The pool's pods do not start on {}, or it can attach no more volumes.",
-                       cause.examples.front());
+      return formatted(
+          "Add nodes. The pool's pods do not start on {}, or it can attach no more volumes, or has too few pods left "
+          "for a job.",
+          cause.examples.front());
     case Kind::has_room:
       break;
   }

@@ -207,6 +207,20 @@ TEST_F(Needs, ANodesLimitOnAttachedVolumesIsCounted) {
   expect_room_for("linux", 4);
 }
 
+TEST_F(Needs, ANodeWithOnePodLeftIsPassedOverByAJobOfTwo) {
+  add_node("large", 64, "{pods: 2}");
+  apply_pool("plain", 1, "{maxRunners: 1}");
+  EVENTUALLY(offer("plain") == 1);
+  apply_pool("linux", 1, "{containerMode: kubernetes, reserve: {maxProbe: 0}}");
+  EVENTUALLY(explained("linux").contains("too few pods left for a job"));
+  EXPECT_THAT(decoded("linux", "workflow-placeholder"),
+              testing::Contains(testing::Property(&model::Pod::occupies_node, false)).Times(1))
+      << "an autoscaler has to see that a node is needed";
+  add_node("small", 4);
+  queue_jobs("linux", 2, "100ms", "{container: true}");
+  expect_all_succeed(2);
+}
+
 TEST_F(Needs, DevicesAreReservedThroughTheirClaims) {
   add_node("large", 64);
   add_node("a", 16);
