@@ -245,6 +245,18 @@ TEST(ANewProcess, ReadsTheOfferOfAnAbandonedPollFromTheStatus) {
   EXPECT_FALSE(JsonView(same)["scaleSet"]["highestOffer"]);
 }
 
+TEST(ALateRenewal, LeavesTheOfferAtTheDeadlineUntilItsSuccessorExists) {
+  Scene scene;
+  scene.add_slots(1);
+  scene.change("s1", [](model::Pod& pod) { pod.lifetime = 40s; });
+  scene.now += 39s;
+  const plan::Plan renewal = scene.decide();
+  ASSERT_THAT(renewal.actions, ElementsAre(testing::VariantWith<plan::Swap>(testing::_)));
+  EXPECT_EQ(scene.decide().offer.total, 1);
+  scene.now += 1s;
+  EXPECT_EQ(scene.decide().offer.total, 0);
+}
+
 TEST(ANewProcess, NamesTheCapWhileASpentSlotThatItCannotOfferFillsIt) {
   Scene scene("{minRunners: 1, reserve: {spare: 1}}");
   scene.configure("{}", "rival");

@@ -93,6 +93,17 @@ bool leaves_promise_standing(const Tracked& heir) {
          !(reason && may_be_its_room(*reason));
 }
 
+/// A predecessor that reaches its deadline goes by itself, however far the swap has got.
+Promise promise_for(const Tracked& successor, Time now) {
+  Promise promise{{successor.pod.pinned_to, successor.pod.requests}, Cause::swap, now};
+  for (const Tracked* old : successor.slot->pods) {
+    if (old->part == successor.part && old->is_placeholder() && !old->ended() && old->at.started &&
+        old->pod.lifetime > 0s)
+      promise.stale_at = std::min(promise.stale_at, *old->at.started + old->pod.lifetime);
+  }
+  return promise;
+}
+
 /// What a hook or a Deployment has made says nothing about the slot.
 const Tracked* pod_that_sets_shape(const Slot& slot) {
   const Part& first = slot.parts[Slot::for_runner];
@@ -245,9 +256,7 @@ void Book::arrange(Slot& slot, Time now) {
       // A hook's pod may have been pinned to its runner's node without any room there.
       const bool was_given_room = next->is_placeholder() || next->pod.role == Role::runner || tenant != nullptr;
       if (part.node() != next->pod.pinned_to)
-        set_promise(part, was_given_room
-                              ? std::optional(Promise{{next->pod.pinned_to, next->pod.requests}, Cause::swap, now})
-                              : std::nullopt);
+        set_promise(part, was_given_room ? std::optional(promise_for(*next, now)) : std::nullopt);
     } else if (const Tracked* left = tenant != nullptr ? tenant : heir; left != nullptr && left != part.guest) {
       if (!leaves_promise_standing(*left)) set_promise(part, bequest(*left, now));
     }
