@@ -82,9 +82,9 @@ struct Pod {
   /// While it takes room there.
   Node* node = nullptr;
   Time bound_at;
-  /// Who deleted it, and for a preemption in whose favour.
+  /// Who deleted it, and for a preemption in whose favour. That is a copy, since the victim may outlast it.
   Actor deleted_by = Actor::nobody;
-  PodId preemptor = 0;
+  std::shared_ptr<const Pod> preemptor;
   /// The registration that its Secret holds; zero without one.
   std::uint64_t secret = 0;
   /// Its node has come to it, and starts it as soon as it can.

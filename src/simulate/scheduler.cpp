@@ -277,7 +277,7 @@ void Scheduler::preempt(Pod& pod) {
   for (Pod* victim : victims) {
     if (victim->api.terminating) continue;
     victim->api.trouble = model::Trouble("PreemptionByScheduler");
-    victim->preemptor = pod.id;
+    victim->preemptor = std::make_shared<const Pod>(pod);
     cluster_->update(*victim);
     cluster_->remove(*victim, Actor::scheduler, is_placeholder(victim->api.role));
   }

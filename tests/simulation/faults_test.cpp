@@ -122,6 +122,29 @@ TEST(Checks, PassAnHonestOperator) {
   EXPECT_EQ(promise_broken_by([](Trial&, std::size_t, plan::Plan&) {}), 0);
 }
 
+TEST(Checks, BlameARivalThatIsGoneBeforeTheRunnerThatItPreempted) {
+  Recipe recipe = plain_recipe();
+  recipe.mishaps.scheduling_time = 100ms;
+  Trial trial(recipe, 1);
+  simulate::Cluster& cluster = trial.world().cluster;
+  bool has_preempted = false;
+  std::function<void(simulate::PodId)> leave_on_preempting = [&](simulate::PodId rival) {
+    has_preempted = !cluster.pod(rival)->api.nominated_to.empty();
+    if (has_preempted) cluster.remove(*cluster.pod(rival), simulate::Actor::other, true);
+    if (!has_preempted) trial.world().agenda.after(1ms, [&, rival] { leave_on_preempting(rival); });
+  };
+  trial.world().agenda.at(trial_start + 90s, [&] {
+    leave_on_preempting(cluster
+                            .create({.api = {.key = {"other", "rival"}},
+                                     .mold = cluster.mold({.requests = {{"cpu", 4 * model::one_unit}}}),
+                                     .priority = {1000}})
+                            .id);
+  });
+  EXPECT_EQ(trial.run().value_or(Breach()).words, "");
+  EXPECT_TRUE(has_preempted);
+  EXPECT_EQ(trial.counts.succeeded, 2);
+}
+
 TEST(Checks, CatchAnOfferOfOneMore) {
   EXPECT_EQ(promise_broken_by([](Trial&, std::size_t, plan::Plan& plan) { plan.offer.total += plan.offer.total / 3; }),
             1);

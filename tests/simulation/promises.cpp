@@ -203,7 +203,7 @@ void Promises::pod_changed(const Pod& pod, Change change) {
   const bool is_step_given_up = change == Change::removed && pod.api.role == Role::step && pod.api.node.empty();
   if (is_step_given_up && room_->has_lost_step_room(pod.api.runner) && dead_runners_.insert(pod.api.runner).second)
     ++pools_[*pod.pool].deaths;
-  const Pod* preemptor = change == Change::removed ? world_->cluster.pod(pod.preemptor) : nullptr;
+  const Pod* preemptor = change == Change::removed ? pod.preemptor.get() : nullptr;
   preemptions += preemptor != nullptr && preemptor->pool && room_->was_bystander(pod, *preemptor) ? 1 : 0;
   if (change != Change::created || pod.api.role != Role::runner) return;
   // A new process has not seen what became of a node meanwhile.
@@ -217,7 +217,7 @@ void Promises::pod_changed(const Pod& pod, Change change) {
 void Promises::note_death(const Pod& pod) {
   const bool is_runner = pod.api.role == Role::runner;
   const Name& runner = is_runner ? pod.name() : pod.api.runner;
-  const Pod* preemptor = world_->cluster.pod(pod.preemptor);
+  const Pod* preemptor = pod.preemptor.get();
   const bool is_fault = !pod.node->api.ready || (preemptor != nullptr && !preemptor->pool) ||
                         (is_runner && (pod.deleted_by == Actor::other || pod.api.exit_code != 0));
   const bool is_of_job = !is_placeholder(pod.api.role) && world_->github.is_busy(*pod.pool, runner);
@@ -232,7 +232,7 @@ void Promises::check_churn(const Pod& pod, Change change) {
 }
 
 void Promises::check_deletion(const Pod& pod) {
-  const Pod* preemptor = world_->cluster.pod(pod.preemptor);
+  const Pod* preemptor = pod.preemptor.get();
   const bool by_berth = pod.deleted_by == Actor::berth;
   if ((by_berth && !pod.pool) || (preemptor != nullptr && preemptor->pool && pod.priority.value >= 0))
     fail(5, formatted("{}, of priority {}, was displaced", pod.name(), pod.priority.value));

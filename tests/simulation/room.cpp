@@ -32,7 +32,7 @@ bool RoomCensus::is_stranger(const Pod& pod) const {
 
 bool RoomCensus::shows_intrusion(const Pod& pod, Change change) const {
   if (is_stranger(pod)) return change == Change::bound && pod.priority.value > simulate::placeholder_priority.value;
-  const Pod* preemptor = world_->cluster.pod(pod.preemptor);
+  const Pod* preemptor = pod.preemptor.get();
   return preemptor != nullptr && is_stranger(*preemptor);
 }
 
@@ -197,7 +197,7 @@ bool RoomCensus::has_expired_unwatched(const Pod& pod) const {
 
 void RoomCensus::note_departure(const Pod& pod) {
   const bool is_placeholder = model::is_placeholder(pod.api.role);
-  const Pod* preemptor = world_->cluster.pod(pod.preemptor);
+  const Pod* preemptor = pod.preemptor.get();
   // A job's claim may be on its way to a node that has only just been cordoned, and is renewed on a relabelled one.
   const bool is_renewable = pod.api.purpose == Purpose::claim && pod.node->api.ready;
   const Time blind_since = is_renewable ? Time() : world_->now() - swap_time;

@@ -161,7 +161,7 @@ void Trial::pod_changed(const simulate::Pod& pod, Change change) {
   constexpr std::array names{"created", "updated", "turned down", "bound", "started", "stopped", "vacated", "removed"};
   counts.runners += change == Change::created && pod.api.role == Role::runner ? 1 : 0;
   if (is_told && change != Change::updated && change != Change::stopped) {
-    const simulate::Pod* preemptor = world_.cluster.pod(pod.preemptor);
+    const simulate::Pod* preemptor = pod.preemptor.get();
     tell(formatted("  {} {} {} {} {}", pod.name(), names.at(static_cast<std::size_t>(change)), pod.api.node,
                    pod.api.trouble.words, preemptor != nullptr ? preemptor->name() : Name()));
   }
