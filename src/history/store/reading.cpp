@@ -118,8 +118,10 @@ Page read_records(Sql& sql, const Query& query) {
   Page page;
   std::string last;
   std::int64_t rows = 0;
-  sql.run(formatted("SELECT at, id, body FROM berth_jobs {} ORDER BY {} DESC, id DESC LIMIT {}", filter.text(), at,
-                    query.limit + 1),
+  // Asked for the body at once, PostgreSQL reads each record that it passes over, even where an index would do.
+  sql.run(formatted("SELECT at, id, body FROM berth_jobs WHERE id IN (SELECT id FROM berth_jobs {} "
+                    "ORDER BY {} DESC, id DESC LIMIT {}) ORDER BY at + 0 DESC, id DESC",
+                    filter.text(), at, query.limit + 1),
           filter.values(), [&](Sql::Row row) {
             if (rows++ == query.limit) {
               page.cursor = last;
