@@ -5,7 +5,7 @@
 #include "base/time.hpp"
 #include "plan/jobs/polls.hpp"
 
-// How long the decisions about slots and runners wait, and for what. GitHub's own timings are in jobs/.
+// How long the decisions wait, and for what. What follows from GitHub's protocol is in jobs/.
 namespace berth::plan {
 
 // The cache.
@@ -86,6 +86,8 @@ inline constexpr Duration surplus_patience = 2s;
 inline constexpr Duration questioning_pause = 1min;
 /// How long naming a job on its pod may wait behind a burst's launches.
 inline constexpr Duration naming_patience = 30s;
+/// Between calls for jobs that GitHub counts and no message has named, in case that count is wrong for good.
+inline constexpr Duration recall_spacing = 10s;
 
 // Runners.
 
@@ -155,5 +157,30 @@ inline constexpr Duration longest_look_pause = 4h;
 inline constexpr Duration reported_look_pause = 15min;
 /// A job is taken if its runner can be registered within this time.
 inline constexpr Duration registration_patience = 15s;
+/// GitHub says when to try again in whole seconds, and counts a call before its reply is here.
+inline constexpr Duration registration_margin = 1s;
+/// A limit that was learnt from a refusal is then tried again, since others may have been using part of GitHub's.
+inline constexpr Duration longest_learnt_limit = 10min;
+
+// Node groups.
+
+/// Between plans. A machine takes minutes to boot, so nothing is gained by planning for every event.
+inline constexpr Duration group_plan_spacing = 500ms;
+/// Pods that are made together are packed together, as Cluster Autoscaler does it.
+inline constexpr Duration batching_time = 2s;
+/// A failure after so long without one has another cause, so its back-off starts afresh.
+inline constexpr Duration group_failure_memory = 3h;
+/// How long a cordon stands before its node is looked at again, so that bindings under way can land.
+inline constexpr Duration cordon_settle_time = 2s;
+/// A cordon that has not led to lower replicas by then is lifted.
+inline constexpr Duration removal_patience = 1min;
+/// With no group to ask, a marked node may yet be on its way out. By then it would have gone.
+inline constexpr Duration orphan_patience = 10min;
+/// Nothing tells the groups that a pool has let go of its room.
+inline constexpr Duration promise_review = 1s;
+/// For another owner of a group's replicas to undo a write: Flux's usual interval, and a little more.
+inline constexpr Duration slowest_rival = 11min;
+/// Until Berth tries again, since each write that is undone may boot a machine in vain.
+inline constexpr Duration rivalry_pause = 30min;
 
 }  // namespace berth::plan

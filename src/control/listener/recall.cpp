@@ -33,7 +33,7 @@ bool Listener::is_recall_due() const {
 /// A message that was cut short may have left some out.
 net::Task<> Listener::recall_lost_jobs() {
   if (!is_recall_due()) co_return;
-  next_recall_ = net::now() + plan::Book::recall_spacing;
+  next_recall_ = net::now() + plan::recall_spacing;
   co_await recall_available_jobs();
 }
 

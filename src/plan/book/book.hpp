@@ -44,7 +44,6 @@ class Book {
   /// GitHub counts available jobs that no message has named, although the pool has room. They must be asked for, but
   /// no more often than `recall_spacing`.
   [[nodiscard]] bool lacks_available_jobs() const;
-  static constexpr Duration recall_spacing = 10s;
   /// With `--no-poll-restart`, the next chance may be a whole poll away.
   static constexpr int recall_attempts = 3;
   /// The jobs that were taken keep their room until the next session, unless there is to be none.

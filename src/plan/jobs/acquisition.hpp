@@ -15,6 +15,7 @@ constexpr Duration doubt_time = 5s;
 /// arrive after its reply. It is in doubt until a message has named one of its jobs, and the statistics count them all.
 class Acquisition {
  public:
+  /// After a failed call, for a message to tell whether it took effect.
   static constexpr Duration retry_delay = 2s;
   /// How long its jobs count as taken if no message names one. By then GitHub takes back those that have no runner.
   static constexpr Duration silence_time = 1min;

@@ -12,6 +12,7 @@ namespace berth::plan {
 struct Probe {
   /// An offer that is taken within this time of being raised was waited for.
   static constexpr Duration at_once = 3s;
+  /// Of a window whose slots sit unused. It is long enough to bridge the gaps within one burst.
   static constexpr Duration half_life = 10s;
 
   /// Zero while there is no sign of a queue.

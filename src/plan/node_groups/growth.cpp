@@ -11,9 +11,6 @@ namespace {
 
 using model::Resources;
 
-/// Pods that are made together are packed together, as Cluster Autoscaler does it.
-constexpr Duration gathering_time = 2s;
-
 /// The pods of one shape that are past their delay.
 struct Batch {
   const model::PodShape* shape = nullptr;
@@ -197,7 +194,7 @@ bool have_gathered(Round& round, const std::vector<Batch>& batches, const std::v
   for (std::size_t at = 0; at < batches.size(); ++at) {
     if (left[at] > 0) oldest = std::min(oldest.value_or(Time::max()), batches[at].oldest);
   }
-  return oldest && round.reached(*oldest + gathering_time);
+  return oldest && round.reached(*oldest + batching_time);
 }
 
 std::vector<Batch> batches_without_room(Round& round) {

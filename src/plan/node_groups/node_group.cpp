@@ -10,7 +10,6 @@ namespace {
 
 using State = Member::State;
 
-constexpr Duration failures_forgotten_after = 3h;
 /// With the default of 5 minutes this is Cluster Autoscaler's 30.
 constexpr int longest_backoff_factor = 6;
 /// A provider that reports a failure may try again for this part of the time-out.
@@ -131,7 +130,7 @@ bool Round::reached(Time time) {
 }  // namespace groups
 
 void back_off(GroupMemory& memory, const model::NodeGroupSpec& spec, GroupReason failure, Time now) {
-  if (now - memory.failed_at >= groups::failures_forgotten_after) memory.failures = 0;
+  if (now - memory.failed_at >= group_failure_memory) memory.failures = 0;
   memory.failed_at = now;
   if (now < memory.retry_at) return;
   const int factor = std::min(1 << std::clamp(memory.failures, 0, 3), groups::longest_backoff_factor);

@@ -7,15 +7,10 @@
 #include "model/node_group.hpp"
 #include "plan/node_groups/census.hpp"
 #include "plan/node_groups/reasons.hpp"
+#include "plan/timing.hpp"
 
 // Which node groups grow and which nodes go. docs/node-groups.md gives the rules.
 namespace berth::plan {
-
-/// How long a cordon stands before its node is looked at again, so that bindings under way can land.
-inline constexpr Duration cordon_settle_time = 2s;
-
-/// Between plans. A machine takes minutes to boot, so nothing is gained by planning for every event.
-inline constexpr Duration group_plan_spacing = 500ms;
 
 /// What a group carries from one plan to the next. The operator keeps it in the group's status.
 struct GroupMemory {

@@ -11,12 +11,6 @@ namespace {
 using State = Member::State;
 using Named = model::Machine::Named;
 
-/// A cordon that has not led to lower replicas by then is lifted.
-constexpr Duration removal_patience = 1min;
-/// With no group to ask, a marked node may yet be on its way out. By then it would have gone.
-constexpr Duration orphan_patience = 10min;
-/// Nothing tells the groups that a pool has let go of its room.
-constexpr Duration promise_review = 1s;
 /// Of one group. It bounds how long one plan's writes keep the next plan waiting.
 constexpr int max_removals_at_once = 20;
 

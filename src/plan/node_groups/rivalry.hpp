@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "base/time.hpp"
+#include "plan/timing.hpp"
 
 namespace berth::plan {
 
@@ -17,7 +17,7 @@ class Rivalry {
     const bool is_undone = (replicas > last_->to) == (last_->from > last_->to) && now < last_->at + slowest_rival;
     last_.reset();
     if (!is_undone) return;
-    if (undone_at_ && now < *undone_at_ + 2 * pause) yields_until_ = now + pause;
+    if (undone_at_ && now < *undone_at_ + 2 * rivalry_pause) yields_until_ = now + rivalry_pause;
     undone_at_ = now;
   }
 
@@ -30,10 +30,6 @@ class Rivalry {
     int to = 0;
     Time at;
   };
-
-  /// Flux's usual interval, and a little more.
-  static constexpr Duration slowest_rival = 11min;
-  static constexpr Duration pause = 30min;
 
   std::optional<Write> last_;
   std::optional<Time> undone_at_;

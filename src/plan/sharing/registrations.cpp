@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "plan/timing.hpp"
+
 namespace berth::plan {
 namespace {
 
-/// GitHub says when to try again in whole seconds, and counts a call before its reply is here.
-constexpr Duration margin = 1s;
 constexpr int any_number = 1'000'000'000;
 /// A refusal after fewer is taken to be of some other limit.
 constexpr int least_limit = 5;
@@ -15,28 +15,28 @@ constexpr int least_limit = 5;
 
 void Registrations::note_success(Time now) {
   if (now < learnt_until_ &&
-      made_.end() - std::ranges::upper_bound(made_, now - learnt_.window + (2 * margin)) >= learnt_.runners) {
+      made_.end() - std::ranges::upper_bound(made_, now - learnt_.window + (2 * registration_margin)) >= learnt_.runners) {
     // The refusal may have overtaken the replies to earlier calls.
     if (now < paused_until_) ++learnt_.runners;
     if (now >= paused_until_) learnt_until_ = now;
   }
-  const Duration memory = std::max(known_.window, RegistrationLimit::usual_window) + margin;
+  const Duration memory = std::max(known_.window, RegistrationLimit::usual_window) + registration_margin;
   while (!made_.empty() && made_.front() + memory < now) made_.pop_front();
   made_.push_back(now);
 }
 
 void Registrations::note_refusal(Duration retry_after, Time now) {
-  paused_until_ = std::max(paused_until_, now + std::max(retry_after, margin));
+  paused_until_ = std::max(paused_until_, now + std::max(retry_after, registration_margin));
   const bool was_foreseen = now < learnt_until_ && std::ssize(made_) >= learnt_.runners &&
-                            now < made_.end()[-learnt_.runners] + learnt_.window + (2 * margin);
+                            now < made_.end()[-learnt_.runners] + learnt_.window + (2 * registration_margin);
   if (!was_foreseen) {
     // The pause ends as the oldest that GitHub counts leaves its window.
     const Duration longest = now < learnt_until_ ? learnt_.window : RegistrationLimit::usual_window;
-    const auto oldest = std::ranges::lower_bound(made_, paused_until_ - longest - (2 * margin));
+    const auto oldest = std::ranges::lower_bound(made_, paused_until_ - longest - (2 * registration_margin));
     if (made_.end() - oldest < least_limit) return;
     learnt_ = {.runners = static_cast<int>(made_.end() - oldest), .window = std::min(longest, paused_until_ - *oldest)};
   }
-  learnt_until_ = now + std::min<Duration>(4 * learnt_.window, 10min);
+  learnt_until_ = now + std::min(4 * learnt_.window, longest_learnt_limit);
 }
 
 int Registrations::free_under(RegistrationLimit limit, Time time) const {
