@@ -113,6 +113,7 @@ TEST_P(Stores, QueriesNarrowAndUsersTextStaysText) {
   hostile.name = "100%_'); DROP TABLE berth_jobs; -- $1 ünï";
   hostile.repository = "Acme/Site";
   hostile.outcome = Outcome::failed;
+  hostile.mishap = {Cause::out_of_memory, "runner", hostile.runner};
   put({finished_job(1),
        finished_job(2, monday + 1h, "lab/web/linux"),
        hostile,
@@ -125,8 +126,11 @@ TEST_P(Stores, QueriesNarrowAndUsersTextStaysText) {
   EXPECT_THAT(jobs({.run = 1002}), ElementsAre("job-2"));
   EXPECT_THAT(jobs({.runner = "linux-runner-00001"}), ElementsAre("job-1"));
   EXPECT_THAT(jobs({.outcome = "failed"}), ElementsAre("job-3"));
+  for (const char* cause : {"OutOfMemory", "any"}) EXPECT_THAT(jobs({.cause = cause}), ElementsAre("job-3")) << cause;
+  EXPECT_THAT(jobs({.cause = "NodeLost"}), IsEmpty());
   EXPECT_THAT(jobs({.only_open = true}), ElementsAre("open"));
-  for (const char* text : {"%", "_'); drop", "$1 ünï"}) EXPECT_THAT(jobs({.text = text}), ElementsAre("job-3")) << text;
+  for (const char* text : {"%", "_'); drop", "$1 ünï", "aCME/s"})
+    EXPECT_THAT(jobs({.text = text}), ElementsAre("job-3")) << text;
   EXPECT_THAT(jobs({.allowed = {{"lab/ci/linux"}}, .run = 1003}), IsEmpty());
   EXPECT_THAT(jobs({.allowed = std::vector<std::string>()}), IsEmpty());
   EXPECT_NEAR(used("jobs", {.allowed = {{"lab/ci/linux", "lab/web/linux"}}}), 2, 1e-9);

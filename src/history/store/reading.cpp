@@ -47,7 +47,7 @@ std::optional<std::vector<std::string>> pools_for(Sql& sql, const Query& query) 
 
 std::string containing(std::string_view text) {
   std::string pattern = "%";
-  for (const char letter : lowercase(text)) {
+  for (const char letter : text) {
     if (letter == '%' || letter == '_' || letter == '!') pattern += '!';
     pattern += letter;
   }
@@ -106,7 +106,8 @@ Page read_records(Sql& sql, const Query& query) {
                          filter.place(containing(R"({"cause":")" + cause))));
   }
   if (query.only_open) filter.add("outcome IN ('waiting', 'running')");
-  if (!query.text.empty()) filter.add(formatted("title LIKE {} ESCAPE '!'", filter.place(containing(query.text))));
+  if (!query.text.empty())
+    filter.add(formatted("title LIKE {} ESCAPE '!'", filter.place(containing(lowercase(query.text)))));
   if (query.since) filter.compare(at + " >=", ticks(*query.since));
   if (query.until) filter.compare(at + " <", ticks(*query.until));
   if (const auto cursor = split(query.cursor, ' '); cursor.size() == 2) {
