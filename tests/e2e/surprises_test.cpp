@@ -86,6 +86,8 @@ TEST_F(Surprise, APoolWhoseRunnersNeverRegisteredRecoversThoughNoneIsEverCounted
   EVENTUALLY(condition("linux", "Ready").starts_with("False RunnerNeverRegistered"));
   control("/jobs/cancel", "{label: linux}");
   EVENTUALLY(offer("linux") == 0);
+  EVENTUALLY(run({"berth", "jobs", "--cause=NeverRegistered", "--kubeconfig", file("kubeconfig")})
+                 .text.contains("acme/widgets"));
   queue_jobs("linux", 1, "1s");
   EVENTUALLY(figure("jobs.queued") == 0 && figure("jobs.succeeded") >= 1 &&
              condition("linux", "Ready").starts_with("True"));

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "control/history/outbox.hpp"
+#include "control/history/reruns.hpp"
 #include "control/report/metrics.hpp"
 #include "github/runs.hpp"
 #include "net/files.hpp"
@@ -130,6 +131,18 @@ TEST(Outboxes, MergeWhatWaitsAndStayBounded) {
   EXPECT_FALSE(outbox.add(finished_job(-1)));
   EXPECT_TRUE(outbox.add(finished_job(0)));
   EXPECT_EQ(outbox.take().records.at(0), finished_job(0));
+}
+
+TEST(Reruns, AJobThatNeverStartedIsNotTakenUp) {
+  control::Reruns reruns({.on_news = [](const std::string&, const std::string&) {}, .on_change = [] {}}, {});
+  model::PoolSpec spec;
+  spec.rerun.on_node_loss = true;
+  reruns.configure(spec, nullptr);
+  const Mishap loss{Cause::node_lost, "runner", "r"};
+  reruns.consider({.run = 1, .outcome = Outcome::canceled, .setback = loss});
+  EXPECT_EQ(reruns.status(), Json());
+  reruns.consider({.run = 2, .runner = "r", .outcome = Outcome::failed, .mishap = loss});
+  EXPECT_EQ(reruns.status().at(0).at("run"), 2);
 }
 
 TEST(Reruns, OnlyALostJobIsRerunAndOnlyUpToTheLimit) {

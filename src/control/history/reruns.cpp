@@ -62,9 +62,9 @@ void Reruns::configure(const model::PoolSpec& spec, std::shared_ptr<github::Acco
 
 void Reruns::consider(const history::Record& record) {
   const history::Mishap* fate = record.fate();
-  if (!spec_.on_node_loss || fate == nullptr || fate->cause != model::Cause::node_lost || record.run == 0 ||
-      std::ranges::contains(seen_, record.runner))
-    return;
+  // A job that was cancelled as it waited may have another's lost runner as its fate.
+  const bool died_with_node = fate != nullptr && record.mishap && fate->cause == model::Cause::node_lost;
+  if (!spec_.on_node_loss || !died_with_node || record.run == 0 || std::ranges::contains(seen_, record.runner)) return;
   seen_.push_back(record.runner);
   if (seen_.size() > 2 * capacity) seen_.pop_front();
   if (fate->role != "runner" && !fate->since)
