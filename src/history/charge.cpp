@@ -31,7 +31,9 @@ std::vector<Charge> charges_of(const Record& record) {
   };
   std::vector<Charge> charges;
   charges.reserve(record.pods.size() + 1);
-  for (const PodRecord& pod : record.pods) charges.push_back(charge(pod.holding));
+  for (const PodRecord& pod : record.pods) {
+    if (pod.holding != Holding()) charges.push_back(charge(pod.holding));
+  }
   if (charges.empty()) charges.push_back(charge({}));
   charges.front().amounts[std::string(job_count)] = 1;
   return charges;

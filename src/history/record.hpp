@@ -72,6 +72,8 @@ struct Mishap {
   std::string log;
   /// For a workflow or step pod whose node was lost: since when that pod is known to have been out of reach.
   std::optional<Time> since;
+  /// What a container had that ran out of memory: the larger of its request and its limit.
+  model::Milli memory = 0;
 
   bool operator==(const Mishap&) const = default;
 };

@@ -66,7 +66,8 @@ Json with_nulls(const std::optional<Mishap>& mishap) {
                     {"container", or_null(mishap->container)},
                     {"detail", or_null(mishap->detail)},
                     {"log", or_null(mishap->log)},
-                    {"since", mishap->since ? Json(format_precise_time(*mishap->since)) : Json()}};
+                    {"since", mishap->since ? Json(format_precise_time(*mishap->since)) : Json()},
+                    {"memory", mishap->memory > 0 ? Json(model::format_quantity(mishap->memory)) : Json()}};
 }
 
 Json with_nulls(const PodRecord& pod) {
@@ -120,7 +121,8 @@ std::optional<Mishap> decode_mishap(JsonView object) {
                 .container = object["container"].view(),
                 .detail = object["detail"].string(),
                 .log = object["log"].string(),
-                .since = parse_time(object["since"].view())};
+                .since = parse_time(object["since"].view()),
+                .memory = model::parse_quantity(object["memory"].view()).value_or(0)};
 }
 
 PodRecord decode_pod(JsonView object) {

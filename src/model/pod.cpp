@@ -92,6 +92,12 @@ std::string decode_trouble(JsonView status) {
   return {};
 }
 
+Milli memory_of(JsonView spec, std::string_view container) {
+  const JsonView ordinary = spec["containers"].find("name", container);
+  const JsonView given = (ordinary ? ordinary : spec["initContainers"].find("name", container))["resources"];
+  return std::max(Resources::from_json(given["requests"]).memory(), Resources::from_json(given["limits"]).memory());
+}
+
 void decode_status(JsonView status, Pod& pod) {
   pod.started = parse_time(status["startTime"].view());
   pod.nominated_to = status["nominatedNodeName"].string();
@@ -191,6 +197,8 @@ Pod decode_pod(JsonView object) {
   pod.created = parse_time(metadata["creationTimestamp"].view()).value_or(Time());
   pod.lifetime = std::chrono::seconds(spec["activeDeadlineSeconds"].integer());
   decode_status(object["status"], pod);
+  if (pod.trouble && pod.trouble.cause() == Cause::out_of_memory)
+    pod.trouble.memory = memory_of(spec, pod.trouble.container());
   return pod;
 }
 

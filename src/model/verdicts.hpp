@@ -76,6 +76,8 @@ struct Trouble {
 
   Kind kind = Kind::none;
   std::string words;
+  /// Of a container that ran out of it: the larger of its request and its limit.
+  Milli memory = 0;
 
   explicit operator bool() const { return kind != Kind::none; }
   bool operator==(const Trouble&) const = default;

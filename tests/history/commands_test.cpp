@@ -11,6 +11,13 @@ namespace {
 
 using std::chrono::days;
 
+Mishap out_of_memory(std::string_view role, std::string_view container, std::string_view with) {
+  return {.cause = Cause::out_of_memory,
+          .role = role,
+          .container = container,
+          .memory = model::parse_quantity(with).value()};
+}
+
 class Commands : public testing::Test {
  public:
   void put(std::vector<Record> records, std::vector<Charge> idle = {}) {
@@ -188,6 +195,40 @@ TEST_F(Commands, AdviceHasEvidenceASimulatedEffectAndAPatch) {
   EXPECT_THAT(berth::to_text(advice.at("notes")), HasSubstr("ci/small has too little data: 0 jobs"));
 }
 
+TEST_F(Commands, KillsWithLessMemoryThanTheContainerHasNowCallForNoMore) {
+  std::vector<Record> records = mornings("{cpu: 6, memory: 3Gi}");
+  for (Record& record : records | std::views::take(3)) {
+    record.outcome = Outcome::failed;
+    // Its pod had 4Gi, with a sidecar's.
+    record.mishap = out_of_memory("runner", "runner", "2Gi");
+  }
+  put(records);
+  const Json advice = json({"advise", "linux", "-f", cluster()});
+  EXPECT_FALSE(JsonView(advice)["items"].find("kind", "RequestsTooSmall")) << advice;
+}
+
+TEST_F(Commands, AdviceOnTheWorkflowTemplateLeavesRoomForSteps) {
+  std::vector<Record> records = mornings("{cpu: 800m, memory: 1536Mi}");
+  for (Record& record : records) {
+    record.pods.push_back({.role = "workflow", .peaks = {{"job", amounts("{cpu: 100m, memory: 100Mi}")}}});
+    record.pods.push_back({.role = "step", .peaks = {{"job", amounts("{cpu: 2, memory: 3Gi}")}}});
+  }
+  for (Record& record : records | std::views::take(3)) {
+    record.outcome = Outcome::failed;
+    record.mishap = out_of_memory("step", "job", "4Gi");
+  }
+  put(records);
+  const Json advice = json({"advise", "-f", file("hooks.yaml", R"(
+{apiVersion: v1, kind: Node, metadata: {name: a}, status: {allocatable: {cpu: 64, memory: 256Gi}}}
+---
+{apiVersion: berth.dev/v1alpha1, kind: RunnerPool, metadata: {name: linux, namespace: ci}, spec: {
+  containerMode: kubernetes-novolume, github: {url: 'https://github.test/acme', secretName: github},
+  workflowTemplate: {spec: {containers: [{name: job, resources: {requests: {cpu: 8, memory: 4Gi}}}]}}}})")});
+  EXPECT_EQ(JsonView(advice)["items"].find("kind", "RequestsTooSmall")["summary"].view(),
+            "Have the container job request cpu 2500m instead of 8, and memory 6Gi instead of 4Gi.")
+      << advice;
+}
+
 TEST_F(Commands, AnHourOfJobsIsNoGroundForASpare) {
   std::vector<Record> records = mornings("{cpu: 6, memory: 3Gi}");
   records.resize(22);
@@ -220,7 +261,7 @@ TEST_F(Commands, SlowStartsAtTheSameHoursCallForASchedule) {
   }
   for (Record& record : records | std::views::take(3)) {
     record.outcome = Outcome::failed;
-    record.mishap = {Cause::out_of_memory, "runner", record.runner, "runner"};
+    record.mishap = out_of_memory("runner", "runner", "4Gi");
   }
   put(records);
   const Json advice = json({"advise", "linux", "-f", cluster()});

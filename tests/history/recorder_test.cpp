@@ -96,6 +96,35 @@ TEST_F(Recording, AJobHasItsTimesItsRoomAndWhatItWaitedFor) {
   EXPECT_NEAR(idle_cpu_seconds(), 2 * 4, 1e-6) << "from the runner's binding to the job's start";
 }
 
+TEST_F(Recording, StepsShareOneRecordOfTheirPeaksWhichCostsNothing) {
+  start_job();
+  for (const auto& [name, use] :
+       {std::pair("r-step-1", "{cpu: 3, memory: 1Gi}"), std::pair("r-step-2", "{cpu: 1, memory: 2Gi}")}) {
+    recorder.observe({.key = {"ci", name}, .role = Role::step, .runner = "r", .node = "a"}, false, now);
+    recorder.note_use(name, "job", amounts(use));
+    recorder.forget_pod(name, now += 1min);
+  }
+  hear(Kind::completed, "succeeded");
+  recorder.forget_pod("r", now);
+  ASSERT_NE(record().pod("step"), nullptr);
+  EXPECT_EQ(stored.pod("step")->peak(), amounts("{cpu: 3, memory: 2Gi}"));
+  EXPECT_EQ(charges_of(stored).size(), 1);
+}
+
+TEST_F(Recording, AContainerThatRanOutOfMemoryIsOnRecordWithWhatItHad) {
+  start_job();
+  const Json killed = parse_yaml(R"({metadata: {name: r, labels: {berth.dev/pool: linux, berth.dev/role: runner}},
+    spec: {containers: [{name: runner, resources: {limits: {memory: 8Gi}}}],
+      initContainers: [{name: dind, resources: {requests: {memory: 1Gi}, limits: {memory: 2Gi}}}]},
+    status: {initContainerStatuses: [{name: dind, state: {terminated: {exitCode: 137, reason: OOMKilled}}}]}})")
+                          .value();
+  recorder.observe(model::decode_pod(killed), false, now);
+  hear(Kind::completed, "failed");
+  const Json body = encode(record());
+  EXPECT_EQ(JsonView(body)["mishap"]["memory"].view(), "2Gi");
+  EXPECT_EQ(decode_record(body), stored);
+}
+
 TEST_F(Recording, EachWayOfDyingHasItsCause) {
   const StringMap causes{{"container runner exited with code 137 (OOMKilled)", "OutOfMemory"},
                          {"container runner exited with code 139 (Error)", "Crashed"},

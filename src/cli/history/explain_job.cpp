@@ -52,6 +52,7 @@ std::string in_full(const Record& record, Time now) {
                                               {"Run", or_unknown(record.run_url())},
                                               {"Pool", pool.space + "/" + pool.name}};
   for (const history::PodRecord& pod : record.pods) {
+    if (pod.role == "step" && !pod.peaks.empty()) facts.push_back({"Steps' peak use", job_in_words(pod.peak())});
     if (pod.name.empty()) continue;
     facts.push_back(
         {pod.role == "runner" ? "Runner" : "Workflow pod", formatted("{} on {}", pod.name, or_unknown(pod.node))});

@@ -26,6 +26,9 @@ struct Side {
   std::string_view role;
   std::string_view field;
   std::string_view main_container;
+
+  /// Steps' pods are made from the workflow's template.
+  [[nodiscard]] bool makes(std::string_view pod_role) const { return (pod_role == "runner") == (role == "runner"); }
 };
 constexpr std::array sides{Side{"runner", "template", model::runner_container},
                            Side{"workflow", "workflowTemplate", model::job_container}};
@@ -58,17 +61,19 @@ struct Use {
   [[nodiscard]] Milli at(std::size_t percent) const { return peaks[((peaks.size() * percent) + 99) / 100 - 1]; }
 };
 
-Use use_of(const Studied& pool, const Side& side, const std::string& container, std::string_view resource,
-           Milli request) {
+/// `has` is the larger of the container's request and its limit.
+Use use_of(const Studied& pool, const Side& side, const std::string& container, std::string_view resource, Milli has) {
   Use use;
   for (const Record* record : pool.records) {
-    const history::PodRecord* pod = record->pod(side.role);
-    if (pod == nullptr) continue;
-    if (const auto peak = pod->peaks.find(container); peak != pod->peaks.end())
-      use.peaks.push_back(peak->second[resource]);
-    if (resource == "memory" && ran_out_of_memory(*record) && record->mishap->role == side.role &&
-        record->mishap->container == container && pod->holding.requests.memory() >= request)
-      ++use.kills;
+    std::optional<Milli> highest;
+    for (const history::PodRecord& pod : record->pods) {
+      if (const auto peak = pod.peaks.find(container); side.makes(pod.role) && peak != pod.peaks.end())
+        highest = std::max(highest.value_or(0), peak->second[resource]);
+    }
+    if (highest) use.peaks.push_back(*highest);
+    if (resource != "memory" || !ran_out_of_memory(*record)) continue;
+    const history::Mishap& kill = *record->fate();
+    if (side.makes(kill.role) && kill.container == container && kill.memory >= has) ++use.kills;
   }
   std::ranges::sort(use.peaks);
   return use;
@@ -105,8 +110,8 @@ std::optional<Advice> resize(const Studied& pool, const Side& side, JsonView mad
   std::vector<std::string> evidence;
   for (const std::string_view resource : {"cpu", "memory"}) {
     const Milli request = requests.has(resource) ? requests[resource] : limits[resource];
-    const auto verdict =
-        judge(use_of(pool, side, name, resource, request), pool.records.size(), resource, request, limits[resource]);
+    const Use use = use_of(pool, side, name, resource, std::max(request, limits[resource]));
+    const auto verdict = judge(use, pool.records.size(), resource, request, limits[resource]);
     JsonObject& resources = object_at(container, "resources");
     if (request > 0) object_at(resources, "requests")[resource] = model::format_quantity(request);
     if (!verdict) continue;

@@ -87,7 +87,8 @@ Mishap Recorder::mishap_of(const model::Pod& pod) const {
                 .role = to_text(pod.role),
                 .pod = pod.key.name,
                 .container = pod.trouble.container(),
-                .detail = pod.trouble.words};
+                .detail = pod.trouble.words,
+                .memory = pod.trouble.memory};
   if (mishap.cause == Cause::evicted && is_down(pod.node)) mishap.cause = Cause::node_lost;
   // Only the runner's own failure ends a job. The hooks' pods fail with their steps, and are killed when they are done.
   if (mishap.cause == Cause::crashed && (pod.role != Role::runner || pod.exit_code.value_or(0) == 0))
@@ -206,8 +207,13 @@ void Recorder::note_use(const std::string& pod, const std::string& container, co
   const auto hook_pod = hook_pods_.find(pod);
   Runner* runner = find_runner(hook_pod != hook_pods_.end() ? hook_pod->second.runner.text() : pod);
   if (runner == nullptr || !runner->is_used) return;
-  const auto record = std::ranges::find(runner->facts.pods, Name(pod), &PodRecord::name);
-  if (record != runner->facts.pods.end()) record->peaks[container].raise_to(use);
+  std::vector<PodRecord>& pods = runner->facts.pods;
+  // Steps run one after another, so one record serves for all their pods.
+  const bool is_step = hook_pod != hook_pods_.end() && !hook_pod->second.step_node.empty();
+  if (is_step && runner->facts.pod("step") == nullptr) pods.emplace_back("step");
+  const auto record =
+      std::ranges::find_if(pods, [&](const PodRecord& it) { return is_step ? it.role == "step" : it.name == pod; });
+  if (record != pods.end()) record->peaks[container].raise_to(use);
 }
 
 bool Recorder::may_blame(const Runner& runner, const Mishap& mishap) {
