@@ -238,6 +238,41 @@ TEST_F(Commands, AnHourOfJobsIsNoGroundForASpare) {
   EXPECT_FALSE(JsonView(advice)["items"].find("kind", "Spare"));
 }
 
+TEST_F(Commands, ANamedPoolIsStudiedBeyondABusyFleetsLatestJobs) {
+  std::vector<Record> records = mornings("{cpu: 1, memory: 3Gi}");
+  for (int job = 1000; job < 21'010; ++job) records.push_back(finished_job(job, today - 2h, "lab/ci/busy"));
+  put(records);
+  const Json unnamed = json({"advise", "-f", cluster()});
+  EXPECT_THAT(berth::to_text(unnamed.at("notes")), HasSubstr("Name a pool to look at its earlier ones"));
+  const Json named = json({"advise", "linux", "ci/linux", "-f", cluster()});
+  EXPECT_THAT(JsonView(named)["items"].find("kind", "RequestsTooLarge")["evidence"].string(),
+              HasSubstr("Over 96 jobs"));
+}
+
+TEST_F(Commands, SlowStartsAroundTheClockCallForASpare) {
+  std::vector<Record> records;
+  for (int job = 0; job < 6 * 48; ++job) {
+    Record& record = records.emplace_back(finished_job(job, today - days(3) + (job / 6 * 1h)));
+    for (const auto time : {&Record::running_at, &Record::started_at}) *(record.*time) += 40s;
+    record.ended_at = *record.started_at + 1min;
+  }
+  put(records);
+  const Json advice = json({"advise", "linux", "-f", cluster()});
+  EXPECT_EQ(JsonView(advice)["items"].find("kind", "Spare")["summary"].view(), "Keep 6 spare slots instead of 1.")
+      << advice;
+  EXPECT_THAT(berth::to_text(advice.at("notes")), HasSubstr("schedules, which needs three days' jobs"));
+}
+
+TEST_F(Commands, TheJobsOfTwoClustersAreNotPlayedOnOne) {
+  put({finished_job(1, today - days(1)), finished_job(2, today - days(1), "other/ci/linux")});
+  for (const char* command : {"advise", "simulate"}) {
+    const auto output = berth({command, "-f", cluster()});
+    EXPECT_EQ(output.exit_code, 2);
+    EXPECT_THAT(output.text, HasSubstr("several clusters: lab, other"));
+    EXPECT_EQ(berth({command, "-f", cluster(), "--cluster-name=lab"}).exit_code, 0);
+  }
+}
+
 TEST_F(Commands, JobsAreFoundByWhatEndedThem) {
   std::vector<Record> records = mornings("cpu: 1");
   records[0].outcome = records[1].outcome = records[2].outcome = Outcome::failed;

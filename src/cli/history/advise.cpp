@@ -37,7 +37,7 @@ struct AdviseSettings {
 
 struct Study {
   ModelCluster cluster;
-  /// Oldest first.
+  /// Each pool's are in order, the oldest first once they are sorted.
   std::vector<Record> records;
   std::vector<Studied> pools;
   std::vector<std::string> notes;
@@ -87,6 +87,34 @@ bool is_named(const model::Key& pool, const std::string& name) {
   return pool.name == name || pool.text() == name;
 }
 
+/// The latest of all pools, and as many again of those that are named, whose own would span too little in a busy fleet.
+Result<> read_records(history::Archive& archive, const AdviseSettings& settings, Study& study) {
+  auto latest = net::run_until_done(archive.find_all(settings.query, most_records));
+  if (!latest) return fail(latest.error());
+  study.records = std::move(latest->records);
+  if (latest->cursor.empty()) return {};
+
+  std::vector<model::Key> named;
+  for (const simulate::PoolModel& pool : study.cluster.scenario.pools) {
+    const auto is_its_name = [&](const std::string& name) { return is_named(pool.key, name); };
+    if (!pool.spec->workers && std::ranges::any_of(settings.choice.pools, is_its_name)) named.push_back(pool.key);
+  }
+  study.notes.push_back(formatted("The latest {} jobs go back to {}. {}", most_records,
+                                  format_time(study.records.back().first_seen()),
+                                  named.empty() ? "Name a pool to look at its earlier ones."
+                                                : "Before that, only the named pools' jobs are simulated."));
+  for (const model::Key& pool : named) {
+    history::Query earlier = settings.query;
+    earlier.cursor = latest->cursor;
+    earlier.pool = pool.name;
+    if (!pool.space.empty()) earlier.space = pool.space;
+    auto page = net::run_until_done(archive.find_all(earlier, most_records / std::ssize(named)));
+    if (!page) return fail(page.error());
+    study.records.append_range(std::move(page->records));
+  }
+  return {};
+}
+
 /// The busiest of the chosen pools that have enough jobs.
 std::vector<std::size_t> pools_to_study(Study& study, const std::vector<std::string>& names) {
   std::vector<std::size_t> chosen;
@@ -106,9 +134,12 @@ std::vector<std::size_t> pools_to_study(Study& study, const std::vector<std::str
                     "advice on requests needs {}.",
                     key.text(), pool.measured(), forecast::least_jobs));
     }
-    if (!forecast::shows_a_day(pool))
-      study.notes.push_back(
-          formatted("{} has too little data for advice on spares, which needs a day's jobs.", key.text()));
+    if (pool.span() < forecast::least_span_for_schedules) {
+      study.notes.push_back(formatted("{} has too little data for advice on {}.", key.text(),
+                                      pool.span() < forecast::least_span_for_spares
+                                          ? "spares, which needs a day's jobs"
+                                          : "schedules, which needs three days' jobs"));
+    }
     chosen.push_back(index);
   }
   std::ranges::stable_sort(chosen, std::greater(), [&](std::size_t pool) { return study.pools[pool].records.size(); });
@@ -221,20 +252,12 @@ ExitCode advise(AdviseSettings settings) {
   }
   auto cluster = model_cluster(*survey, {});
   if (!cluster) return complain(bad_usage, cluster.error());
-  auto page = net::run_until_done((*archive)->find_all(settings.query, most_records));
-  if (!page) return complain(failure, page.error());
-
-  std::set<std::string> clusters;
-  for (const Record& record : page->records) clusters.insert(history::PoolName(record.pool).cluster);
-  if (clusters.size() > 1) {
-    return complain(bad_usage,
-                    formatted("the records are of several clusters: {}. Say which this is, with --cluster-name",
-                              printable(join({clusters.begin(), clusters.end()}, ", "))));
-  }
-
-  Study study{.cluster = std::move(*cluster), .records = std::move(page->records)};
+  Study study{.cluster = std::move(*cluster)};
   study.notes = study.cluster.notes;
-  if (!page->cursor.empty()) study.notes.push_back(formatted("Only the latest {} jobs are looked at.", most_records));
+  if (const auto read = read_records(**archive, settings, study); !read) return complain(failure, read.error());
+  std::set<std::string> clusters;
+  for (const Record& record : study.records) clusters.insert(history::PoolName(record.pool).cluster);
+  if (const auto one = check_one_cluster(clusters); !one) return complain(bad_usage, one.error());
   sort_records(study);
   const JsonArray items = find_advice(settings, study);
   if (settings.format != "table") {

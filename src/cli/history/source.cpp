@@ -188,6 +188,12 @@ net::Task<Result<Admission>> seek_admission(kube::Client* client, history::Query
   co_return admission;
 }
 
+Result<> check_one_cluster(const std::set<std::string>& clusters) {
+  if (clusters.size() <= 1) return {};
+  return fail(formatted("the records are of several clusters: {}. Say which this is, with --cluster-name",
+                        printable(join({clusters.begin(), clusters.end()}, ", "))));
+}
+
 std::expected<std::unique_ptr<history::Archive>, ExitCode> open_history(const std::string& location,
                                                                         const kube::ConfigChoice& cluster,
                                                                         const history::Query& query) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "cli/command.hpp"
 #include "history/access/archive.hpp"
 #include "history/reports/prices.hpp"
@@ -28,6 +30,9 @@ struct Admission {
   bool covers_deleted_pools = false;
 };
 net::Task<Result<Admission>> seek_admission(kube::Client* client, history::Query query);
+
+/// A simulation has the nodes of one cluster, so it cannot take the jobs of several.
+Result<> check_one_cluster(const std::set<std::string>& clusters);
 
 /// The store at `location` or, without one, the operator's. The error has been printed.
 std::expected<std::unique_ptr<history::Archive>, ExitCode> open_history(const std::string& location,

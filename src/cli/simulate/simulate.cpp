@@ -102,10 +102,15 @@ std::expected<forecast::Trace, ExitCode> recall(const Settings& settings, ModelC
   const auto archive = open_history(*settings.history, settings.choice.cluster, query);
   if (!archive) return std::unexpected(archive.error());
   forecast::Past past;
+  std::set<std::string> clusters;
   do {
     const auto page = net::run_until_done((*archive)->find(query));
     if (!page) return std::unexpected(complain(failure, page.error()));
-    for (const history::Record& record : page->records) past.add(record);
+    for (const history::Record& record : page->records) {
+      past.add(record);
+      clusters.insert(history::PoolName(record.pool).cluster);
+    }
+    if (const auto one = check_one_cluster(clusters); !one) return std::unexpected(complain(bad_usage, one.error()));
     query.cursor = page->cursor;
   } while (!query.cursor.empty());
   const simulate::Timings& timings = cluster.scenario.timings = past.fitted(settings.timings);

@@ -11,6 +11,9 @@ namespace berth::forecast {
 /// With fewer jobs than these there is no advice on a pool, or on moving one of its jobs.
 inline constexpr std::size_t least_jobs = 20;
 inline constexpr std::size_t least_runs = 10;
+/// In less, the quiet hours that a spare costs do not show, or that the busy ones recur.
+inline constexpr Duration least_span_for_spares = 24h;
+inline constexpr Duration least_span_for_schedules = 3 * least_span_for_spares;
 
 struct Studied {
   const simulate::PoolModel* pool = nullptr;
@@ -21,6 +24,7 @@ struct Studied {
 
   /// How many of them have peaks.
   [[nodiscard]] std::size_t measured() const;
+  [[nodiscard]] Duration span() const { return records.back()->first_seen() - records.front()->first_seen(); }
 };
 
 struct Advice {
@@ -44,8 +48,6 @@ std::string_view to_text(Advice::Kind kind);
 std::vector<Advice> advise_on_requests(std::span<const Studied> pools, std::size_t index);
 /// The few that would save most.
 std::vector<Advice> advise_on_moves(std::span<const Studied> pools, std::size_t pool);
-/// In less, the quiet hours that a spare costs do not show.
-bool shows_a_day(const Studied& pool);
 /// Alternatives, of which at most one is given.
 std::vector<Advice> spares_to_try(std::span<const Studied> pools, std::size_t pool);
 

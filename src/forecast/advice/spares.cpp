@@ -24,9 +24,9 @@ struct Window {
   bool is_on_weekdays = false;
 };
 
-std::optional<Window> busy_window(const std::vector<const history::Record*>& records) {
-  const Duration span = records.back()->first_seen() - records.front()->first_seen();
-  if (span < days(3)) return std::nullopt;
+std::optional<Window> busy_window(const Studied& pool) {
+  if (pool.span() < least_span_for_schedules) return std::nullopt;
+  const std::vector<const history::Record*>& records = pool.records;
   std::array<std::size_t, 24> by_hour{};
   for (const history::Record* record : records) ++by_hour.at(record->first_seen().time_since_epoch() / 1h % 24);
   for (int hours = 1; hours <= longest_window; ++hours) {
@@ -41,7 +41,7 @@ std::optional<Window> busy_window(const std::vector<const history::Record*>& rec
       return std::chrono::weekday(std::chrono::floor<days>(record->first_seen() - (best.start * 1h))).iso_encoding() >
              5;
     });
-    best.is_on_weekdays = span >= days(6) && at_weekends * 20 < std::ssize(records);
+    best.is_on_weekdays = pool.span() >= days(6) && at_weekends * 20 < std::ssize(records);
     return best;
   }
   return std::nullopt;
@@ -91,12 +91,8 @@ std::string_view to_text(Advice::Kind kind) {
   return names.at(std::to_underlying(kind));
 }
 
-bool shows_a_day(const Studied& pool) {
-  return pool.records.back()->first_seen() - pool.records.front()->first_seen() >= days(1);
-}
-
 std::vector<Advice> spares_to_try(std::span<const Studied> pools, std::size_t pool) {
-  if (!shows_a_day(pools[pool])) return {};
+  if (pools[pool].span() < least_span_for_spares) return {};
   const std::vector<const history::Record*>& records = pools[pool].records;
   const model::ReserveSpec& reserve = pools[pool].pool->spec->reserve;
   const int batch = usual_batch(records);
@@ -109,7 +105,7 @@ std::vector<Advice> spares_to_try(std::span<const Studied> pools, std::size_t po
                    formatted("Keep {} instead of {}.", counted(spare, "spare slot"), reserve.spare), evidence,
                    reserve_patch({{"spare", spare}})});
   }
-  const auto window = reserve.schedules.empty() ? busy_window(records) : std::nullopt;
+  const auto window = reserve.schedules.empty() ? busy_window(pools[pool]) : std::nullopt;
   if (window && batch > 1) all.push_back(schedule_for(pool, *window, batch, evidence));
   return all;
 }
