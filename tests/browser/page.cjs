@@ -173,8 +173,15 @@ const scenarios = {
     assert.equal(await page.locator("#job .timeline li").count(), 5);
     assert.equal(await page.locator("#records img, #records script").count(), 0);
     await shoot(page, "jobs");
-    await page.fill("#search", "https://github.test/acme/widgets/actions/runs/1003/job/9");
-    await page.waitForFunction(() => document.querySelectorAll("#results tbody tr").length === 1);
+    for (const [search, rows] of [
+      ["2022", 2],
+      ["1003", 1],
+      ["gha-runner-image", 2],
+      ["https://github.test/acme/widgets/actions/runs/1003/job/9", 1],
+    ]) {
+      await page.fill("#search", search);
+      await page.waitForFunction((count) => document.querySelectorAll("#results tbody tr").length === count, rows);
+    }
     await page.setViewportSize({ width: 390, height: 800 });
     await fitsTheWindow(page);
     await page.getByRole("link", { name: "Usage" }).click();

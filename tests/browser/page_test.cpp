@@ -150,6 +150,7 @@ TEST_F(Page, FindsJobsAndSumsUsageForWhoeverHasATicket) {
   const Time today = net::wall_time();
   history::Batch batch{"test", 1, {}, {{{.pool = "lab/ci/linux", .is_idle = true}, today - 1h, {{"cpu", 7}}}}};
   for (int job = 0; job < 8; ++job) batch.records.push_back(history::finished_job(job, today - 3h + (job * 1min)));
+  batch.records[0].name = batch.records[1].name = "windows-2022 gha-runner-image";
   history::Record& killed = batch.records.back();
   killed.name = "<img src=x onerror=alert(1)>";
   killed.outcome = history::Outcome::failed;
