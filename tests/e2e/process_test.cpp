@@ -52,10 +52,13 @@ TEST_F(Process, AStaleViewTakesTheOfferToZeroAndFailsReadiness) {
   start_berth({"--stale-after=3s"});
   add_node("a", 8);
   apply_pool("linux", "reserve: {spare: 2}");
-  EVENTUALLY(offer("linux") == 2 && request("health", {.url = "/readyz"}).status == 200);
+  queue_jobs("linux", 1);
+  EVENTUALLY(status("linux", "runners.busy") == 1 && request("health", {.url = "/readyz"}).status == 200);
 
   patch(cluster_role_bindings, "berth-nodes", "subjects: []");
   EVENTUALLY(offer("linux") == 0 && condition("linux", "Ready").starts_with("False ClusterViewStale"));
+  EXPECT_EQ(status("linux", "runners.busy"), 1);
+  EXPECT_EQ(metric("gha_controller_running_ephemeral_runners"), 1);
   const net::Response readiness = request("health", {.url = "/readyz"});
   EXPECT_EQ(readiness.status, 503);
   EXPECT_THAT(readiness.body, HasSubstr("nodes"));
@@ -63,7 +66,7 @@ TEST_F(Process, AStaleViewTakesTheOfferToZeroAndFailsReadiness) {
 
   patch(cluster_role_bindings, "berth-nodes",
         "subjects: [{kind: ServiceAccount, name: berth, namespace: berth-system}]");
-  EVENTUALLY(offer("linux") == 2);
+  EVENTUALLY(offer("linux") == 3);
 }
 
 TEST_F(Process, ChosenNamespacesNeedNoRightsInOthersAndAnExecPluginCanSignIn) {

@@ -35,7 +35,10 @@ void Pilot::decide(bool is_view_stale) {
   const auto started = net::stopwatch();
   const Time now = net::now();
   const Time wall_time = net::wall_time();
+  const plan::Counts last_known = plan_.counts;
   plan_ = parts.fleet->plan(parts.pool, is_view_stale, now, wall_time);
+  // Nothing is counted on a stale view, and zeros would say that the runners had gone.
+  if (is_view_stale) plan_.counts = last_known;
   const auto took = net::stopwatch() - started;
   rested_at_ = now + std::min(longest_rest, std::chrono::floor<Duration>(took * rest_per_decision));
   if (parts.metrics != nullptr)
