@@ -76,6 +76,30 @@ TEST_F(Containers, WorkflowRoomIsHeldUntilItsPodBindsWhateverDemandAndCordonsDo)
   EXPECT_EQ(figure("scaleSets.rival.peakAdvertised"), 0);
 }
 
+TEST_F(Containers, AnOrdinaryPodCannotTakeTheWorkflowRoomOfAStartedJob) {
+  start();
+  add_node("a", 5);
+  apply_pool("linux", two_pod_spec("kubernetes-novolume", 4, R"(template: {spec: {containers: [{name: runner,
+    resources: {requests: {cpu: 1}}, env: [{name: ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER, value: "false"}]}]}})"));
+  apply_pool("other", 8, "{}");
+  // With no workflow pod, only its claim ever holds that room.
+  queue_jobs("linux", 1);
+  const auto claims_room = [&] {
+    return std::ranges::any_of(decoded("linux", "workflow-placeholder"), [](const model::Pod& pod) {
+      return pod.purpose == model::Purpose::claim && pod.phase == model::Phase::running;
+    });
+  };
+  EVENTUALLY(figure("jobs.running") == 1 && claims_room());
+  apply(
+      "{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{name: c, image: localhost/c, "
+      "resources: {requests: {cpu: 2}}}]}}");
+  EVENTUALLY(to_text(get(kube::pods, "web")).contains("No preemption victims found"));
+  EXPECT_TRUE(claims_room());
+  control("/jobs/finish");
+  expect_all_succeed(1);
+  EVENTUALLY(to_text(get(kube::pods, "web")).contains(R"("phase":"Running")"));
+}
+
 TEST_F(Containers, AJobWithoutAContainerFreesItsWorkflowRoomWhenItEnds) {
   start();
   add_node("a", 5);

@@ -47,6 +47,24 @@ TEST_F(Process, ACleanStopClosesTheSessionAndTheNextProcessAdoptsEveryPod) {
   expect_all_succeed(1);
 }
 
+TEST_F(Process, JobsThatAreTakenWhileItIsDownRunAlthoughTheTemplateHasGrown) {
+  start({"session-lapse=10m", "poll-timeout=30s"});
+  add_node("a", 4);
+  apply_pool("linux", 1, "reserve: {spare: 4}");
+  EVENTUALLY(offer("linux") == 4 && status("linux", "offered") == 4);
+  apply_pool("rival", 1, "reserve: {spare: 4, reclaimAfter: 0s}");
+  EVENTUALLY(status("rival", "pending") == 4);
+
+  stop_berth(SIGKILL);
+  queue_jobs("linux", 4);
+  EVENTUALLY(figure("jobs.queued") == 0);
+  apply_pool("linux", 3, "reserve: {spare: 4}");
+  start_berth();
+  EVENTUALLY(figure("jobs.running") == 4);
+  control("/jobs/finish");
+  expect_all_succeed(4);
+}
+
 TEST_F(Process, AStaleViewTakesTheOfferToZeroAndFailsReadiness) {
   start_sandbox();
   start_berth({"--stale-after=3s"});

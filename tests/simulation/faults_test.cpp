@@ -163,6 +163,38 @@ TEST(Checks, CatchAnOfferThatIsNotReviewed) {
   EXPECT_EQ(trial.world().now(), trial_start + 37s);
 }
 
+TEST(Checks, CatchAnOfferOnAStaleView) {
+  Recipe recipe = plain_recipe();
+  recipe.faults = {Fault::silence};
+  std::string breaches;
+  // Only some silences last until the view is stale.
+  for (std::uint64_t seed = 1; seed <= 10; ++seed) {
+    Trial trial(recipe, seed);
+    trial.sabotage = [](std::size_t, plan::Plan& plan) {
+      if (plan.offer.total == 0 && !plan.wake_at) plan.offer = {.total = 1, .backed = 1};
+    };
+    breaches += trial.run().value_or(Breach()).words + "\n";
+  }
+  EXPECT_THAT(breaches, testing::HasSubstr("p0 offers 1 on a stale view"));
+}
+
+TEST(Checks, CatchAJobThatIsTakenBackBesideItsRoom) {
+  Trial trial(plain_recipe(), 1);
+  trial.sabotage = [](std::size_t, plan::Plan& plan) {
+    std::erase_if(plan.actions, [](const plan::Action& it) { return std::holds_alternative<plan::Register>(it); });
+  };
+  EXPECT_THAT(trial.run().value_or(Breach()).words, testing::HasSubstr("was taken back although"));
+}
+
+TEST(Checks, CatchABudgetThatIsExceeded) {
+  Recipe recipe = plain_recipe();
+  recipe.pools.front().team = "red";
+  recipe.budgets = {budget_for("red", "max: {runners: 4},")};
+  Trial trial(recipe, 1);
+  trial.world().agenda.at(trial_start + 90s, [&] { trial.scenario().budgets.front().max.set("runners", 0); });
+  EXPECT_THAT(trial.run().value_or(Breach()).words, testing::HasSubstr("Budget red has 4 jobs running"));
+}
+
 TEST(Checks, CatchAnAcquisitionBeyondTheOffer) {
   Recipe recipe = plain_recipe();
   recipe.github_asks_first = true;

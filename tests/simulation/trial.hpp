@@ -46,6 +46,8 @@ class Trial : public simulate::Watcher {
   void apply(std::size_t pool, const PoolRecipe& recipe);
   [[nodiscard]] const Promises& promises() const { return promises_; }
   simulate::World& world() { return world_; }
+  /// A running operator does not see changes to it.
+  simulate::Scenario& scenario() { return scenario_; }
   std::vector<simulate::PoolRecord>& records() { return records_; }
   [[nodiscard]] const plan::PoolState& state(std::size_t pool) const { return operator_->state(pool); }
 
