@@ -19,6 +19,8 @@ struct Statistics {
   int registered_runners = 0;
   int busy_runners = 0;
   int idle_runners = 0;
+
+  bool operator==(const Statistics&) const = default;
 };
 
 struct JobEvent {

@@ -63,7 +63,7 @@ void Fleet::close_book(const model::Key& pool, Time now) {
   for (const model::Pod& pod : pods) {
     pods_.at(pod.key) = &book(key);
     book(key).observe(pod, true, now);
-    note_change(key);
+    note_change(book(key));
   }
 }
 
@@ -276,10 +276,6 @@ Plan Fleet::plan(const model::Key& pool, bool stale, Time now, Time wall_time) {
 
 void Fleet::note_change(const Book& pool_book) {
   if (!std::ranges::contains(changed_, &pool_book)) changed_.push_back(&pool_book);
-}
-
-void Fleet::note_change(const model::Key& pool) {
-  if (const auto found = books_by_key_.find(pool); found != books_by_key_.end()) note_change(*found->second);
 }
 
 std::span<const Book* const> Fleet::take_changed() {

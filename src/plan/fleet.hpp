@@ -61,7 +61,6 @@ class Fleet {
   };
 
   void note_change(const Book& pool_book);
-  void note_change(const model::Key& pool);
   void count_foreign(const model::Key& pod, Footprint footprint);
   void room_changed();
   /// Brings the pool's ceiling up to date. Returns when to come back, if that has to wait.

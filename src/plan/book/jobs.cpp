@@ -23,14 +23,6 @@ JobResult result_of(const model::JobEvent& event) {
   return result == "failed" ? JobResult::failed : JobResult::succeeded;
 }
 
-bool same(const model::Statistics& left, const model::Statistics& right) {
-  const auto fields = [](const model::Statistics& it) {
-    return std::tie(it.available_jobs, it.assigned_jobs, it.running_jobs, it.registered_runners, it.busy_runners,
-                    it.idle_runners);
-  };
-  return fields(left) == fields(right);
-}
-
 int arrivals_in(const model::JobNews& news) {
   return static_cast<int>(std::ranges::count(news.events, EventKind::assigned, &model::JobEvent::kind));
 }
@@ -44,8 +36,7 @@ int jobs_under_way(const PoolState& state) {
 /// A message may carry the statistics of the one before. They would still count the jobs that it reports as ended, and
 /// each would get another runner. But the earlier statistics may also have been ahead of their events.
 model::Statistics corrected(const PoolState& state, const model::JobNews& news, int starts, int ends) {
-  if (news.events.empty() || !state.statistics || !state.heard || !same(*news.statistics, *state.heard))
-    return *news.statistics;
+  if (news.events.empty() || !state.statistics || state.heard != *news.statistics) return *news.statistics;
   // Those of a session count all that happened before it, which its first message may only now report.
   if (state.is_new_session) return *news.statistics;
   if (ends > 0 && state.statistics->running_jobs + starts <= jobs_under_way(state)) return *state.statistics;
@@ -57,7 +48,7 @@ model::Statistics corrected(const PoolState& state, const model::JobNews& news, 
 
 /// They get no runner, since the earlier statistics may have counted them, but their room is kept.
 int unconfirmed_jobs(const PoolState& state, const model::JobNews& news, int completed) {
-  if (news.events.empty() || !state.heard || !same(*news.statistics, *state.heard)) return 0;
+  if (news.events.empty() || state.heard != *news.statistics) return 0;
   return std::max(0, state.unconfirmed_jobs + arrivals_in(news) - completed);
 }
 
@@ -68,7 +59,7 @@ Time doubt_after(const PoolState& state, const model::Statistics& said, const mo
   const int explained = state.is_new_session ? 0 : completed;
   const int expected = state.statistics ? state.statistics->assigned_jobs - explained : 0;
   if (counts.assigned_jobs < expected) return now + doubt_time;
-  return state.heard && same(said, *state.heard) ? state.fall_doubted_until : Time();
+  return state.heard == said ? state.fall_doubted_until : Time();
 }
 
 void note_availability(PoolState& state, const model::JobEvent& event) {
@@ -123,7 +114,7 @@ void Book::hear(const model::JobNews& news, Time now, Time wall_time) {
   const model::Statistics counts = corrected(state_, news, starts, ends);
   state_.fall_doubted_until = doubt_after(state_, *news.statistics, counts, completed, now);
   state_.unconfirmed_jobs = unconfirmed_jobs(state_, news, completed);
-  state_.are_statistics_inferred = !same(counts, *news.statistics) || state_.unconfirmed_jobs > 0;
+  state_.are_statistics_inferred = counts != *news.statistics || state_.unconfirmed_jobs > 0;
   check_against_offer(*news.statistics, now);
   state_.is_new_session = !state_.statistics;
   state_.heard = news.statistics;
