@@ -202,7 +202,7 @@ const scenarios = {
     await sees(page, "#link", "Cluster out of sight");
     await sees(page, "#alarm", "connection refused");
     await sees(page, "#totals", /queuedunknown/);
-    await sees(page, "#node-legend", /16 CPU free16 CPU out of use: 1 not ready/);
+    await sees(page, "#node-legend", /16 CPU free32 CPU out of use: 1 cordoned, 1 not ready/);
     await sees(page, "#groups", /burst.*2 ready, 1 coming, pods waiting: 3The group is at its maxSize/);
     await sees(page, "#findings", /spec\.paused is true/);
     assert.match(page.url(), /pool=ci%2Fa-pool/);

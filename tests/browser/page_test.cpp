@@ -170,6 +170,7 @@ TEST_F(Page, FindsJobsAndSumsUsageForWhoeverHasATicket) {
 TEST_F(Page, SaysWhatItDoesNotKnow) {
   add_node({.name = "gke-production-default-pool-1a2b3c4d-node-with-a-long-name"});
   add_node({.name = "gke-production-spot-pool-1a2b3c4d-node-with-a-long-name", .ready = false});
+  add_node({.name = "drained", .cordoned = true});
   add_pool("a-pool-with-a-very-long-name-that-differs-only-at-its-end", "paused: true");
   report("a-pool-with-a-very-long-name-that-differs-only-at-its-end", "{}", {"Ready True Paused taking no jobs"});
   const Json group = status_of("{nodes: {ready: 2, coming: 1, empty: 0}, pods: {delayed: 0, unplaced: 3}}",

@@ -23,7 +23,7 @@ class RealNode : public Stage {
   }
 
   /// The cluster has no provisioner, and no DNS.
-  void give_history_storage(Words settings) {
+  void give_history_storage(Words& settings) {
     const std::string folder = variable("CLUSTER_DIR") + "/records";
     must({"install", "-d", "-m", "777", folder});
     must({"kubectl", "apply", "-f",
@@ -49,8 +49,9 @@ class RealNode : public Stage {
     return at(pool, "status.conditions").find("type", "Recorded")["reason"].string();
   }
 
-  /// Through a change of leader and a restart of the store, and for a user with no right but to read the pools.
-  void expect_records_to_last() {
+  /// Through a change of leader, an upgrade and a restart of the store, and for a user with no right but to read the
+  /// pools.
+  void expect_records_to_last(Words settings) {
     queue_jobs(1, "echo about to crash with token=hunter2; until [ -e /tmp/go ]; do sleep 0.2; done; kill -USR1 1");
     EVENTUALLY(run({"berth", "jobs", "--outcome=running"}).text.contains("linux-runner"));
     // A job can begin before the kubelet has reported its pod.
@@ -64,6 +65,10 @@ class RealNode : public Stage {
     must({"kubectl", "exec", "-n", "ci", runner, "--", "touch", "/tmp/go"});
     EVENTUALLY(run({"berth", "explain", runner}).text.contains("about to crash with token=[hidden]"));
 
+    const Words before_upgrade = pods(std::string(store), "Running", "berth-system");
+    settings.emplace_back("history.resources.requests.cpu=60m");
+    install(settings);
+    EXPECT_NE(pods(std::string(store), "Running", "berth-system"), before_upgrade);
     must({"kubectl", "delete", "pod", "-l", std::string(store), "-n", "berth-system"});
     must({"kubectl", "create", "role", "reader", "-n", "ci", "--verb=list", "--resource=runnerpools"});
     must({"kubectl", "create", "rolebinding", "reader", "-n", "ci", "--role=reader", "--user=reader"});
@@ -147,7 +152,7 @@ TEST_F(RealNode, HelmInstallsTheImageAndJobsRunInContainersThroughAnUpgrade) {
 
   EXPECT_EQ(recorded(), "StoreUnavailable") << "all that was on a cluster without storage";
   ASSERT_NO_FATAL_FAILURE(give_history_storage(settings));
-  ASSERT_NO_FATAL_FAILURE(expect_records_to_last());
+  ASSERT_NO_FATAL_FAILURE(expect_records_to_last(settings));
 
   const Json operators = get("pods", "berth-system");
   for (const Json& pod : at(operators, "items").array())
