@@ -91,6 +91,19 @@ TEST(ANewProcess, DoesNotReviveRoomThatAFinishedRunnerGaveUpWhileItWaitedForGitH
   EXPECT_EQ(scene.promises(), 0);
 }
 
+TEST(ANewProcess, StartsNoRunnerForTheUnrecordedJobOfOneThatHasCrashed) {
+  Scene scene("reserve: {spare: 2}");
+  scene.add_slots(2);
+  scene.add({.name = "r1", .role = Role::runner});
+  scene.change("r1",
+               [](model::Pod& pod) { std::tie(pod.phase, pod.exit_code) = std::pair(model::Phase::failed, 137); });
+  scene.restart();
+  scene.hear(1, 1);
+  EXPECT_EQ(scene.decide().counts.desired_runners, 0);
+  scene.hear(2, 1);
+  EXPECT_EQ(scene.decide().counts.desired_runners, 1) << "a job that waits is not taken for it";
+}
+
 TEST(ANewProcess, DoesNotTakeBackRoomThatAnotherPoolHasBegunToOffer) {
   Scene scene("reserve: {spare: 0}");
   scene.configure("{}", "second");

@@ -129,10 +129,16 @@ bool retire(Draft& draft, const Tracked& runner, Fate fate) {
   return true;
 }
 
+/// Its job may have gone unrecorded before a restart. GitHub tells when it is retired.
+bool may_have_crashed_in_job(const Tracked& runner) {
+  return runner.pod.role == Role::runner && runner.ended() && runner.at.running && !runner.work.exited_cleanly &&
+         !runner.has_job() && !runner.leaving() && !runner.work.stray;
+}
+
 int count_jobs(Draft& draft, Crew& crew, int busy) {
   const PoolState& state = draft.state;
   if (!state.statistics) return busy;
-  int started = 0;
+  int started = count_of(draft.pods(), may_have_crashed_in_job);
   int unknown = 0;
   for (const auto& [runner, job] : state.unreported) {
     if (!draft.reached(job.until)) ++(job.started ? started : unknown);
