@@ -73,6 +73,7 @@ jobWebhook:
 history:
   # False: the leader keeps the latest in its memory, for its dashboard.
   enabled: true
+  # At least 7d.
   keep: 90d
   maxRecords: 5000000
   # Among clusters that share a database. Empty: from the UID of the namespace kube-system.

@@ -101,6 +101,12 @@ TEST_F(Commands, AJobIsFoundByWhateverAPersonPastes) {
   EXPECT_THAT(berth({"jobs", "--since", "yesterday"}).text, HasSubstr("--since"));
 }
 
+TEST_F(Commands, RecordsAreKeptForLongerThanAJobCanLast) {
+  const auto output = berth({"run", "--history-keep=6d"});
+  EXPECT_EQ(output.exit_code, 2);
+  EXPECT_THAT(output.text, HasSubstr("must be at least 7d"));
+}
+
 TEST_F(Commands, AStoreThatIsMissingIsNotMade) {
   const auto output = berth({"jobs"});
   EXPECT_EQ(output.exit_code, 2);

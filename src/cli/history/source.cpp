@@ -100,7 +100,9 @@ void add_retention_flags(Command& command, Duration* age, std::int64_t* records)
                .take = [age](const std::string& text) {
                  return parse_age(text).and_then([&](Duration given) -> Result<> {
                    *age = given;
-                   return given < 1h ? Result<>(fail("must be at least 1h")) : Result<>();
+                   // A record that went while its job ran would come back, and be charged twice.
+                   return given < 7 * 24h ? Result<>(fail("must be at least 7d, since a job can last six days"))
+                                          : Result<>();
                  });
                }});
   command.add(integer_flag("--history-max-records", "The most job records that are kept", 1, records));
