@@ -137,6 +137,17 @@ TEST_P(Stores, QueriesNarrowAndUsersTextStaysText) {
   EXPECT_NEAR(used("jobs", {.repository = "ACME/site"}), 1, 1e-9);
 }
 
+TEST(SharedStores, AWriterThatFallsSilentInMidBatchDoesNotBlockItsCluster) {
+  const Folder folder;
+  const Postgres server(&folder);
+  Store store(server.url(), Retention());
+  const auto silent = open_postgres(server.url()).value();
+  silent->run("BEGIN");
+  silent->run("SELECT pg_advisory_xact_lock(hashtext('lab'))");
+  const auto stored = store.put({"successor", 1, {finished_job(1)}}, monday);
+  EXPECT_TRUE(stored) << stored.error();
+}
+
 TEST_P(Stores, PagesMissNothingAndUsageAddsUpOverAnyPeriod) {
   std::vector<Record> records;
   records.reserve(144);

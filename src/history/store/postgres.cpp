@@ -100,6 +100,8 @@ Result<std::unique_ptr<Sql>> open_postgres(const std::string& url) {
   if (PQstatus(connection) != CONNECTION_OK || PQsetnonblocking(connection, 1) != 0) return sql->failure();
   PQsetNoticeProcessor(connection, [](void*, const char*) {}, nullptr);
   sql->run(formatted("SET statement_timeout = '{}s'", query_patience.count()));
+  // A writer that vanishes in mid-batch would keep its cluster's lock for hours, until TCP gives up.
+  sql->run(formatted("SET idle_in_transaction_session_timeout = '{}s'", query_patience.count() * 2 / 3));
   return sql;
 }
 
