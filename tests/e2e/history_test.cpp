@@ -205,20 +205,27 @@ TEST_F(History, PeakUseComesFromTheMetricsApi) {
     spec: {group: metrics.k8s.io, scope: Namespaced, names: {plural: pods, kind: PodMetrics}, versions: [{name: v1beta1,
       served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}})");
   start_berth();
-  add_node("a", 4);
-  apply_pool("linux");
-  const Json use = yaml(formatted(R"({{apiVersion: metrics.k8s.io/v1beta1, kind: PodMetrics,
-    metadata: {{name: {}, labels: {{berth.dev/pool: linux, berth.dev/role: runner}}}},
-    containers: [{{name: runner, usage: {{cpu: 249999001n, memory: 524288Ki}}}}]}})",
-                                  start_job("measured")));
-  EVENTUALLY(try_apply(use).exit_code == 0);
+  add_node("a", 16);
+  apply_pool("linux", "containerMode: kubernetes-novolume");
+  start_job("measured", "container: true, steps: 1");
+  EVENTUALLY(to_text(pods("linux", "step")).contains(R"("phase":"Running")"));
+  for (const auto& [role, container] : {std::pair("runner", "runner"), std::pair("step", "job")}) {
+    Json use = yaml(formatted(R"({{apiVersion: metrics.k8s.io/v1beta1, kind: PodMetrics,
+      containers: [{{name: {}, usage: {{cpu: 249999001n, memory: 524288Ki}}}}]}})",
+                              container));
+    const Json pod = pods("linux", role).at(0);
+    use.as_object()["metadata"] = {{"name", at(pod, "metadata.name").json()},
+                                   {"labels", at(pod, "metadata.labels").json()}};
+    EVENTUALLY(try_apply(use).exit_code == 0);
+  }
   // Reviews are what writes idle room, so two more of those have a whole reading between them.
   for (int review = 0; review < 2; ++review) {
     const std::string before = berth({"usage", "-ocsv"}).text;
     EVENTUALLY(berth({"usage", "-ocsv"}).text != before);
   }
   control("/jobs/finish");
-  EVENTUALLY(to_text(job_named("measured")).contains(R"("peak":{"cpu":"250m","memory":"512Mi"})"));
+  EVENTUALLY(to_text(job_named("measured")).contains(R"("peak":{"cpu":"500m","memory":"1Gi"})"));
+  EXPECT_THAT(berth({"explain", runner_of("measured")}).text, HasSubstr("Steps' peak use"));
 }
 
 TEST_F(History, AJobOfACancelledRunIsNotRerun) {

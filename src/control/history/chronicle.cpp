@@ -145,7 +145,7 @@ void Chronicle::report(const model::PoolSpec& spec, JsonObject& status) {
 
 net::Task<> Chronicle::read_use() {
   const std::string selector =
-      formatted("{}={},{} in (runner,workflow)", model::label::pool, key_.name, model::label::role);
+      formatted("{}={},{} in (runner,workflow,step)", model::label::pool, key_.name, model::label::role);
   const auto pods = co_await services_->client->get(kube::pod_metrics.collection(key_.space) +
                                                     "?labelSelector=" + percent_encode(selector));
   if (!pods) {
