@@ -46,7 +46,13 @@ std::string_view result_of(const Record& record) {
   if (record.fate() != nullptr) return "error";
   if (record.outcome == Outcome::succeeded) return "success";
   if (record.outcome == Outcome::failed) return "failure";
-  return record.outcome == Outcome::canceled ? "cancellation" : "";
+  return record.outcome == Outcome::canceled ? "cancellation" : "unknown";
+}
+
+/// It must be unique within the run. GitHub calls a job cancelled when it takes it back, and may assign it again.
+std::string task_id_of(const Record& record) {
+  const bool may_return = record.outcome == Outcome::canceled && !record.started_at && record.assigned_at;
+  return may_return ? formatted("{}@{}", record.job, format_time(*record.assigned_at)) : record.job;
 }
 
 void set(const Span& span, const char* key, std::string_view value) {
@@ -60,7 +66,7 @@ void describe(const Span& span, const Record& record) {
   set(span, "cicd.pipeline.run.id", record.run != 0 ? std::to_string(record.run) : "");
   set(span, "cicd.pipeline.run.url.full", record.run_url());
   set(span, "cicd.pipeline.task.name", record.name);
-  set(span, "cicd.pipeline.task.run.id", record.job);
+  set(span, "cicd.pipeline.task.run.id", task_id_of(record));
   // The conventions require one, and GitHub's messages do not give the job's own.
   set(span, "cicd.pipeline.task.run.url.full", record.run_url());
   set(span, "cicd.pipeline.task.run.result", result_of(record));
@@ -140,9 +146,10 @@ void JobTraces::send(const Record& record) {
   if (phases.empty()) return;
   const Span job = provider_->start(record.name.empty() ? "job" : record.name, phases.front().from, {});
   describe(job, record);
+  const Time end = phases.back().to.value_or(std::max(phases.back().from, record.seen_at.value_or(Time())));
   for (const history::Phase& phase : phases)
-    provider_->start(phase.name, phase.from, job)->End({steady(phase.to.value_or(phase.from))});
-  job->End({steady(phases.back().to.value_or(phases.back().from))});
+    provider_->start(phase.name, phase.from, job)->End({steady(phase.to.value_or(end))});
+  job->End({steady(end)});
 
   const auto now = std::chrono::steady_clock::now();
   if (FailureCounter::failures == 0 || now < provider_->warned_at + 1min) return;

@@ -45,22 +45,47 @@ Record killed_job() {
   return record;
 }
 
-TEST(Traces, AJobIsASpanWithItsPhasesAndTheConventionsNames) {
+/// By their names, as a receiver gets them.
+std::map<std::string, Json> spans_of(const Record& record) {
   std::string received;
   const auto server = net::HttpServer::listen({}, std::bind_front(keep_body, &received)).value();
   ::setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json", 1);
   ::setenv("OTEL_BSP_SCHEDULE_DELAY", "500ms", 1);
-  const Record record = killed_job();
   tracing::JobTraces traces(formatted("http://127.0.0.1:{}/", server->port()));
   traces.send(record);
   std::map<std::string, Json> spans;
-  ASSERT_TRUE(eventually([&] {
+  EXPECT_TRUE(eventually([&] {
     if (!received.starts_with("/v1/traces ")) return false;
     const Json body = parse_json(std::exchange(received, "").substr(11)).value();
     for (const Json& span : body.at("resourceSpans").at(0).at("scopeSpans").at(0).at("spans").as_array())
       spans[JsonView(span)["name"].string()] = span;
     return spans.contains(record.name);
   }));
+  return spans;
+}
+
+std::string attribute(JsonView span, std::string_view key) {
+  return span["attributes"].find("key", key)["value"]["stringValue"].string();
+}
+
+TEST(Traces, AJobThatIsTakenBackHasAnIdOfItsOwnEachTime) {
+  const Record record{
+      .job = "j", .name = "build", .assigned_at = monday, .ended_at = monday + 1min, .outcome = Outcome::canceled};
+  EXPECT_EQ(attribute(spans_of(record).at("build"), "cicd.pipeline.task.run.id"), "j@2026-01-05T00:00:00Z");
+}
+
+TEST(Traces, AJobWhoseEndIsUnknownLastsUntilItWasLastSeen) {
+  Record record = finished_job(1);
+  record.outcome = Outcome::unknown;
+  record.seen_at = std::exchange(record.ended_at, std::nullopt);
+  const Json job = spans_of(record).at("build");
+  EXPECT_EQ(attribute(job, "cicd.pipeline.task.run.result"), "unknown");
+  EXPECT_EQ(JsonView(job)["endTimeUnixNano"].scalar(), std::to_string(record.seen_at->time_since_epoch() / 1ns));
+}
+
+TEST(Traces, AJobIsASpanWithItsPhasesAndTheConventionsNames) {
+  const Record record = killed_job();
+  std::map<std::string, Json> spans = spans_of(record);
   EXPECT_THAT(spans | std::views::keys | std::ranges::to<std::vector>(),
               ElementsAre(record.name, "connecting the runner", "queued", "running", "starting the runner",
                           "waiting for room"));
@@ -75,8 +100,7 @@ TEST(Traces, AJobIsASpanWithItsPhasesAndTheConventionsNames) {
                              {"error.type", "OutOfMemory"},
                              {"k8s.node.name", "a"},
                              {"cicd.pipeline.task.run.url.full", record.run_url()}};
-  for (const auto& [key, value] : attributes)
-    EXPECT_EQ(job["attributes"].find("key", key)["value"]["stringValue"].view(), value);
+  for (const auto& [key, value] : attributes) EXPECT_EQ(attribute(job, key), value);
 }
 
 TEST(Traces, TheCollectorsReceiverTakesThem) {
