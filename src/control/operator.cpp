@@ -265,6 +265,7 @@ View Operator::view() const {
   for (const auto& watch : watches_) {
     view.consistent &= watch->consistent();
     if (watch->fresh() || (view.stale && watch->problem().empty())) continue;
+    view.is_failing = !watch->problem().empty();
     view.stale = "the view of the cluster is stale: " +
                  (watch->problem().empty() ? "the API server has not been heard from" : watch->problem());
   }

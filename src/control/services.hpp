@@ -18,6 +18,8 @@ struct View {
   bool consistent = false;
   /// Why it is stale, if it is.
   std::optional<std::string> stale;
+  /// A request has failed, so this is not just the wait for the first lists.
+  bool is_failing = false;
 };
 
 /// What all pools share.

@@ -53,6 +53,7 @@ class Inquiry {
                .remedies = {"Look at the operator's pods and their logs; `berth doctor` names its Lease."}}};
     }
     check_ready();
+    if (status_.is_stale()) return std::move(findings_);
     // It is the cause of the wait for room, if there is one.
     if (status_.wanted > status_.reserved) add_if_false("NodesHealthy", Health::waiting);
     check_share();
@@ -92,7 +93,7 @@ class Inquiry {
                            .reason = "Paused",
                            .message = by_flag ? "spec.paused is true" : "spec.maxRunners is 0",
                            .remedies = {by_flag ? "Set spec.paused to false." : "Raise spec.maxRunners."}});
-    } else if (scheduled == nullptr || scheduled->reason != ready->reason) {
+    } else if (status_.is_stale() || scheduled == nullptr || scheduled->reason != ready->reason) {
       Health health = Health::blocked;
       if (ready->reason == "Progressing") health = Health::waiting;
       if (ready->reason == "Deleting") health = Health::deleting;
@@ -219,7 +220,7 @@ class Inquiry {
 std::string headline_of(const Evidence& evidence) {
   const PoolStatus& status = *evidence.status;
   if (status.conditions.empty()) return "no status";
-  if (evidence.is_unattended) return "no current status";
+  if (evidence.is_unattended || status.is_stale()) return "no current status";
   if (const auto& workers = evidence.spec->workers)
     return formatted("{} of {} ready", status.running, counted(workers->replicas, "worker"));
   const std::int64_t wanted = total_wanted(status);
@@ -253,6 +254,11 @@ std::string_view to_text(Health health) {
 const Condition* PoolStatus::find(std::string_view type) const {
   const auto found = std::ranges::find(conditions, type, &Condition::type);
   return found == conditions.end() ? nullptr : &*found;
+}
+
+bool PoolStatus::is_stale() const {
+  const Condition* ready = find("Ready");
+  return ready != nullptr && ready->reason == "ClusterViewStale";
 }
 
 std::string PoolStatus::Share::text() const {
@@ -297,6 +303,7 @@ PoolStatus read_pool_status(JsonView status) {
 Explanation explain(const Evidence& evidence, Time now) {
   Explanation explanation{.headline = headline_of(evidence), .findings = Inquiry(evidence, now).run()};
   if (!explanation.findings.empty()) explanation.health = explanation.findings.front().health;
+  explanation.is_current = explanation.health != Health::unknown && !evidence.status->is_stale();
   explanation.summary =
       formatted("{}: {}", explanation.headline,
                 explanation.health == Health::ok ? "nothing is held back" : explanation.findings.front().message);
@@ -310,6 +317,7 @@ JsonObject describe_pool(const model::Key& pool, const Evidence& evidence, const
                        {"name", pool.name},
                        {"kind", workers ? "WorkerPool" : "RunnerPool"},
                        {"state", to_text(explanation.health)},
+                       {"current", explanation.is_current},
                        {"headline", explanation.headline},
                        {"summary", explanation.summary},
                        {"running", status.running},

@@ -48,6 +48,8 @@ struct PoolStatus {
 
   /// Null if there is none.
   [[nodiscard]] const Condition* find(std::string_view type) const;
+  /// The operator cannot see the cluster, so the figures are old.
+  [[nodiscard]] bool is_stale() const;
 };
 
 PoolStatus read_pool_status(JsonView status);
@@ -120,6 +122,8 @@ struct Explanation {
   std::string summary;
   /// Worst first.
   std::vector<Finding> findings;
+  /// Whether the status's figures are those of now.
+  bool is_current = true;
 };
 
 Explanation explain(const Evidence& evidence, Time now);

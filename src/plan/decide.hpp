@@ -39,6 +39,14 @@ struct Counts {
   int spare = 0;
   int min_runners = 0;
 
+  /// In place of GitHub's, since jobs run on while the pool has no session.
+  [[nodiscard]] model::Statistics as_statistics() const {
+    return {.assigned_jobs = busy_runners,
+            .running_jobs = busy_runners,
+            .registered_runners = busy_runners + idle_runners,
+            .busy_runners = busy_runners,
+            .idle_runners = idle_runners};
+  }
   bool operator==(const Counts&) const = default;
 };
 

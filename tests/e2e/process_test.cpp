@@ -77,6 +77,9 @@ TEST_F(Process, AStaleViewTakesTheOfferToZeroAndFailsReadiness) {
   EVENTUALLY(offer("linux") == 0 && condition("linux", "Ready").starts_with("False ClusterViewStale"));
   EXPECT_EQ(status("linux", "runners.busy"), 1);
   EXPECT_EQ(metric("gha_controller_running_ephemeral_runners"), 1);
+  EXPECT_THAT(condition("linux", "Reserved"), testing::StartsWith("Unknown ClusterViewStale"));
+  EXPECT_THAT(run({"berth", "status", "--kubeconfig", file("kubeconfig")}).text,
+              testing::ContainsRegex("linux +blocked( +[?]){6}"));
   const net::Response readiness = request("health", {.url = "/readyz"});
   EXPECT_EQ(readiness.status, 503);
   EXPECT_THAT(readiness.body, HasSubstr("nodes"));
@@ -85,6 +88,56 @@ TEST_F(Process, AStaleViewTakesTheOfferToZeroAndFailsReadiness) {
   patch(cluster_role_bindings, "berth-nodes",
         "subjects: [{kind: ServiceAccount, name: berth, namespace: berth-system}]");
   EVENTUALLY(offer("linux") == 3);
+}
+
+TEST_F(Process, ASuccessorThatCannotListTheClusterSaysSoAndMakesUpNoFigures) {
+  start();
+  add_node("a", 8);
+  apply_pool("linux", "reserve: {spare: 2}");
+  apply(R"({apiVersion: berth.dev/v1alpha1, kind: WorkerPool, metadata: {name: work},
+    spec: {image: localhost/worker:1, replicas: 1, reserve: {spare: 1}, template: {resources: {requests: {cpu: 1}}}}})");
+  const auto are_both = [&](std::string_view state) {
+    return condition("linux", "Ready").starts_with(state) &&
+           condition("work", "Ready", kube::worker_pools).starts_with(state);
+  };
+  EVENTUALLY(are_both("True") && status("linux", "offered") == 2 &&
+             status("work", "reserved", kube::worker_pools) == 1);
+
+  stop_berth(SIGKILL);
+  patch(cluster_role_bindings, "berth-nodes", "subjects: []");
+  EVENTUALLY(kubectl({"get", "nodes", "--as=system:serviceaccount:berth-system:berth"}).exit_code != 0);
+  start_berth();
+  EVENTUALLY(are_both("False ClusterViewStale"));
+  EXPECT_EQ(status("linux", "offered"), 2) << "GitHub may still act on it";
+  EXPECT_EQ(status("work", "reserved", kube::worker_pools), 1);
+
+  patch(cluster_role_bindings, "berth-nodes",
+        "subjects: [{kind: ServiceAccount, name: berth, namespace: berth-system}]");
+  EVENTUALLY(are_both("True"));
+}
+
+TEST_F(Process, WithoutItsCredentialsAPoolCountsJobsByTheirPodsAndNoQueue) {
+  start();
+  add_node("a", 8);
+  apply("{apiVersion: berth.dev/v1alpha1, kind: Budget, metadata: {name: all}, spec: {max: {cpu: 8}}}");
+  apply_pool("linux", 1, "{maxRunners: 1, demand: {poll: {repositories: [widgets], interval: 1s}}}");
+  queue_jobs("linux", 1);
+  EVENTUALLY(status("linux", "runners.busy") == 1 && !decoded("linux", "runner").at(0).job.empty());
+
+  stop_berth(SIGKILL);
+  patch(kube::runner_pools, "linux",
+        "spec: {github: {secretName: missing}, template: {spec: {tolerations: [{key: x, operator: Sometimes}]}}}");
+  apply("{apiVersion: berth.dev/v1alpha1, kind: Budget, metadata: {name: all}, spec: {max: {cpu: 7}}}");
+  start_berth();
+  EVENTUALLY(condition("linux", "Accepted").starts_with("False") &&
+             condition("linux", "Connected").starts_with("False"));
+  EXPECT_EQ(metric("gha_running_jobs"), 1);
+  const Json pool = get(kube::runner_pools, "linux");
+  EXPECT_FALSE(at(pool, "status.jobs.queued"));
+  EVENTUALLY(status("all", "observedGeneration", kube::budgets) == 2);
+  const Json budget = get(kube::budgets, "all");
+  EXPECT_EQ(at(budget, "status.pools").integer(), 1);
+  EXPECT_EQ(at(budget, "status.used.cpu").view(), "1");
 }
 
 TEST_F(Process, ChosenNamespacesNeedNoRightsInOthersAndAnExecPluginCanSignIn) {

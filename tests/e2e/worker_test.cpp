@@ -86,6 +86,10 @@ TEST_F(Workers, WhatIsRejectedOrTakenIsAConditionAndNothingIsOverwritten) {
       0);
   apply_workers("replicas: 5");
   EVENTUALLY(state("Accepted").starts_with("False ApplyRejected") && state("Ready").contains("too many"));
+
+  patch(kube::worker_pools, "work", "metadata: {finalizers: [example.com/hold]}");
+  ASSERT_EQ(kubectl({"delete", "workerpool/work", "--wait=false"}).exit_code, 0);
+  EVENTUALLY(state("Ready").starts_with("False Deleting"));
 }
 
 TEST_F(Workers, NewWorkersStartOnTheirOwnWarmRoomAndLeaveOtherPoolsTheirs) {

@@ -70,7 +70,8 @@ std::string in_words(const explain::Finding& finding) {
 std::string in_words(const ReportedPool& pool, const explain::Explanation& explanation) {
   std::string text = formatted("{} {} ({})\n{}\n", pool.spec.workers ? "WorkerPool" : "RunnerPool", pool.key.text(),
                                to_text(explanation.health), explanation.summary);
-  if (const std::string share = pool.status.share.text(); !share.empty()) text += share + "\n";
+  if (const std::string share = pool.status.share.text(); !share.empty() && explanation.is_current)
+    text += share + "\n";
   for (const explain::Finding& finding : explanation.findings) {
     const bool is_in_summary = &finding == &explanation.findings.front() && finding.health != explain::Health::ok;
     text += formatted("\n{}{}\n{}", finding.reason, is_in_summary ? "" : ": " + finding.message, in_words(finding));

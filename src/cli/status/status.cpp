@@ -44,8 +44,7 @@ std::vector<std::string> figures_of(const ReportedPool& pool) {
 
 std::vector<std::string> row_of(const ReportedPool& pool, const explain::Explanation& explanation) {
   std::vector<std::string> row{pool.key.space, pool.key.name, std::string(to_text(explanation.health))};
-  for (const std::string& figure : figures_of(pool))
-    row.push_back(explanation.health == explain::Health::unknown ? "?" : figure);
+  for (const std::string& figure : figures_of(pool)) row.push_back(explanation.is_current ? figure : "?");
   row.push_back(explanation.findings.empty() ? "" : printable(explanation.findings.front().message, max_cause_length));
   return row;
 }

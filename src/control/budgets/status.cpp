@@ -32,12 +32,11 @@ Json make_budget_status(const model::DecodedBudget& budget, std::int64_t generat
   for (const auto& [key, book] : fleet.books()) {
     const plan::PoolState& state = book.state();
     const model::SlotShape* shape = state.settings.shape_or_current(state.settings.shape);
-    if (shape == nullptr ||
-        !std::ranges::contains(fleet.allocator().budgets_of(key), budget.budget.name, &model::Budget::name))
-      continue;
+    if (!std::ranges::contains(fleet.allocator().budgets_of(key), budget.budget.name, &model::Budget::name)) continue;
     ++pools;
     const plan::Claim& claim = state.memory.claim;
-    used += budget_charge(*shape).times(claim.held) + plan::excess_of_old_slots(state, *shape);
+    used += shape == nullptr ? plan::use_by_pods(state)
+                             : budget_charge(*shape).times(claim.held) + plan::excess_of_old_slots(state, *shape);
     if (const Name& first = fleet.allocator().budgets_of(key).front()->name; first != budget.budget.name)
       others.insert(first);
     const bool is_capped = state.grant.cap && state.grant.cap->slots < claim.want;

@@ -49,6 +49,10 @@ class PoolDemand {
   [[nodiscard]] std::optional<Problem> problem() const {
     return feed_problem_.or_else([&] { return webhook_problem_; }).or_else([&] { return poll_problem_; });
   }
+  /// Some source has told of the queue.
+  [[nodiscard]] bool is_read() const {
+    return polled_ || feed_state_.queued || (spec_ && !spec_->demand.webhook_secret_name.empty());
+  }
 
  private:
   void configure_feed(const Inputs& inputs);

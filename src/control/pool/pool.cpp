@@ -36,13 +36,7 @@ Pool::Pool(const Services* services, JsonView object)
       version_(
           object["status"], &events_, [this] { wake(); }, on_exception_),
       status_(services->client, kube::runner_pools.object(key_), uid_, object["status"].json(),
-              [this](JsonView previous) {
-                Json status = make_status(report(), previous, net::wall_time());
-                status.as_object()["lease"] = services_->options->election.lease();
-                chronicle_.report(*book_.state().settings.spec, status.as_object());
-                if (services_->observer != nullptr) services_->observer->reported(key_, status);
-                return status;
-              }),
+              [this](JsonView previous) { return next_status(previous); }),
       children_(services, key_, on_exception_),
       listener_(
           {.book = &book_,
@@ -302,9 +296,11 @@ net::Task<> Pool::follow_memory_use() {
 
 void Pool::pass() {
   passed_.notify();
+  const View view = services_->view();
+  // An earlier leader's status must not pass for this one's.
+  if (view.is_failing) status_.touch();
   if (!judged_spec_ || stopping_ || failure_) return;
   // Until every pool has been listed, this one's rival may be unknown.
-  const View view = services_->view();
   if (inputs_changed_ && view.consistent) apply_inputs();
   if (!inputs_read_) return;
   if (view.consistent) chronicle_.follow(book_.state());
@@ -374,6 +370,19 @@ void Pool::hear(const model::JobNews& news) {
   wake();
 }
 
+Json Pool::next_status(JsonView previous) {
+  const auto& spec = book_.state().settings.spec;
+  const auto stale = services_->view().stale;
+  if (!spec && !stale) return previous.json();
+  Json status = spec ? make_status(report(), previous, net::wall_time())
+                     : stored_but_not_ready(previous, stale_view(*stale), generation_, net::wall_time());
+  status.as_object()["lease"] = services_->options->election.lease();
+  if (!spec) return status;
+  chronicle_.report(*spec, status.as_object());
+  if (services_->observer != nullptr) services_->observer->reported(key_, status);
+  return status;
+}
+
 Report Pool::report() const {
   return {.generation = judged_generation_,
           .state = &book_.state(),
@@ -397,6 +406,7 @@ Report Pool::report() const {
           .connection_problem = access_problem_ ? access_problem_ : listener_.problem(),
           .rival = rival_,
           .demand_problem = demand_.problem(),
+          .is_demand_read = demand_.is_read(),
           .recorded = services_->keeper->condition(),
           .standing = standing_of(*services_->fleet, key_, net::now())};
 }

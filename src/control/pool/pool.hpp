@@ -48,6 +48,7 @@ class Pool {
 
  private:
   void pass();
+  Json next_status(JsonView previous);
   void read(JsonView object);
   void fail_with(const std::string& what);
   void tell_notices();

@@ -63,7 +63,7 @@ Condition ready(const Report& report) {
          formatted("waiting for {} to end{}",
                    counted(counts.busy_runners + counts.idle_runners + counts.starting_runners, "runner"), cause)});
   }
-  if (report.stale) return fails("Ready", {"ClusterViewStale", *report.stale});
+  if (report.stale) return fails("Ready", stale_view(*report.stale));
   if (conflict(report).status == "True") return like(conflict(report));
   for (const Condition& needed : {accepted(report), connected(report)}) {
     if (needed.status != "True") return like(needed);
@@ -94,6 +94,7 @@ std::vector<Condition> conditions_of(const Report& report, Time wall_time) {
   for (const auto* more : {&report.vault, &report.runner_current, &report.recorded}) {
     if (*more) conditions.push_back(**more);
   }
+  if (report.stale) doubt_decisions(conditions, stale_view(*report.stale));
   return conditions;
 }
 
@@ -105,14 +106,10 @@ Json or_null(const std::string& text) {
 
 Json make_status(const Report& report, JsonView previous, Time wall_time) {
   const plan::Counts& counts = report.plan->counts;
-  // Jobs run on while the pool has no session.
-  model::Statistics by_pods;
-  by_pods.assigned_jobs = by_pods.running_jobs = counts.busy_runners;
-  const model::Statistics jobs = report.state->statistics.value_or(by_pods);
+  const model::Statistics jobs = report.state->statistics.value_or(counts.as_statistics());
   const ScaleSetRecord& set = report.scale_set;
   const std::string origin = set.created ? "Created" : (set.id != 0 ? "Adopted" : "");
-  const bool is_queue_known =
-      counts.queued > 0 || (report.state->settings.spec->demand.has_source() && !report.demand_problem);
+  const bool is_queue_known = counts.queued > 0 || (report.is_demand_read && !report.demand_problem);
   return {{"observedGeneration", report.generation},
           {"ceiling", ceiling_field(*report.state)},
           {"offered", report.advertised},

@@ -34,6 +34,7 @@ struct Report {
   std::optional<Problem> connection_problem;
   std::optional<model::Key> rival;
   std::optional<Problem> demand_problem;
+  bool is_demand_read = false;
   std::optional<Condition> recorded;
   Standing standing;
 };

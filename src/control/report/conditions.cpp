@@ -1,6 +1,7 @@
 #include "control/report/conditions.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.hpp"
 #include "plan/ceiling/autoscale.hpp"
@@ -73,6 +74,29 @@ JsonArray render(const std::vector<Condition>& conditions, JsonView previous, st
          {"lastTransitionTime", unchanged ? before["lastTransitionTime"].string() : format_time(wall_time)}});
   }
   return rendered;
+}
+
+void doubt_decisions(std::vector<Condition>& conditions, const Problem& stale) {
+  constexpr std::array decided{"Reserved",      "NodesHealthy",   "RoomGranted",
+                               "JobPodsPlaced", "RunnersHealthy", "Scheduled"};
+  for (Condition& condition : conditions) {
+    if (std::ranges::contains(decided, condition.type))
+      condition = {condition.type, "Unknown", stale.reason, stale.message};
+  }
+}
+
+Json stored_but_not_ready(JsonView previous, const Problem& why, std::int64_t generation, Time wall_time) {
+  JsonArray conditions = render({fails("Ready", why)}, previous, generation, wall_time);
+  for (const JsonView condition : previous["conditions"].array()) {
+    if (condition["type"].view() != "Ready") conditions.push_back(condition.json());
+  }
+  JsonObject status = previous.object();
+  status["conditions"] = std::move(conditions);
+  return status;
+}
+
+Problem stale_view(std::string why) {
+  return {"ClusterViewStale", std::move(why)};
 }
 
 std::optional<Problem> describe(const std::vector<model::FieldError>& errors) {

@@ -24,6 +24,12 @@ Condition fails(std::string_view type, const Problem& problem);
 /// Conditions whose status has not changed since `previous`, a status, keep their transition time.
 JsonArray render(const std::vector<Condition>& conditions, JsonView previous, std::int64_t generation, Time wall_time);
 
+/// No decision is made on a stale view, so those that tell of one become Unknown.
+void doubt_decisions(std::vector<Condition>& conditions, const Problem& stale);
+/// The stored status with only Ready changed, for a pool of which nothing else is known.
+Json stored_but_not_ready(JsonView previous, const Problem& why, std::int64_t generation, Time wall_time);
+Problem stale_view(std::string why);
+
 std::optional<Problem> describe(const std::vector<model::FieldError>& errors);
 
 /// Reserved, NodesHealthy, PlaceholdersMatch, PrioritiesOrdered, and those of Sized and ArchitectureKnown that apply.

@@ -221,8 +221,8 @@ PoolMetrics::~PoolMetrics() = default;
 void PoolMetrics::set_gauges(const Reading& reading) {
   const plan::PoolState& state = *reading.state;
   const model::PoolSpec& spec = *state.settings.spec;
-  const model::Statistics github = state.statistics.value_or(model::Statistics());
   const plan::Counts& counts = reading.counts;
+  const model::Statistics github = state.statistics.value_or(counts.as_statistics());
   const std::initializer_list<std::pair<Definition, int>> gauges{
       {{"gha_assigned_jobs", "Jobs that the pool has taken, running or not."}, github.assigned_jobs},
       {{"gha_running_jobs", "Jobs that are running."}, github.running_jobs},

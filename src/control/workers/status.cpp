@@ -36,7 +36,7 @@ Condition scheduled(const WorkerReport& report, const plan::PoolState& state, co
 }
 
 Condition ready(const WorkerReport& report, const std::vector<Condition>& needed, int asked) {
-  if (report.stale) return fails("Ready", {"ClusterViewStale", *report.stale});
+  if (report.stale) return fails("Ready", stale_view(*report.stale));
   for (const Condition& condition : needed) {
     if (condition.status != "True") return fails("Ready", {condition.reason, condition.message});
   }
@@ -76,6 +76,7 @@ Json make_worker_status(const WorkerReport& report, const plan::PoolState& state
   conditions.insert(conditions.begin(), ready(report, conditions, state.settings.spec->workers->replicas));
   conditions.append_range(room_conditions(state, plan, report.priority_problem, report.twins, report.architecture));
   if (!state.settings.shape.empty()) conditions.push_back(room_granted(state, plan, report.standing, wall_time));
+  if (report.stale) doubt_decisions(conditions, stale_view(*report.stale));
   return {{"observedGeneration", report.generation},
           {"replicas", report.deployment.replicas},
           {"readyReplicas", report.deployment.ready},

@@ -21,14 +21,7 @@ WorkerPool::WorkerPool(const Services* services, JsonView object)
       equipment_{.owner = {.key = key_, .uid = uid_, .has_workers = true}},
       events_(services->client, "WorkerPool", key_, uid_),
       status_(services->client, kube::worker_pools.object(key_), uid_, object["status"].json(),
-              [this](JsonView previous) {
-                report_.stale = services_->view().stale;
-                report_.standing = standing_of(*services_->fleet, book_key_, net::now());
-                Json status = make_worker_status(report_, book_.state(), pilot_.plan(), previous, net::wall_time());
-                status.as_object()["lease"] = services_->options->election.lease();
-                if (services_->observer != nullptr) services_->observer->reported(book_key_, status);
-                return status;
-              }),
+              [this](JsonView previous) { return next_status(previous); }),
       pilot_({.executor = {.pool = book_key_,
                            .pods = &pods_,
                            .fleet = services->fleet,
@@ -79,9 +72,11 @@ void WorkerPool::observe_deployment(const DeploymentReading* deployment) {
 }
 
 void WorkerPool::fail_with(const std::string& what) {
-  if (std::exchange(has_failed_, true)) return;
+  if (failure_) return;
+  failure_ = {"InternalError", "a fault in Berth has stopped this pool, which starts again shortly: " + what};
   services_->restart(book_key_);
-  events_.warning("InternalError", "a fault in Berth has stopped this pool, which starts again shortly: " + what);
+  events_.warning(failure_->reason, failure_->message);
+  status_.touch();
 }
 
 net::Task<> WorkerPool::prepare() {
@@ -131,9 +126,27 @@ void WorkerPool::measure() {
     metrics_.set_share(book_.state(), standing_of(*services_->fleet, book_key_, net::now()));
 }
 
+Json WorkerPool::next_status(JsonView previous) {
+  report_.stale = services_->view().stale;
+  const bool has_decided = book_.state().settings.spec != nullptr;
+  std::optional<Problem> halt = has_decided ? std::nullopt : report_.stale.transform(stale_view);
+  if (failure_) halt = failure_;
+  if (deleting_) halt = Problem{"Deleting", "its workers end with its Deployment"};
+  if (!halt && !has_decided) return previous.json();
+  if (!halt) report_.standing = standing_of(*services_->fleet, book_key_, net::now());
+  Json status = halt ? stored_but_not_ready(previous, *halt, generation_, net::wall_time())
+                     : make_worker_status(report_, book_.state(), pilot_.plan(), previous, net::wall_time());
+  status.as_object()["lease"] = services_->options->election.lease();
+  if (has_decided && services_->observer != nullptr) services_->observer->reported(book_key_, status);
+  return status;
+}
+
 void WorkerPool::pass() {
   const View view = services_->view();
-  if (has_failed_ || report_.generation == 0 || deleting_ || (!view.consistent && !view.stale)) return;
+  if (deleting_ || view.is_failing) status_.touch();
+  // A stale view keeps the last counts, so the first decision needs a fresh one.
+  const bool can_decide = view.stale ? book_.state().settings.spec != nullptr : view.consistent;
+  if (failure_ || report_.generation == 0 || deleting_ || !can_decide) return;
   plan::Settings settings = equipment_.settings(book_.state(), shape_);
   settings.spec = accepted_spec_ ? accepted_spec_ : spec_;
   if (!shape_.empty()) settings.revision = equipment_.blueprints.at(shape_)->revision;

@@ -27,6 +27,7 @@ class WorkerPool {
 
  private:
   void pass();
+  Json next_status(JsonView previous);
   void read(JsonView object);
   void fail_with(const std::string& what);
   net::Task<> prepare();
@@ -53,7 +54,7 @@ class WorkerPool {
   std::int64_t applied_generation_ = 0;
 
   /// After an exception it decides nothing until it is replaced.
-  bool has_failed_ = false;
+  std::optional<Problem> failure_;
   net::OnException on_exception_ = [this](const std::string& what) { fail_with(what); };
 
   plan::Book& book_;

@@ -13,15 +13,6 @@ Resources runners(std::int64_t count) {
   return {{std::string(model::runners_resource), count * model::one_unit}};
 }
 
-/// What a pool holds before its first decision has said so.
-Resources use_by_pods(const PoolState& state) {
-  Resources use = runners(count_of(state.slots));
-  for (const auto& [name, tracked] : state.pods) {
-    if (tracked.alive()) use += with_pod_slot(tracked.pod.requests);
-  }
-  return use;
-}
-
 }  // namespace
 
 void Allocator::put_budget(model::Budget budget) {

@@ -13,6 +13,14 @@ bool is_half(const Slot& slot, const model::SlotShape& shape) {
   return slot.runner() == nullptr && slot.shape == shape.id && !has_all_room(slot, shape);
 }
 
+model::Resources use_by_pods(const PoolState& state) {
+  model::Resources use{{std::string(model::runners_resource), count_of(state.slots) * model::one_unit}};
+  for (const auto& [name, tracked] : state.pods) {
+    if (tracked.alive()) use += with_pod_slot(tracked.pod.requests);
+  }
+  return use;
+}
+
 model::Resources excess_of_old_slots(const PoolState& state, const model::SlotShape& shape) {
   model::Resources excess;
   const model::Resources current = budget_charge(shape);

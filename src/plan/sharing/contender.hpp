@@ -20,6 +20,8 @@ struct Contender {
   [[nodiscard]] const Claim& claim() const { return state->memory.claim; }
 };
 
+/// What a pool holds while it has no shape or no claim to count by.
+model::Resources use_by_pods(const PoolState& state);
 /// What slots of earlier templates take beyond what as many of this shape would.
 model::Resources excess_of_old_slots(const PoolState& state, const model::SlotShape& shape);
 
