@@ -112,6 +112,21 @@ TEST(TheProbe, PausesBeforeItAsksAgainForFreeRoomThatTheSchedulerWouldNotGive) {
   EXPECT_EQ(scene.made.size(), 4);
 }
 
+TEST(TheProbe, CountsTheFreeRoomThatAScoutForThreePodsHasTaken) {
+  Scene scene(R"({containerMode: kubernetes, reserve: {containerSteps: true},
+    template: {spec: {containers: [{name: runner, resources: {requests: {cpu: 2}}}]}},
+    workflowTemplate: {spec: {containers: [{name: job, resources: {requests: {cpu: 3}}}]}}})");
+  for (const char* node : {"b", "c", "d"}) scene.add_node({.name = node});
+  scene.book().commit({.memory = {.probe = {.window = 16, .node_slots = 1}}}, scene.now);
+  ASSERT_EQ(scene.decide().counts.wanted, 4) << "one on each node";
+  scene.add({.name = "scout", .role = Role::workflow_placeholder, .node = "b", .phase = Phase::pending, .slot = "s"});
+  scene.change("scout", [](model::Pod& pod) {
+    pod.scout = true;
+    pod.requests.set("cpu", 8 * model::one_unit);
+  });
+  EXPECT_EQ(scene.decide().counts.wanted, 4);
+}
+
 TEST(ASlotOfThreePods, KeepsTheFirstUntilTheOthersAreMade) {
   Scene scene("{containerMode: kubernetes-novolume, reserve: {spare: 1, containerSteps: true}}");
   scene.add({.name = "first", .role = Role::workflow_placeholder, .node = "", .slot = "first"});

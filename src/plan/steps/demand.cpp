@@ -61,7 +61,8 @@ int affordable_window(Draft& draft, Probe& probe) {
   const int bought = follow(draft, probe.reach, probe.most_slots(jobs), Probe::half_life) - jobs;
   if (bought >= probe.window) return probe.window;
   const auto is_placed = [](const SlotView& slot) {
-    return slot.is<Pending>() && slot.parts.back().grade < Grade::squatting;
+    const auto largest = slot.parts | std::views::drop(slot.parts.size() > 1 ? 1 : 0);
+    return slot.is<Pending>() && std::ranges::min(largest, {}, &PartView::grade).grade < Grade::squatting;
   };
   const int placed = draft.stock.secured + count_of(draft.slots, is_placed);
   if (last.shortage && draft.stock.secured + draft.stock.pending > std::max(bought, placed))
