@@ -204,6 +204,25 @@ TEST(HeldRoom, ASuccessorThatIsTurnedDownIsNominatedOnce) {
   EXPECT_THAT(scene.decide().actions, IsEmpty());
 }
 
+TEST(HeldRoom, AGatedRunnerIsNominatedAgainIfThatWasWithdrawnButNotIfItWasDropped) {
+  for (const bool was_shown : {true, false}) {
+    Scene scene;
+    scene.add({.name = "r1", .role = Role::runner, .node = "", .phase = Phase::pending, .slot = "one"});
+    scene.change("r1", [](model::Pod& pod) {
+      pod.gated = true;
+      pod.pinned_to = "a";
+      pod.unschedulable = {};
+    });
+    scene.hear(1, 0);
+    scene.restart();
+    scene.book().finished(std::get<plan::MakeWay>(scene.decide().actions.at(0)), {}, scene.now);
+    if (was_shown) scene.change("r1", [](model::Pod& pod) { pod.nominated_to = "a"; });
+    // A pod of a higher priority has preempted another there.
+    scene.change("r1", [](model::Pod& pod) { pod.nominated_to = {}; });
+    EXPECT_EQ(scene.after(plan::cache_lag).at(0), was_shown ? "nominate" : "ungate");
+  }
+}
+
 TEST(HeldRoom, ASuccessorOutlastsFailedNominationsButNotForEver) {
   Scene scene;
   scene.add_slots(1);
@@ -226,6 +245,21 @@ TEST(HeldRoom, ASuccessorThatIsGivenUpStaysIfASilentWatchHidItsBinding) {
   const plan::Removal removal = std::get<plan::Release>(scene.decide().actions.at(0)).removal;
   EXPECT_EQ(removal.pod.key.name, successor);
   EXPECT_TRUE(removal.is_for_want_of_a_node);
+}
+
+TEST(HeldRoom, ASuccessorWhoseRoomIsGivenAwayGoesEvenIfItHasJustBeenBound) {
+  Scene scene;
+  scene.add({.name = "next", .node = "", .phase = Phase::pending, .slot = "first"});
+  scene.change("next", [](model::Pod& pod) {
+    pod.purpose = model::Purpose::succeed;
+    pod.pinned_to = "a";
+    pod.unschedulable = {};
+  });
+  scene.restart();
+  scene.configure("paused: true");
+  const plan::Removal removal = std::get<plan::Release>(scene.decide().actions.at(0)).removal;
+  EXPECT_EQ(removal.pod.key.name, "next");
+  EXPECT_FALSE(removal.is_for_want_of_a_node);
 }
 
 TEST(HeldRoom, AJobWhoseWorkflowRoomAnotherHasTakenIsNoPartOfTheOffer) {

@@ -26,6 +26,7 @@ void update(Tracked& tracked, const model::Pod& shown) {
   // However long a worker has waited for room, the scheduler has only now found it some.
   if (pod.role == Role::worker && pod.pinned_to.empty() && pod.nominated_to != shown.nominated_to)
     tracked.at.turned_down.reset();
+  tracked.writes.shows_nominations |= !shown.nominated_to.empty();
   Name pin = std::move(pod.pinned_to);
   pod = shown;
   if (is_ungated) {

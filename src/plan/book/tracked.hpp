@@ -43,6 +43,8 @@ struct Writes {
   std::shared_ptr<const Mark> mark;
   /// A Mark that named another slot has failed, perhaps only after it took effect.
   bool is_slot_in_doubt = false;
+  /// The cache has shown one, so they are not refused, and it would show that a preemption has withdrawn one.
+  bool shows_nominations = false;
 };
 
 /// How far a runner is with its JIT config.

@@ -171,8 +171,7 @@ class Draft {
   bool has_lasted(std::optional<Time>& since, bool holds, Duration patience);
 
   bool is_nominated(const Tracked& tracked, const Name& node) {
-    // The scheduler withdraws no nomination of a pod that it cannot see.
-    if (tracked.pod.gated && tracked.writes.nominated_to == node) return true;
+    if (tracked.pod.gated && tracked.writes.nominated_to == node && !tracked.writes.shows_nominations) return true;
     return tracked.pod.nominated_to == node || !reached(tracked.writes.nominated_until);
   }
   bool can_write(const Tracked& tracked);
