@@ -1,6 +1,7 @@
 berth_tests(simulation_tests unit berth_simulate)
 # The checks run at every step of every seed, which is worth optimising. The precompiled header is not for that.
-set_source_files_properties(room.cpp room_count.cpp promises.cpp PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(room.cpp room_count.cpp promises.cpp coverage.cpp
+  PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 # The linker keeps the first copy of an inline function, which would be the tests' unoptimised one.
 target_link_options(simulation_tests PRIVATE
   "LINKER:--whole-archive,$<TARGET_FILE:berth_plan>,$<TARGET_FILE:berth_model>,--no-whole-archive")

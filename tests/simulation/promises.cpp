@@ -87,9 +87,12 @@ int Promises::floor_since(std::size_t pool, Time since) const {
 }
 
 /// An offer that was made before the operator heard of a loss can bring jobs for as long as its poll lasts.
+Time Promises::offers_since() const {
+  return world_->now() - RoomCensus::poll_life - simulate::Watches::stale_after;
+}
+
 int Promises::allowance(std::size_t pool) const {
-  const Time since = world_->now() - RoomCensus::poll_life - simulate::Watches::stale_after;
-  return floor_since(pool, since) + room_->losses_of(pool, since);
+  return floor_since(pool, offers_since()) + room_->losses_of(pool, offers_since());
 }
 
 int Promises::taken_jobs(std::size_t pool) const {
@@ -166,11 +169,25 @@ void Promises::check_room(std::size_t pool) {
   while (!short_at.empty() && world_->now() > short_at.back() + RoomCensus::poll_life) short_at.pop_back();
 }
 
+bool Promises::is_misled(std::size_t pool, Duration beyond) const {
+  return world_->now() < world_->github.last_falsehood(pool) + wait_patience + beyond;
+}
+
+bool Promises::may_hand_back(std::size_t pool) const {
+  return pools_[pool].excused_jobs() > 0 || room_->losses_of(pool, offers_since()) > 0 ||
+         world_->now() < pools_[pool].broken_until + longest_back_off;
+}
+
+/// A new process has not seen what became of a node meanwhile.
+bool Promises::may_have_lost_room_unseen(std::size_t pool) const {
+  const Time seen_until = world_->now() <= absent_until_ + RoomCensus::swap_time ? absent_from_ : view_time();
+  return room_->losses_of(pool, std::min(seen_until, view_time()) - RoomCensus::swap_time) > 0;
+}
+
 /// A false message may hide a job that was taken before.
 void Promises::check_acquisition(std::size_t pool) {
   const Time since = view_time() - lag_;
-  const int room = room_in_view(pool, since) + floor_since(pool, since) +
-                   (world_->now() < world_->github.last_falsehood(pool) + wait_patience ? 1 : 0);
+  const int room = room_in_view(pool, since) + floor_since(pool, since) + (is_misled(pool) ? 1 : 0);
   if (taken_jobs(pool) > room)
     fail(1, formatted("{} has acquired {} with room for {}", name_of(pool), counted(taken_jobs(pool), "job"), room));
 }
@@ -180,8 +197,7 @@ void Promises::check_hand_back(simulate::JobId job, std::size_t pool) {
   const bool cannot_register =
       world_->mishaps.failed_call > 0 &&
       JsonView(status)["conditions"].find("type", "Ready")["reason"].view() == "RegistrationFailed";
-  const bool had_no_runner = cannot_register || world_->now() < pools_[pool].broken_until + longest_back_off;
-  if (pools_[pool].excused_jobs() == 0 && allowance(pool) == 0 && !had_no_runner)
+  if (!may_hand_back(pool) && !cannot_register)
     fail(2, formatted("job {} was taken back although {} had room for it", job, name_of(pool)));
 }
 
@@ -206,11 +222,8 @@ void Promises::pod_changed(const Pod& pod, Change change) {
   const Pod* preemptor = change == Change::removed ? pod.preemptor.get() : nullptr;
   preemptions += preemptor != nullptr && preemptor->pool && room_->was_bystander(pod, *preemptor) ? 1 : 0;
   if (change != Change::created || pod.api.role != Role::runner) return;
-  // A new process has not seen what became of a node meanwhile.
-  const Time seen_until = world_->now() <= absent_until_ + RoomCensus::swap_time ? absent_from_ : view_time();
-  const bool may_have_gone = room_->losses_of(*pod.pool, std::min(seen_until, view_time()) - RoomCensus::swap_time) > 0;
   const model::Milli room = room_->room_for(pod);
-  if (pod.api.requests.cpu() > room && (room > 0 || !may_have_gone))
+  if (pod.api.requests.cpu() > room && (room > 0 || !may_have_lost_room_unseen(*pod.pool)))
     fail(4, formatted("{} does not fit the room that its slot has on node {}", pod.name(), pod.api.pinned_to));
 }
 
@@ -248,9 +261,7 @@ void Promises::check_wait(std::size_t pool) {
   PoolWatch& watch = pools_[pool];
   const int unstarted = world_->github.unstarted(pool) - world_->github.withheld(pool);
   const bool has_moved = unstarted < std::exchange(watch.unstarted, unstarted);
-  // False statistics stand until the poll ends.
-  const bool is_misled = world_->now() < world_->github.last_falsehood(pool) + wait_patience;
-  if (unstarted == 0 || has_moved || is_silent() || is_misled) {
+  if (unstarted == 0 || has_moved || is_silent() || is_misled(pool)) {
     watch.unexplained_since.reset();
     return;
   }
@@ -310,30 +321,50 @@ void Promises::check_starvation(std::size_t pool) {
 void Promises::check_budgets() {
   for (const model::Budget& budget : world_->scenario->budgets) {
     int jobs = 0;
-    bool is_misled = false;
+    bool is_excused = false;
     for (std::size_t pool = 0; pool < pools_.size(); ++pool) {
       const simulate::PoolModel& model = (*records_)[pool].model;
       if (!budget.covers(model.key.space, {}, model.labels)) continue;
       jobs += world_->github.statistics(pool).running_jobs - world_->github.dead_jobs(pool);
       // A false count makes a runner too many, which takes a job whatever the offer.
-      is_misled |= world_->now() < world_->github.last_falsehood(pool) + wait_patience + longest_job;
+      is_excused |= is_misled(pool, longest_job);
     }
-    if (is_misled) continue;
+    if (is_excused) continue;
     if (budget.max.has("runners") && jobs * model::one_unit > budget.max["runners"])
       fail(8, formatted("Budget {} has {} running", budget.name, counted(jobs, "job")));
   }
 }
 
-void Promises::measure_coverage() {
-  const Time until = std::min(world_->now(), trial_start + storm_time);
-  const std::int64_t span = (until - std::exchange(measured_at_, until)).count();
-  for (std::size_t pool = 0; span > 0 && pool < pools_.size(); ++pool) {
-    const int floor = floor_since(pool, world_->now());
-    coverage.all += span;
-    coverage.offers += room_->losses_of(pool, view_time()) == 0 ? span : 0;
-    coverage.taken_jobs += std::max(allowance(pool), pools_[pool].excused_jobs()) <= floor ? span : 0;
-    coverage.waits += world_->now() > absent_until_ ? span : 0;
+bool Promises::is_strict(Check check, std::size_t pool) const {
+  const PoolWatch& watch = pools_[pool];
+  switch (check) {
+    case Check::offers:
+      return room_->losses_of(pool, view_time()) == 0;
+    case Check::acquisitions:
+      return room_->losses_of(pool, view_time() - lag_) == 0 && !is_misled(pool);
+    case Check::room:
+      return std::max(allowance(pool), watch.excused_jobs()) <= floor_since(pool, world_->now());
+    case Check::hand_backs:
+      return !may_hand_back(pool);
+    case Check::twins:
+      return !may_have_lost_room_unseen(pool);
+    case Check::failures:
+      return watch.excused_jobs() == 0 && watch.deaths <= 0;
+    case Check::waits:
+      return world_->now() > absent_until_ && !is_misled(pool);
+    case Check::starvation:
+      return world_->now() >= calm_from;
+    case Check::budgets:
+      return !is_misled(pool, longest_job);
   }
+  std::unreachable();
+}
+
+void Promises::measure_coverage() {
+  const Time from = std::exchange(measured_at_, world_->now());
+  const Duration of_storm = std::max<Duration>(std::min(world_->now(), trial_start + storm_time) - from, 0s);
+  for (std::size_t pool = 0; pool < pools_.size(); ++pool)
+    coverage.add(of_storm, world_->now() - from, [&](Check check) { return is_strict(check, pool); });
 }
 
 void Promises::check_step() {

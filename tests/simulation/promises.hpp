@@ -11,6 +11,7 @@
 #include "simulate/process/pool_record.hpp"
 #include "simulate/process/watches.hpp"
 #include "tests/simulation/churn.hpp"
+#include "tests/simulation/coverage.hpp"
 #include "tests/simulation/room.hpp"
 
 namespace berth::test {
@@ -19,14 +20,6 @@ struct Breach {
   /// As numbered in docs/reliability.md.
   int promise = 0;
   std::string words;
-};
-
-/// For how many pool-milliseconds of the storms a check made no allowance for a fault.
-struct Coverage {
-  std::int64_t all = 0;
-  std::int64_t offers = 0;
-  std::int64_t taken_jobs = 0;
-  std::int64_t waits = 0;
 };
 
 /// Holds the operator to its promises by what the model cluster and GitHub can see, the pools' specs and status
@@ -98,11 +91,18 @@ class Promises : public simulate::Watcher {
   [[nodiscard]] Time view_time() const;
   [[nodiscard]] const std::string& name_of(std::size_t pool) const { return (*records_)[pool].model.key.name; }
   [[nodiscard]] int floor_since(std::size_t pool, Time since) const;
+  [[nodiscard]] Time offers_since() const;
   [[nodiscard]] int allowance(std::size_t pool) const;
   [[nodiscard]] int taken_jobs(std::size_t pool) const;
   [[nodiscard]] int shortfall(std::size_t pool, int room) const;
   /// The most that an operator can count on whose view is that old.
   [[nodiscard]] int room_in_view(std::size_t pool, Time since) const;
+  /// False statistics stand until the poll ends, and a job that they brought lasts `beyond` that.
+  [[nodiscard]] bool is_misled(std::size_t pool, Duration beyond = {}) const;
+  [[nodiscard]] bool may_hand_back(std::size_t pool) const;
+  [[nodiscard]] bool may_have_lost_room_unseen(std::size_t pool) const;
+  /// Whether the check makes no allowance now.
+  [[nodiscard]] bool is_strict(Check check, std::size_t pool) const;
   int take_new_losses(std::size_t pool);
   void note_room(std::size_t pool);
   void note_floor(std::size_t pool);
