@@ -1,5 +1,6 @@
 // One trace through the real operator on the sandbox, and its records through `berth simulate`.
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/text.hpp"
@@ -12,14 +13,22 @@ namespace berth::bench {
 namespace {
 
 constexpr double tolerance = 0.15;
-constexpr int spare = 2;
+constexpr int spare = 1;
 constexpr std::int64_t wave_count = 3;
+constexpr std::array pools{"linux", "build"};
 
 constexpr std::string_view pool_text = R"(
 template: {{spec: {{containers: [{{name: runner, resources: {{requests: {{cpu: 1, memory: 2Gi}}}}}}]}}}}
 reserve: {{spare: {}, shrinkDelay: 5s}}
 sizing: {{measured: {{}}}}
 placement: {{burst: {{nodeLabelKey: burst, maxRunners: 32}}}}
+)";
+
+/// Its jobs have two pods, and compete for the same nodes.
+constexpr std::string_view second_pool_text = R"(
+containerMode: kubernetes-novolume
+template: {spec: {containers: [{name: runner, resources: {requests: {cpu: 1, memory: 1Gi}}}]}}
+workflowTemplate: {spec: {containers: [{name: job, resources: {requests: {cpu: 2, memory: 4Gi}}}]}}
 )";
 
 constexpr std::string_view group_text = R"(
@@ -38,9 +47,10 @@ Duration boot_time() {
   return std::chrono::seconds(std::lround(number_from("BENCH_BOOT_SECONDS", 30)));
 }
 
-/// Generated days of 80 jobs. Each is pressed into 45 s, with a lull after it in which nodes go.
+/// Generated days of 60 and 15 jobs. Each is pressed into 45 s, with a lull after it in which nodes go.
 forecast::Trace waves(std::uint64_t seed) {
-  forecast::Trace trace = must(forecast::generate_trace({{"linux", 80 * wave_count, 10s}}, wave_count, seed));
+  forecast::Trace trace = must(
+      forecast::generate_trace({{"linux", 60 * wave_count, 10s}, {"build", 15 * wave_count, 10s}}, wave_count, seed));
   const Time start = std::chrono::floor<std::chrono::days>(trace.jobs.front().queued_at);
   for (simulate::Job& job : trace.jobs) {
     const Duration since = job.queued_at - start;
@@ -53,6 +63,8 @@ forecast::Trace waves(std::uint64_t seed) {
 struct Figures {
   double p50 = 0;
   double p95 = 0;
+  double two_pod_p50 = 0;
+  double two_pod_p95 = 0;
   double node_hours = 0;
   double burst_node_hours = 0;
   double peak_nodes = 0;
@@ -67,23 +79,42 @@ void set_up(Sandbox& sandbox) {
   must(net::write_file(sandbox.file("group.yaml"), group_text));
   sandbox.kubectl({"apply", "-f", sandbox.file("group.yaml")});
   apply_pool(sandbox, "linux", yaml(formatted(pool_text, spare)));
+  apply_pool(sandbox, "build", merged(yaml(formatted(pool_text, spare)), yaml(second_pool_text)));
   await("the spare slots", [&] {
     const Json report = sandbox.control("/report");
-    return JsonView(report)["scaleSets"]["linux"]["advertised"].integer() == spare;
+    return std::ranges::all_of(
+        pools, [&](const char* pool) { return JsonView(report)["scaleSets"][pool]["advertised"].integer() == spare; });
   });
   must(net::write_file(sandbox.file("cluster.json"),
                        output_of({"kubectl", "--kubeconfig", sandbox.file("kubeconfig"), "--cache-dir",
                                   sandbox.file("kubectl-cache"), "get", "nodes,runnerpools,nodegroups", "-ojson"})));
 }
 
+/// GitHub does not see a job wait for its workflow pod, so the queue times are those of the records.
+void read_queue_times(Sandbox& sandbox, const forecast::Trace& trace, Figures& figures) {
+  Json stored;
+  await("the last records", [&] {
+    stored = must(parse_json(output_of(
+        {"berth", "jobs", "--history=" + sandbox.file("jobs.db"), "--outcome=succeeded", "--limit=1000", "-ojson"})));
+    return JsonView(stored)["items"].array().size() == trace.jobs.size();
+  });
+  const auto wait_at = [&](std::size_t percent, std::string_view pool) {
+    std::vector<double> waits;
+    for (const JsonView record : JsonView(stored)["items"].array()) {
+      if (record["pool"].view().ends_with(pool)) waits.push_back(record["waitedSeconds"].number());
+    }
+    std::ranges::sort(waits);
+    return waits.at((((waits.size() * percent) + 99) / 100) - 1);
+  };
+  figures.p50 = wait_at(50, "");
+  figures.p95 = wait_at(95, "");
+  figures.two_pod_p50 = wait_at(50, "build");
+  figures.two_pod_p95 = wait_at(95, "build");
+}
+
 /// The simulator takes the cluster as it was at the start, and the pods' timings from the records.
 Figures simulated(Sandbox& sandbox, const forecast::Trace& trace) {
   const std::string records = "--history=" + sandbox.file("jobs.db");
-  await("the last records", [&] {
-    const Json stored =
-        must(parse_json(output_of({"berth", "jobs", records, "--outcome=succeeded", "--limit=1000", "-ojson"})));
-    return JsonView(stored)["items"].array().size() == trace.jobs.size();
-  });
   const Json settings = sandbox.control("/settings");
   const auto flag = [&](std::string_view name, std::string_view setting) {
     return formatted("--{}={}", name, JsonView(settings)[setting].scalar());
@@ -96,9 +127,12 @@ Figures simulated(Sandbox& sandbox, const forecast::Trace& trace) {
   if (result["jobs"]["completed"].integer() != std::ssize(trace.jobs))
     throw std::runtime_error("the simulator lost jobs: " + to_text(result["jobs"].json()));
   const JsonView group = result["nodeGroups"].find("name", "burst");
+  const JsonView two_pods = result["pools"].find("name", "build")["queueSeconds"];
   const Duration length = parse_time(result["to"].view()).value() - parse_time(result["from"].view()).value();
   return {result["queueSeconds"]["p50"].number(),
           result["queueSeconds"]["p95"].number(),
+          two_pods["p50"].number(),
+          two_pods["p95"].number(),
           result["nodeHours"].number(),
           group["nodeHours"].number(),
           group["peakNodes"].number(),
@@ -111,8 +145,10 @@ Figures operated(Sandbox& sandbox, const forecast::Trace& trace) {
   const double start = seconds();
   Figures figures;
   for (auto next = trace.jobs.begin();;) {
-    for (; next != trace.jobs.end() && next->queued_at + shift <= net::now(); ++next)
-      sandbox.queue_jobs("linux", 1, next->duration);
+    for (; next != trace.jobs.end() && next->queued_at + shift <= net::now(); ++next) {
+      const std::string& label = trace.label_sets.at(next->route);
+      sandbox.queue_jobs(label, 1, next->duration, JsonObject{{"container", label == "build"}});
+    }
     const Json current = sandbox.control("/report");
     const JsonView report(current);
     const std::int64_t removed = report["machines"]["deleted"].integer();
@@ -127,8 +163,7 @@ Figures operated(Sandbox& sandbox, const forecast::Trace& trace) {
     if (report["jobs"]["succeeded"].integer() == std::ssize(trace.jobs)) {
       say(formatted("The operator bought {} nodes and removed {}.", report["machines"]["created"].integer(), removed));
       if (removed == 0) throw std::runtime_error("no node was removed, so the trace does not cover that");
-      figures.p50 = report["scaleSets"]["linux"]["queueTimeP50Ms"].number() / 1000;
-      figures.p95 = report["scaleSets"]["linux"]["queueTimeP95Ms"].number() / 1000;
+      read_queue_times(sandbox, trace, figures);
       figures.node_hours = figures.burst_node_hours + (figures.seconds / 3600);
       return figures;
     }
@@ -157,6 +192,8 @@ void compare() {
   say(formatted("{:<20}{:>10}{:>11}{:>12}", "", "operator", "simulator", "difference"));
   row("p50 queue time (s)", &Figures::p50, true);
   row("p95 queue time (s)", &Figures::p95, true);
+  row("two pods, p50 (s)", &Figures::two_pod_p50, false);
+  row("two pods, p95 (s)", &Figures::two_pod_p95, false);
   row("node-hours", &Figures::node_hours, true);
   row("burst node-hours", &Figures::burst_node_hours, true);
   row("peak burst nodes", &Figures::peak_nodes, false);

@@ -327,5 +327,13 @@ TEST_F(Commands, TheSimulatorReplaysTheRecordsWithTheirTimings) {
               HasSubstr("a pod is bound in 1s and starts in 3s, and a runner connects in 5s"));
 }
 
+TEST_F(Commands, TheSimulatorTakesAsLongAsTheRecordsToMakeAWorkflowPod) {
+  std::vector<Record> records = mornings("cpu: 1");
+  for (Record& record : records) record.working_at = *record.started_at + 24s;
+  put(records);
+  const Json result = json({"simulate", "-f", cluster(), "--no-arc"});
+  EXPECT_THAT(berth::to_text(result.at("notes")), HasSubstr("a workflow pod is made 20s after its job starts"));
+}
+
 }  // namespace
 }  // namespace berth::history

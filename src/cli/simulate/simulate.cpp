@@ -123,6 +123,10 @@ std::expected<forecast::Trace, ExitCode> recall(const Settings& settings, ModelC
         "Not from the records, which may have too few starts: a pod starts in {}, and a runner connects in {}.",
         format_duration(timings.pod_start), format_duration(timings.runner_connect)));
   }
+  if (timings.hook_start != settings.timings.hook_start) {
+    cluster.notes.push_back(formatted("As in the records, a workflow pod is made {} after its job starts.",
+                                      format_duration(timings.hook_start)));
+  }
   if (std::string waits = past.real_waits(); !waits.empty()) cluster.notes.push_back(std::move(waits));
   forecast::Trace trace = past.take_trace();
   if (!trace.jobs.empty()) return trace;

@@ -26,6 +26,7 @@ void Past::add(const history::Record& record) {
   job->route = set->second;
   trace_.jobs.push_back(*job);
   if (const auto waited = record.waited()) waits_.push_back(*waited);
+  if (record.working_at) preparations_.push_back(*record.working_at - *record.started_at);
 
   // A runner that was idle waited for its job, and not the job for it.
   if (!record.assigned_at || !record.running_at || record.bound_at < record.assigned_at) return;
@@ -50,14 +51,15 @@ Trace Past::take_trace() {
 }
 
 simulate::Timings Past::fitted(simulate::Timings timings) const {
-  const auto fit = [&](Duration simulate::Timings::* timing, std::vector<Duration> seen) {
+  const auto fit = [&](Duration simulate::Timings::* timing, std::vector<Duration> seen, Duration other_timings = {}) {
     if (seen.size() < least_starts || timings.*timing != simulate::Timings().*timing) return;
     std::ranges::sort(seen);
-    timings.*timing = seen[seen.size() / 2];
+    timings.*timing = std::max<Duration>(seen[seen.size() / 2] - other_timings, 0s);
   };
   fit(&simulate::Timings::binding, bindings_);
   fit(&simulate::Timings::pod_start, pod_starts_);
   fit(&simulate::Timings::runner_connect, connections_);
+  fit(&simulate::Timings::hook_start, preparations_, timings.binding + timings.pod_start);
   return timings;
 }
 

@@ -29,6 +29,8 @@ class Past {
   std::vector<Duration> bindings_;
   std::vector<Duration> pod_starts_;
   std::vector<Duration> connections_;
+  /// From a job's start until its workflow pod ran.
+  std::vector<Duration> preparations_;
 };
 
 }  // namespace berth::forecast
