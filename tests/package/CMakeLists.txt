@@ -6,6 +6,9 @@ add_test(NAME Package.TheUnpackedArchiveRunsJobsOutsideTheCheckout
 set_tests_properties(Package.TheUnpackedArchiveRunsJobsOutsideTheCheckout
   PROPERTIES FIXTURES_REQUIRED packages LABELS package TIMEOUT 400)
 
+add_test(NAME Demo.EndsByExplainingAJobAndPrintingTheUsage COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/demo_test.sh)
+set_tests_properties(Demo.EndsByExplainingAJobAndPrintingTheUsage PROPERTIES LABELS package TIMEOUT 400)
+
 # They need a second build, so ctest sees them only with -C arm64.
 add_test(NAME Arm64.Package CONFIGURATIONS arm64
   COMMAND ${PROJECT_SOURCE_DIR}/scripts/package.sh ${PROJECT_BINARY_DIR} amd64 arm64)
