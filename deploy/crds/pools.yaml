@@ -748,6 +748,7 @@ items:
                   properties:
                     observedGeneration: {description: The generation that this status is about., type: integer, format: int64}
                     lease: {description: "The operator's Lease, as NAMESPACE/NAME. While nobody holds it, this status is old.", type: string}
+                    validUntil: {description: "From an operator without a Lease, which renews it. After that time, this status is old.", type: string, format: date-time}
                     ceiling: {description: The most at once. Unset is no limit., type: integer}
                     offered: {description: "The capacity last sent to GitHub: a total of jobs, taken or not.", type: integer}
                     wanted: {description: Unclaimed slots that the pool should have., type: integer}
@@ -1014,6 +1015,7 @@ items:
                   properties:
                     observedGeneration: {description: The generation that this status is about., type: integer, format: int64}
                     lease: {description: "The operator's Lease, as NAMESPACE/NAME. While nobody holds it, this status is old.", type: string}
+                    validUntil: {description: "From an operator without a Lease, which renews it. After that time, this status is old.", type: string, format: date-time}
                     replicas: {description: Workers that exist., type: integer}
                     readyReplicas: {description: Workers that are ready., type: integer}
                     selector: {description: "Selects them, for autoscalers.", type: string}

@@ -96,7 +96,7 @@ net::Task<Result<>> Operator::run() {
   budgets_.reset();
   volume_limits_.stop();
   node_groups_.reset();
-  workers_.stop();
+  std::vector<std::string> reported = workers_.stop();
   // The sessions are the next leader's now, and closing them would cut it off.
   if (lease_lost_) {
     co_await relay_.drain(options_.election.lease_duration);
@@ -110,6 +110,8 @@ net::Task<Result<>> Operator::run() {
   if (leadership_) co_await relay_.drain(hand_over_patience);
   co_await net::within(flush_patience, keeper_.flush());
   keeper_.stop();
+  for (const auto& [key, pool] : pools_) reported.push_back(kube::runner_pools.object(key));
+  if (!leadership_) co_await net::within(hand_over_patience, expire_statuses(&client_, std::move(reported)));
   co_return Result<>();
 }
 

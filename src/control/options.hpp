@@ -44,9 +44,13 @@ struct ElectionOptions {
   Duration lease_duration = 15s;
   /// Where the other replicas reach this one's job webhook.
   std::string host = "127.0.0.1";
+};
 
-  /// For a pool's status.
-  [[nodiscard]] Json lease() const { return enabled ? Json(space + "/" + name) : Json(); }
+/// How a reader tells that a status has outlived its operator: by that one's Lease, or else by a time that it renews.
+struct SignOfLife {
+  /// As NAMESPACE/NAME. Empty without an election.
+  std::string lease;
+  Duration validity{};
 };
 
 struct HistoryOptions {
@@ -107,6 +111,10 @@ struct Options {
   HistoryOptions history;
   VaultOptions vaults;
   JobMetricOptions job_metrics;
+
+  [[nodiscard]] SignOfLife sign_of_life() const {
+    return {.lease = election.enabled ? election.space + "/" + election.name : "", .validity = 4 * stale_after};
+  }
 };
 
 }  // namespace berth::control

@@ -47,10 +47,11 @@ class Inquiry {
                .remedies = {"Check that `berth run` is running, and that its --namespaces include this one."}}};
     }
     if (evidence_.is_unattended) {
-      return {{.health = Health::unknown,
-               .reason = "OperatorStopped",
-               .message = "no operator renews the Lease, so the last status is old",
-               .remedies = {"Look at the operator's pods and their logs; `berth doctor` names its Lease."}}};
+      return {
+          {.health = Health::unknown,
+           .reason = "OperatorStopped",
+           .message = "its operator has stopped, so the last status is old",
+           .remedies = {"Look at the operator's pods and their logs; `berth doctor` names its Lease, if it has one."}}};
     }
     check_ready();
     if (status_.is_stale()) return std::move(findings_);

@@ -73,7 +73,7 @@ struct Evidence {
   const model::PoolSpec* spec = nullptr;
   /// Of the object, or 0 if that is not known.
   std::int64_t generation = 0;
-  /// No operator holds the Lease that the status names.
+  /// No operator holds the Lease that the status names, or it has expired.
   bool is_unattended = false;
   /// Without these two, the explanation rests on the status alone.
   const model::SlotShape* shape = nullptr;

@@ -97,7 +97,7 @@ TEST_F(Election, ARollingUpgradeUnderLoadFailsNoJobAndWaitsForNoLease) {
   EXPECT_EQ(run(doctor).exit_code, 0);
   EXPECT_THAT(run(status).text, testing::Not(HasSubstr("unknown")));
   EXPECT_EQ(stop(3, SIGTERM), 0);
-  EXPECT_THAT(run(status).text, testing::ContainsRegex("linux +unknown( +[?]){6} +no operator renews the Lease"));
+  EXPECT_THAT(run(status).text, testing::ContainsRegex("linux +unknown( +[?]){6} +its operator has stopped"));
   EXPECT_THAT(run(doctor).text, HasSubstr("nothing runs the pools"));
 }
 

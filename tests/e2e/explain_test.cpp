@@ -80,6 +80,37 @@ TEST_F(Insight, MistakesAndMissingRightsAreNamed) {
   EXPECT_THAT(berth({"explain", "default/linux"}, "berth.kubeconfig").text, HasSubstr("nodes are not counted"));
 }
 
+TEST_F(Insight, WithoutAnElectionAStatusLastsAsLongAsItsOperator) {
+  start_sandbox();
+  add_node("a", 4);
+  apply_pool("linux");
+  apply(R"({apiVersion: berth.dev/v1alpha1, kind: WorkerPool, metadata: {name: work},
+    spec: {replicas: 1, image: localhost/worker:1, template: {resources: {requests: {cpu: 1}}}}})");
+  const auto are_both = [&](std::string_view state) {
+    const Json listed = parse_json(berth({"status", "-o", "json"}).text).value_or(Json());
+    return at(listed, "pools.0.state").view() == state && at(listed, "pools.1.state").view() == state;
+  };
+  const auto valid_until = [&] {
+    const Json pool = get(kube::worker_pools, "work");
+    return parse_time(at(pool, "status.validUntil").view()).value_or(Time());
+  };
+  start_berth();
+  EVENTUALLY(are_both("ok"));
+  EXPECT_EQ(stop_berth(SIGTERM), 0);
+  EXPECT_TRUE(are_both("unknown"));
+
+  start_berth({"--stale-after=3s"});
+  EVENTUALLY(are_both("ok"));
+  const Time first = valid_until();
+  EVENTUALLY(valid_until() >= first + 5s && are_both("ok"));
+  stop_berth(SIGKILL);
+  EVENTUALLY(are_both("unknown"));
+  EXPECT_EQ(summary("work"), "no current status: its operator has stopped, so the last status is old");
+
+  start_berth({"--leader-elect"});
+  EVENTUALLY(are_both("ok") && valid_until() == Time());
+}
+
 TEST_F(Insight, AStandbysDashboardFillsInWhenItTakesOver) {
   start_sandbox();
   add_node("a", 4);

@@ -19,7 +19,8 @@ ReportedPool read_reported_pool(kube::Resource resource, JsonView object) {
                     .generation = object["metadata"]["generation"].integer(),
                     .spec = (has_workers ? model::decode_worker_spec : model::decode_pool_spec)(object).spec,
                     .status = explain::read_pool_status(object["status"]),
-                    .lease = lease_in(object["status"])};
+                    .lease = lease_in(object["status"]),
+                    .valid_until = parse_time(object["status"]["validUntil"].view())};
   const JsonView recorded = object["status"]["architectures"];
   pool.spec = manifest::with_architectures(
       pool.spec, recorded ? manifest::read_rules(recorded) : manifest::rules_on_trust(pool.spec, pool.key.name));

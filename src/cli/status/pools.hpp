@@ -22,14 +22,15 @@ struct ReportedPool {
   model::PoolSpec spec;
   explain::PoolStatus status;
   std::optional<model::Key> lease;
+  std::optional<Time> valid_until;
 
   /// The name that its pods are booked under, which tells the two kinds apart.
   [[nodiscard]] model::Key book() const {
     return {key.space, spec.workers ? model::worker_book(key.name) : key.name.text()};
   }
   [[nodiscard]] explain::Evidence evidence(const Leases& lapsed) const {
-    return {
-        .status = &status, .spec = &spec, .generation = generation, .is_unattended = lease && lapsed.contains(*lease)};
+    const bool is_unattended = lease ? lapsed.contains(*lease) : valid_until && *valid_until <= net::wall_time();
+    return {.status = &status, .spec = &spec, .generation = generation, .is_unattended = is_unattended};
   }
 };
 

@@ -107,7 +107,7 @@ class Follower {
   }
 
  private:
-  /// A Lease lapses with no event to tell of it.
+  /// A Lease or a status lapses with no event to tell of it.
   net::Task<> check_leases(kube::Client* client) {
     while (true) {
       co_await net::sleep(lease_spacing);

@@ -35,8 +35,9 @@ Pool::Pool(const Services* services, JsonView object)
       chronicle_(services, key_, object, &events_, [this] { wake(); }),
       version_(
           object["status"], &events_, [this] { wake(); }, on_exception_),
-      status_(services->client, kube::runner_pools.object(key_), uid_, object["status"].json(),
-              [this](JsonView previous) { return next_status(previous); }),
+      status_(
+          services->client, kube::runner_pools.object(key_), uid_, object["status"].json(),
+          [this](JsonView previous) { return next_status(previous); }, services->options->sign_of_life()),
       children_(services, key_, on_exception_),
       listener_(
           {.book = &book_,
@@ -373,11 +374,9 @@ void Pool::hear(const model::JobNews& news) {
 Json Pool::next_status(JsonView previous) {
   const auto& spec = book_.state().settings.spec;
   const auto stale = services_->view().stale;
-  if (!spec && !stale) return previous.json();
-  Json status = spec ? make_status(report(), previous, net::wall_time())
-                     : stored_but_not_ready(previous, stale_view(*stale), generation_, net::wall_time());
-  status.as_object()["lease"] = services_->options->election.lease();
-  if (!spec) return status;
+  if (!spec)
+    return stale ? stored_but_not_ready(previous, stale_view(*stale), generation_, net::wall_time()) : previous.json();
+  Json status = make_status(report(), previous, net::wall_time());
   chronicle_.report(*spec, status.as_object());
   if (services_->observer != nullptr) services_->observer->reported(key_, status);
   return status;

@@ -5,12 +5,35 @@
 
 namespace berth::control {
 
-StatusWriter::StatusWriter(kube::Client* client, std::string path, std::string uid, Json stored, Source source)
+net::Task<> expire_statuses(kube::Client* client, std::vector<std::string> object_paths) {
+  const Json patch{{"status", JsonObject{{"validUntil", format_time(net::wall_time())}}}};
+  for (const std::string& path : object_paths) {
+    const auto answer = co_await client->merge_patch(path + "/status", patch);
+    if (!answer && !answer.error().not_found())
+      log::warning("cannot mark the status as old", {{"object", path}, {"error", answer.error().message}});
+  }
+}
+
+StatusWriter::StatusWriter(kube::Client* client, std::string path, std::string uid, Json stored, Source source,
+                           std::optional<SignOfLife> sign)
     : client_(client),
       path_(std::move(path)),
       uid_(std::move(uid)),
       written_(std::move(stored)),
-      source_(std::move(source)) {}
+      source_(std::move(source)),
+      sign_(std::move(sign)) {}
+
+Json StatusWriter::next_status() const {
+  Json status = source_(written_);
+  if (!sign_ || !status.is_object()) return status;
+  JsonObject& fields = status.get_object();
+  fields["lease"] = expires() ? Json() : Json(sign_->lease);
+  fields["validUntil"] = expires() ? JsonView(written_)["validUntil"].json() : Json();
+  // Any write renews it, but the time alone is no news until a renewal is due.
+  if (expires() && (status != written_ || !renewal_.due()))
+    fields["validUntil"] = format_time(net::wall_time() + sign_->validity);
+  return status;
+}
 
 void StatusWriter::touch() {
   ++touches_;
@@ -34,7 +57,7 @@ net::Task<> StatusWriter::run() {
     if (urgent_touches_ > stored_touches_) pause = 0s;
     co_await hurried_.wait(pause);
     const std::uint64_t reflected = touches_;
-    Json status = source_(written_);
+    Json status = next_status();
     if (status != written_ || is_unsure) {
       const Json patch{{"metadata", JsonObject{{"uid", uid_}}}, {"status", status}};
       const auto answer = co_await client_->merge_patch(path_ + "/status", patch);
@@ -46,6 +69,7 @@ net::Task<> StatusWriter::run() {
       }
       written_ = std::move(status);
       backoff.reset();
+      if (expires()) renewal_.after(sign_->validity / 2, [this] { touch(); });
       // One more round, so that the next write keeps its distance.
       ++touches_;
     }

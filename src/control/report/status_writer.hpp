@@ -1,8 +1,12 @@
 #pragma once
 
+#include "control/options.hpp"
 #include "kube/client.hpp"
 
 namespace berth::control {
+
+/// For an operator without a Lease, as it stops.
+net::Task<> expire_statuses(kube::Client* client, std::vector<std::string> object_paths);
 
 /// Writes a pool's status when it differs from the last one written, at most once a second unless it is flushed.
 class StatusWriter {
@@ -11,7 +15,8 @@ class StatusWriter {
   /// Makes the status from the previous one.
   using Source = std::function<Json(JsonView previous)>;
 
-  StatusWriter(kube::Client* client, std::string path, std::string uid, Json stored, Source source);
+  StatusWriter(kube::Client* client, std::string path, std::string uid, Json stored, Source source,
+               std::optional<SignOfLife> sign = {});
 
   /// The status may have changed.
   void touch();
@@ -20,12 +25,16 @@ class StatusWriter {
 
  private:
   net::Task<> run();
+  [[nodiscard]] Json next_status() const;
+  [[nodiscard]] bool expires() const { return sign_ && sign_->lease.empty(); }
 
   kube::Client* client_;
   std::string path_;
   std::string uid_;
   Json written_;
   Source source_;
+  std::optional<SignOfLife> sign_;
+  net::Timer renewal_;
   /// Counts touches, and those that the stored status reflects.
   std::uint64_t touches_ = 0;
   std::uint64_t stored_touches_ = 0;

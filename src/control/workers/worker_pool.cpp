@@ -20,8 +20,9 @@ WorkerPool::WorkerPool(const Services* services, JsonView object)
       book_(services->fleet->book(book_key_)),
       equipment_{.owner = {.key = key_, .uid = uid_, .has_workers = true}},
       events_(services->client, "WorkerPool", key_, uid_),
-      status_(services->client, kube::worker_pools.object(key_), uid_, object["status"].json(),
-              [this](JsonView previous) { return next_status(previous); }),
+      status_(
+          services->client, kube::worker_pools.object(key_), uid_, object["status"].json(),
+          [this](JsonView previous) { return next_status(previous); }, services->options->sign_of_life()),
       pilot_({.executor = {.pool = book_key_,
                            .pods = &pods_,
                            .fleet = services->fleet,
@@ -136,7 +137,6 @@ Json WorkerPool::next_status(JsonView previous) {
   if (!halt) report_.standing = standing_of(*services_->fleet, book_key_, net::now());
   Json status = halt ? stored_but_not_ready(previous, *halt, generation_, net::wall_time())
                      : make_worker_status(report_, book_.state(), pilot_.plan(), previous, net::wall_time());
-  status.as_object()["lease"] = services_->options->election.lease();
   if (has_decided && services_->observer != nullptr) services_->observer->reported(book_key_, status);
   return status;
 }

@@ -23,6 +23,7 @@ class WorkerPool {
   /// Brings the pool's gauges up to date, for a scrape.
   void measure();
   TwinCheck& twins() { return twins_; }
+  [[nodiscard]] const model::Key& key() const { return key_; }
   [[nodiscard]] const std::string& uid() const { return uid_; }
 
  private:

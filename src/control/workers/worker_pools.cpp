@@ -51,6 +51,14 @@ TwinCheck* WorkerPools::twins_of(const model::Key& book) {
   return pool != pools_.end() ? &pool->second->twins() : nullptr;
 }
 
+std::vector<std::string> WorkerPools::stop() {
+  std::vector<std::string> paths;
+  paths.reserve(pools_.size());
+  for (const auto& [book, pool] : pools_) paths.push_back(kube::worker_pools.object(pool->key()));
+  pools_.clear();
+  return paths;
+}
+
 void WorkerPools::wake_all() {
   for (const auto& [book, pool] : pools_) pool->wake();
 }

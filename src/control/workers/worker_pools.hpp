@@ -21,7 +21,8 @@ class WorkerPools {
   void measure();
   /// Null if no WorkerPool has this book.
   TwinCheck* twins_of(const model::Key& book);
-  void stop() { pools_.clear(); }
+  /// Returns the paths of their objects.
+  std::vector<std::string> stop();
 
  private:
   static model::Key book_of(const model::Key& pool) { return {pool.space, model::worker_book(pool.name)}; }
