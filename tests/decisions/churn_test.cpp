@@ -112,19 +112,23 @@ TEST(TheProbe, PausesBeforeItAsksAgainForFreeRoomThatTheSchedulerWouldNotGive) {
   EXPECT_EQ(scene.made.size(), 4);
 }
 
-TEST(TheProbe, CountsTheFreeRoomThatAScoutForThreePodsHasTaken) {
-  Scene scene(R"({containerMode: kubernetes, reserve: {containerSteps: true},
-    template: {spec: {containers: [{name: runner, resources: {requests: {cpu: 2}}}]}},
-    workflowTemplate: {spec: {containers: [{name: job, resources: {requests: {cpu: 3}}}]}}})");
-  for (const char* node : {"b", "c", "d"}) scene.add_node({.name = node});
-  scene.book().commit({.memory = {.probe = {.window = 16, .node_slots = 1}}}, scene.now);
-  ASSERT_EQ(scene.decide().counts.wanted, 4) << "one on each node";
-  scene.add({.name = "scout", .role = Role::workflow_placeholder, .node = "b", .phase = Phase::pending, .slot = "s"});
-  scene.change("scout", [](model::Pod& pod) {
-    pod.scout = true;
-    pod.requests.set("cpu", 8 * model::one_unit);
-  });
-  EXPECT_EQ(scene.decide().counts.wanted, 4);
+TEST(TheProbe, WantsAsManySlotsOfThreePodsAsFitWhileTheirPlaceholdersLand) {
+  for (const char* mode : {"kubernetes", "kubernetes-novolume"}) {
+    Scene scene(formatted(R"({{containerMode: {}, reserve: {{containerSteps: true}},
+      template: {{spec: {{containers: [{{name: runner, resources: {{requests: {{cpu: 2}}}}}}]}}}},
+      workflowTemplate: {{spec: {{containers: [{{name: job, resources: {{requests: {{cpu: 3}}}}}}]}}}}}})",
+                          mode));
+    for (const char* node : {"b", "c", "d"}) scene.add_node({.name = node});
+    scene.book().commit({.memory = {.probe = {.window = 16, .node_slots = 1}}}, scene.now);
+    const plan::Plan first = scene.decide();
+    ASSERT_EQ(first.counts.wanted, 4) << mode << ": one on each node";
+    const plan::NewPod& made = std::get<plan::Reserve>(first.actions.at(0)).pod;
+    model::Pod landed = scene.book().state().pods.at(made.name).pod;
+    landed.uid = made.name;
+    landed.node = "b";
+    scene.put(landed);
+    EXPECT_EQ(scene.decide().counts.wanted, 4) << mode;
+  }
 }
 
 TEST(ASlotOfThreePods, KeepsTheFirstUntilTheOthersAreMade) {

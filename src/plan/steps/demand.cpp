@@ -19,6 +19,17 @@ int queued_jobs(const Draft& draft) {
   return std::max({reported, count_of(state.available), state.statistics ? state.statistics->available_jobs : 0});
 }
 
+/// A slot's size is that of its largest pods. Where they are placed apart, there can be two.
+int pieces_in_slot(const model::SlotShape& shape) {
+  return shape.layout == model::SlotShape::Layout::one_node ? 1 : std::max(1, shape.workflow_pods);
+}
+
+int placed_pieces(const SlotView& slot) {
+  const auto is_placed = [](const PartView& part) { return part.grade < Grade::squatting; };
+  if (slot.slot->is_scouting() || slot.parts.size() == 1) return is_placed(slot.parts.front()) ? 1 : 0;
+  return count_of(slot.parts | std::views::reverse | std::views::take(pieces_in_slot(*slot.shape)), is_placed);
+}
+
 /// How many of the pool's jobs a node holds, going by the last that one of its pods was bound to.
 void note_node_size(const Draft& draft, Probe& probe) {
   const Tracked* latest = nullptr;
@@ -31,20 +42,22 @@ void note_node_size(const Draft& draft, Probe& probe) {
   const auto others = draft.ledger.foreign_use().find(node->name);
   const model::Resources room =
       others == draft.ledger.foreign_use().end() ? node->allocatable : node->allocatable - others->second;
-  probe.node_slots = room_needed(*draft.shape, latest->pod.role).copies_in(room, draft.spec.reserve.max_probe);
+  const int each = pieces_in_slot(*draft.shape);
+  const int pieces = room_needed(*draft.shape, latest->pod.role).copies_in(room, draft.spec.reserve.max_probe * each);
+  probe.node_slots = std::max(pieces / each, std::min(pieces, 1));
 }
 
 /// Up to `most`.
-int slots_in_free_room(const Draft& draft, int most) {
+int pieces_in_free_room(const Draft& draft, int most) {
   const model::Role role = draft.shape->workflow_pods > 0 ? model::Role::workflow : model::Role::runner;
   const model::Resources need = room_needed(*draft.shape, role);
-  int slots = 0;
+  int pieces = 0;
   for (const model::Node* node : draft.open_nodes(role)) {
-    if (slots >= most) break;
-    const int fitting = need.copies_in(draft.ledger.unsought_room(*node), most - slots);
-    if (fitting > 0 && draft.could_reserve_on(*node)) slots += fitting;
+    if (pieces >= most) break;
+    const int fitting = need.copies_in(draft.ledger.unsought_room(*node), most - pieces);
+    if (fitting > 0 && draft.could_reserve_on(*node)) pieces += fitting;
   }
-  return slots;
+  return pieces;
 }
 
 int follow(Draft& draft, Peak& peak, int slots, Duration delay) {
@@ -60,16 +73,14 @@ int affordable_window(Draft& draft, Probe& probe) {
   if (last.shortage && last.held <= jobs && draft.state.polls.last_total() <= jobs) probe.full_at = jobs;
   const int bought = follow(draft, probe.reach, probe.most_slots(jobs), Probe::half_life) - jobs;
   if (bought >= probe.window) return probe.window;
-  const auto is_placed = [](const SlotView& slot) {
-    const auto largest = slot.parts | std::views::drop(slot.parts.size() > 1 ? 1 : 0);
-    return slot.is<Pending>() && std::ranges::min(largest, {}, &PartView::grade).grade < Grade::squatting;
-  };
-  const int placed = draft.stock.secured + count_of(draft.slots, is_placed);
-  if (last.shortage && draft.stock.secured + draft.stock.pending > std::max(bought, placed))
+  const int each = pieces_in_slot(*draft.shape);
+  int pieces = draft.stock.secured * each;
+  for (const SlotView& slot : draft.slots) pieces += slot.is<Pending>() ? placed_pieces(slot) : 0;
+  if (last.shortage && draft.stock.secured + draft.stock.pending > std::max(bought, pieces / each))
     probe.free_room_doubted_until = draft.now + Probe::half_life;
   const bool may_fit_more = !last.shortage && draft.reached(probe.free_room_doubted_until);
-  return std::min(probe.window,
-                  std::max(bought, placed + (may_fit_more ? slots_in_free_room(draft, probe.window) : 0)));
+  if (may_fit_more) pieces += pieces_in_free_room(draft, probe.window * each);
+  return std::min(probe.window, std::max(bought, pieces / each));
 }
 
 int probe_window(Draft& draft) {
