@@ -252,8 +252,7 @@ TEST(HeldRoom, ASuccessorWhoseRoomIsGivenAwayGoesEvenIfItHasJustBeenBound) {
   scene.add({.name = "next", .node = "", .phase = Phase::pending, .slot = "first"});
   scene.change("next", [](model::Pod& pod) {
     pod.purpose = model::Purpose::succeed;
-    pod.pinned_to = "a";
-    pod.unschedulable = {};
+    pod.pinned_to = pod.nominated_to = "a";
   });
   scene.restart();
   scene.configure("paused: true");

@@ -142,6 +142,18 @@ TEST(Promises, OfferedRoomThatNoPodRecordsGetsAPlaceholderEvenIfASquatterMustGo)
               testing::IsSupersetOf({"create runner-placeholder on a", "delete other (gave_way)"}));
 }
 
+TEST(Promises, OfferedRoomWhoseRecordWasGivenUpGetsAPlaceholder) {
+  Scene scene("maxRunners: 1");
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  contest(scene, 1);
+  scene.book().polls().open({1, 1}, scene.now);
+  scene.finish("r1");
+  let_rival_in(scene);
+  scene.change("r1", [](model::Pod& pod) { pod.has_given_up_room = true; });
+  EXPECT_THAT(scene.after(plan::vacancy_patience),
+              testing::IsSupersetOf({"create runner-placeholder on a", "delete other (gave_way)"}));
+}
+
 TEST(Promises, AFinishedRunnerStaysUntilItsSuccessorsExist) {
   Scene scene("maxRunners: 1");
   scene.add({.name = "r1", .role = Role::runner, .serves = "job"});

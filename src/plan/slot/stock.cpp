@@ -32,7 +32,13 @@ bool release(Draft& draft, const SlotView& slot, Why why) {
   auto placeholders = slot.slot->pods | std::views::filter(stays);
   if (!std::ranges::all_of(placeholders, [&](const Tracked* pod) { return draft.can_write(*pod); })) return true;
   for (const Tracked* pod : slot.slot->pods) {
-    if (stays(pod)) draft.release(*pod, why);
+    if (!stays(pod)) continue;
+    // Room that has counted as the slot's may go to another pool at once, so its pod goes even if it has been bound.
+    if (pod->is_successor() && pod->part < slot.parts.size() && slot.parts[pod->part].has_room()) {
+      draft.plan.actions.emplace_back(Release{draft.remove(*pod, why)});
+    } else {
+      draft.release(*pod, why);
+    }
   }
   for (std::size_t index = 0; index < slot.parts.size(); ++index) {
     const Part& part = *slot.parts[index].part;
@@ -189,7 +195,8 @@ bool reserve_again(Draft& draft, SlotView& slot) {
   if (is_due_to_queue(draft, slot) && draft.crew.jobs_without_runner() == 0) return fill_vacancies(draft, slot);
   // No runner will come for it during a back-off or on a shunned node, and a failed one is not kept as a record.
   const bool is_forsaken = draft.crew.has_fresh_failure || draft.now < draft.state.starts.retry_at || slot.is_shunned;
-  const bool is_on_record = std::ranges::any_of(slot.slot->pods, &Tracked::has_finished);
+  const bool is_on_record = std::ranges::any_of(
+      slot.slot->pods, [](const Tracked* pod) { return pod->has_finished() && !pod->pod.has_given_up_room; });
   const bool is_needed_later = is_forsaken && draft.crew.jobs_without_runner() > draft.stock.secured;
   if (is_on_record && !is_needed_later && (is_squatted(draft, slot) || slot.is_yielding)) return false;
   // Slow start is all that keeps a waiting job from it.

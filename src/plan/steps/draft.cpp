@@ -104,10 +104,8 @@ bool Draft::release(const Tracked& tracked, Why why) {
   if (tracked.seeks_room() && why != Why::excess)
     plan.memory.unserved_waits.emplace(tracked.pod.role, tracked.waiting_since());
   Removal removal = remove(tracked, why);
-  // One that is on time has counted as room already, which may go to another pool at once.
-  const bool is_late = tracked.at.turned_down || now >= tracked.shown_at() + slow_bind_patience;
   const bool is_awaited =
-      why == Why::stuck || (tracked.is_placeholder() && tracked.is_successor() && !tracked.pod.gated && is_late);
+      why == Why::stuck || (tracked.is_placeholder() && tracked.is_successor() && !tracked.pod.gated);
   removal.is_for_want_of_a_node = is_awaited && tracked.pod.node.empty();
   plan.actions.emplace_back(Release{std::move(removal)});
   return true;
