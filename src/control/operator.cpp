@@ -105,13 +105,16 @@ net::Task<Result<>> Operator::run() {
   if (!co_await net::within(stop_patience, stop_pools()))
     log::warning("stopped with work under way; the next process takes it over");
   running.cancel();
+  for (const auto& [key, pool] : pools_) {
+    pool->stop_reporting();
+    reported.push_back(kube::runner_pools.object(key));
+  }
+  if (!leadership_) co_await net::within(hand_over_patience, expire_statuses(&client_, std::move(reported)));
   // The next leader need not wait for the store.
   if (leadership_) co_await net::within(hand_over_patience, leadership_->release());
   if (leadership_) co_await relay_.drain(hand_over_patience);
   co_await net::within(flush_patience, keeper_.flush());
   keeper_.stop();
-  for (const auto& [key, pool] : pools_) reported.push_back(kube::runner_pools.object(key));
-  if (!leadership_) co_await net::within(hand_over_patience, expire_statuses(&client_, std::move(reported)));
   co_return Result<>();
 }
 

@@ -45,6 +45,7 @@ class Pool {
   void measure();
   /// Finishes the writes under way and closes the session. Pods stay, for the next process.
   net::Task<> stop();
+  void stop_reporting() { status_.stop(); }
 
  private:
   void pass();

@@ -35,7 +35,13 @@ Json StatusWriter::next_status() const {
   return status;
 }
 
+void StatusWriter::stop() {
+  source_ = nullptr;
+  writing_.cancel();
+}
+
 void StatusWriter::touch() {
+  if (!source_) return;
   ++touches_;
   if (writing_.empty()) writing_.spawn(net::keep_running([this] { return run(); }));
 }

@@ -22,6 +22,8 @@ class StatusWriter {
   void touch();
   /// Writes now, and ends when the present state is stored.
   net::Task<> flush();
+  /// The status is the next process's from now on.
+  void stop();
 
  private:
   net::Task<> run();

@@ -137,6 +137,10 @@ Json WorkerPool::next_status(JsonView previous) {
   if (!halt) report_.standing = standing_of(*services_->fleet, book_key_, net::now());
   Json status = halt ? stored_but_not_ready(previous, *halt, generation_, net::wall_time())
                      : make_worker_status(report_, book_.state(), pilot_.plan(), previous, net::wall_time());
+  if (deleting_ && !report_.stale) {
+    status.as_object()["replicas"] = report_.deployment.replicas;
+    status.as_object()["readyReplicas"] = report_.deployment.ready;
+  }
   if (has_decided && services_->observer != nullptr) services_->observer->reported(book_key_, status);
   return status;
 }
