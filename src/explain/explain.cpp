@@ -224,7 +224,8 @@ std::string headline_of(const Evidence& evidence) {
   if (evidence.is_unattended || status.is_stale()) return "no current status";
   if (const auto& workers = evidence.spec->workers)
     return formatted("{} of {} ready", status.running, counted(workers->replicas, "worker"));
-  const std::int64_t wanted = total_wanted(status);
+  const Condition* ready = status.find("Ready");
+  const std::int64_t wanted = ready != nullptr && ready->reason == "Deleting" ? status.offered : total_wanted(status);
   return wanted == 0 ? "offering nothing" : formatted("offering {} of {} wanted", status.offered, wanted);
 }
 
@@ -258,8 +259,8 @@ const Condition* PoolStatus::find(std::string_view type) const {
 }
 
 bool PoolStatus::is_stale() const {
-  const Condition* ready = find("Ready");
-  return ready != nullptr && ready->reason == "ClusterViewStale";
+  // Ready may say Deleting instead.
+  return std::ranges::contains(conditions, "ClusterViewStale", &Condition::reason);
 }
 
 std::string PoolStatus::Share::text() const {

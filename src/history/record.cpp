@@ -136,6 +136,11 @@ std::optional<Duration> Record::waited() const {
   return std::max<Duration>(working_at.value_or(*started_at) - *queued_at, 0s);
 }
 
+std::optional<Time> Record::neglected_since(Time now) const {
+  const std::optional<Time> last = std::max(seen_at, started_at);
+  return outcome == Outcome::running && last && now - *last > 2 * refresh_spacing + 1min ? last : std::nullopt;
+}
+
 std::optional<Duration> Record::ran() const {
   if (!started_at || !ended_at) return std::nullopt;
   return std::max<Duration>(*ended_at - *started_at, 0s);

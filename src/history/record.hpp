@@ -79,6 +79,9 @@ struct Mishap {
 };
 
 struct Record {
+  /// How often that of a running job is stored again.
+  static constexpr Duration refresh_spacing = 5min;
+
   /// CLUSTER/NAMESPACE/NAME.
   std::string pool;
   std::string budget;
@@ -126,6 +129,8 @@ struct Record {
   std::string rerun;
 
   [[nodiscard]] bool is_open() const { return outcome <= Outcome::running; }
+  /// For a running job whose record has missed two refreshes: when it was last seen.
+  [[nodiscard]] std::optional<Time> neglected_since(Time now) const;
   /// What ended it; null unless that was the infrastructure.
   [[nodiscard]] const Mishap* fate() const;
   /// The file's name, or its whole path if it is another repository's.

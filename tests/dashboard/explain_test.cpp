@@ -116,8 +116,11 @@ TEST_F(Explain, AFaultComesFirstAndIsToldOnce) {
 
 TEST_F(Explain, APoolThatIsBeingDeletedIsNotCalledPaused) {
   add_pool("linux");
-  report("linux", "{offered: 0}", {"Ready False Deleting waiting for 1 runner to end"});
+  report("linux", "{offered: 0, runners: {busy: 1}}", {"Ready False Deleting waiting for 1 runner to end"});
   EXPECT_EQ(verdict(), "deleting: offering nothing: waiting for 1 runner to end");
+  report("linux", "{offered: 0}",
+         {"Ready False Deleting waiting for 1 runner to end", "Reserved Unknown ClusterViewStale no word"});
+  EXPECT_EQ(verdict(), "deleting: no current status: waiting for 1 runner to end");
 }
 
 TEST_F(Explain, QueuedJobsBesideAFreeOfferWaitForGitHub) {

@@ -101,6 +101,17 @@ TEST_F(Commands, AJobIsFoundByWhateverAPersonPastes) {
   EXPECT_THAT(berth({"jobs", "--since", "yesterday"}).text, HasSubstr("--since"));
 }
 
+TEST_F(Commands, ARunningJobThatNoOperatorKeepsUpIsNotCalledCurrent) {
+  std::vector<Record> records{finished_job(1, net::wall_time() - 2h), finished_job(2, net::wall_time() - 2h)};
+  for (Record& record : records) std::tie(record.outcome, record.ended_at) = std::pair(Outcome::running, std::nullopt);
+  records[0].seen_at = net::wall_time() - 6min;
+  records[1].seen_at = net::wall_time() - 1h;
+  put(records);
+  EXPECT_THAT(berth({"explain", "1001"}).text, HasSubstr("It has been running for"));
+  EXPECT_THAT(berth({"explain", "1002"}).text, HasSubstr("ago, and no operator has stored news of it since"));
+  EXPECT_THAT(berth({"jobs"}).text, testing::ContainsRegex("running +[(]no news[)][^\n]*runner-00002"));
+}
+
 TEST_F(Commands, RecordsAreKeptForLongerThanAJobCanLast) {
   const auto output = berth({"run", "--history-keep=6d"});
   EXPECT_EQ(output.exit_code, 2);
@@ -140,6 +151,7 @@ acme/widgets,ci.yml,1,2.000000,4.000000,0.250000
 )csv");
 
   const StringMap mistakes{{"hourly: {cpu: '0,5'}", "hourly.cpu: must be a number"},
+                           {"hourly: {cpu: -1}", "hourly.cpu: must not be negative"},
                            {"hourly: {cpu: $1}", "no currency"},
                            {"hourly: {gpu: 1}", "is no resource"},
                            {"cpu: 1", "cpu: unknown field"},

@@ -133,6 +133,16 @@ TEST_F(SimulateCommand, OtherPodsTakeRoomAndAGroupsNodesAreNotFixed) {
   EXPECT_THAT(at(json, "notes.0").view(), HasSubstr("Leaving out 1 node of NodeGroups"));
 }
 
+TEST_F(SimulateCommand, ANodeThatIsClosedStaysSoAndIsNoted) {
+  put_jobs(2, 600);
+  put_cluster("reserve: {spare: 2}", std::string(node) + R"(
+---
+{kind: Node, metadata: {name: b}, spec: {unschedulable: true}, status: {allocatable: {cpu: 2, memory: 8Gi}}})");
+  const Json json = result();
+  EXPECT_THAT(to_text(json.at("notes")),
+              HasSubstr("Nothing runs on 1 node that the cluster has as cordoned or not Ready"));
+}
+
 TEST_F(SimulateCommand, UniformSizingStandsInForNodes) {
   put_cluster(
       "reserve: {spare: 9}, placement: {eligibility: {ci: yes-please}}, sizing: {uniform: "

@@ -266,7 +266,7 @@ ExitCode advise(AdviseSettings settings) {
   }
   std::vector<std::string> parts;
   for (const JsonView advice : items) parts.push_back(advice_in_words(advice));
-  if (parts.empty()) parts.push_back(formatted("No advice from {}.\n", counted(std::ssize(study.records), "job")));
+  if (parts.empty()) parts.push_back(formatted("No advice from {}.\n", counted(std::ssize(study.records), "record")));
   if (!study.notes.empty()) parts.push_back(join(study.notes, "\n") + "\n");
   print(join(parts, "\n"));
   return success;

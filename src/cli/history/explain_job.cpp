@@ -117,6 +117,7 @@ ExitCode explain_job(const JobQuestion& question) {
   std::erase_if(run.records, [&](const Record& record) {
     return !run.job.host.empty() && !record.server.empty() && !lowercase(record.server).ends_with("//" + run.job.host);
   });
+  if (run.records.empty() && question.location.empty()) run.notes.emplace_back(deleted_pools_note);
   // A store that is read directly may be of a cluster other than the current one.
   const bool has_cluster = question.location.empty() || !question.cluster.kubeconfig.empty() ||
                            !question.cluster.context.empty() || run.records.empty() || run.job.job_number != 0;
@@ -124,7 +125,7 @@ ExitCode explain_job(const JobQuestion& question) {
     kube::Client client(std::move(*config));
     net::run_until_done(complete(&client, question.space, &run));
   }
-  if (question.job.names_attempt && !run.is_resolved && run.records.size() > 1)
+  if (question.job.names_attempt && !run.is_resolved && !run.records.empty())
     run.notes.emplace_back("GitHub's messages do not name the attempt, so these are the jobs of all, oldest first.");
   if (run.job.job_number != 0 && !run.is_resolved && run.records.size() > 1)
     run.notes.emplace_back("Only GitHub can tell which job has the number in the URL, so these are all the run's.");
@@ -132,8 +133,6 @@ ExitCode explain_job(const JobQuestion& question) {
     show(question, run);
     return success;
   }
-  if (question.location.empty())
-    run.notes.emplace_back("The operator may leave out the jobs of deleted pools, which --history reads.");
   for (const std::string& note : run.notes) complain(failure, note);
   if (run.job.run != 0) return complain(failure, formatted("no record of run {} matches", run.job.run));
   return complain(failure, formatted("there is no pool named \"{}\", and no job of such a runner is on record. For a "

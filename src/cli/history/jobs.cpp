@@ -28,7 +28,9 @@ std::vector<std::string> row_of(const Record& record, Time now) {
   const history::PoolName pool(record.pool);
   const history::PodRecord* runner = record.pod("runner");
   const bool has_started = record.started_at || !record.runner.empty();
-  const bool is_silent = record.is_open() && record.silent_at;
+  std::string_view cause = record.is_open() && record.silent_at ? "(node silent)" : "-";
+  if (record.neglected_since(now)) cause = "(no news)";
+  if (record.fate() != nullptr) cause = history::name_of(record.fate()->cause);
   const auto length = [](std::optional<Duration> known) { return known ? history::rounded(*known) : "unknown"; };
   const auto so_far = [&](std::optional<Time> since) {
     return since ? history::rounded(now - *since) + "+" : "unknown";
@@ -41,8 +43,7 @@ std::vector<std::string> row_of(const Record& record, Time now) {
           cell_for(record.repository),
           cell_for(record.name, 48),
           std::string(to_text(record.outcome)),
-          record.fate() != nullptr ? std::string(history::name_of(record.fate()->cause))
-                                   : (is_silent ? "(node silent)" : "-"),
+          std::string(cause),
           std::move(waited),
           has_started ? std::move(ran) : "-",
           has_started ? cell_for(record.runner) : "-",
@@ -60,6 +61,7 @@ ExitCode list_jobs(const JobsSettings& settings) {
     print(to_format(JsonObject{{"items", std::move(items)}, {"more", !page->cursor.empty()}}, settings.format));
     return success;
   }
+  if (page->records.empty() && settings.location.empty()) complain(success, deleted_pools_note);
   if (page->records.empty()) return complain(success, "no job matches since " + format_time(*settings.query.since));
   std::vector<std::vector<std::string>> rows{
       {"QUEUED", "POOL", "REPOSITORY", "JOB", "OUTCOME", "CAUSE", "WAITED", "RAN", "RUNNER", "NODE"}};

@@ -200,7 +200,8 @@ std::expected<std::unique_ptr<history::Archive>, ExitCode> open_history(const st
                                                                         const kube::ConfigChoice& cluster,
                                                                         const history::Query& query) {
   const auto refuse = [](ExitCode code, const std::string& words) { return std::unexpected(complain(code, words)); };
-  if (query.until && query.until <= query.since) return refuse(bad_usage, "--until must be later than --since");
+  if (query.until && query.until <= query.since)
+    return refuse(bad_usage, "--until must be later than --since, which is " + format_time(*query.since));
   if (!location.empty()) {
     if (const auto checked = history::check_location(location); !checked)
       return refuse(bad_usage, "--history: " + checked.error());

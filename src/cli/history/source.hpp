@@ -22,6 +22,9 @@ void add_period_flags(Command& command, history::Query* query, const std::string
 /// Those, and --pool, --namespace, --repository and --cluster-name.
 void add_query_flags(Command& command, history::Query* query, const std::string& usual_since);
 
+inline constexpr std::string_view deleted_pools_note =
+    "The operator may leave out the jobs of deleted pools, which --history reads.";
+
 /// What the pools that the user may read say of their records.
 struct Admission {
   std::string url;

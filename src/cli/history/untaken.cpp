@@ -132,7 +132,7 @@ net::Task<> complete(kube::Client* client, std::string space, RunView* run) {
   if (!run->records.empty() || jobs.error().status == 404) co_return;
   std::vector<Untaken::Taker> takers = takers_of(*pools, lapsed, run->job, nullptr);
   if (!takers.empty()) {
-    run->untaken.push_back({.verdict = "Berth has been given no job of this run. If one is queued, one of these pools "
+    run->untaken.push_back({.verdict = "No job of this run is on record. If one is queued, one of these pools "
                                        "could take it, as far as it has the job's labels:",
                             .pools = std::move(takers)});
   }

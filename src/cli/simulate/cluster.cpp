@@ -145,6 +145,11 @@ void note_oddities(ModelCluster& cluster) {
   std::vector<model::Node> kinds;
   kinds.reserve(scenario.nodes.size() + scenario.groups.size());
   for (const simulate::FixedNode& fixed : scenario.nodes) kinds.push_back(fixed.node);
+  const auto closed =
+      std::ranges::count_if(kinds, [](const model::Node& node) { return !node.ready || node.cordoned; });
+  if (closed > 0)
+    cluster.notes.push_back(
+        formatted("Nothing runs on {} that the cluster has as cordoned or not Ready.", counted(closed, "node")));
   for (const simulate::GroupModel& group : scenario.groups) kinds.push_back(model::new_node_of(group.spec));
   for (const simulate::PoolModel& pool : scenario.pools) {
     const auto check = [&](std::string_view side, const model::PodShape& shape, const model::PlacementSpec& placement) {

@@ -18,7 +18,7 @@ constexpr Duration log_patience = 3s;
 constexpr std::size_t most_logs_at_once = 8;
 constexpr std::size_t most_log_bytes_read = std::size_t{1} << 20U;
 /// A running job is written every five minutes, in case the process dies. Each review takes its share of them.
-constexpr std::size_t reviews_per_write = 5min / Keeper::review_spacing;
+constexpr std::size_t reviews_per_write = history::Record::refresh_spacing / Keeper::review_spacing;
 constexpr Duration metrics_api_patience = 5min;
 
 std::vector<std::string> kept_labels(const Options& options, const model::PoolSpec& spec) {

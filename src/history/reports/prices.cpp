@@ -30,8 +30,10 @@ Amounts read_hourly(JsonView object, const std::string& path, Mistakes& mistakes
     double price = -1;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), price);
     const std::string where = formatted("{}.{}", path, printable(key, 60));
-    if (end != text.data() + text.size() || !std::isfinite(price) || price < 0) {
+    if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(price)) {
       mistakes.push_back(where + ": must be a number such as 0.03, with a point and no currency");
+    } else if (price < 0) {
+      mistakes.push_back(where + ": must not be negative");
     } else if (resource != "cpu" && resource != node_hours && !is_in_bytes(resource) && !resource.contains('/')) {
       mistakes.push_back(where + ": is no resource; use cpu, memory, node or a name such as nvidia.com/gpu");
     }

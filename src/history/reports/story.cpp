@@ -82,6 +82,9 @@ std::string outcome_in_words(const Record& record, Time now) {
     case Outcome::waiting:
       return "The pool has taken it, and no runner has started it yet.";
     case Outcome::running:
+      if (const auto seen = record.neglected_since(now)) {
+        return formatted("It was running {} ago, and no operator has stored news of it since.", rounded(now - *seen));
+      }
       if (record.silent_at) {
         return formatted("Its node has not answered for {}. If the job is dead, GitHub takes ten minutes to notice.",
                          rounded(now - *record.silent_at));
