@@ -101,7 +101,7 @@ struct Memory {
   std::optional<Time> busy_surplus_since;
   std::optional<Time> overdrawn_since;
   /// What a WorkerPool's Deployment is asked for. The quotas are committed to all of them.
-  int replicas = 0;
+  std::optional<int> replicas;
   Suspects suspects;
   Claim claim;
   Served served;

@@ -21,6 +21,36 @@ TEST(AnOverdrawnQuota, IsTheReasonWhyAPoolWantsNoSlot) {
               HasSubstr("ResourceQuota q has 0 of pods left"));
 }
 
+TEST(AnOverdrawnQuota, EndsAnIdleRunnerOnlyIfItsHookWouldBeRefused) {
+  for (const bool has_hooks : {true, false}) {
+    Scene scene(formatted("{{containerMode: {}, minRunners: 1, reserve: {{spare: 0}}}}",
+                          has_hooks ? "kubernetes-novolume" : "none"));
+    scene.add({.name = "r1", .role = Role::runner});
+    if (has_hooks) scene.add({.name = "w1", .role = Role::workflow_placeholder, .serves = "r1"});
+    scene.hear(0, 0);
+    scene.after(1min);
+    set_quota(scene, 4, 5);
+    scene.settle();
+    scene.after(plan::overdraft_patience);
+    EXPECT_THAT(scene.after(1min), Contains(StartsWith("retire r1")).Times(has_hooks ? 1 : 0));
+  }
+}
+
+TEST(AnOverdrawnQuota, KeepsTheWorkersThatANewProcessFindsAndNoneThatTheCacheShowsLate) {
+  for (const bool is_found : {true, false}) {
+    Scene scene("reserve: {spare: 0}");
+    plan::Settings settings = scene.book().state().settings;
+    model::PoolSpec spec = *settings.spec;
+    spec.workers = model::WorkerSpec{.replicas = 2};
+    settings.spec = std::make_shared<const model::PoolSpec>(std::move(spec));
+    scene.book().configure(std::move(settings));
+    set_quota(scene, 2, 5);
+    if (!is_found) scene.settle();
+    for (const char* worker : {"w1", "w2"}) scene.add({.name = worker, .role = Role::worker});
+    EXPECT_EQ(scene.decide().memory.replicas, is_found ? 2 : 0);
+  }
+}
+
 TEST(RoomWhoseSuccessorsAreRefused, IsNeitherOfferedNorReservedForLong) {
   Scene scene("{maxRunners: 1, reserve: {spare: 1}}");
   scene.add({.name = "r1", .role = Role::runner, .serves = "job"});

@@ -180,7 +180,7 @@ void Trial::start_operator() {
                                                                                 plan::Plan& plan) mutable {
     if (sabotage) sabotage(pool, plan);
     if (current_[pool].workers && !operator_->watches().is_stale())
-      deployment_->scale(records_[pool].deleting ? 0 : plan.memory.replicas);
+      deployment_->scale(records_[pool].deleting ? 0 : plan.memory.replicas.value_or(0));
     if (is_told) {
       const model::Statistics jobs = state(pool).statistics.value_or(model::Statistics());
       const std::string summary = formatted(

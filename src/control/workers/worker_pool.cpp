@@ -165,7 +165,7 @@ void WorkerPool::pass() {
     const plan::Replicas replicas = plan::replicas_of(book_.state());
     report_.replicas = replicas.count;
     report_.is_held_back = replicas.is_held_back;
-    wanted_ = manifest::worker_deployment(*accepted_spec_, equipment_.owner, book_.state().memory.replicas);
+    wanted_ = manifest::worker_deployment(*accepted_spec_, equipment_.owner, book_.state().memory.replicas.value_or(0));
     changed_.notify();
   }
   status_.touch();

@@ -87,7 +87,7 @@ Resources hook_slot(const PoolState& pool) {
 
 /// The Deployment may make the missing ones at any moment, and a replacement for each that it has.
 void count_workers(QuotaUse& use, const PoolState& pool) {
-  int missing = pool.memory.replicas;
+  int missing = pool.memory.replicas.value_or(0);
   Resources ending;
   for (const auto& [name, worker] : pool.pods) {
     if (worker.pod.role != Role::worker || worker.pod.finished()) continue;

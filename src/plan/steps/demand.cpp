@@ -190,7 +190,7 @@ void set_target(Draft& draft) {
   const Probe& probe = draft.plan.memory.probe;
   const int queue = std::max(queued, probe.is_sated ? 0 : probe.window);
   int work = draft.spec.workers ? std::min(limits.ceiling, draft.spec.workers->replicas) : crew.jobs - crew.lost;
-  if (target.has_most_workers) work = draft.plan.memory.replicas;
+  if (target.has_most_workers) work = draft.plan.memory.replicas.value_or(0);
   const auto with_work = [&](int more) { return work + std::clamp(limits.ceiling - work, 0, more); };
   target.has_queue = queue > 0;
   target.want = with_work(draft.spec.workers ? 0 : queue);

@@ -48,12 +48,15 @@ bool steer(Draft& draft, const Tracked& worker) {
 /// Deployment is asked only for workers that the ledger has quota for.
 void set_replicas(Draft& draft, int ending) {
   const auto [wanted, is_held_back] = replicas_of(draft.state);
-  int& replicas = draft.plan.memory.replicas;
+  int& replicas = draft.plan.memory.replicas.emplace(draft.state.memory.replicas.value_or(draft.crew.jobs));
   const auto& overdrawn_since = draft.state.memory.overdrawn_since;
   // Or a rollout would lose one more worker for each that is slow to end.
   if (overdrawn_since && draft.reached(*overdrawn_since + overdraft_patience))
     replicas = std::min(replicas, draft.crew.jobs + ending);
-  replicas = draft.quotas.empty() ? wanted : std::min(wanted, std::max(replicas, draft.crew.jobs));
+  // The cache may still show workers that the Deployment has been told to end, and whose quota is another pool's now.
+  if (std::ranges::none_of(draft.world.quotas, [](const QuotaRoom& quota) { return quota.left.has_debt(); }))
+    replicas = std::max(replicas, draft.crew.jobs);
+  replicas = draft.quotas.empty() ? wanted : std::min(wanted, replicas);
   if (draft.shape == nullptr || draft.quotas.empty()) return;
 
   const model::Resources worker = worker_charge(draft.state);
