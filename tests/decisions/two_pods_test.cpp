@@ -142,6 +142,40 @@ TEST(TwoPods, ARunnerWithoutWorkflowRoomIsNotCountedAndAStepPodIsNoWorkflowPod) 
   EXPECT_EQ(scene.last.counts.without_room, 1);
 }
 
+TEST(TwoPods, AWorkflowPodThatIsBeingPinnedLeavesTheStepsTheirRoom) {
+  Scene scene("{containerMode: kubernetes-novolume, maxRunners: 1, reserve: {containerSteps: true}}");
+  scene.add_node({.name = "b"});
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.add({.name = "w0", .role = Role::workflow_placeholder, .node = "b", .serves = "r1", .slot = "r1"});
+  scene.change("w0", [](model::Pod& pod) { pod.purpose = model::Purpose::claim; });
+  adopt_claim_for_steps(scene);
+  scene.settle();
+  add_gated(scene, "r1-workflow", Role::workflow);
+  scene.book().finished(std::get<plan::MakeWay>(scene.decide().actions.at(0)), {}, scene.now);
+  scene.remove("w0");
+  ASSERT_TRUE(std::holds_alternative<plan::Steer>(scene.decide().actions.at(0)));
+  scene.fleet->observe({.key = {"other", "rival"}, .requests = {{"cpu", 8 * model::one_unit}}, .node = "b"}, false,
+                       scene.now);
+  scene.decide();
+  EXPECT_EQ(scene.book().state().pod("w1")->part, plan::Slot::for_steps);
+}
+
+TEST(TwoPods, APlaceholderThatAJobWasGivenBecomesItsClaimOnlyOnceItsLabelSaysSo) {
+  Scene scene("{containerMode: kubernetes-novolume, maxRunners: 1}");
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job"});
+  scene.add({.name = "s2", .slot = "spare"});
+  scene.add({.name = "w2", .role = Role::workflow_placeholder, .slot = "spare"});
+  scene.hear(1, 1);
+  for (int failures = 0; failures < 2; ++failures, scene.now += 2s) {
+    for (const plan::Action& action : scene.decide().actions) {
+      EXPECT_FALSE(std::holds_alternative<plan::Swap>(action));
+      const auto* mark = std::get_if<plan::Mark>(&action);
+      if (mark != nullptr) scene.book().finished(*mark, {plan::Outcome::Kind::failed}, scene.now);
+    }
+  }
+  EXPECT_THAT(scene.settle(), Contains(HasSubstr("claim on a")));
+}
+
 TEST(TwoPods, AJobWhoseWorkflowRoomIsLostLeavesTheOffer) {
   const auto lose_node = [](Scene& scene) { scene.add_node({.name = "b", .ready = false}); };
   const std::vector<std::function<void(Scene&)>> losses{

@@ -66,8 +66,10 @@ bool needs_claim(Draft& draft, const PartView& view, const Tracked& runner) {
   // The hooks delete the workflow pod as the job ends, but another step may follow a step.
   if (view.grade == Grade::vacant)
     return part.promise->cause == Promise::Cause::swap || part.promise->runner != runner.name();
-  return view.has_room() && view.placeholder != nullptr &&
-         (view.placeholder->pod.purpose != Purpose::claim || is_due(draft, *view.placeholder));
+  if (!view.has_room() || view.placeholder == nullptr) return false;
+  // While its label names another slot, the cluster would not show whose room it had left.
+  return (view.placeholder->pod.purpose != Purpose::claim && names_its_slot(*view.placeholder)) ||
+         is_due(draft, *view.placeholder);
 }
 
 /// Any job that the runner took would have no room, and its successor may find some elsewhere.

@@ -14,6 +14,8 @@ using Layout = model::SlotShape::Layout;
 /// Whether another slot's placeholder would be better than what the part has.
 bool is_lacking(Draft& draft, const SlotView& slot, std::size_t index) {
   const auto& [part, grade, placeholder] = slot.parts[index];
+  // Its pod is being pinned, and could not follow.
+  if (part->guest != nullptr && part->guest->writes.stage == Writes::Stage::ungating) return false;
   if (placeholder == nullptr) return part->tenant == nullptr && part->next == nullptr && grade == Grade::wanting;
   if (placeholder->pod.scout || (part->tenant != nullptr && part->next != nullptr)) return false;
   if (slot.runner == nullptr)
