@@ -91,6 +91,23 @@ TEST(ANewProcess, DoesNotReviveRoomThatAFinishedRunnerGaveUpWhileItWaitedForGitH
   EXPECT_EQ(scene.promises(), 0);
 }
 
+TEST(ANewProcess, KeepsASlotOfWhichOnlyOneSuccessorWasMade) {
+  Scene scene("{containerMode: kubernetes-novolume, maxRunners: 1}");
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job", .slot = "one"});
+  scene.add({.name = "claim", .role = Role::workflow_placeholder, .serves = "r1", .slot = "one"});
+  scene.finish("r1");
+  scene.now += 1s;
+  scene.add({.name = "next", .role = Role::workflow_placeholder, .phase = Phase::pending, .slot = "one"});
+  scene.change("next", [](model::Pod& pod) {
+    pod.purpose = model::Purpose::succeed;
+    pod.pinned_to = "a";
+  });
+  scene.now += 1s;
+  scene.hear(0, 0);
+  scene.restart();
+  EXPECT_THAT(scene.settle(), Not(Contains("delete next (broken)")));
+}
+
 TEST(ANewProcess, StartsNoRunnerForTheUnrecordedJobOfOneThatHasCrashed) {
   Scene scene("reserve: {spare: 2}");
   scene.add_slots(2);

@@ -154,6 +154,26 @@ TEST(Promises, OfferedRoomWhoseRecordWasGivenUpGetsAPlaceholder) {
               testing::IsSupersetOf({"create runner-placeholder on a", "delete other (gave_way)"}));
 }
 
+TEST(Promises, OutlastADeletedRunnerAndItsSuccessorThatAreBothBoundForAMoment) {
+  Scene scene("maxRunners: 2");
+  scene.crowd(6);
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job", .slot = "first"});
+  scene.add({.name = "r2", .role = Role::runner, .slot = "second"});
+  scene.book().polls().open({2, 2}, scene.now);
+  scene.finish("r1");
+  scene.change("r2", [](model::Pod& pod) { pod.terminating = true; });
+  scene.now += 1s;
+  model::Pod successor = scene.book().state().pod("r2")->pod;
+  successor.key.name = successor.uid = "next";
+  successor.role = Role::runner_placeholder;
+  successor.purpose = model::Purpose::succeed;
+  successor.pinned_to = "a";
+  successor.terminating = false;
+  scene.put(successor);
+  scene.decide();
+  EXPECT_EQ(scene.promises(), 1);
+}
+
 TEST(Promises, AFinishedRunnerStaysUntilItsSuccessorsExist) {
   Scene scene("maxRunners: 1");
   scene.add({.name = "r1", .role = Role::runner, .serves = "job"});

@@ -21,10 +21,11 @@ bool has_or_seeks_room(const Tracked& tracked) {
   return tracked.alive() || (!tracked.is_placeholder() && tracked.pod.occupies_node());
 }
 
-/// Its successor is bound, so the next decision deletes it.
+/// Its successor is bound, so it is on its way out, or the next decision deletes it.
 bool is_superseded(const Tracked& tracked) {
   const Part& part = tracked.slot->parts.at(tracked.part);
-  return tracked.is_placeholder() && part.tenant != nullptr && part.tenant != &tracked && part.next != &tracked;
+  return (tracked.is_placeholder() || !tracked.alive()) && part.tenant != nullptr && part.tenant != &tracked &&
+         part.next != &tracked;
 }
 
 Footprint footprint_of(const Tracked& tracked, const PoolState& state) {
@@ -270,10 +271,10 @@ void Book::arrange(Slot& slot, Time now) {
 void Book::note_supersession(Tracked& tracked) {
   const bool is_leaving = tracked.footprint.kind == Kind::leaving;
   const bool is_bound = is_leaving || tracked.footprint.kind == Kind::taken;
-  if (!is_bound || !tracked.alive() || is_superseded(tracked) == is_leaving) return;
+  if (!is_bound || !has_or_seeks_room(tracked) || is_superseded(tracked) == is_leaving) return;
   ledger_->replace(tracked.footprint, footprint_of(tracked, state_));
   // Its successor has gone first.
-  if (is_leaving) ledger_->note_newcomer({this, &tracked});
+  if (is_leaving && tracked.is_placeholder()) ledger_->note_newcomer({this, &tracked});
 }
 
 void Book::drop_promise(Part& part) {

@@ -119,7 +119,7 @@ struct Footprint {
     /// It is bound, and is not Berth's.
     foreign,
     taken,
-    /// A placeholder that is being deleted. The scheduler still counts it.
+    /// A placeholder that is being deleted, or a pod whose successor is bound. The scheduler still counts it.
     leaving,
     /// It would take any room that came free for a moment.
     rival,

@@ -196,7 +196,9 @@ bool Ledger::judge(const model::Node* node, Account& account) const {
   }
   for (const Resident& each : account.newcomers | std::views::filter(is_there)) {
     Tracked& newcomer = *each.tracked;
-    const bool is_doubted = newcomer.tenure != Tenure::settled && oldest <= newcomer.at.bound;
+    // A successor was sent to room of its own, as a new process may find in mid-swap.
+    const bool is_doubted =
+        newcomer.tenure != Tenure::settled && oldest <= newcomer.at.bound && !newcomer.is_successor();
     Tenure tenure = is_doubted ? Tenure::doubtful : Tenure::settled;
     const bool fits = node == nullptr ? !has_promise : newcomer.footprint.amount.fits_in(free);
     if (!fits) tenure = has_promise ? Tenure::squatting : Tenure::crowded_out;
