@@ -100,6 +100,8 @@ struct Memory {
   std::optional<Time> idle_surplus_since;
   std::optional<Time> busy_surplus_since;
   std::optional<Time> overdrawn_since;
+  /// The idle runners whose hooks an overdrawn quota would still serve.
+  std::optional<int> most_idle;
   /// What a WorkerPool's Deployment is asked for. The quotas are committed to all of them.
   std::optional<int> replicas;
   Suspects suspects;

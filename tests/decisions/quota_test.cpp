@@ -31,9 +31,26 @@ TEST(AnOverdrawnQuota, EndsAnIdleRunnerOnlyIfItsHookWouldBeRefused) {
     scene.after(1min);
     set_quota(scene, 4, 5);
     scene.settle();
-    scene.after(plan::overdraft_patience);
+    for (const Duration delay : {plan::overdraft_patience, plan::turn_review}) scene.after(delay);
     EXPECT_THAT(scene.after(1min), Contains(StartsWith("retire r1")).Times(has_hooks ? 1 : 0));
   }
+}
+
+TEST(AnOverdrawnQuota, EndsNoMoreIdleRunnersThanItMustAndSaysWhy) {
+  Scene scene("{containerMode: kubernetes-novolume, minRunners: 2, reserve: {spare: 0}}");
+  for (const std::string runner : {"r1", "r2"}) {
+    scene.add({.name = runner, .role = Role::runner});
+    scene.add({.name = "w-" + runner, .role = Role::workflow_placeholder, .serves = runner});
+  }
+  scene.hear(0, 0);
+  scene.after(1min);
+  scene.book().polls().open({.total = 2, .backed = 2}, scene.now);
+  set_quota(scene, 5, 0);
+  Words done;
+  for (int second = 0; second < 30; ++second) done.append_range(scene.after(1s));
+  EXPECT_THAT(done, Contains(StartsWith("retire")).Times(1));
+  EXPECT_THAT(done, Not(Contains(HasSubstr("runner on a"))));
+  EXPECT_THAT(explain::in_words(scene.last.room_wait.value_or(plan::RoomWait())).message, HasSubstr("ResourceQuota q"));
 }
 
 TEST(AnOverdrawnQuota, KeepsTheWorkersThatANewProcessFindsAndNoneThatTheCacheShowsLate) {

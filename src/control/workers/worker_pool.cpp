@@ -138,6 +138,10 @@ Json WorkerPool::next_status(JsonView previous) {
   Json status = halt ? stored_but_not_ready(previous, *halt, generation_, net::wall_time())
                      : make_worker_status(report_, book_.state(), pilot_.plan(), previous, net::wall_time());
   if (deleting_ && !report_.stale) {
+    JsonArray& conditions = status.at("conditions").as_array();
+    conditions.erase(
+        std::ranges::remove(conditions, "ClusterViewStale", [](JsonView it) { return it["reason"].view(); }).begin(),
+        conditions.end());
     status.as_object()["replicas"] = report_.deployment.replicas;
     status.as_object()["readyReplicas"] = report_.deployment.ready;
   }

@@ -43,8 +43,9 @@ void note_node_size(const Draft& draft, Probe& probe) {
   const model::Resources room =
       others == draft.ledger.foreign_use().end() ? node->allocatable : node->allocatable - others->second;
   const int each = pieces_in_slot(*draft.shape);
-  const int pieces = room_needed(*draft.shape, latest->pod.role).copies_in(room, draft.spec.reserve.max_probe * each);
-  probe.node_slots = std::max(pieces / each, std::min(pieces, 1));
+  const model::Resources piece = room_needed(*draft.shape, latest->pod.role);
+  probe.node_slots = std::max(piece.times(each).copies_in(room, draft.spec.reserve.max_probe),
+                              piece.copies_in(room, std::min(1, draft.spec.reserve.max_probe)));
 }
 
 /// Up to `most`.
@@ -118,6 +119,19 @@ void withhold(Draft& draft) {
   }
 }
 
+/// An idle runner would take a job whose hook the quota then refuses. Slots without a runner go first.
+void limit_idle_runners(Draft& draft, std::int64_t excess) {
+  const Stock& stock = draft.stock;
+  std::optional<int>& most = draft.plan.memory.most_idle;
+  most.reset();
+  if (excess > 0 && draft.shape->workflow_pods > 0) {
+    const int unused = stock.secured + stock.pending + stock.outgoing + stock.emptying + stock.vacant;
+    const std::int64_t left = stock.holders - draft.crew.jobs - std::max<std::int64_t>(0, excess - unused);
+    most = static_cast<int>(std::max<std::int64_t>(0, left));
+  }
+  if (most != draft.state.memory.most_idle) draft.reached(draft.now + turn_review);
+}
+
 /// How many of the `wanted` slots beyond the jobs' own the quotas still allow. Others may have overdrawn them.
 int slots_within_quota(Draft& draft, int wanted) {
   std::int64_t excess = 0;
@@ -131,9 +145,13 @@ int slots_within_quota(Draft& draft, int wanted) {
       excess = std::max(excess, slots);
     }
   }
-  if (!draft.has_lasted(draft.plan.memory.overdrawn_since, excess > 0, overdraft_patience)) return wanted;
+  const bool is_overdrawn = draft.has_lasted(draft.plan.memory.overdrawn_since, excess > 0, overdraft_patience);
+  limit_idle_runners(draft, is_overdrawn ? excess : 0);
+  if (!is_overdrawn) return wanted;
   const std::int64_t slots = draft.stock.secured + draft.stock.pending - draft.target.owed;
-  if (slots - excess < wanted && wanted > 0) draft.quota_shortage = std::move(worst);
+  const bool holds_runners_back =
+      draft.plan.memory.most_idle.value_or(draft.limits.min_runners) < draft.limits.min_runners;
+  if ((slots - excess < wanted && wanted > 0) || holds_runners_back) draft.quota_shortage = std::move(worst);
   return static_cast<int>(std::clamp<std::int64_t>(slots - excess, 0, wanted));
 }
 

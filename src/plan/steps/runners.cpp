@@ -355,11 +355,8 @@ void tend_runners(Draft& draft) {
   const auto& portion = draft.state.grant.portion;
   const int most =
       std::min(draft.allowed(), portion ? portion->offer_limit.value_or(draft.allowed()) : draft.allowed());
-  // An idle runner would take a job whose hook the quota then refuses.
-  const auto& overdrawn_since = draft.state.memory.overdrawn_since;
-  const bool lacks_headroom = overdrawn_since && draft.shape != nullptr && draft.shape->workflow_pods > 0 &&
-                              draft.reached(*overdrawn_since + overdraft_patience);
-  crew.desired = std::max(crew.jobs, std::min(most, crew.jobs + (lacks_headroom ? 0 : draft.limits.min_runners)));
+  const int idle = std::min(draft.limits.min_runners, draft.state.memory.most_idle.value_or(draft.limits.min_runners));
+  crew.desired = std::max(crew.jobs, std::min(most, crew.jobs + idle));
   judge_starts(draft, crew);
   if (draft.plan.failing && draft.limits.allowed > busy) crew.desired = std::max(crew.desired, busy + 1);
 

@@ -54,7 +54,8 @@ void set_replicas(Draft& draft, int ending) {
   if (overdrawn_since && draft.reached(*overdrawn_since + overdraft_patience))
     replicas = std::min(replicas, draft.crew.jobs + ending);
   // The cache may still show workers that the Deployment has been told to end, and whose quota is another pool's now.
-  if (std::ranges::none_of(draft.world.quotas, [](const QuotaRoom& quota) { return quota.left.has_debt(); }))
+  if (draft.shape == nullptr ||
+      std::ranges::none_of(draft.world.quotas, [](const QuotaRoom& quota) { return quota.left.has_debt(); }))
     replicas = std::max(replicas, draft.crew.jobs);
   replicas = draft.quotas.empty() ? wanted : std::min(wanted, replicas);
   if (draft.shape == nullptr || draft.quotas.empty()) return;
