@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <cstdio>
+#include <ranges>
 
 #include <CLI/CLI.hpp>
 
 #include "base/text.hpp"
 #include "base/version.hpp"
 #include "cli/command.hpp"
+#include "model/schema.hpp"
 
 namespace berth::cli {
 
@@ -52,6 +54,22 @@ std::vector<std::string> words_of(int argc, char** argv) {
   return words;
 }
 
+/// The parser's words, unless it has met a flag that is near to one of the command's.
+std::string mistake_in(const CLI::App& parser, const CLI::ParseError& error) {
+  std::vector<std::string> known;
+  for (const CLI::Option* option : parser.get_options()) {
+    for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+  }
+  for (const std::string& word : parser.remaining()) {
+    if (word == "--") break;
+    if (!word.starts_with("--")) continue;
+    const std::string name = word.substr(0, word.find('='));
+    if (const std::string hint = model::suggestion(name, known); !hint.empty())
+      return formatted("there is no flag {}{}", printable(name, 40), hint);
+  }
+  return formatted("{}; see berth {} --help", error.what(), parser.get_name());
+}
+
 int dispatch(int argc, char** argv) {
   CLI::App app("Runs GitHub Actions runners on Kubernetes, and takes a job only when there is room to run it.",
                "berth");
@@ -69,11 +87,12 @@ int dispatch(int argc, char** argv) {
     app.parse(words_of(argc, argv));
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
-    if (!app.get_subcommands().empty())
-      return complain(bad_usage,
-                      formatted("{}; see berth {} --help", error.what(), app.get_subcommands()[0]->get_name()));
-    const std::string given = argc > 1 ? formatted("no command named \"{}\"\n", printable(argv[1], 40)) : "";
-    return complain(bad_usage, (given.empty() ? "a command is needed\n" : given) + app.help());
+    if (!app.get_subcommands().empty()) return complain(bad_usage, mistake_in(*app.get_subcommands()[0], error));
+    if (argc < 2) return complain(bad_usage, "a command is needed\n" + app.help());
+    const auto names = std::ranges::to<std::vector>(all | std::views::transform(&Command::name));
+    const std::string hint = model::suggestion(argv[1], names);
+    return complain(bad_usage, formatted("no command named \"{}\"{}", printable(argv[1], 40),
+                                         hint.empty() ? "\n" + app.help() : hint));
   }
 
   ExitCode verdict = success;

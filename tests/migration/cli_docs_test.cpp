@@ -1,4 +1,4 @@
-// Keeps the command reference true.
+// What the program says of its own commands, and that the reference matches it.
 #include <cstdlib>
 
 #include "net/files.hpp"
@@ -43,6 +43,21 @@ TEST(Docs, TheCommandReferenceMatchesTheHelp) {
     wanted += formatted("\n## berth {}\n\n```text\n{}\n```\n", name, help_of({name}));
   ASSERT_TRUE(net::write_file("build/cli.md", wanted));
   EXPECT_TRUE(manual == wanted) << "to update it: cp build/cli.md docs/cli.md";
+}
+
+TEST(Help, AMistypedCommandOrFlagGetsTheNearestName) {
+  const auto refusal = [](Words words) {
+    const net::CommandOutput output =
+        net::run_until_done(net::run_command({.words = std::move(words), .errors = net::Errors::captured})).value();
+    EXPECT_EQ(output.exit_code, 2);
+    return output.text;
+  };
+  EXPECT_EQ(refusal({"berth", "stauts"}), "berth: no command named \"stauts\"; did you mean status?\n");
+  EXPECT_THAT(refusal({"berth", "xxxxxxxx"}), testing::HasSubstr("SUBCOMMANDS:"));
+  EXPECT_EQ(refusal({"berth", "jobs", "--repo=acme/site"}),
+            "berth: there is no flag --repo; did you mean --repository?\n");
+  EXPECT_EQ(refusal({"berth", "jobs", "--sicne", "7d"}), "berth: there is no flag --sicne; did you mean --since?\n");
+  EXPECT_THAT(refusal({"berth", "jobs", "--xxxxxxxx"}), testing::EndsWith("--xxxxxxxx; see berth jobs --help\n"));
 }
 
 }  // namespace
