@@ -83,18 +83,18 @@ Stage::Stage(const FleetLayout& layout) {
   }
 }
 
-model::Pod Stage::running_pod(const Pool& pool, Role role, std::string name, std::string node) const {
+model::Pod Stage::running_pod(const Pool& pool, Role role, const Name& name, const Name& node) const {
   const model::SlotShape& shape = pool.settings.shapes.at(pool.settings.shape);
   const model::PodShape& side = is_runner_side(role) ? shape.runner : shape.workflow;
   return {.key = {pool.key.space, name},
-          .uid = std::move(name),
+          .uid = name,
           .role = role,
           .pool = pool.key.name,
           .shape = shape.id,
           .revision = pool.settings.revision,
           .requests = side.requests,
           .limits = side.limits,
-          .node = std::move(node),
+          .node = node,
           .phase = Phase::running,
           .created = now_,
           .started = now_};

@@ -40,7 +40,7 @@ class Stage {
     int jobs = 0;
   };
 
-  [[nodiscard]] model::Pod running_pod(const Pool& pool, model::Role role, std::string name, std::string node) const;
+  [[nodiscard]] model::Pod running_pod(const Pool& pool, model::Role role, const Name& name, const Name& node) const;
   /// Times one input and the decisions that it wakes.
   void feed(const std::function<void()>& input, const std::optional<model::Key>& woken = std::nullopt);
   void observe(const model::Pod& pod, bool adopted);

@@ -57,7 +57,7 @@ net::Task<std::vector<model::ImagePlatforms>> Resolver::ask(std::string space, a
   if (client_ != nullptr && is_object_name(space)) {
     // Half the time, so that a slow API server leaves some for a public image.
     const Time halfway = net::now() + (query.deadline - net::now()) / 2;
-    model::Key account{std::move(space), std::move(subject.service_account)};
+    model::Key account{space, subject.service_account};
     query.keyrings = co_await keyrings(std::move(account), std::move(subject.pull_secrets), halfway);
   }
   co_return co_await catalog_.look_up(std::move(query));

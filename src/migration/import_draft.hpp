@@ -13,8 +13,8 @@ class ImportDraft {
 
   [[nodiscard]] JsonView value(std::string_view path) const;
   [[nodiscard]] const ImportOptions& options() const { return *options_; }
-  [[nodiscard]] Referent referent(std::string kind, std::string object) const {
-    return {std::move(kind), {key.space, std::move(object)}};
+  [[nodiscard]] Referent referent(std::string kind, const std::string& object) const {
+    return {std::move(kind), {key.space, object}};
   }
 
   void warn(std::string path, std::string text) { result.warnings.push_back({std::move(path), std::move(text)}); }

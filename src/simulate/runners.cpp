@@ -100,9 +100,9 @@ void Runners::make_workflow_pod(PodId runner) {
   });
 }
 
-PodId Runners::make_hook_pod(const Pod& owner, model::Role role, std::string name) {
+PodId Runners::make_hook_pod(const Pod& owner, model::Role role, const std::string& name) {
   const Hook& hook = programs_.at(owner.id).hook;
-  const Pod& made = cluster_->create({.api = {.key = {owner.api.key.space, std::move(name)},
+  const Pod& made = cluster_->create({.api = {.key = {owner.api.key.space, name},
                                               .role = role,
                                               .pool = owner.api.pool,
                                               .runner = owner.name(),

@@ -54,7 +54,7 @@ class Runners : public Watcher {
   void connect(PodId runner);
   void take(PodId runner, JobId job);
   void make_workflow_pod(PodId runner);
-  PodId make_hook_pod(const Pod& owner, model::Role role, std::string name);
+  PodId make_hook_pod(const Pod& owner, model::Role role, const std::string& name);
   void work(PodId runner);
   void make_step_pod(PodId runner, Time deadline);
   void run_step(PodId runner);

@@ -173,11 +173,11 @@ const scenarios = {
     assert.equal(await page.locator("#job .timeline li").count(), 5);
     assert.equal(await page.locator("#records img, #records script").count(), 0);
     await shoot(page, "jobs");
-    for (const [search, rows] of [
-      ["2022", 2],
-      ["1003", 1],
-      ["gha-runner-image", 2],
-      ["https://github.test/acme/widgets/actions/runs/1003/job/9", 1],
+    for (const { search, rows } of [
+      { search: "2022", rows: 2 },
+      { search: "1003", rows: 1 },
+      { search: "gha-runner-image", rows: 2 },
+      { search: "https://github.test/acme/widgets/actions/runs/1003/job/9", rows: 1 },
     ]) {
       await page.fill("#search", search);
       await page.waitForFunction((count) => document.querySelectorAll("#results tbody tr").length === count, rows);

@@ -79,7 +79,7 @@ std::string land_scout(Scene& scene) {
 TEST(OneNode, AScoutMarksANodeThatCanTakeNoMorePodsAndIsSplitOnceItCan) {
   Scene scene(on_one_node);
   scene.add_node({"a"}, "{cpu: 8, memory: 64Gi, pods: 1}");
-  const std::string scout = land_scout(scene);
+  land_scout(scene);
   EXPECT_THAT(scene.settle(), Contains("create scout"));
   EXPECT_TRUE(scene.made.back().avoids_sentries);
   EXPECT_THAT(scene.after(10s), IsEmpty());

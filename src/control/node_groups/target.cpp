@@ -236,10 +236,10 @@ net::Task<kube::Answer> ScaleTarget::resize(int from, int to) {
   co_return answer;
 }
 
-net::Task<kube::Answer> ScaleTarget::name_machine(plan::ObjectRef machine, bool named) {
+net::Task<kube::Answer> ScaleTarget::name_machine(const plan::ObjectRef& machine, bool named) {
   JsonObject annotations;
   annotations[model::group_annotation::delete_machine] = named ? Json(model::group_annotation::by_berth) : Json();
-  return client_->merge_patch(machine_kind().object({ref_.key.space, std::move(machine.name)}),
+  return client_->merge_patch(machine_kind().object({ref_.key.space, machine.name}),
                               JsonObject{{"metadata", JsonObject{{"uid", machine.uid}, {"annotations", annotations}}}});
 }
 

@@ -23,7 +23,7 @@ class ScaleTarget {
   /// A conflict unless the replicas are still `from`.
   net::Task<kube::Answer> resize(int from, int to);
   /// Sets or removes the annotation that makes a Machine the first to go.
-  net::Task<kube::Answer> name_machine(plan::ObjectRef machine, bool named);
+  net::Task<kube::Answer> name_machine(const plan::ObjectRef& machine, bool named);
   /// From the API server, since the watch may be behind.
   net::Task<std::expected<model::Machines, kube::Error>> list_machines();
 

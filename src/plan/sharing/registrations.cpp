@@ -15,7 +15,8 @@ constexpr int least_limit = 5;
 
 void Registrations::note_success(Time now) {
   if (now < learnt_until_ &&
-      made_.end() - std::ranges::upper_bound(made_, now - learnt_.window + (2 * registration_margin)) >= learnt_.runners) {
+      made_.end() - std::ranges::upper_bound(made_, now - learnt_.window + (2 * registration_margin)) >=
+          learnt_.runners) {
     // The refusal may have overtaken the replies to earlier calls.
     if (now < paused_until_) ++learnt_.runners;
     if (now >= paused_until_) learnt_until_ = now;
