@@ -66,6 +66,19 @@ TEST(IdleRoom, DoesNotMoveToASmallerNodeThatCouldNotHoldAllOfIt) {
               testing::AllOf(Contains("create runner-placeholder on a").Times(2), Contains("delete small (moved)")));
 }
 
+TEST(IdleRoom, DoesNotGoRoundThreeNodesOfWhichEachCouldGiveWayToTheNext) {
+  Scene scene("reserve: {spare: 12}");
+  scene.add_node({"a"}, "{cpu: 6, memory: 64Gi, pods: 110}");
+  for (const char* node : {"b", "c"}) scene.add_node({node}, "{cpu: 8, memory: 64Gi, pods: 110}");
+  for (const auto& [node, slots] : {std::pair("a", 4), {"b", 3}, {"c", 5}}) {
+    for (int slot = 0; slot < slots; ++slot) scene.add({.name = node + std::to_string(slot), .node = node});
+  }
+  EXPECT_THAT(scene.after(2min),
+              testing::AllOf(Contains("delete a0 (moved)"), testing::Not(Contains("create runner-placeholder on a"))));
+  EXPECT_THAT(scene.after(1min), IsEmpty());
+  EXPECT_EQ(scene.last.offer.total, 12);
+}
+
 TEST(IdleRoom, LeavesANodeThatClusterAutoscalerFindsUnneeded) {
   Scene scene("reserve: {spare: 2}");
   scene.add_node({.name = "b", .taints = {{"DeletionCandidateOfClusterAutoscaler", "1", "PreferNoSchedule"}}});

@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include "plan/steps/draft.hpp"
 #include "tests/simulation/trial.hpp"
 
 namespace berth::test {
@@ -227,6 +228,17 @@ TEST(Checks, CatchPlaceholdersThatAreMadeAndDeletedInALoop) {
     }
   };
   EXPECT_THAT(trial.run().value_or(Breach()).words, testing::HasSubstr("made in vain"));
+}
+
+TEST(Checks, CatchASlowLoopAtRest) {
+  Trial trial(plain_recipe(), 1);
+  trial.sabotage = [&](std::size_t pool, plan::Plan& plan) {
+    for (const auto& [name, tracked] : trial.state(pool).pods) {
+      if (tracked.serving() && !tracked.has_job() && trial.world().now() > tracked.at.created + 20s)
+        plan.actions.emplace_back(plan::retirement(tracked, {plan::Fate::Kind::on_needless_node}));
+    }
+  };
+  EXPECT_THAT(trial.run().value_or(Breach()).words, testing::HasSubstr("renews nothing"));
 }
 
 TEST(Checks, CatchAWaitWithoutAReason) {

@@ -17,6 +17,7 @@ using model::Role;
 constexpr Duration longest_recovery = 3h;
 /// For probing to decay, and for spare slots and empty nodes to go.
 constexpr Duration cool_down = 5min;
+constexpr Duration stillness = 1min;
 
 std::vector<simulate::PoolRecord> records_of(const simulate::Scenario& scenario) {
   std::vector<simulate::PoolRecord> records;
@@ -160,6 +161,8 @@ void Trial::tell_scene() {
 void Trial::pod_changed(const simulate::Pod& pod, Change change) {
   constexpr std::array names{"created", "updated", "turned down", "bound", "started", "stopped", "vacated", "removed"};
   counts.runners += change == Change::created && pod.api.role == Role::runner ? 1 : 0;
+  const bool renews = pod.api.purpose == model::Purpose::succeed || pod.api.purpose == model::Purpose::claim;
+  if (change == Change::created && pod.pool && !renews) last_new_pod_ = pod.name();
   if (is_told && change != Change::updated && change != Change::stopped) {
     const simulate::Pod* preemptor = pod.preemptor.get();
     tell(formatted("  {} {} {} {} {}", pod.name(), names.at(static_cast<std::size_t>(change)), pod.api.node,
@@ -266,6 +269,7 @@ void Trial::converge() {
   if (!run_for(longest_recovery, all_ended)) promises_.fail(6, "jobs never ended");
   run_for(longest_recovery, [&] { return !deployment_ || !deployment_->is_refused(); });
   run_for(cool_down);
+  check_stillness();
   for (const std::size_t pool : pools) {
     const PoolRecipe& recipe = current_[pool];
     if (recipe.workers && deployment_->running() != *recipe.workers)
@@ -281,6 +285,12 @@ void Trial::converge() {
                        runners.idle_runners, runners.registered_runners, idle, world_.github.capacity(pool), offered));
     }
   }
+}
+
+void Trial::check_stillness() {
+  last_new_pod_ = {};
+  run_for(stillness);
+  if (!last_new_pod_.empty()) promises_.fail(6, formatted("at rest {} was made, and renews nothing", last_new_pod_));
 }
 
 void Trial::check_nothing_is_left() {

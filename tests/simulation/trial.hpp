@@ -62,6 +62,8 @@ class Trial : public simulate::Watcher {
   void tell(std::string_view words);
   void start_operator();
   void converge();
+  /// A loop may be too slow to count as churn.
+  void check_stillness();
   void check_nothing_is_left();
 
   // trial_faults.cpp
@@ -87,6 +89,7 @@ class Trial : public simulate::Watcher {
   std::optional<Deployment> deployment_;
   std::optional<simulate::Process> operator_;
   std::vector<PoolRecipe> current_;
+  Name last_new_pod_;
 };
 
 }  // namespace berth::test

@@ -60,17 +60,15 @@ bool could_go(const Standing& node) {
   return node.hold < Standing::Hold::lodgers || (node.hold == Standing::Hold::lodgers && node.load < 0.5);
 }
 
-/// Moves keep this order as it is, so none is undone. The smaller of two idle nodes stays only if it could hold all
-/// that is on idle nodes: once full, it would be the one to go.
+/// Each node has one rank, and moves keep the order, so that room never goes round in a circle. Of idle nodes the
+/// smallest that could hold all idle room stays, or else the largest.
 bool outlasts(const Standing& one, const Standing& other, const std::function<Resources()>& all_idle_room) {
   if (one.hold != other.hold || one.hold == Standing::Hold::none) return one.hold > other.hold;
-  const bool is_idle = one.hold == Standing::Hold::idle_room;
-  const bool takes_all = is_idle && other.idle_room.fits_in(one.free);
-  if (takes_all != (is_idle && one.idle_room.fits_in(other.free))) return takes_all;
   const auto rank = [&](const Standing& it) {
-    const bool holds_all = takes_all && all_idle_room().fits_in(it.free + it.idle_room);
-    return std::tuple(holds_all, holds_all ? -it.node->allocatable.cpu() : 0, takes_all ? it.idle_room.cpu() : 0,
-                      it.load);
+    if (it.hold != Standing::Hold::idle_room) return std::tuple(false, model::Milli(0), it.load);
+    const bool holds_all = all_idle_room().fits_in(it.free + it.idle_room);
+    const model::Milli size = it.node->allocatable.cpu();
+    return std::tuple(holds_all, holds_all ? -size : size, it.load);
   };
   return rank(one) != rank(other) ? rank(one) > rank(other) : one.node->name < other.node->name;
 }
@@ -112,17 +110,16 @@ class Destinations {
     return nullptr;
   }
 
-  [[nodiscard]] const model::Node* likeliest_to_stay(const model::Node& from, Role role) const {
+  [[nodiscard]] const model::Node* likeliest_to_stay(const model::Node& from, Role role) {
     const Standing own = standing_of(draft_.ledger, from);
     if (!could_go(own)) return nullptr;
     // Other people's pods stay for longer than a job does.
     const auto rank = [](const Standing& it) {
       return std::tuple(!could_go(it), it.hold == Standing::Hold::lodgers, it.load);
     };
-    std::optional<Resources> known_idle_room;
     const std::function all_idle_room = [&] {
-      if (!known_idle_room) known_idle_room = room_on_idle_nodes(role);
-      return *known_idle_room;
+      if (!idle_room_.contains(role)) idle_room_[role] = room_on_idle_nodes(role);
+      return idle_room_[role];
     };
     const Ledger& ledger = draft_.ledger;
     std::optional<Standing> best;
@@ -152,6 +149,7 @@ class Destinations {
 
   const Draft& draft_;
   NodeUse taken_;
+  std::map<Role, Resources> idle_room_;
   std::set<std::pair<Name, Role>> stuck_;
 };
 
