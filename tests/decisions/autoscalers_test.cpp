@@ -1,4 +1,5 @@
 // What lets a node autoscaler remove a node, and what keeps a job safe when it does.
+#include "base/text.hpp"
 #include "tests/decisions/scene.hpp"
 
 namespace berth::decisions {
@@ -66,17 +67,56 @@ TEST(IdleRoom, DoesNotMoveToASmallerNodeThatCouldNotHoldAllOfIt) {
               testing::AllOf(Contains("create runner-placeholder on a").Times(2), Contains("delete small (moved)")));
 }
 
-TEST(IdleRoom, DoesNotGoRoundThreeNodesOfWhichEachCouldGiveWayToTheNext) {
-  Scene scene("reserve: {spare: 12}");
-  scene.add_node({"a"}, "{cpu: 6, memory: 64Gi, pods: 110}");
-  for (const char* node : {"b", "c"}) scene.add_node({node}, "{cpu: 8, memory: 64Gi, pods: 110}");
-  for (const auto& [node, slots] : {std::pair("a", 4), {"b", 3}, {"c", 5}}) {
-    for (int slot = 0; slot < slots; ++slot) scene.add({.name = node + std::to_string(slot), .node = node});
+struct IdleNode {
+  const char* name = "";
+  int cpus = 0;
+  int slots = 0;
+  std::string memory = "64Gi";
+};
+
+/// The nodes that are still in use once the slots have stopped moving.
+std::set<std::string> nodes_kept_of(const std::vector<IdleNode>& nodes) {
+  int spare = 0;
+  for (const IdleNode& node : nodes) spare += node.slots;
+  Scene scene(formatted("reserve: {{spare: {}}}", spare));
+  for (const IdleNode& node : nodes) {
+    scene.add_node({node.name}, formatted("{{cpu: {}, memory: {}, pods: 110}}", node.cpus, node.memory));
+    for (int slot = 0; slot < node.slots; ++slot)
+      scene.add({.name = formatted("{}{}", node.name, slot), .node = node.name});
   }
-  EXPECT_THAT(scene.after(2min),
-              testing::AllOf(Contains("delete a0 (moved)"), testing::Not(Contains("create runner-placeholder on a"))));
+  scene.after(2min);
   EXPECT_THAT(scene.after(1min), IsEmpty());
-  EXPECT_EQ(scene.last.offer.total, 12);
+  EXPECT_EQ(scene.last.offer.total, spare);
+  std::set<std::string> kept;
+  for (const auto& [name, tracked] : scene.book().state().pods) kept.insert(tracked.pod.node);
+  return kept;
+}
+
+TEST(IdleRoom, EndsOnTheFewestNodesAndTheSmallestForTheRest) {
+  EXPECT_THAT(nodes_kept_of({{"a", 16, 16}, {"b", 4, 1}, {"c", 16, 3}}), ElementsAre("a", "b"));
+  EXPECT_THAT(nodes_kept_of({{"a", 8, 4, "8Gi"}, {"b", 8, 8, "16Gi"}, {"c", 8, 2, "16Gi"}}), ElementsAre("b", "c"));
+}
+
+TEST(IdleRoom, DoesNotGoRoundThreeNodesOfWhichEachCouldGiveWayToTheNext) {
+  EXPECT_THAT(nodes_kept_of({{"a", 6, 4}, {"b", 8, 3}, {"c", 8, 5}}), ElementsAre("a", "c"));
+}
+
+TEST(IdleRoom, StaysWhileAnotherPoolsRoomOnItsNodeIsBetweenTwoPods) {
+  Scene scene;
+  scene.add_node({"a"}, "{cpu: 2, memory: 64Gi, pods: 110}");
+  scene.add_node({"b"}, "{cpu: 3, memory: 64Gi, pods: 110}");
+  scene.configure("paused: true", "second");
+  scene.configure("reserve: {spare: 2}", "third");
+  scene.add_slots(1);
+  for (const char* name : {"b1", "b2"}) scene.add({.name = name, .node = "b", .pool = "third"});
+  scene.add({.name = "r1", .role = Role::runner, .serves = "job", .pool = "second"});
+  scene.hear(1, 1, "second");
+  scene.after(1min);
+  scene.now += 1min;
+  scene.finish("r1");
+  scene.settle("second");
+  ASSERT_EQ(scene.promises(), 1);
+  EXPECT_THAT(scene.settle(), IsEmpty());
 }
 
 TEST(IdleRoom, LeavesANodeThatClusterAutoscalerFindsUnneeded) {

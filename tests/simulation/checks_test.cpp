@@ -238,7 +238,7 @@ TEST(Checks, CatchASlowLoopAtRest) {
         plan.actions.emplace_back(plan::retirement(tracked, {plan::Fate::Kind::on_needless_node}));
     }
   };
-  EXPECT_THAT(trial.run().value_or(Breach()).words, testing::HasSubstr("renews nothing"));
+  EXPECT_THAT(trial.run().value_or(Breach()).words, testing::HasSubstr("renew nothing"));
 }
 
 TEST(Checks, CatchAWaitWithoutAReason) {

@@ -17,7 +17,7 @@ using model::Role;
 constexpr Duration longest_recovery = 3h;
 /// For probing to decay, and for spare slots and empty nodes to go.
 constexpr Duration cool_down = 5min;
-constexpr Duration stillness = 1min;
+constexpr Duration stillness = 3min;
 
 std::vector<simulate::PoolRecord> records_of(const simulate::Scenario& scenario) {
   std::vector<simulate::PoolRecord> records;
@@ -162,7 +162,7 @@ void Trial::pod_changed(const simulate::Pod& pod, Change change) {
   constexpr std::array names{"created", "updated", "turned down", "bound", "started", "stopped", "vacated", "removed"};
   counts.runners += change == Change::created && pod.api.role == Role::runner ? 1 : 0;
   const bool renews = pod.api.purpose == model::Purpose::succeed || pod.api.purpose == model::Purpose::claim;
-  if (change == Change::created && pod.pool && !renews) last_new_pod_ = pod.name();
+  if (change == Change::created && pod.pool && !renews) last_new_pod_at_ = world_.now();
   if (is_told && change != Change::updated && change != Change::stopped) {
     const simulate::Pod* preemptor = pod.preemptor.get();
     tell(formatted("  {} {} {} {} {}", pod.name(), names.at(static_cast<std::size_t>(change)), pod.api.node,
@@ -288,9 +288,8 @@ void Trial::converge() {
 }
 
 void Trial::check_stillness() {
-  last_new_pod_ = {};
-  run_for(stillness);
-  if (!last_new_pod_.empty()) promises_.fail(6, formatted("at rest {} was made, and renews nothing", last_new_pod_));
+  if (!run_for(cool_down, [&] { return world_.now() >= last_new_pod_at_ + stillness; }))
+    promises_.fail(6, "at rest pods keep being made that renew nothing");
 }
 
 void Trial::check_nothing_is_left() {

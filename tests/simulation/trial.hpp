@@ -89,7 +89,7 @@ class Trial : public simulate::Watcher {
   std::optional<Deployment> deployment_;
   std::optional<simulate::Process> operator_;
   std::vector<PoolRecipe> current_;
-  Name last_new_pod_;
+  Time last_new_pod_at_;
 };
 
 }  // namespace berth::test

@@ -6,6 +6,7 @@
 
 #include "plan/sharing/turf.hpp"
 #include "plan/slot/rules.hpp"
+#include "plan/steps/standing.hpp"
 #include "plan/steps/steps.hpp"
 
 namespace berth::plan {
@@ -13,65 +14,6 @@ namespace {
 
 using model::Resources;
 using model::Role;
-
-/// How likely a node is to stay.
-struct Standing {
-  enum class Hold { none, idle_room, lodgers, job };
-
-  Hold hold = Hold::none;
-  double load = 0;
-  Resources free;
-  /// Of a node without a job.
-  Resources idle_room;
-  const model::Node* node = nullptr;
-};
-
-bool is_idle(const Tracked& pod) {
-  const bool is_unclaimed = pod.is_placeholder() && pod.pod.runner.empty();
-  return is_unclaimed || !pod.alive() ||
-         ((pod.is_placeholder() || pod.serving()) && !pod.has_job() && pod.pod.protection != model::Protection::full);
-}
-
-/// The larger of its shares of CPU and memory, as Cluster Autoscaler has it.
-double load_of(const model::Node& node, const Resources& free) {
-  const auto share = [](model::Milli left, model::Milli all) {
-    return all > 0 ? 1 - (static_cast<double>(left) / static_cast<double>(all)) : 0;
-  };
-  return std::max({0.0, share(free.cpu(), node.allocatable.cpu()), share(free.memory(), node.allocatable.memory())});
-}
-
-Standing standing_of(const Ledger& ledger, const model::Node& node) {
-  using enum Standing::Hold;
-  Standing standing{.free = ledger.free_room(node), .node = &node};
-  standing.load = load_of(node, standing.free);
-  if (ledger.has_lodgers(node.name)) standing.hold = lodgers;
-  for (const auto& [book, pod] : ledger.residents(node.name)) {
-    if (pod->footprint.kind != Footprint::Kind::taken) continue;
-    standing.hold = std::max(standing.hold, is_idle(*pod) ? idle_room : job);
-    if (standing.hold == job) return standing;
-    standing.idle_room += pod->footprint.amount;
-  }
-  if (has_taint(node, model::unneeded_taint)) standing.hold = none;
-  return standing;
-}
-
-/// Below Cluster Autoscaler's threshold, other people's pods may be moved too.
-bool could_go(const Standing& node) {
-  return node.hold < Standing::Hold::lodgers || (node.hold == Standing::Hold::lodgers && node.load < 0.5);
-}
-
-/// Each node has one rank, and moves keep the order, so that room never goes round in a circle. Of idle nodes the
-/// smallest that could hold all idle room stays, or else the largest.
-bool outlasts(const Standing& one, const Standing& other, const std::function<Resources()>& all_idle_room) {
-  if (one.hold != other.hold || one.hold == Standing::Hold::none) return one.hold > other.hold;
-  const auto rank = [&](const Standing& it) {
-    if (it.hold != Standing::Hold::idle_room) return std::tuple(false, model::Milli(0), it.load);
-    const bool holds_all = all_idle_room().fits_in(it.free + it.idle_room);
-    const model::Milli size = it.node->allocatable.cpu();
-    return std::tuple(holds_all, holds_all ? -size : size, it.load);
-  };
-  return rank(one) != rank(other) ? rank(one) > rank(other) : one.node->name < other.node->name;
-}
 
 /// Hands out free room on better nodes, once each.
 class Destinations {
@@ -111,45 +53,42 @@ class Destinations {
   }
 
   [[nodiscard]] const model::Node* likeliest_to_stay(const model::Node& from, Role role) {
-    const Standing own = standing_of(draft_.ledger, from);
+    const NodeStanding own = standing_of(draft_.ledger, from);
     if (!could_go(own)) return nullptr;
     // Other people's pods stay for longer than a job does.
-    const auto rank = [](const Standing& it) {
-      return std::tuple(!could_go(it), it.hold == Standing::Hold::lodgers, it.load);
-    };
-    const std::function all_idle_room = [&] {
-      if (!idle_room_.contains(role)) idle_room_[role] = room_on_idle_nodes(role);
-      return idle_room_[role];
+    const auto rank = [&](const NodeStanding& it) {
+      return std::tuple(!could_go(it), it.hold == NodeStanding::Hold::lodgers, is_keeper(it, role), it.load);
     };
     const Ledger& ledger = draft_.ledger;
-    std::optional<Standing> best;
+    std::optional<NodeStanding> best;
     for (const model::Node* node : with_room(role)) {
       if (node == &from || (draft_.is_overflow(node->name, role) && !draft_.is_overflow(from.name, role))) continue;
       // Reading a node's pods takes most of the time, and most nodes would lose whatever those are.
-      if (best &&
-          std::tuple(true, ledger.has_lodgers(node->name), load_of(*node, ledger.free_room(*node))) <= rank(*best))
+      if (best && std::tuple(true, ledger.has_lodgers(node->name), false, load_of(*node, ledger.free_room(*node))) <=
+                      rank(*best))
         continue;
-      const Standing other = standing_of(ledger, *node);
-      if ((!best || rank(other) > rank(*best)) && outlasts(other, own, all_idle_room)) best = other;
+      const NodeStanding other = standing_of(ledger, *node);
+      if ((!best || rank(other) > rank(*best)) && outlasts(other, own, role)) best = other;
     }
     return best ? best->node : nullptr;
   }
 
-  /// Full nodes count too, or pools of different sizes would disagree on which node stays.
-  [[nodiscard]] Resources room_on_idle_nodes(Role role) const {
-    const auto is_busy = [](const Ledger::Resident& each) { return !is_idle(*each.tracked); };
-    Resources sum;
-    for (const model::Node* node : draft_.open_nodes(role)) {
-      if (std::ranges::any_of(draft_.ledger.residents(node->name), is_busy)) continue;
-      const Standing standing = standing_of(draft_.ledger, *node);
-      if (standing.hold == Standing::Hold::idle_room) sum += standing.idle_room;
-    }
-    return sum;
+  [[nodiscard]] bool is_keeper(const NodeStanding& node, Role role) {
+    if (node.hold != NodeStanding::Hold::idle_room) return false;
+    if (!keepers_.contains(role)) keepers_[role] = choose_keepers(draft_, role);
+    return keepers_[role].contains(node.node->name);
+  }
+
+  [[nodiscard]] bool outlasts(const NodeStanding& one, const NodeStanding& other, Role role) {
+    if (one.hold != other.hold || one.hold == NodeStanding::Hold::none) return one.hold > other.hold;
+    if (is_keeper(other, role)) return false;
+    if (is_keeper(one, role)) return true;
+    return one.load != other.load ? one.load > other.load : one.node->name < other.node->name;
   }
 
   const Draft& draft_;
   NodeUse taken_;
-  std::map<Role, Resources> idle_room_;
+  std::map<Role, std::set<Name>> keepers_;
   std::set<std::pair<Name, Role>> stuck_;
 };
 
