@@ -259,6 +259,25 @@ TEST(Promises, ABystanderThatARunnerPreemptsGetsItsRoomBackFromTheSquatter) {
   EXPECT_EQ(scene.last.offer.total, 2);
 }
 
+TEST(Promises, ABystanderKeepsItsRoomThoughTheClaimThatPreemptedItHasBeenDeletedSince) {
+  Scene scene;
+  scene.add_slots(1);
+  scene.add_node({"b"});
+  scene.configure(two_pods, "jobs");
+  scene.add({.name = "r", .node = "b", .pool = "jobs", .slot = "s"});
+  scene.add({.name = "w", .role = Role::workflow_placeholder, .pool = "jobs", .slot = "s"});
+  scene.hear(1, 0, "jobs");
+  const plan::Swap swap = std::get<plan::Swap>(scene.decide("jobs").actions.at(0));
+  for (const char* name : {"r", "w"}) scene.remove(name);
+  for (const plan::NewPod& pod : swap.successors) scene.book("jobs").created(pod, pod.name, {}, scene.now);
+  scene.book("jobs").finished(swap, {}, scene.now);
+  scene.book("jobs").mark_leaving(swap.successors.at(1).name, scene.now);
+  ASSERT_EQ(scene.promises(), 0);
+  scene.change("s1", [](model::Pod& pod) { pod.trouble = model::Trouble("PreemptionByScheduler"); });
+  scene.remove("s1");
+  EXPECT_THAT(scene.settle(), Contains("create runner-placeholder on a"));
+}
+
 TEST(Claims, TheWorkflowRoomGetsTheJobsPriorityWithItsRunnerAndLosesItAfter) {
   Scene scene(two_pods);
   scene.add({.name = "s1", .slot = "s"});

@@ -98,6 +98,8 @@ void RoomCensus::note_runner(const Pod& runner, Change change) {
   slots_of_runners_[runner.name()] = runner.api.slot;
   if (change == Change::created) runners_.emplace(runner.api.slot, &runner);
   if (change == Change::removed) std::erase_if(runners_, [&](const auto& entry) { return entry.second == &runner; });
+  // A deletion can land after the process that sent it has been killed.
+  if (runner.api.terminating && world_->now() <= dead_until_) lose_unrecorded_room();
 }
 
 /// A Deployment does not wait for a worker to go before it makes the next, and the quota counts both.
@@ -208,6 +210,8 @@ void RoomCensus::note_departure(const Pod& pod) {
   }
   const bool was_squatter = squats(pod);
   const bool was_tenant = !replaced_.contains(pod.id) && !pod.api.scout;
+  // Its slot's room is where its successor is.
+  if (is_placeholder && !was_tenant && !pod.api.scout) return;
   const bool was_neglected = has_expired_unwatched(pod);
   if (was_neglected) note_loss(place_of(pod));
   if (was_neglected && !is_on_record(pod.api.slot)) return;
@@ -251,6 +255,11 @@ void RoomCensus::note_absence(Time until) {
 
 void RoomCensus::note_crash(Time until) {
   dead_until_ = until;
+  lose_unrecorded_room();
+  note_absence(until);
+}
+
+void RoomCensus::lose_unrecorded_room() {
   std::erase_if(vacancies_, [&](const auto& entry) {
     const Place& place = entry.first.first;
     if (entry.second.until == Time::max() || is_on_record(place.slot)) return false;
@@ -258,7 +267,6 @@ void RoomCensus::note_crash(Time until) {
     is_outdated_[place.pool] = true;
     return true;
   });
-  note_absence(until);
 }
 
 void RoomCensus::expire() {

@@ -172,6 +172,7 @@ class RoomCensus : public simulate::Watcher {
   [[nodiscard]] bool has_lost(const Place& place, Time since) const;
   void expire();
   void doubt_vacancies();
+  void lose_unrecorded_room();
   void heal();
   [[nodiscard]] bool is_open(const simulate::Node& node, bool for_job, const Options& options) const;
   [[nodiscard]] bool holds_room(const simulate::Pod& pod, const Options& options) const;

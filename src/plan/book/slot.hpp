@@ -26,8 +26,6 @@ struct Promise {
   bool is_lost = false;
   /// A new process has read it from a runner's record, which may be behind.
   bool is_recovered = false;
-  /// It has or had an heir that can preempt.
-  bool was_for_job = false;
   /// From then on the room may have had no pod for too long for a new offer to stand on it.
   Time stale_at = since + (cause == Cause::swap ? swap_patience : slow_bind_patience);
 };

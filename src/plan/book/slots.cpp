@@ -42,6 +42,8 @@ Footprint footprint_of(const Tracked& tracked, const PoolState& state) {
             .amount = amount + model::pod_slots(split->workflow_pods),
             .unseen_pods = split->workflow_pods};
   }
+  if (tracked.is_successor() && tracked.has_job_priority() && !pod.gated && pod.node.empty() && !pod.finished())
+    return {Kind::preemptor, pod.pinned_to};
   if (!tracked.alive() || pod.gated || tracked.is_successor()) return {};
   // While there is room enough, it is bound elsewhere in a moment.
   if (tracked.seeks_room() && !tracked.at.turned_down && !state.is_room_scarce) return {};
@@ -115,11 +117,6 @@ const Tracked* pod_that_sets_shape(const Slot& slot) {
     if (tells && (pod->part == Slot::for_runner || !first.promise)) return pod;
   }
   return nullptr;
-}
-
-/// A runner can be withdrawn before the cache shows that it has preempted, so its promise remembers.
-bool may_have_preempted(const Ledger::Promised& promised) {
-  return promised.part->promise->was_for_job && !promised.part->promise->is_lost;
 }
 
 bool runs_undisturbed(const Tracked* tracked) {
@@ -261,7 +258,6 @@ void Book::arrange(Slot& slot, Time now) {
     } else if (const Tracked* left = tenant != nullptr ? tenant : heir; left != nullptr && left != part.guest) {
       if (!leaves_promise_standing(*left)) set_promise(part, bequest(*left, now));
     }
-    if (part.heir() != nullptr) part.promise->was_for_job |= part.heir()->has_job_priority();
     if (part.promise && part.heir() != heir) ledger_->touch(part.node());
   }
   for (Tracked* pod : slot.pods) note_supersession(*pod);
@@ -303,7 +299,7 @@ std::optional<Promise> Book::bequest(const Tracked& tenant, Time now) const {
     // A successor's preemption can pick it instead of a newcomer, which then sits in its room.
     const bool was_bystander = pod.trouble.kind == Trouble::preempted && !tenant.leaving() && !pod.scout &&
                                tenant.tenure == Tenure::settled && (tenant.at.running || tenant.is_successor()) &&
-                               std::ranges::any_of(ledger_->promises(pod.node), may_have_preempted);
+                               ledger_->has_preemptors(pod.node);
     return was_bystander ? std::optional(promise) : std::nullopt;
   }
   if (pod.role == Role::worker || (pod.trouble && pod.trouble.kind != Trouble::own_exit)) return std::nullopt;

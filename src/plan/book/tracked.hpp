@@ -123,10 +123,13 @@ struct Footprint {
     leaving,
     /// It would take any room that came free for a moment.
     rival,
+    /// A successor with a job's priority that is with the scheduler. One that Berth has deleted may have preempted
+    /// before that, which the cache has yet to show.
+    preemptor,
   };
 
   Kind kind = Kind::none;
-  /// For a rival, the one that it is pinned to, if any.
+  /// For a pod that is not bound, the one that it is pinned to, if any.
   Name node;
   model::Resources amount;
   /// For a rival of Berth's own, these say which nodes suit it.

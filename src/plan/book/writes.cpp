@@ -89,9 +89,7 @@ void Book::begin(const NewPod& pod, Time now) {
   const std::optional<Promise> before = part.promise;
   if (tracked.is_successor()) drop_promise(part);
   review(tracked, now);
-  if (!part.promise || !before) return;
-  part.promise->stale_at = std::min(part.promise->stale_at, before->stale_at);
-  part.promise->was_for_job |= before->was_for_job;
+  if (part.promise && before) part.promise->stale_at = std::min(part.promise->stale_at, before->stale_at);
 }
 
 void Book::begin(const MakeWay& action, Time now) {
@@ -104,7 +102,7 @@ void Book::begin(const MakeWay& action, Time now) {
     if (part.tenant == nullptr || part.tenant->pod.key != removal.pod.key) continue;
     const model::Room room{part.node(), part.requests()};
     mark_leaving(removal.pod.key.name, now);
-    set_promise(part, Promise{.room = room, .since = now, .was_for_job = true});
+    set_promise(part, Promise{.room = room, .since = now});
   }
 }
 

@@ -39,8 +39,13 @@ void Ledger::count(const Footprint& footprint, bool is_present, const model::Pod
     change(sum);
     if (sum.is_zero()) use.erase(footprint.node);
   };
+  const auto count_on_node = [&](boost::unordered_flat_map<Name, int>& pods) {
+    if ((pods[footprint.node] += is_present ? 1 : -1) == 0) pods.erase(footprint.node);
+  };
   if (footprint.kind == Kind::none) return;
-  if (footprint.kind == Kind::rival) {
+  if (footprint.kind == Kind::preemptor) {
+    count_on_node(preemptors_);
+  } else if (footprint.kind == Kind::rival) {
     const auto [rivals, is_first] = rivals_.try_emplace(footprint);
     if (is_first && shape != nullptr) rivals->second.shape = *shape;
     rivals->second.count += is_present ? 1 : -1;
@@ -48,11 +53,7 @@ void Ledger::count(const Footprint& footprint, bool is_present, const model::Pod
     if (!footprint.node.empty()) change_on_node(sought_);
   } else if (footprint.kind == Kind::foreign) {
     change_on_node(foreign_);
-    if (!footprint.comes_with_node) {
-      auto& lodgers = lodgers_[footprint.node];
-      lodgers += is_present ? 1 : -1;
-      if (lodgers == 0) lodgers_.erase(footprint.node);
-    }
+    if (!footprint.comes_with_node) count_on_node(lodgers_);
     touch(footprint.node);
   } else {
     Account& account = accounts_[footprint.node];

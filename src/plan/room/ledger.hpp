@@ -53,7 +53,8 @@ class Ledger {
   [[nodiscard]] const NodeUse& foreign_use() const { return foreign_; }
   /// Whether any of those there would have to move before the node could go.
   [[nodiscard]] bool has_lodgers(const Name& node) const { return lodgers_.contains(node); }
-  /// As in Footprint.
+  /// These two are as in Footprint.
+  [[nodiscard]] bool has_preemptors(const Name& node) const { return preemptors_.contains(node); }
   [[nodiscard]] int unseen_pods(const Name& node) const { return at(node).unseen_pods; }
   [[nodiscard]] model::Resources promised_room(const Name& node) const;
   /// What is neither taken nor promised.
@@ -115,6 +116,7 @@ class Ledger {
   /// By the rivals that are pinned there.
   NodeUse sought_;
   boost::unordered_flat_map<Name, int> lodgers_;
+  boost::unordered_flat_map<Name, int> preemptors_;
   std::map<Footprint, Rivals> rivals_;
   std::vector<Name> outdated_;
   std::vector<const Book*> concerned_;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "plan/sharing/turf.hpp"
-
 namespace berth::plan {
 namespace {
 
