@@ -165,8 +165,10 @@ void RoomCensus::note_binding(const Pod& pod, const Place& place) {
     if (other->api.scout ? other->api.slot == place.slot : place_of(*other) == place) replaced_.insert(other->id);
   }
   // One that was being moved had two placeholders, and needs only one successor.
-  if (is_successor(pod))
-    std::erase_if(vacancies_, [&](const auto& entry) { return entry.first.first == place && entry.second.release; });
+  if (!is_successor(pod)) return;
+  std::erase_if(vacancies_, [&](const auto& entry) {
+    return entry.first.first == place && (entry.second.release || entry.second.was_replaced);
+  });
 }
 
 /// A placeholder that is given to another slot changes nobody's room, so what was vacant there is now vacant here.
@@ -210,8 +212,6 @@ void RoomCensus::note_departure(const Pod& pod) {
   }
   const bool was_squatter = squats(pod);
   const bool was_tenant = !replaced_.contains(pod.id) && !pod.api.scout;
-  // Its slot's room is where its successor is.
-  if (is_placeholder && !was_tenant && !pod.api.scout) return;
   const bool was_neglected = has_expired_unwatched(pod);
   if (was_neglected) note_loss(place_of(pod));
   if (was_neglected && !is_on_record(pod.api.slot)) return;
@@ -236,7 +236,8 @@ void RoomCensus::note_departure(const Pod& pod) {
                             .until = std::max(world_->now(), absent_until_) + (is_placeholder ? swap_time : poll_life),
                             .is_unwatched = world_->now() <= absent_until_,
                             .was_preempted = preemptor != nullptr,
-                            .was_squatted = was_squatter};
+                            .was_squatted = was_squatter,
+                            .was_replaced = replaced_.contains(pod.id)};
     next_expiry_ = std::min(next_expiry_, vacancy.until);
     if (!is_placeholder || was_neglected || !holds_room(pod, {}) || replaced_.contains(pod.id)) continue;
     vacancy.release = {*pod.pool, pod.name()};

@@ -100,6 +100,8 @@ class RoomCensus : public simulate::Watcher {
     bool was_preempted = false;
     /// The placeholder that left it sat in another slot's room.
     bool was_squatted = false;
+    /// Its pod had a successor elsewhere.
+    bool was_replaced = false;
     /// A successor was on its way as the pod there left, so any other pod of that part has other room.
     bool has_lost_tenant = false;
     /// Its node has had a fault, so Berth may count on it or may have given it up.
