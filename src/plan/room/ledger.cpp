@@ -40,7 +40,9 @@ void Ledger::count(const Footprint& footprint, bool is_present, const model::Pod
     if (sum.is_zero()) use.erase(footprint.node);
   };
   const auto count_on_node = [&](boost::unordered_flat_map<Name, int>& pods) {
-    if ((pods[footprint.node] += is_present ? 1 : -1) == 0) pods.erase(footprint.node);
+    int& count = pods[footprint.node];
+    count += is_present ? 1 : -1;
+    if (count == 0) pods.erase(footprint.node);
   };
   if (footprint.kind == Kind::none) return;
   if (footprint.kind == Kind::preemptor) {
