@@ -125,8 +125,12 @@ void Process::decide(std::size_t pool) {
 
 void Process::hear(std::size_t pool, const model::JobNews& news) {
   pools_[pool].book.hear(news, now(), now());
-  for (const model::JobEvent& event : news.events)
-    pools_[pool].feed.started_since += event.kind == model::JobEvent::Kind::started ? 1 : 0;
+  for (const model::JobEvent& event : news.events) {
+    if (event.kind != model::JobEvent::Kind::started) continue;
+    // The last reading may have left that job out already, which only the next one shows.
+    ++pools_[pool].feed.started_since;
+    if (pools_[pool].feed.queued) demand_changed(pool);
+  }
   decide(pool);
 }
 
