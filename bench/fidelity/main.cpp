@@ -13,8 +13,9 @@ namespace berth::bench {
 namespace {
 
 constexpr double tolerance = 0.15;
+/// Only the first is judged. The others show how much is chance.
+constexpr int simulator_seeds = 20;
 constexpr int spare = 1;
-constexpr std::int64_t wave_count = 3;
 constexpr std::array pools{"linux", "build"};
 
 constexpr std::string_view pool_text = R"(
@@ -47,14 +48,25 @@ Duration boot_time() {
   return std::chrono::seconds(std::lround(number_from("BENCH_BOOT_SECONDS", 30)));
 }
 
-/// Generated days of 60 and 15 jobs. Each is pressed into 45 s, with a lull after it in which nodes go.
+/// Waits cluster around the rounds in which nodes come, so the median of a few waves leaps with the least change.
+int wave_count() {
+  return static_cast<int>(number_from("BENCH_WAVES", 5));
+}
+
+/// Long enough for a wave's nodes to go, so that each wave is a sample of its own.
+Duration wave_spacing() {
+  return std::chrono::seconds(std::lround(number_from("BENCH_WAVE_SECONDS", 200)));
+}
+
+/// Generated days, with 52 and 13 jobs on average. Each is pressed into 45 s, with a lull after it in which nodes
+/// go.
 forecast::Trace waves(std::uint64_t seed) {
-  forecast::Trace trace = must(
-      forecast::generate_trace({{"linux", 60 * wave_count, 10s}, {"build", 15 * wave_count, 10s}}, wave_count, seed));
+  forecast::Trace trace = must(forecast::generate_trace(
+      {{"linux", 52L * wave_count(), 10s}, {"build", 13L * wave_count(), 10s}}, wave_count(), seed));
   const Time start = std::chrono::floor<std::chrono::days>(trace.jobs.front().queued_at);
   for (simulate::Job& job : trace.jobs) {
     const Duration since = job.queued_at - start;
-    job.queued_at = start + since / 24h * 150s + since % 24h / (24h / 45s);
+    job.queued_at = start + since / 24h * wave_spacing() + since % 24h / (24h / 45s);
     job.duration = std::min<Duration>(job.duration, 20s);
   }
   return trace;
@@ -85,6 +97,8 @@ void set_up(Sandbox& sandbox) {
     return std::ranges::all_of(
         pools, [&](const char* pool) { return JsonView(report)["scaleSets"][pool]["advertised"].integer() == spare; });
   });
+  // The simulator starts at rest, and a job that comes just after the first offer would look like a queue.
+  pause(15s);
   must(net::write_file(sandbox.file("cluster.json"),
                        output_of({"kubectl", "--kubeconfig", sandbox.file("kubeconfig"), "--cache-dir",
                                   sandbox.file("kubectl-cache"), "get", "nodes,runnerpools,nodegroups", "-ojson"})));
@@ -113,16 +127,17 @@ void read_queue_times(Sandbox& sandbox, const forecast::Trace& trace, Figures& f
 }
 
 /// The simulator takes the cluster as it was at the start, and the pods' timings from the records.
-Figures simulated(Sandbox& sandbox, const forecast::Trace& trace) {
+Figures simulated(Sandbox& sandbox, const forecast::Trace& trace, int seed) {
   const std::string records = "--history=" + sandbox.file("jobs.db");
   const Json settings = sandbox.control("/settings");
   const auto flag = [&](std::string_view name, std::string_view setting) {
     return formatted("--{}={}", name, JsonView(settings)[setting].scalar());
   };
-  const Json output = must(
-      parse_json(output_of({"berth", "simulate", "-f", sandbox.file("cluster.json"), records, "-ojson", "--no-arc",
-                            "--hourly-price=1", "--fixed-price=1", "--boot-time=" + format_duration(boot_time()),
-                            flag("poll-timeout", "poll-timeout"), flag("assignment-timeout", "assignment-timeout")})));
+  const Json output =
+      must(parse_json(output_of({"berth", "simulate", "-f", sandbox.file("cluster.json"), records, "-ojson", "--no-arc",
+                                 formatted("--seed={}", seed), "--hourly-price=1", "--fixed-price=1",
+                                 "--boot-time=" + format_duration(boot_time()), flag("poll-timeout", "poll-timeout"),
+                                 flag("assignment-timeout", "assignment-timeout")})));
   const JsonView result(output);
   if (result["jobs"]["completed"].integer() != std::ssize(trace.jobs))
     throw std::runtime_error("the simulator lost jobs: " + to_text(result["jobs"].json()));
@@ -158,7 +173,7 @@ Figures operated(Sandbox& sandbox, const forecast::Trace& trace) {
     figures.burst_node_hours += machines * step / 3600;
     figures.peak_nodes = std::max(figures.peak_nodes, machines);
 
-    if (report["jobs"]["failed"].integer() > 0 || figures.seconds > 600)
+    if (report["jobs"]["failed"].integer() > 0 || figures.seconds > (wave_count() + 2) * wave_spacing() / 1.0s)
       throw std::runtime_error("the operator did not run every job: " + to_text(report["jobs"].json()));
     if (report["jobs"]["succeeded"].integer() == std::ssize(trace.jobs)) {
       say(formatted("The operator bought {} nodes and removed {}.", report["machines"]["created"].integer(), removed));
@@ -177,19 +192,23 @@ void compare() {
   Sandbox sandbox({"pod-start-delay=1s", "long-poll-every=10", "long-poll-timeout=8.8s"});
   const auto berth = start_berth(sandbox, {"--history=" + sandbox.file("jobs.db")});
   set_up(sandbox);
-  say(formatted("{} jobs in {} waves, seed {}, nodes that boot in {}; it takes about seven minutes.", trace.jobs.size(),
-                wave_count, seed, format_duration(boot_time())));
+  say(formatted("{} jobs in {} waves, seed {}, nodes that boot in {}; it takes {}.", trace.jobs.size(), wave_count(),
+                seed, format_duration(boot_time()), format_duration(wave_count() * wave_spacing())));
   const Figures real = operated(sandbox, trace);
-  const Figures model = simulated(sandbox, trace);
+  std::vector<Figures> draws;
+  for (int draw = 1; draw <= simulator_seeds; ++draw) draws.push_back(simulated(sandbox, trace, draw));
+  const Figures& model = draws.front();
 
   Words apart;
   const auto row = [&](std::string_view name, double Figures::* figure, bool is_held) {
     const double difference = (model.*figure / real.*figure) - 1;
-    say(formatted("{:<20}{:>10.4g}{:>11.4g}{:>+11.1f}%", name, real.*figure, model.*figure, 100 * difference));
+    const auto [least, most] = std::ranges::minmax(draws, {}, figure);
+    say(formatted("{:<20}{:>10.4g}{:>11.4g}{:>+11.1f}%  {:.4g} to {:.4g}", name, real.*figure, model.*figure,
+                  100 * difference, least.*figure, most.*figure));
     const bool agrees = std::abs(difference) <= tolerance;
     if (is_held && !agrees) apart.emplace_back(name);
   };
-  say(formatted("{:<20}{:>10}{:>11}{:>12}", "", "operator", "simulator", "difference"));
+  say(formatted("{:<20}{:>10}{:>11}{:>12}  over {} seeds", "", "operator", "simulator", "difference", simulator_seeds));
   row("p50 queue time (s)", &Figures::p50, true);
   row("p95 queue time (s)", &Figures::p95, true);
   row("two pods, p50 (s)", &Figures::two_pod_p50, false);
