@@ -20,6 +20,20 @@ void crash_a_runner(Scene& scene, const std::string& name) {
   });
 }
 
+TEST(BadNodes, APausedPoolKeepsItsSentryWhileATakenJobHasNoRunner) {
+  Scene scene("paused: true");
+  scene.add_node({.name = "b"});
+  crash_a_runner(scene, "r1");
+  scene.settle();
+  ASSERT_THAT(scene.last.shunned, ElementsAre("a"));
+  scene.add({.name = "sentry"});
+  scene.add({.name = "s2", .node = "b"});
+  scene.hear(1, 0);
+  EXPECT_THAT(scene.settle(), testing::Not(Contains(testing::StartsWith("delete"))));
+  scene.hear(0, 0);
+  EXPECT_THAT(scene.settle(), Contains("delete sentry (unusable)"));
+}
+
 TEST(BadNodes, TheLastNodeIsNeverShutOut) {
   Scene scene;
   scene.add_node({.name = "small"}, "{cpu: 500m, memory: 64Gi, pods: 110}");

@@ -138,7 +138,8 @@ bool abandon(Draft& draft, SlotView& slot) {
 }
 
 bool dismiss_sentry(Draft& draft, SlotView& slot) {
-  const bool is_wanted = !slot.is_outgoing && draft.limits.ceiling > 0;
+  // A paused pool still seeks room for a job that it has taken.
+  const bool is_wanted = !slot.is_outgoing && (draft.limits.ceiling > 0 || draft.crew.jobs_without_runner() > 0);
   return !is_wanted && uncommitted_room(draft) >= 0 && release(draft, slot, Why::unusable);
 }
 
