@@ -127,8 +127,8 @@ void Process::hear(std::size_t pool, const model::JobNews& news) {
   pools_[pool].book.hear(news, now(), now());
   for (const model::JobEvent& event : news.events) {
     if (event.kind != model::JobEvent::Kind::started) continue;
-    // The last reading may have left that job out already, which only the next one shows.
     ++pools_[pool].feed.started_since;
+    // The last reading may have left that job out already, which only the next one shows.
     if (pools_[pool].feed.queued) demand_changed(pool);
   }
   decide(pool);
